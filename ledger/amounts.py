@@ -1,0 +1,22 @@
+"""What counts as an amount. No float touches money."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Tested before any cast, since engines round `1.005` and expand `1e3`.
+AMOUNT = r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?"
+MONEY = pa.decimal128(38, 2)
+
+
+def matches(text: pa.Array, pattern: str) -> pa.Array:
+    """Whether each whole value fits the pattern; NULL for a blank."""
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def parse_amounts(text: pa.Array) -> pa.Array:
+    """Decimals, with NULL for whatever is blank or unparsed."""
+    return pc.if_else(matches(text, AMOUNT), text, None).cast(MONEY)
+
+
+def count_unparsed(text: pa.Array) -> int:
+    return int(matches(text, AMOUNT).false_count)

@@ -1,0 +1,239 @@
+"""The ledger as a library. The commands are a thin layer over these verbs."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypedDict, Unpack
+
+from ledger import limits
+from ledger.context import Context
+from ledger.editions import parse_edition
+from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage, listed
+from ledger.feeds.feed import Feed, load_feed
+from ledger.index.awards import AwardIndex
+from ledger.intake import discovery
+from ledger.intake.delivery import Delivery, Undeliverable
+from ledger.intake.locations import Location, locate
+from ledger.intake.pins import Pin, add_pins, pin_of
+from ledger.intake.trust import Truster
+from ledger.loading import Loader
+from ledger.log.entry import Entry
+from ledger.log.events import Action, Created, FeedCorrected, Restored, Withdrawn
+from ledger.log.history import History
+from ledger.log.state import State
+from ledger.notes import revision_headline
+from ledger.observer import Observer, Outcome
+from ledger.rehashing import require_same_hashes
+from ledger.rules import revisions
+from ledger.rules.request import Request, require_reason
+from ledger.storage.cache import Cache
+from ledger.storage.opening import open_store
+from ledger.storage.rehearsal import Rehearsal
+from ledger.storage.store import Store
+from ledger.storage.urls import Url
+from ledger.verification import Verification, verify
+
+Revising = Withdrawn | Restored | FeedCorrected
+
+
+class LoadOptions(TypedDict, total=False):
+    """The options that the loading commands share. Each `accept_` takes the reason."""
+
+    pins: Url | None
+    edition: str | None
+    accept_gap: str | None
+    accept_schema: str | None
+    accept_truncated: str | None
+
+
+class Ledger:
+    """A ledger in a folder or on S3. Each call starts from the log as it then is. Use one per thread."""
+
+    def __init__(
+        self,
+        url: Url | Store,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
+        cache: Path | None = None,
+        observer: Observer | None = None,
+        actor: str | None = None,
+    ) -> None:
+        self.storage_options = storage_options
+        self.context = Context(open_store(url, storage_options), Cache(cache), observer or Observer(), actor)
+
+    @classmethod
+    def init(cls, url: Url | Store, feed: Feed | str | Path, **options: Any) -> "Ledger":
+        """Create a ledger. Doing so again with the same feed changes nothing."""
+        ledger, created = cls(url, **options), Created(feed=load_feed(feed))
+        context = ledger.context
+        context.log.refresh()
+        if not context.log.chain and context.commit(created):
+            context.report("committed", f"Created a ledger for the {created.feed.name} feed at {ledger.url}.")
+        elif created.feed in (context.log.state.feed, ledger.state(checkpoint=0).feed):
+            context.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.")
+        else:
+            raise Refused(
+                f"{ledger.url} is already a ledger, for another feed. `feed correct` changes a ledger's feed."
+            )
+        return ledger
+
+    @property
+    def url(self) -> str:
+        return self.context.store.url
+
+    # Reading
+
+    def log(self) -> list[Entry]:
+        return self.context.log.chain.entries[: self.state().checkpoint + 1]
+
+    def state(self, *, checkpoint: int | None = None, history_version: int | None = None) -> State:
+        """What the ledger knew at a checkpoint, or at the last one of a history version."""
+        if checkpoint is not None and history_version is not None:
+            raise WrongUsage("Give a checkpoint or a history version, not both.")
+        log = self.context.log
+        log.refresh()
+        last = log.state
+        if history_version is not None:
+            return self._version(last, history_version)
+        if checkpoint is not None and not 0 <= checkpoint <= last.checkpoint:
+            raise Refused(f"There is no checkpoint {checkpoint}: they run from 0 to {last.checkpoint}.")
+        return State.fold(log.chain.entries[: None if checkpoint is None else checkpoint + 1])
+
+    def history(
+        self, *, edition: str | None = None, checkpoint: int | None = None, history_version: int | None = None
+    ) -> History:
+        state = self.state(checkpoint=checkpoint, history_version=history_version)
+        return History.of(state, self.context.log.chain.digests[state.checkpoint]).through(edition)
+
+    def verify(self, *, head: str | None = None, deep: bool = False) -> Verification:
+        """Check every entry and object. With `deep`, also make the segments again from the raw files."""
+        return verify(self.context, head, deep)
+
+    # Loading
+
+    def append(self, *releases: Url, **options: Unpack[LoadOptions]) -> list[Outcome]:
+        return self._load_from(releases, _request("append", options))
+
+    def backfill(
+        self, *releases: Url, reason: str, closes_gap: bool = False, **options: Unpack[LoadOptions]
+    ) -> list[Outcome]:
+        return self._load_from(releases, _request("backfill", options, reason, closes_gap))
+
+    def replace(self, *release: Url, reason: str, **options: Unpack[LoadOptions]) -> list[Outcome]:
+        """One release, which may be in several parts."""
+        return self._load_from(release, _request("replace", options, reason))
+
+    def load(self, deliveries: Sequence[Delivery | Undeliverable], request: Request) -> list[Outcome]:
+        """Load releases that have already been found."""
+        with self._writing() as index:
+            return Loader(self.context, index, request).load(deliveries)
+
+    # Revising
+
+    def withdraw(self, edition: str, *, reason: str) -> list[Outcome]:
+        return self._revise(
+            reason, lambda state: revisions.withdraw(state, parse_edition(edition, state.feed.editions), reason)
+        )
+
+    def restore(self, *, history_version: int, reason: str) -> list[Outcome]:
+        return self._revise(
+            reason, lambda state: revisions.restore(state, self._version(state, history_version), reason)
+        )
+
+    def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
+        corrected = load_feed(feed)
+        return self._revise(reason, lambda state: revisions.correct_feed(state, corrected, reason))
+
+    @contextmanager
+    def dry_run(self) -> Iterator["Ledger"]:
+        """A stand-in for this ledger, on which every verb works and nothing is written."""
+        with TemporaryDirectory(prefix="award-ledger-") as scratch:
+            stand_in = Ledger(self.context.store, storage_options=self.storage_options)
+            context = self.context
+            stand_in.context = Context(
+                Rehearsal(context.store, Path(scratch)), context.cache, context.observer, context.actor
+            )
+            yield stand_in
+
+    def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
+        state, observer = self.state(), self.context.observer
+        feed, locations = state.feed, [locate(release, self.storage_options) for release in releases]
+        found: Sequence[Delivery | Undeliverable]
+        if feed.manifest:
+            trust = Truster(state, request.pins, self.url)
+            folders = discovery.release_folders(locations, feed.manifest.file, observer)
+            found = [discovery.manifested(folder, feed, trust) for folder in folders]
+            stated = {each.edition for each in found if isinstance(each, Delivery)}
+            if request.edition and stated - {parse_edition(request.edition, feed.editions)}:
+                raise WrongUsage(f"--edition cannot override a manifest, which states {listed(sorted(stated))}.")
+        elif request.pins:
+            raise WrongUsage(f"The {feed.name} feed has no manifests, so pins would check nothing. Leave out --pins.")
+        else:
+            found = discovery.unmanifested(locations, feed, request.edition, observer)
+        if request.action == "replace" and len(found) != 1:
+            raise WrongUsage(f"`replace` takes one release, but was given {len(found)}.")
+        return self.load(found, request)
+
+    def _version(self, state: State, history_version: int) -> State:
+        if history_version not in state.version_ends:
+            raise Refused(f"There is no history version {history_version}: they run from 1 to {state.history_version}.")
+        return State.fold(self.context.log.chain.entries[: state.version_ends[history_version] + 1])
+
+    def _revise(self, reason: str, decide: Callable[[State], Revising | None]) -> list[Outcome]:
+        require_reason(reason)
+        context = self.context
+        with self._writing():
+            while event := decide(state := context.log.state):
+                if not isinstance(event, Withdrawn) and event.feed:
+                    revisions.require_same_identity(state, event.feed)
+                    require_same_hashes(state, event.feed, context.objects)
+                message = revision_headline(state, event)
+                if context.commit(event):
+                    return [
+                        context.report("committed", message, event.edition if isinstance(event, Withdrawn) else None)
+                    ]
+            return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
+
+    @contextmanager
+    def _writing(self) -> Iterator[AwardIndex]:
+        context = self.context
+        context.log.refresh()
+        index = AwardIndex(context.store, context.objects, context.cache, context.observer)
+        checkpoint, history = context.log.state.checkpoint, context.log.state.in_order()
+
+        def save_derived() -> None:
+            # Failing here costs the next command time, and must not hide what this one did.
+            if context.log.state.checkpoint > checkpoint and not isinstance(context.store, Rehearsal):
+                with suppress(LedgerError):
+                    context.log.save_snapshot()
+                    if context.log.state.in_order() != history:
+                        index.save(context.log.state.in_order())
+
+        try:
+            yield index
+        except Refused:
+            save_derived()
+            raise
+        except OSError as error:
+            raise Unavailable(f"Could not stage the release: {error}. Set TMPDIR to a folder with room.") from error
+        save_derived()
+
+
+def pin(
+    *releases: Url | Location, pins: Url, feed: Feed | str | Path = "webtruffle", observer: Observer | None = None
+) -> dict[Pin, bool]:
+    """Record these releases' manifests, as they are now, in a pins file. Says of each whether it is new there."""
+    layout = load_feed(feed).manifest
+    if layout is None:
+        raise WrongUsage("This feed has no manifests, so there is nothing to pin.")
+    manifest = layout.file
+    folders = discovery.release_folders(map(locate, releases), manifest, observer or Observer())
+    found = [pin_of(folder.name, folder.child(manifest).read(limits.MANIFEST_BYTES)) for folder in folders]
+    new = add_pins(Path(pins), found)
+    return {each: each in new for each in found}
+
+
+def _request(action: Action, options: LoadOptions, reason: str | None = None, closes_gap: bool = False) -> Request:
+    given: dict[str, Any] = {**options, "pins": Path(pins) if (pins := options.get("pins")) else None}
+    return Request(action=action, reason=reason, closes_gap=closes_gap, **given)

@@ -1,0 +1,31 @@
+"""How column names are matched, and renamed where they clash with ours."""
+
+from collections.abc import Collection, Sequence
+
+
+def tidy(name: str) -> str:
+    return " ".join(name.split())
+
+
+def fold(name: str) -> str:
+    """Two names are one column if they differ only in case or spacing. SQL engines ignore case too."""
+    return tidy(name).casefold()
+
+
+def renames(names: Sequence[str], ours: Collection[str], shared: Collection[str] = ()) -> dict[str, str]:
+    """New names for the source columns that clash with ours: `source_` in front, until the name is free.
+
+    A name in `shared` is no clash, because our column is that very source column.
+    """
+    taken = {*ours, *map(fold, names)}
+    renamed = {}
+    for name in names:
+        if fold(name) in shared:
+            renamed[name] = fold(name)
+        elif fold(name) in ours:
+            free = name
+            while fold(free) in taken:
+                free = f"source_{free}"
+            taken.add(fold(free))
+            renamed[name] = free
+    return {name: new for name, new in renamed.items() if new != name}

@@ -1,0 +1,1 @@
+"""Feeds: the settings, and the built-in TOML files."""

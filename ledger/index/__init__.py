@@ -1,0 +1,1 @@
+"""The derived index of each award's last observation."""

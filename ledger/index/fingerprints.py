@@ -1,0 +1,47 @@
+"""Fixed-width stand-ins for award ids and content hashes, which keep the index at 28 bytes an award.
+
+Two of a billion awards share a 128-bit key with odds of 1 in 10**20. An update hides behind an equal 64-bit
+state once in 10**19. They serve the checks at loading only: views compare the full text.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+KEY = np.dtype("S16")
+STATE = np.dtype("<u8")
+
+
+@dataclass(frozen=True)
+class Fingerprints:
+    keys: np.ndarray
+    states: np.ndarray
+
+    @classmethod
+    def of(cls, award_ids: pa.Array, content_hashes: pa.Array) -> "Fingerprints":
+        return cls(_leading_bytes(award_ids, KEY), _leading_bytes(content_hashes, STATE))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Fingerprints"]) -> "Fingerprints":
+        keys = np.concatenate([np.empty(0, KEY), *(part.keys for part in parts)])
+        return cls(keys, np.concatenate([np.empty(0, STATE), *(part.states for part in parts)]))
+
+    def take(self, rows: np.ndarray) -> "Fingerprints":
+        return Fingerprints(self.keys[rows], self.states[rows])
+
+    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of the keys are among these, which must be in key order, and where those are."""
+        if not len(self.keys):
+            return np.zeros(len(keys), bool), np.empty(0, np.intp)
+        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        found = self.keys[at] == keys
+        return found, at[found]
+
+
+def _leading_bytes(texts: pa.Array, dtype: np.dtype) -> np.ndarray:
+    sha256 = hashlib.sha256
+    digests = b"".join([sha256(text).digest() for text in texts.cast(pa.binary()).to_pylist()])
+    return np.frombuffer(digests, dtype)[:: 32 // dtype.itemsize].copy()

@@ -1,0 +1,1 @@
+"""From delivered files to staged segments: every check that needs no history."""

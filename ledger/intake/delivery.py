@@ -1,0 +1,33 @@
+"""A delivery: a release that has been found, and not yet read."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ledger.errors import LedgerError
+from ledger.intake.locations import Location
+from ledger.log.events import Trust, Window
+
+
+@dataclass(frozen=True, kw_only=True)
+class Delivery:
+    edition: str
+    locations: tuple[Location, ...]  # a manifest's folder, a zip, or CSV parts in order
+    manifest: bytes | None = None  # already matched with its pin
+    trust: Trust = "unpinned"
+    window: Window | None = None
+    request: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Undeliverable:
+    """A release that cannot be read. It is refused in its turn, after the editions before it have loaded."""
+
+    edition: str  # as far as its name tells
+    error: LedgerError
+
+
+def release_id(edition: str, digests: Iterable[str]) -> str:
+    """A release is its edition and its manifest, or its award files: so a zip and its CSV are one release."""
+    return hashlib.sha256(" ".join([edition, *digests]).encode()).hexdigest()

@@ -1,0 +1,60 @@
+"""Following a feed's key paths through a JSON document."""
+
+from typing import Any
+
+import msgspec
+
+from ledger.errors import Refused, listed
+from ledger.faults import clipped
+from ledger.feeds.feed import KeyPath
+
+
+class Document:
+    def __init__(self, name: str, data: bytes) -> None:
+        self.name = name
+        try:
+            # Floats stay text, so that version 1.10 is not version 1.1.
+            self.root = msgspec.json.Decoder(float_hook=str).decode(data.decode("utf-8-sig"))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Refused(f"{name} is not UTF-8 JSON ({error}). It starts {data[:40]!r}.") from None
+
+    def get(self, path: KeyPath, setting: str, name: str = "{name}") -> Any:
+        """The value at a path. `name` stands in for the step `{name}`, dots and all."""
+        steps = path.split(".") if isinstance(path, str) else path
+        return self._follow(self.root, [step.replace("{name}", name) for step in steps], [], setting)
+
+    def misfit(self, setting: str, value: object, expected: str) -> Refused:
+        return Refused(
+            f"{self.name} does not fit the feed: it has {clipped(repr(value))} where {expected} is expected. "
+            f"Change the feed setting `{setting}`."
+        )
+
+    def _follow(self, node: Any, steps: list[str], walked: list[str], setting: str) -> Any:
+        if not steps:
+            return node
+        step, *rest = steps
+        if step == "*" and isinstance(node, list):
+            return [self._follow(item, rest, [*walked, step], setting) for item in node]
+        if step == "*" and isinstance(node, dict) and not rest:
+            return list(node)
+        members = _members(node)
+        if step not in members:
+            where = f"under `{'.'.join(walked)}`" if walked else "at its top level"
+            raise Refused(
+                f"{self.name} does not fit the feed: it has no key `{step}` {where}. The keys there are: "
+                f"{listed(map(clipped, members), 40)}. Change the feed setting `{setting}`."
+            )
+        return self._follow(members[step], rest, [*walked, step], setting)
+
+
+def _members(node: Any) -> dict[str, Any]:
+    """A list's items go by their position, or by any text that they hold, such as a file's name."""
+    if not isinstance(node, list):
+        return node if isinstance(node, dict) else {}
+    members: dict[str, Any] = {}
+    for position, item in enumerate(node):
+        for text in item.values() if isinstance(item, dict) else ():
+            if isinstance(text, str):
+                members.setdefault(text, item)
+        members[str(position)] = item
+    return members

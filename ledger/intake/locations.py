@@ -1,0 +1,131 @@
+"""Where delivered files are read from."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from ledger.errors import Refused, Unavailable
+from ledger.storage.urls import Url, filesystem, local_path, shown
+
+
+class Location(ABC):
+    """A file or a folder. `str()` gives a form that is safe to print and to log."""
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def parent(self) -> "Location": ...
+
+    @abstractmethod
+    def child(self, name: str) -> "Location": ...
+
+    @abstractmethod
+    def _children(self) -> list["Location"] | None: ...
+
+    @abstractmethod
+    def _open(self) -> IO[bytes]: ...
+
+    def children(self) -> list["Location"] | None:
+        """What a folder holds, hidden files apart. None for a file."""
+        with self._failing():
+            found = self._children()
+        return found and sorted((each for each in found if not each.name.startswith(".")), key=str)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self._failing():
+            file = self._open()
+        with file:
+            yield file
+
+    def blocks(self, size: int = 2**20) -> Iterator[bytes]:
+        with self.open() as file, self._failing():
+            while block := file.read(size):
+                yield block
+
+    def read(self, limit: int) -> bytes:
+        data = bytearray()
+        for block in self.blocks():
+            data += block
+            if len(data) > limit:
+                raise Refused(f"{self} is larger than the limit of {limit:,} bytes for such a file.")
+        return bytes(data)
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+            raise Refused(f"{self} is missing: there is no such file.") from error
+        except Exception as error:  # remote filesystems raise their clients' own errors
+            raise Unavailable(f"Could not read {self}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+class LocalLocation(Location):
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve() if path.name in ("", "..") else path.absolute()
+
+    def __str__(self) -> str:
+        return str(self._path).encode(errors="replace").decode()
+
+    @property
+    def name(self) -> str:
+        return self._path.name.encode(errors="replace").decode()
+
+    @property
+    def parent(self) -> Location:
+        return LocalLocation(self._path.parent)
+
+    def child(self, name: str) -> Location:
+        return LocalLocation(self._path / name)
+
+    def _children(self) -> list[Location] | None:
+        self._path.stat()
+        return [LocalLocation(each) for each in self._path.iterdir()] if self._path.is_dir() else None
+
+    def _open(self) -> IO[bytes]:
+        return self._path.open("rb")
+
+
+class RemoteLocation(Location):
+    def __init__(self, fs: Any, path: str, is_file: bool | None = None) -> None:
+        self._fs = fs
+        self._path = path.rstrip("/")
+        self._is_file = is_file
+
+    def __str__(self) -> str:
+        return shown(self._fs.unstrip_protocol(self._path))
+
+    @property
+    def name(self) -> str:
+        return self._path.rpartition("/")[2]
+
+    @property
+    def parent(self) -> Location:
+        return RemoteLocation(self._fs, self._path.rpartition("/")[0], is_file=False)
+
+    def child(self, name: str) -> Location:
+        return RemoteLocation(self._fs, f"{self._path}/{name}")
+
+    def _children(self) -> list[Location] | None:
+        if self._is_file or (self._is_file is None and self._fs.info(self._path)["type"] == "file"):
+            return None
+        items = (item for item in self._fs.ls(self._path, detail=True) if item["name"].rstrip("/") != self._path)
+        return [RemoteLocation(self._fs, item["name"], item["type"] == "file") for item in items]
+
+    def _open(self) -> IO[bytes]:
+        file: IO[bytes] = self._fs.open(self._path, "rb")
+        return file
+
+
+def locate(url: Url | Location, options: Mapping[str, Any] | None = None) -> Location:
+    if isinstance(url, Location):
+        return url
+    if path := local_path(url):
+        return LocalLocation(path)
+    return RemoteLocation(*filesystem(str(url), options or {}))

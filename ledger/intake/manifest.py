@@ -1,0 +1,126 @@
+"""What a pinned manifest declares, read through its feed's key paths."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, TypeVar
+
+from ledger.columns import tidy
+from ledger.editions import parse_edition, parse_moment
+from ledger.errors import Refused, WrongUsage, listed
+from ledger.faults import Unfit
+from ledger.feeds.feed import LABELS, DeclaredFile, Feed, KeyPath
+from ledger.intake.keypaths import Document
+from ledger.log.events import Window
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    sha256: str
+    bytes: int | None
+
+
+class Manifest:
+    """Reading one refuses a manifest that does not fit its feed."""
+
+    def __init__(self, name: str, data: bytes, feed: Feed) -> None:
+        assert feed.manifest is not None
+        self._layout = layout = feed.manifest
+        self._document = Document(name, data)
+        self.edition = self._read(
+            layout.edition, "edition", f"a {feed.editions}", lambda v: parse_edition(v, feed.editions)
+        )
+        self.award_file = self._file(layout.award_file, "award_file")
+        self.schema_file = self._file(layout.schema_file, "schema_file") if layout.schema_file else None
+        self.dataset = self._optional(layout.dataset.key if layout.dataset else None, "dataset", "text", _text)
+        self.source_health = self._optional(
+            layout.source_health.key if layout.source_health else None, "source_health", "text", _text
+        )
+        self.schema_version = self._optional(layout.schema_version, "schema_version", "text", _text)
+        self.generated_at: datetime | None = self._optional(layout.generated_at, "generated_at", "a time", parse_moment)
+        self.record_count = self._optional(layout.record_count, "record_count", "a count", _count)
+        self.change_counts = self._optional(
+            layout.change_counts,
+            "change_counts",
+            f"a count for each of {listed(feed.labels.words)}",
+            lambda counts: _label_counts(counts, feed.labels.words),
+        )
+        start = self._optional(layout.window_start, "window_start", "a date", _day)
+        end = self._optional(layout.window_end, "window_end", "a date", _day)
+        self.window = Window(start=start, end=end) if start and end else None
+
+    def check_expectations(self) -> None:
+        for what, found, setting in (
+            ("dataset", self.dataset, self._layout.dataset),
+            ("source health", self.source_health, self._layout.source_health),
+        ):
+            if setting and found not in [*map(_text, setting.expect)]:
+                raise Unfit(
+                    what.replace(" ", "-"),
+                    f"The manifest gives the {what} as {found!r}, where the feed expects "
+                    f"{listed(map(repr, setting.expect))} (`manifest.{what.replace(' ', '_')}`).",
+                )
+
+    def schema_columns(self, schema: Document) -> tuple[str, ...] | None:
+        path, setting = self._layout.schema_file and self._layout.schema_file.columns, "manifest.schema_file.columns"
+        if not path:
+            return None
+        names = schema.get(path, setting)
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise schema.misfit(setting, names, "a list of column names")
+        return tuple(map(tidy, names))
+
+    def _file(self, layout: DeclaredFile, setting: str) -> Declared:
+        if layout.name_key:
+            name = self._read(layout.name_key, f"{setting}.name_key", "a file name", _text)
+        else:
+            name = str(layout.name).replace("{edition}", self.edition)
+        if re.search(r"[\\\x00-\x1f]|^\w+:", name) or {"", ".", ".."} & set(name.split("/")):
+            raise Refused(f"{self._document.name} names the file {name!r}, which leads outside the release.")
+        digest = self._read(layout.sha256, f"{setting}.sha256", "a SHA-256", _digest, name)
+        size = self._read(layout.bytes, f"{setting}.bytes", "a count", _count, name) if layout.bytes else None
+        return Declared(name, digest, size)
+
+    def _read(self, path: KeyPath, setting: str, expected: str, parse: Callable[[Any], T], name: str = "{name}") -> T:
+        value = self._document.get(path, f"manifest.{setting}", name)
+        try:
+            return parse(value)
+        except (ValueError, TypeError, OverflowError, WrongUsage):
+            raise self._document.misfit(f"manifest.{setting}", value, expected) from None
+
+    def _optional(self, path: KeyPath | None, setting: str, expected: str, parse: Callable[[Any], T]) -> T | None:
+        return self._read(path, setting, expected, parse) if path else None
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str | int):
+        raise TypeError
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _count(value: Any) -> int:
+    if not re.fullmatch("[0-9]{1,18}", _text(value)):
+        raise ValueError
+    return int(value)
+
+
+def _day(value: Any) -> str:
+    return parse_moment(value).date().isoformat()
+
+
+def _digest(value: Any) -> str:
+    digest = _text(value).lower().removeprefix("sha256:")
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise ValueError
+    return digest
+
+
+def _label_counts(counts: Any, words: tuple[str, ...]) -> dict[str, int]:
+    """A publisher may leave out a label that did not occur."""
+    if not isinstance(counts, dict) or (counts and not counts.keys() & words):
+        raise TypeError
+    return {label: _count(counts.get(word, 0)) for label, word in zip(LABELS, words, strict=True)}

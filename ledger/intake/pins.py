@@ -1,0 +1,54 @@
+"""Pins: what each manifest must be, recorded apart from its release."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from ledger.errors import Refused
+from ledger.storage.store import sha256
+
+
+class Pin(Struct, frozen=True):
+    tag: str
+    bytes: int
+    sha256: str
+
+
+class _PinsFile(Struct):
+    release: list[Pin] = []
+
+
+def pin_of(tag: str, manifest: bytes) -> Pin:
+    if tag.casefold() == "latest":
+        raise Refused("`latest` is an alias that moves, so it cannot be pinned or loaded. Name the release's own tag.")
+    return Pin(tag, len(manifest), sha256(manifest))
+
+
+def read_pins(path: Path) -> list[Pin]:
+    try:
+        pins = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _PinsFile).release
+    except FileNotFoundError:
+        raise Refused(f"The pins file {path} does not exist. `award-ledger pin` creates it.") from None
+    except (ValueError, IsADirectoryError, msgspec.ValidationError) as error:
+        raise Refused(
+            f"The pins file {path} is not valid: {error}. It is UTF-8 TOML: [[release]] "
+            "tables of tag, bytes and sha256."
+        ) from None
+    return [Pin(pin.tag, pin.bytes, pin.sha256.lower()) for pin in pins]
+
+
+def add_pins(path: Path, pins: Iterable[Pin]) -> list[Pin]:
+    """Add to the end of the file, so that its comments and a reissued tag's earlier pins stay. Returns the new ones."""
+    known = set(read_pins(path)) if path.exists() else set()
+    new = [pin for pin in dict.fromkeys(pins) if pin not in known]
+    tables = [
+        f'\n[[release]]\ntag = {msgspec.json.encode(pin.tag).decode()}\nbytes = {pin.bytes}\nsha256 = "{pin.sha256}"\n'
+        for pin in new
+    ]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8") as file:
+        file.write("".join(tables))
+    return new

@@ -1,0 +1,10 @@
+"""Stated limits, well above real use. Input past one is refused at once."""
+
+MIB = 2**20
+
+MANIFEST_BYTES = 8 * MIB  # also a schema file
+FILE_BYTES = 8192 * MIB  # one delivered file; also all that is unzipped from one
+COLUMNS = 2_000
+FIELD_BYTES = MIB
+ROW_BYTES = 8 * MIB
+EXAMPLES = 5  # rows quoted in a refusal

@@ -1,0 +1,168 @@
+"""What the log records. These structs are the storage format: see `docs/format.md`."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from ledger.feeds.feed import Feed
+
+Action = Literal["append", "backfill", "replace"]
+Trust = Literal["pinned", "first-sight", "unpinned"]
+Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Stored(Record, frozen=True, kw_only=True):
+    """An object in the store."""
+
+    key: Annotated[str, Meta(pattern=r"^[a-z]+/[0-9a-f]{64}\.[a-z]+$")]
+    bytes: int
+    sha256: Digest
+
+
+class Segment(Stored, frozen=True, kw_only=True):
+    rows: int
+
+
+class SourceFile(Record, frozen=True, kw_only=True):
+    """A file as it was delivered. A member of a zip has no `raw` object of its own."""
+
+    role: Literal["manifest", "schema", "awards", "zip"]
+    name: str
+    url: str
+    bytes: int
+    sha256: Digest
+    raw: Stored | None = None
+
+
+class Window(Record, frozen=True, kw_only=True):
+    """The days, both included, whose modifications a release covers."""
+
+    start: str
+    end: str
+
+
+class Release(Record, frozen=True, kw_only=True):
+    id: Digest
+    edition: str
+    tag: str | None = None
+    trust: Trust
+    window: Window | None = None
+    request: dict[str, Any] | None = None  # what was asked of the source, where we asked
+    generated_at: datetime | None = None
+    downloaded_at: datetime
+    source_health: str | None = None
+    schema_version: str | None = None
+    header: tuple[str, ...]
+    renamed: dict[str, str] = {}  # columns that have another name in the segments
+    rows: int
+    unparsed_amounts: int = 0
+    spellings: dict[str, str] = {}  # how columns spell their values, to notice a file that was rewritten
+    files: tuple[SourceFile, ...]
+    segments: tuple[Segment, ...]
+
+
+class Recipe(Record, frozen=True, kw_only=True):
+    """The columns of the ledger's own content hash, set for good by its first release."""
+
+    version: Literal[1] = 1
+    columns: tuple[str, ...]
+
+
+class LabelCounts(Record, frozen=True, kw_only=True):
+    """Reconstructed labels, as the history stood when a release came in."""
+
+    new: int
+    unchanged: int
+    updated: int
+    disagreements: int
+
+
+class Gap(Record, frozen=True, kw_only=True):
+    """Editions are missing between `after` and `before`; if `skipped`, edition `before` is one of them."""
+
+    after: str | None
+    before: str
+    reason: str
+    skipped: bool = False
+
+
+class SchemaChange(Record, frozen=True, kw_only=True):
+    reason: str
+    difference: str
+
+
+class Fault(Record, frozen=True, kw_only=True):
+    """Why a release was quarantined."""
+
+    cause: str
+    message: str
+    counts: dict[str, int] = {}
+    examples: tuple[dict[str, str | int | None], ...] = ()
+
+
+class Created(Record, frozen=True, kw_only=True, tag="created"):
+    feed: Feed
+
+
+class FeedCorrected(Record, frozen=True, kw_only=True, tag="feed_corrected"):
+    reason: str
+    feed: Feed
+
+
+class Accepted(Record, frozen=True, kw_only=True, tag="accepted"):
+    action: Action
+    reason: str | None = None
+    release: Release
+    labels: LabelCounts
+    recipe: Recipe | None = None
+    gap: Gap | None = None
+    closes_gap: str | None = None  # the `before` of an open gap
+    schema_change: SchemaChange | None = None
+    truncation_reason: str | None = None
+
+
+class Rejected(Record, frozen=True, kw_only=True, tag="quarantined"):
+    edition: str
+    release_id: Digest
+    fault: Fault
+    files: tuple[SourceFile, ...]
+
+
+class Withdrawn(Record, frozen=True, kw_only=True, tag="withdrawn"):
+    reason: str
+    edition: str
+    gap: Gap | None = None  # where the edition was only in quarantine
+
+
+class Restored(Record, frozen=True, kw_only=True, tag="restored"):
+    """States its result, so that a reader needs no earlier version at hand."""
+
+    reason: str
+    version: int
+    editions: dict[str, Digest | None]  # each edition that changes: its release from now on, or none
+    gaps: tuple[Gap, ...]
+    feed: Feed | None = None
+
+
+class GapClosed(Record, frozen=True, kw_only=True, tag="gap_closed"):
+    reason: str
+    edition: str  # the backfilled edition that filled it
+    before: str
+
+
+Event = Created | FeedCorrected | Accepted | Rejected | Withdrawn | Restored | GapClosed
+
+
+def objects_of(event: Event) -> list[Stored]:
+    """Every object that an event names."""
+    match event:
+        case Accepted(release=release):
+            return [*(file.raw for file in release.files if file.raw), *release.segments]
+        case Rejected(files=files):
+            return [file.raw for file in files if file.raw]
+    return []

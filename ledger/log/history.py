@@ -1,0 +1,73 @@
+"""A history: the releases that count at one checkpoint and edition. It is all that a projector sees."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import msgspec
+
+from ledger.editions import cutoff, day_after
+from ledger.errors import Refused
+from ledger.feeds.feed import Feed
+from ledger.log.events import Gap, Release, Segment, Window
+from ledger.log.state import Load, State
+
+
+@dataclass(frozen=True)
+class History:
+    feed: Feed
+    checkpoint: int
+    head: str  # the SHA-256 of the entry at the checkpoint
+    history_version: int
+    releases: tuple[Release, ...]  # in edition order
+    loads: Mapping[str, Load]  # by release id
+    gaps: tuple[Gap, ...]
+    is_cut: bool = False  # whether the checkpoint knew of later editions
+
+    @classmethod
+    def of(cls, state: State, head: str) -> "History":
+        gaps = tuple(state.gaps[before] for before in sorted(state.gaps))
+        return cls(state.feed, state.checkpoint, head, state.history_version, state.in_order(), dict(state.loads), gaps)
+
+    def through(self, edition: str | None) -> "History":
+        """This history, stopped at a point in publication time."""
+        if edition is None:
+            return self
+        last = cutoff(edition)
+        releases = tuple(release for release in self.releases if release.edition <= last)
+        if not releases:
+            first = f"is {self.releases[0].edition}" if self.releases else "has yet to be loaded"
+            raise Refused(f"{edition} is before the first edition, which at checkpoint {self.checkpoint} {first}.")
+        if len(releases) == len(self.releases):
+            return self
+        gaps = tuple(gap for gap in self.gaps if gap.before <= releases[-1].edition)
+        return replace(self, releases=releases, gaps=gaps, is_cut=True)
+
+    @property
+    def edition(self) -> str | None:
+        return self.releases[-1].edition if self.releases else None
+
+    @property
+    def segments(self) -> list[Segment]:
+        return [segment for release in self.releases for segment in release.segments]
+
+    @cached_property
+    def digest(self) -> str:
+        """Equal for two histories whose rows mean the same, whatever their checkpoints."""
+        return digest_of(self.releases, self.feed)
+
+
+def digest_of(releases: Iterable[Release], context: object) -> str:
+    rows = [(release.id, [segment.sha256 for segment in release.segments]) for release in releases]
+    return hashlib.sha256(msgspec.json.encode([context, rows])).hexdigest()
+
+
+def uncovered_days(releases: Iterable[Release]) -> list[Window]:
+    """Stretches between source windows. Awards modified only then were never delivered, and no label shows it."""
+    uncovered, reached = [], None
+    for start, end in sorted((each.window.start, each.window.end) for each in releases if each.window):
+        if reached and start > reached and start > day_after(reached):
+            uncovered.append(Window(start=day_after(reached), end=day_after(start, -1)))
+        reached = max(reached or end, end)
+    return uncovered

@@ -1,0 +1,150 @@
+"""What the ledger knows after some entry: the log, folded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ledger.errors import Damaged
+from ledger.feeds.feed import Feed
+from ledger.log.entry import Entry, entry_key
+from ledger.log.events import (
+    Accepted,
+    Created,
+    FeedCorrected,
+    Gap,
+    GapClosed,
+    Recipe,
+    Rejected,
+    Release,
+    Restored,
+    Withdrawn,
+)
+
+
+class Load(NamedTuple):
+    """The entry that accepted a release."""
+
+    entry: Entry
+    event: Accepted
+
+
+class Revision(NamedTuple):
+    """An edition's rows changed after the fact."""
+
+    edition: str
+    before: Release | None
+    after: Release | None
+
+
+@dataclass
+class Quarantine:
+    checkpoint: int
+    event: Rejected
+    resolved_by: Entry | None = None
+
+
+@dataclass
+class State:
+    feed: Feed
+    checkpoint: int = 0
+    history_version: int = 1
+    recipe: Recipe | None = None
+    releases: dict[str, Release] = field(default_factory=dict)  # the history, by edition
+    loads: dict[str, Load] = field(default_factory=dict)  # every release ever accepted, by id
+    appended: list[Load] = field(default_factory=list)
+    set_aside: set[str] = field(default_factory=set)  # editions that an operator took out, or gave up on
+    gaps: dict[str, Gap] = field(default_factory=dict)  # the open ones, by `before`
+    skips: list[Gap] = field(default_factory=list)  # of every edition withdrawn from quarantine
+    gap_fillers: set[str] = field(default_factory=set)  # editions that have closed a gap
+    revisions: list[Revision] = field(default_factory=list)
+    quarantines: list[Quarantine] = field(default_factory=list)
+    version_ends: dict[int, int] = field(default_factory=lambda: {1: 0})  # each version's last checkpoint
+
+    @classmethod
+    def fold(cls, entries: Iterable[Entry]) -> "State":
+        first, *rest = entries
+        if not isinstance(first.event, Created):
+            raise Damaged(entry_key(0), "does not create a ledger")
+        state = cls(first.event.feed)
+        for entry in rest:
+            state.apply(entry)
+        return state
+
+    def apply(self, entry: Entry) -> None:
+        match event := entry.event:
+            case Accepted():
+                self._accept(entry, event)
+            case Rejected():
+                self.quarantines.append(Quarantine(entry.number, event))
+            case Withdrawn():
+                self.history_version += 1
+                self._revise(event.edition, None)
+                self._open(event.gap)
+                self.skips += filter(None, [event.gap])
+                self._resolve(event.edition, entry)
+            case Restored():
+                self._restore(entry, event)
+            case FeedCorrected():
+                self.history_version += 1
+                self.feed = event.feed
+            case GapClosed():
+                self._close(event.before, event.edition)
+        self.checkpoint = self.version_ends[self.history_version] = entry.number
+
+    def in_order(self, before: str | None = None) -> tuple[Release, ...]:
+        """The history in edition order: all of it, or what precedes an edition."""
+        return tuple(self.releases[each] for each in sorted(self.releases) if before is None or each < before)
+
+    @property
+    def newest(self) -> str | None:
+        return max(self.releases, default=None)
+
+    @property
+    def in_quarantine(self) -> list[Quarantine]:
+        return [each for each in self.quarantines if each.resolved_by is None]
+
+    def _accept(self, entry: Entry, event: Accepted) -> None:
+        release = event.release
+        self.loads[release.id] = Load(entry, event)
+        self.recipe = self.recipe or event.recipe
+        if event.action == "append":
+            self.releases[release.edition] = release
+            self.appended.append(Load(entry, event))
+        else:
+            self.history_version += 1
+            self._revise(release.edition, release)
+        if event.closes_gap:
+            self._close(event.closes_gap, release.edition)
+        self._open(event.gap)
+        self._resolve(release.edition, entry)
+
+    def _restore(self, entry: Entry, event: Restored) -> None:
+        if any(release_id and release_id not in self.loads for release_id in event.editions.values()):
+            raise Damaged(entry_key(entry.number), "restores a release that was never accepted")
+        self.history_version += 1
+        for edition, release_id in event.editions.items():
+            self._revise(edition, self.loads[release_id].event.release if release_id else None)
+        self.gaps = {gap.before: gap for gap in event.gaps}
+        self.gap_fillers.clear()
+        self.feed = event.feed or self.feed
+
+    def _revise(self, edition: str, release: Release | None) -> None:
+        self.revisions.append(Revision(edition, self.releases.pop(edition, None), release))
+        if release:
+            self.releases[edition] = release
+            self.set_aside.discard(edition)
+        else:
+            self.set_aside.add(edition)
+
+    def _open(self, gap: Gap | None) -> None:
+        if gap:
+            self.gaps[gap.before] = gap
+
+    def _close(self, before: str, filler: str) -> None:
+        self.gaps.pop(before, None)
+        self.gap_fillers.add(filler)
+
+    def _resolve(self, edition: str, entry: Entry) -> None:
+        for quarantine in self.in_quarantine:
+            if quarantine.event.edition == edition:
+                quarantine.resolved_by = entry

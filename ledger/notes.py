@@ -1,0 +1,72 @@
+"""What an operator should know about a commit."""
+
+from collections.abc import Iterator
+
+from ledger.columns import fold
+from ledger.editions import day_after
+from ledger.errors import counted, listed
+from ledger.feeds.feed import feed_changes
+from ledger.log.events import Accepted, FeedCorrected, Restored, Window, Withdrawn
+from ledger.log.history import uncovered_days
+from ledger.log.state import State
+from ledger.rules.schemas import neighbours
+
+
+def headline(event: Accepted) -> str:
+    verb = {"append": "Appended", "backfill": "Backfilled", "replace": "Replaced"}[event.action]
+    labels = event.labels
+    return (
+        f"{verb} {event.release.edition}: {counted(event.release.rows, 'row')} "
+        f"({labels.new:,} first observed, {labels.unchanged:,} unchanged, {labels.updated:,} updated)."
+    )
+
+
+def revision_headline(before: State, event: Withdrawn | Restored | FeedCorrected) -> str:
+    match event:
+        case Withdrawn(gap=None):
+            return f"Withdrew {event.edition}."
+        case Withdrawn():
+            return f"Withdrew {event.edition} from quarantine, and recorded a gap in its place."
+        case Restored():
+            changed = [*event.editions, *["the feed"] * bool(event.feed)]
+            return f"Restored history version {event.version}, which changes {listed(changed)}."
+        case FeedCorrected():
+            return f"Corrected the feed: {listed(feed_changes(before.feed, event.feed))}."
+
+
+def decisions(event: Accepted) -> Iterator[str]:
+    """What the operator decided along with a release, and what the log had to explain."""
+    if event.gap:
+        yield f"Recorded a gap before {event.gap.before}, open until `backfill --closes-gap`: {event.gap.reason}"
+    if event.closes_gap:
+        yield f"Closed the gap before {event.closes_gap}."
+    if event.schema_change:
+        yield f"Recorded a schema change ({event.schema_change.difference}): {event.schema_change.reason}"
+    if event.truncation_reason:
+        yield f"Accepted at the source's row limit: {event.truncation_reason}"
+    if event.release.trust == "first-sight":
+        yield "Its manifest was pinned on first sight."
+    if disagreements := event.labels.disagreements:
+        yield f"A gap or a revision explains {counted(disagreements, 'label disagreement')}. Both labels are kept."
+    if event.release.unparsed_amounts:
+        yield f"{counted(event.release.unparsed_amounts, 'unparsed amount')}: kept as text, and NULL in totals."
+
+
+def notes(state: State, event: Accepted) -> Iterator[str]:
+    """`state` has the release in it."""
+    release = event.release
+    yield from decisions(event)
+    if event.schema_change and state.recipe:
+        hashed, header = {*state.recipe.columns}, {*map(fold, release.header)}
+        if added := [repr(name) for name in release.header if fold(name) not in hashed]:
+            yield f"Stored but not hashed, so a change there alone is no update: {listed(added)}."
+        if dropped := sorted(hashed - header):
+            yield f"Hashed as blank from here on, so awards that had a value show as updated: {listed(dropped)}."
+    if release.window and uncovered_days(neighbours(state, release.edition)):
+        for days in uncovered_days(state.releases.values()):
+            if day_after(days.end) == release.window.start or day_after(release.window.end) == days.start:
+                yield f"No release's source window covers {span(days)}."
+
+
+def span(days: Window) -> str:
+    return days.start if days.start == days.end else f"{days.start} to {days.end}"

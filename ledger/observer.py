@@ -1,0 +1,32 @@
+"""How long work reports back. The library itself prints nothing."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ledger.log.events import LabelCounts
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    """What one step of a command did."""
+
+    status: Literal["committed", "unchanged"]
+    message: str
+    checkpoint: int
+    history_version: int
+    edition: str | None = None
+    labels: LabelCounts | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Observer:
+    """Override what you want to hear of."""
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        """`task` is finished when `done` reaches `total`."""
+
+    def outcome(self, outcome: Outcome) -> None:
+        """Called after each step, so that steps before a refusal are heard of too."""
+
+    def warning(self, message: str) -> None:
+        """Something was passed over."""

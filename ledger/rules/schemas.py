@@ -1,0 +1,54 @@
+"""Whether a release has the ledger's schema."""
+
+from collections.abc import Sequence
+
+from ledger.columns import fold
+from ledger.errors import listed
+from ledger.log.events import Release
+from ledger.log.state import State
+
+
+def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) -> str | None:
+    """How a header differs. Unless `exact`, order and letter case are no difference."""
+    if tuple(old) == tuple(new):
+        return None
+    spell = str if exact else fold
+    was, now = set(map(spell, old)), set(map(spell, new))
+    changes = {
+        "adds": [repr(name) for name in new if spell(name) not in was],
+        "lacks": [repr(name) for name in old if spell(name) not in now],
+    }
+    if any(changes.values()):
+        return "it " + " and ".join(f"{verb} {listed(names)}" for verb, names in changes.items() if names)
+    if not exact:
+        return None
+    for at, (expected, found) in enumerate(zip(old, new, strict=False), start=1):
+        if expected != found:
+            return f"its columns are in another order, with {found!r} in place of {expected!r} as column {at}"
+    return f"it has {len(new)} columns, not {len(old)}"
+
+
+def schema_difference(state: State, release: Release) -> str | None:
+    """None if the release is like one of its neighbours, so that a backfill may fall on either side of a change."""
+    differences = [
+        _between(other, release, exact=bool(state.feed.manifest)) for other in neighbours(state, release.edition)
+    ]
+    return differences[0] if differences and all(differences) else None
+
+
+def neighbours(state: State, edition: str) -> list[Release]:
+    """The releases at, just before and just after an edition. If all were withdrawn, the last one loaded."""
+    before = max((each for each in state.releases if each < edition), default="")
+    after = min((each for each in state.releases if each > edition), default="")
+    found = [state.releases[each] for each in (edition, before, after) if each in state.releases]
+    return found or [load.event.release for load in state.loads.values()][-1:]
+
+
+def _between(old: Release, new: Release, *, exact: bool) -> str | None:
+    differences = []
+    # A feed correction may have added or dropped the setting.
+    if old.schema_version and new.schema_version and old.schema_version != new.schema_version:
+        differences.append(f"its schema version is {new.schema_version}, not {old.schema_version}")
+    if header := header_difference(old.header, new.header, exact=exact):
+        differences.append(header)
+    return "; ".join(differences) or None

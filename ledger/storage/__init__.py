@@ -1,0 +1,1 @@
+"""Where bytes live: a folder or S3, and the local cache."""

@@ -1,0 +1,72 @@
+"""Immutable objects, each named by the SHA-256 of its own bytes and checked whenever it is read."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from ledger.errors import Damaged, Unavailable
+from ledger.log.events import Stored
+from ledger.observer import Observer
+from ledger.storage.cache import Cache
+from ledger.storage.store import Store, file_sha256, sha256
+
+_PARALLEL = 8
+_ATTEMPTS = 3
+
+
+def describe(path: Path, folder: str, suffix: str) -> Stored:
+    """The name that a local file will have in the store."""
+    digest = file_sha256(path)
+    return Stored(key=f"{folder}/{digest}{suffix}", bytes=path.stat().st_size, sha256=digest)
+
+
+class Objects:
+    def __init__(self, store: Store, cache: Cache, observer: Observer) -> None:
+        self._store = store
+        self._cache = cache
+        self._observer = observer
+
+    def put(self, stored: Stored, path: Path) -> None:
+        data = path.read_bytes()
+        for attempts_left in reversed(range(_ATTEMPTS)):
+            try:
+                # An object that does not match its own name is of use to no one, so it may be written again.
+                if not self._store.create(stored.key, data, stored.sha256) and self._store.read(stored.key) != data:
+                    self._store.overwrite(stored.key, data, stored.sha256)
+                return
+            except Unavailable as error:
+                if not (error.transient and attempts_left):
+                    raise
+
+    def read(self, stored: Stored) -> bytes:
+        """The store's own copy, never the cache's."""
+        data = self._store.read(stored.key)
+        if data is None:
+            raise Damaged(stored.key, "is missing")
+        if len(data) != stored.bytes:
+            raise Damaged(stored.key, f"has {len(data):,} bytes where the log says {stored.bytes:,}")
+        if sha256(data) != stored.sha256:
+            raise Damaged(stored.key, "does not match its SHA-256")
+        return data
+
+    def local(self, stored: Stored) -> Path:
+        """A checked local file: the object itself, or its copy in the cache."""
+        in_place = self._store.path(stored.key)
+        path = in_place or self._cache.use(stored.key)
+        with suppress(OSError):
+            if file_sha256(path) == stored.sha256:
+                return path
+        data = self.read(stored)
+        return in_place or self._cache.keep(stored.key, data)
+
+    def local_all(self, objects: Sequence[Stored]) -> list[Path]:
+        paths = []
+        pool = ThreadPoolExecutor(_PARALLEL)
+        try:
+            for path in pool.map(self.local, objects):
+                paths.append(path)
+                self._observer.progress("Checking segments", len(paths), len(objects))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        return paths

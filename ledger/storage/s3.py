@@ -1,0 +1,94 @@
+"""S3 as a store. Each call is one request through s3fs, past its listing cache."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from s3fs import S3FileSystem
+
+from ledger.errors import Refused, Unavailable
+from ledger.storage.store import Listed, Store
+
+_ADVICE = {
+    "NoSuchBucket": "The bucket does not exist.",
+    "AccessDenied": "The credentials do not allow this; docs/operations.md has the policies.",
+    "InvalidAccessKeyId": "The credentials are wrong: check the AWS_* settings.",
+    "SignatureDoesNotMatch": "The credentials are wrong: check the AWS_* settings.",
+    "ExpiredToken": "The credentials have expired.",
+    "NoCredentialsError": "No credentials were found: set AWS_PROFILE, or AWS_ACCESS_KEY_ID and its secret.",
+    "ParamValidationError": "That is not a valid bucket name.",
+}
+
+
+class _Answered(Exception):
+    """The store gave the one error that the call expected."""
+
+
+class S3Store(Store):
+    def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        self.url = url.rstrip("/")
+        self._bucket, _, prefix = self.url.partition("://")[2].partition("/")
+        self._prefix = f"{prefix}/" if prefix else ""
+        # An instance of our own: a shared one would keep the first caller's endpoint and credentials.
+        self._fs = S3FileSystem(**{"use_listings_cache": False, "skip_instance_cache": True, **options})
+
+    def read(self, key: str) -> bytes | None:
+        with suppress(_Answered), self._failing("read", key, expect="NoSuchKey"):
+            # With any concurrency, s3fs would first ask for the size.
+            return bytes(self._fs.cat_file(f"{self._bucket}/{self._prefix}{key}", max_concurrency=1))
+        return None
+
+    def create(self, key: str, data: bytes, digest: str) -> bool:
+        with suppress(_Answered), self._failing("write", key, expect="412"):
+            self._put(key, data, digest, IfNoneMatch="*")
+            return True
+        return False
+
+    def overwrite(self, key: str, data: bytes, digest: str) -> None:
+        with self._failing("write", key):
+            self._put(key, data, digest)
+
+    def delete(self, key: str) -> None:
+        with self._failing("delete", key):
+            self._fs.call_s3("delete_object", **self._address(key))
+
+    def list(self, folder: str, after: str = "") -> list[Listed]:
+        request = {"Bucket": self._bucket, "Prefix": self._prefix + (f"{folder}/" if folder else "")}
+        if after:
+            request["StartAfter"] = self._prefix + after
+        found = []
+        while True:
+            with self._failing("list", folder):
+                page = self._fs.call_s3("list_objects_v2", **request)
+            found += [
+                Listed(item["Key"].removeprefix(self._prefix), item["Size"], item["LastModified"])
+                for item in page.get("Contents", [])
+                if not item["Key"].endswith("/")  # a console's folder marker
+            ]
+            if not page["IsTruncated"]:
+                return found
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    def _put(self, key: str, data: bytes, digest: str, **conditions: str) -> None:
+        checksum = base64.b64encode(bytes.fromhex(digest)).decode()
+        self._fs.call_s3("put_object", **self._address(key), Body=data, ChecksumSHA256=checksum, **conditions)
+
+    def _address(self, key: str) -> dict[str, str]:
+        return {"Bucket": self._bucket, "Key": self._prefix + key}
+
+    @contextmanager
+    def _failing(self, verb: str, key: str, expect: str | None = None) -> Iterator[None]:
+        """s3fs maps errors unevenly, so go by the store's own reply. `expect` is a status or an error code."""
+        try:
+            yield
+        except Exception as error:
+            reply = getattr(error.__cause__, "response", None) or getattr(error, "response", None) or {}
+            status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            code = reply.get("Error", {}).get("Code") or type(error).__name__
+            if expect in (str(status), code):
+                raise _Answered from None
+            if status == 501:
+                raise Refused(f"The store at {self.url} lacks conditional or checksummed writes (501).") from error
+            message = f"Could not {verb} {key} in {self.url}: {code}: {str(error).rstrip('.')}. {_ADVICE.get(code, '')}"
+            raise Unavailable(message.strip(), transient=code not in _ADVICE and status != 403) from error

@@ -1,0 +1,167 @@
+"""Checking a ledger against its own log, from the store's bytes alone: no cache, and no short cut."""
+
+import re
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from msgspec import Struct
+
+from ledger.context import Context
+from ledger.errors import Damaged, WrongUsage
+from ledger.index.awards import Releases, run_from_segments, stored_spans
+from ledger.index.runs import FOLDER, Run, key_prefix, run_key
+from ledger.log import snapshot
+from ledger.log.entry import Entry, decode, entry_key, entry_number
+from ledger.log.events import Accepted, Segment, Stored, objects_of
+from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
+from ledger.log.state import State
+from ledger.rederiving import rederive
+from ledger.storage.store import sha256
+
+_PARALLEL = 4
+_DERIVED = "It is derived, and can be deleted"
+
+
+class Problem(Struct, frozen=True):
+    key: str
+    problem: str
+
+
+class Verification(Struct, frozen=True, kw_only=True):
+    ok: bool
+    checkpoint: int
+    head: str | None
+    objects: int
+    bytes: int
+    problems: list[Problem]
+    unreferenced: list[str]  # left by a crash or a lost race, or on their way in; harmless
+
+
+def verify(context: Context, head: str | None = None, deep: bool = False) -> Verification:
+    if head is not None and not re.fullmatch("[0-9a-fA-F]{64}", head):
+        raise WrongUsage(f"--head takes a SHA-256 of 64 hex digits, not {head!r}.")
+    return _Verifier(context, deep).run(head and head.lower())
+
+
+class _Verifier:
+    def __init__(self, context: Context, deep: bool) -> None:
+        self._context = context
+        self._store = context.store
+        self._deep = deep
+        self._problems: list[Problem] = []
+
+    def run(self, head: str | None) -> Verification:
+        copied = self._read_snapshot()  # before the log, which is then at least as long
+        keys = [item.key for folder in ("events", "raw", "log") for item in self._store.list(folder)]
+        raw, entries = self._check_log({number for key in keys if (number := entry_number(key)) is not None})
+        is_whole = len(entries) == max(raw) + 1 and not any(each.key != snapshot.KEY for each in self._problems)
+        if head and head not in map(sha256, raw.values()):
+            self._problems.append(
+                Problem("log/", f"has no entry with the digest {head}: its tail was removed or rewritten")
+            )
+
+        named = {stored.key: stored for entry in entries for stored in objects_of(entry.event)}
+        self._check_all("Verifying objects", self._check_object, [*named.values()])
+        if is_whole:
+            self._check_snapshot(copied, [*raw.values()])
+            with self._noting():
+                self._check_index(State.fold(entries))
+        if self._deep and not self._problems:
+            self._rederive(entries)
+        return Verification(
+            ok=not self._problems,
+            checkpoint=max(raw),
+            head=sha256(raw[max(raw)]),
+            objects=len(named),
+            bytes=sum(stored.bytes for stored in named.values()),
+            problems=self._problems,
+            unreferenced=[key for key in keys if key not in named and entry_number(key) is None] if is_whole else [],
+        )
+
+    def _check_log(self, listed: set[int]) -> tuple[dict[int, bytes], list[Entry]]:
+        if not listed:
+            raise no_ledger(self._store)
+        # A hole is reported by its first entry, which a listing that raced a writer may merely have skipped.
+        numbers = sorted({0, *listed, *(number + 1 for number in listed)} - {max(listed) + 1})
+        raw, entries = {}, {}
+        for number, data in zip(numbers, read_entries(self._store, numbers), strict=True):
+            if data is not None:
+                raw[number] = data
+            with self._noting():
+                entry = entries[number] = decode(number, data)
+                if number - 1 in entries and entry.previous != sha256(raw[number - 1]):
+                    raise broken_link(number)
+        return raw, [*entries.values()]
+
+    def _check_object(self, stored: Stored) -> None:
+        data = self._context.objects.read(stored)
+        if isinstance(stored, Segment):
+            try:
+                rows = pq.read_metadata(pa.BufferReader(data)).num_rows
+            except (OSError, pa.ArrowException):
+                raise Damaged(stored.key, "is not Parquet") from None
+            if rows != stored.rows:
+                raise Damaged(stored.key, f"has {rows:,} rows where the log says {stored.rows:,}")
+
+    def _read_snapshot(self) -> list[bytes]:
+        try:
+            return snapshot.read_snapshot(self._store)
+        except Damaged as damage:
+            self._problems.append(Problem(damage.key, f"{damage.problem}. {_DERIVED}"))
+            return []
+
+    def _check_snapshot(self, copied: list[bytes], raw: list[bytes]) -> None:
+        with self._noting():
+            if copied[: len(raw)] != raw[: len(copied)]:
+                raise Damaged(snapshot.KEY, f"does not match the log. {_DERIVED}")
+            if len(copied) > len(raw):
+                raise lost_tail(len(raw) - 1, len(copied) - 1)
+
+    def _check_index(self, state: State) -> None:
+        """Runs that this history would use. Stale ones are never read."""
+        history, keys = state.in_order(), {item.key for item in self._store.list(FOLDER)}
+        spans = stored_spans(keys)
+        for start, first in enumerate(history):
+            for length in spans.get(key_prefix(first), ()):
+                releases = history[start : start + length]
+                if (key := run_key(releases)) not in keys or (data := self._store.read(key)) is None:
+                    continue
+                if Run.decode(releases, data) is None:
+                    self._problems.append(Problem(key, f"does not match its checksum. {_DERIVED}"))
+                elif self._deep and not self._problems and data != self._rebuilt(releases).encode():
+                    self._problems.append(Problem(key, f"does not match its segments. {_DERIVED}"))
+
+    def _rebuilt(self, releases: Releases) -> Run:
+        if len(releases) == 1:
+            return run_from_segments(releases[0], self._context.objects)
+        half = len(releases) // 2
+        return self._rebuilt(releases[:half]).followed_by(self._rebuilt(releases[half:]))
+
+    def _rederive(self, entries: list[Entry]) -> None:
+        state = State.fold(entries[:1])
+        for entry in entries[1:]:
+            state.apply(entry)
+            if isinstance(entry.event, Accepted):
+                with self._noting():
+                    rederive(entry.event.release, entry_key(entry.number), state, self._context.objects)
+            self._context.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)
+
+    def _check_all(self, task: str, check: Callable[[Stored], None], objects: list[Stored]) -> None:
+        pool = ThreadPoolExecutor(_PARALLEL)
+        try:
+            for done, future in enumerate([pool.submit(check, stored) for stored in objects], start=1):
+                with self._noting():
+                    future.result()
+                self._context.observer.progress(task, done, len(objects))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as damage:
+            self._problems.append(Problem(damage.key, damage.problem))
