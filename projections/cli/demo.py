@@ -1,0 +1,62 @@
+"""The demo's tour."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+
+def demo(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="A new or empty folder.")] = Path("award-ledger-demo"),
+) -> None:
+    """Load a few synthetic releases, and see what the ledger is for."""
+    from projections.cli.running import watching
+    from projections.cli.terminal import money, say, table_text
+    from projections.demo.building import build_demo
+    from projections.demo.releases import EDITIONS, HALVED
+    from projections.summary import summary
+    from projections.views import Views
+
+    say(f"Writing {len(EDITIONS)} synthetic releases to {folder}. Every name and amount in them is invented.\n")
+    with watching() as terminal:
+        ledger = build_demo(folder, terminal)
+    # The checkpoint of the last append, so that the tour reads the same after any revision that the user tries.
+    with Views(ledger, checkpoint=len(EDITIONS)) as views:
+        now = summary(views)
+        seen = views.rows("FROM memberships WHERE award_id = ? ORDER BY edition", [HALVED])
+    with Views(ledger, checkpoint=len(EDITIONS), edition=EDITIONS[1]) as views:
+        then = summary(views)
+
+    say("\n1. Releases overlap, and their amounts are cumulative balances. Adding them up double counts.\n")
+    totals = [
+        ("The naive sum: every row of every release", now["memberships"], money(now["obligated_all_memberships"])),
+        ("The right sum: each award once, as latest observed", now["awards"], money(now["obligated_latest"])),
+    ]
+    say(table_text(("", "Rows", "Obligated"), totals, [2]))
+    say(
+        f"\n2. Comparing today's file with yesterday's misses updates: {now['updates_absent_from_previous_release']} "
+        f"of {now['updated']} here skipped a release.\n   The ledger compares with the last state ever observed. "
+        f"{HALVED}:\n"
+    )
+    rows = [
+        (row["edition"], money(row["obligated"]), row["reconstructed_change"], row["previous_edition"]) for row in seen
+    ]
+    say(table_text(("Edition", "Obligated", "Label", "Compared with"), rows, [1]))
+    say("\n3. History can be read as it stood at any edition.\n")
+    rows = [
+        (each["edition"], each["awards"], each["suppliers"], money(each["obligated_latest"])) for each in (then, now)
+    ]
+    say(table_text(("Through", "Awards", "Suppliers", "Obligated"), rows, [3]))
+
+    say("\nTry next:")
+    for verb, *rest in (
+        ["summary", "--edition", EDITIONS[1]],
+        ["suppliers", "--top", "5"],
+        ["query", "SELECT edition, memberships, new, unchanged, updated FROM releases"],
+        ["diff", "--from", EDITIONS[2]],
+        ["withdraw", EDITIONS[3], "--reason", "a trial", "--dry-run"],
+        ["log"],
+        ["verify"],
+    ):
+        say(f"  {shlex.join(['award-ledger', verb, ledger.url, *rest])}")

@@ -1,0 +1,85 @@
+"""Commands that set a ledger up and add to it."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from projections.cli import options
+
+FeedName = Annotated[str, Option("--feed", metavar="FEED", help="webtruffle, usaspending, or your own FILE.toml.")]
+
+
+def init(ledger: options.LedgerUrl, feed: FeedName, as_json: options.Json = False) -> None:
+    """Create a ledger for one feed."""
+    from ledger.api import Ledger
+    from projections.cli.running import writing
+
+    with writing(as_json) as terminal:
+        Ledger.init(ledger, feed, observer=terminal)
+
+
+def show_feed(
+    name: Annotated[str, Argument(metavar="NAME", help="A built-in feed, a feed file, or a ledger.")],
+    checkpoint: options.AtCheckpoint = None,
+    history_version: options.AtVersion = None,
+) -> None:
+    """Print a feed's TOML, to read or to copy and change."""
+    from ledger.api import Ledger
+    from ledger.feeds.feed import BUILT_IN, feed_text, load_feed
+    from ledger.feeds.toml import feed_toml
+
+    if name not in BUILT_IN and ("://" in name or Path(name).is_dir()):
+        print(feed_toml(Ledger(name).state(checkpoint=checkpoint, history_version=history_version).feed), end="")
+    else:
+        load_feed(name)
+        print(feed_text(name), end="")
+
+
+def pin(
+    releases: options.Releases,
+    pins: Annotated[Path, Option(metavar="FILE", help="The pins file to create or add to.")],
+    feed: Annotated[
+        str, Option("--feed", metavar="FEED", help="The feed that names the manifest file.")
+    ] = "webtruffle",
+    as_json: options.Json = False,
+) -> None:
+    """Record the size and digest of each release's manifest."""
+    from ledger import api
+    from projections.cli.running import watching
+    from projections.cli.terminal import say, say_json
+
+    with watching() as terminal:
+        pinned = api.pin(*releases, pins=pins, feed=feed, observer=terminal)
+    if as_json:
+        say_json(
+            [{"tag": each.tag, "bytes": each.bytes, "sha256": each.sha256, "new": new} for each, new in pinned.items()]
+        )
+        return
+    for each, new in pinned.items():
+        say(f"{'Pinned' if new else 'Already pinned'} {each.tag}: {each.bytes:,} bytes, SHA-256 {each.sha256}")
+
+
+def append(
+    ledger: options.LedgerUrl,
+    releases: options.Releases,
+    pins: options.Pins = None,
+    edition: options.OfEdition = None,
+    accept_gap: options.AcceptGap = None,
+    accept_schema: options.AcceptSchema = None,
+    accept_truncated: options.AcceptTruncated = None,
+    as_json: options.Json = False,
+) -> None:
+    """Verify releases and add them, in edition order."""
+    from ledger.api import Ledger
+    from projections.cli.running import writing
+
+    with writing(as_json) as terminal:
+        Ledger(ledger, observer=terminal).append(
+            *releases,
+            pins=pins,
+            edition=edition,
+            accept_gap=accept_gap,
+            accept_schema=accept_schema,
+            accept_truncated=accept_truncated,
+        )

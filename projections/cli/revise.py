@@ -1,0 +1,128 @@
+"""Commands that make a new history version. Each prints its impact."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from projections.cli import options
+from projections.cli.load import FeedName
+
+if TYPE_CHECKING:
+    from ledger.api import Ledger
+
+
+def backfill(
+    ledger: options.LedgerUrl,
+    releases: options.Releases,
+    reason: options.Reason,
+    closes_gap: Annotated[bool, Option("--closes-gap", help="With these, nothing is missing from the gap.")] = False,
+    dry_run: options.DryRun = False,
+    pins: options.Pins = None,
+    edition: options.OfEdition = None,
+    accept_gap: options.AcceptGap = None,
+    accept_schema: options.AcceptSchema = None,
+    accept_truncated: options.AcceptTruncated = None,
+    as_json: options.Json = False,
+) -> None:
+    """Add editions that the history lacks."""
+    with _revising(ledger, dry_run, as_json) as target:
+        target.backfill(
+            *releases,
+            reason=reason,
+            closes_gap=closes_gap,
+            pins=pins,
+            edition=edition,
+            accept_gap=accept_gap,
+            accept_schema=accept_schema,
+            accept_truncated=accept_truncated,
+        )
+
+
+def replace(
+    ledger: options.LedgerUrl,
+    release: Annotated[list[str], Argument(metavar="RELEASE", help="One release; it may be in several parts.")],
+    reason: options.Reason,
+    dry_run: options.DryRun = False,
+    pins: options.Pins = None,
+    edition: options.OfEdition = None,
+    accept_gap: options.AcceptGap = None,
+    accept_schema: options.AcceptSchema = None,
+    accept_truncated: options.AcceptTruncated = None,
+    as_json: options.Json = False,
+) -> None:
+    """Put a reissued release in place of its edition's."""
+    with _revising(ledger, dry_run, as_json) as target:
+        target.replace(
+            *release,
+            reason=reason,
+            pins=pins,
+            edition=edition,
+            accept_gap=accept_gap,
+            accept_schema=accept_schema,
+            accept_truncated=accept_truncated,
+        )
+
+
+def withdraw(
+    ledger: options.LedgerUrl,
+    edition: Annotated[str, Argument(metavar="EDITION", help="An exact edition, accepted or in quarantine.")],
+    reason: options.Reason,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Take an edition out of the history."""
+    with _revising(ledger, dry_run, as_json) as target:
+        target.withdraw(edition, reason=reason)
+
+
+def restore(
+    ledger: options.LedgerUrl,
+    history_version: Annotated[int, Option(metavar="V", min=1, help="The version to go back to.")],
+    reason: options.Reason,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Undo later revisions, and keep what was appended since."""
+    with _revising(ledger, dry_run, as_json) as target:
+        target.restore(history_version=history_version, reason=reason)
+
+
+def correct_feed(
+    ledger: options.LedgerUrl,
+    feed: FeedName,
+    reason: options.Reason,
+    dry_run: options.DryRun = False,
+    as_json: options.Json = False,
+) -> None:
+    """Change a ledger's roles, groups or manifest paths."""
+    with _revising(ledger, dry_run, as_json) as target:
+        target.correct_feed(feed, reason=reason)
+
+
+@contextmanager
+def _revising(url: str, dry_run: bool, as_json: bool) -> Iterator["Ledger"]:
+    from ledger.api import Ledger
+    from ledger.errors import Refused
+    from projections.cli.running import writing
+    from projections.cli.terminal import say
+    from projections.cli.texts import difference_text
+    from projections.diff import impact
+
+    with writing(as_json) as terminal:
+        real = Ledger(url, observer=terminal)
+        terminal.result = {"dry_run": dry_run, "impact": None}
+        if dry_run and not as_json:
+            say("Dry run: nothing is written. This is what would happen.")
+        with real.dry_run() if dry_run else nullcontext(real) as target:
+            refusal = None
+            try:
+                yield target
+            except Refused as error:  # earlier releases of the same command may have been committed
+                refusal = error
+            difference = terminal.result["impact"] = impact(target, terminal.outcomes)
+            if difference and not as_json:
+                say(f"\n{difference_text(difference)}")
+            if refusal:
+                raise refusal

@@ -1,0 +1,108 @@
+"""What surrounds every command: the ledger that it opens, its progress bars, and its outcomes."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from ledger.api import Ledger
+from ledger.errors import LedgerError
+from ledger.observer import Observer, Outcome
+from projections.cli.terminal import say, say_json, warn
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+    from projections.views import Views
+
+
+class Terminal(Observer):
+    """Bars are drawn only on a terminal, and are gone when their work is done."""
+
+    def __init__(self, as_json: bool = False) -> None:
+        self.as_json = as_json
+        self.outcomes: list[Outcome] = []
+        self.result: dict[str, Any] = {}  # what a writing command adds to its JSON
+        self._bars: Progress | None = None
+        self._tasks: dict[str, TaskID] = {}
+        self._lock = Lock()
+
+    def progress(self, task: str, done: int, total: int) -> None:
+        if not sys.stderr.isatty():
+            return
+        with self._lock:
+            if done < total:
+                bars = self._bars = self._bars or _bars()
+                if task not in self._tasks:
+                    self._tasks[task] = bars.add_task(task)
+                bars.update(self._tasks[task], completed=done, total=total if total > 1 else None)
+                bars.start()
+            elif self._bars and task in self._tasks:
+                self._bars.remove_task(self._tasks.pop(task))
+                if not self._tasks:
+                    self.clear()
+
+    def outcome(self, outcome: Outcome) -> None:
+        self.outcomes.append(outcome)
+        if not self.as_json:
+            with self._lock:
+                self.clear()
+                say("\n  ".join([outcome.message, *outcome.notes]))
+
+    def warning(self, message: str) -> None:
+        with self._lock:
+            self.clear()
+            warn(message)
+
+    def clear(self) -> None:
+        if self._bars:
+            self._bars.stop()
+        self._bars, self._tasks = None, {}
+
+
+@contextmanager
+def watching(as_json: bool = False) -> Iterator[Terminal]:
+    terminal = Terminal(as_json)
+    try:
+        yield terminal
+    finally:
+        terminal.clear()
+
+
+@contextmanager
+def writing(as_json: bool) -> Iterator[Terminal]:
+    """With --json, one object tells what was committed, also when a later step was refused."""
+    with watching(as_json) as terminal:
+        error = None
+        try:
+            yield terminal
+        except LedgerError as failure:
+            error = {"message": str(failure), "exit": failure.exit_code, "cause": getattr(failure, "cause", None)}
+            raise
+        except BaseException as failure:
+            error = {"message": repr(failure), "exit": 3, "cause": None}
+            raise
+        finally:
+            if as_json:
+                say_json({"outcomes": terminal.outcomes, **terminal.result, "error": error})
+
+
+@contextmanager
+def reading(url: str, edition: str | None, checkpoint: int | None, history_version: int | None) -> Iterator["Views"]:
+    from projections.views import Views
+
+    with watching() as terminal:
+        ledger = Ledger(url, observer=terminal)
+        with Views(ledger, edition=edition, checkpoint=checkpoint, history_version=history_version) as views:
+            yield views
+
+
+def _bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
+    return Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
+    )

@@ -1,0 +1,1 @@
+"""The demo: a few synthetic releases, and a tour of them."""

@@ -1,0 +1,114 @@
+"""Synthetic releases in the `webtruffle` layout. Every name and amount is invented, and the same on every run."""
+
+import csv
+import io
+import json
+from collections import Counter
+from pathlib import Path
+from random import Random
+
+from ledger.editions import day_after
+from ledger.feeds.feed import LABELS
+from ledger.storage.store import sha256
+
+Row = dict[str, str]
+
+EDITIONS = [day_after("2026-08-24", days) for days in range(6)]
+HALVED = "CONT_AWD_DEMO0001"  # in the first edition, and then not until the fourth
+_TRADES = ["Roofing", "Logistics", "Marine Repair", "Data Systems", "Medical Supply", "Forestry", "Avionics", "Paving"]
+_AGENCIES = ["Department of Samples", "Bureau of Examples", "Office of Placeholders"]
+_WORK = ["Annual maintenance", "Spare parts", "Site survey", "Software renewal", "Training", "Emergency repair"]
+
+
+def write_releases(folder: Path) -> None:
+    rng, published, awards = Random(2026), dict[str, str](), list[Row]()
+    previous: list[int] = []
+    for day, edition in enumerate(EDITIONS):
+        overlap = rng.sample(previous, len(previous) // 3)
+        modified = rng.sample(range(1, len(awards)), 6 + 2 * day) if awards else []
+        for number in modified:
+            awards[number] = _modified(awards[number], edition, rng)
+        fresh = range(len(awards), len(awards) + rng.randrange(30, 50))
+        awards += [_award(number, edition, rng) for number in fresh]
+        if day == 3:
+            awards[0] = awards[0] | {"total_obligated_amount_usd": "27500.00", "last_modified_date": edition}
+        previous = sorted({*overlap, *modified, *fresh} - {0})
+        rows = [_labelled(awards[number], published) for number in [0] * (day in (0, 3)) + previous]
+        _write(folder / edition, edition, rows)
+
+
+def _award(number: int, edition: str, rng: Random) -> Row:
+    dollars = int(rng.lognormvariate(11.5, 1.3)) if number else 55_000
+    return {
+        "award_id": f"CONT_AWD_DEMO{number + 1:04d}",
+        "piid": f"DEMO{number + 1:04d}",
+        "description": f"{rng.choice(_WORK)} (synthetic)",
+        "awarding_agency_name": rng.choice(_AGENCIES),
+        "last_modified_date": edition,
+        "performance_current_end_date": day_after(edition, 365),
+        "total_obligated_amount_usd": f"{dollars}.00",
+        "total_outlay_amount_usd": rng.choice(["", f"{dollars // 3}.00"]),
+        "current_total_value_of_award_usd": f"{dollars}.00",
+        "potential_total_value_of_award_usd": f"{dollars * rng.randint(1, 3)}.00",
+        **_supplier(rng),
+    }
+
+
+def _supplier(rng: Random) -> Row:
+    number = rng.randrange(len(_TRADES))
+    uei, name = f"DEMO{number:08d}", f"Example {_TRADES[number]} LLC"
+    return {
+        "supplier_id": f"uei:{uei}",
+        "supplier_id_scheme": "uei",
+        "recipient_name": name,
+        "recipient_uei": uei,
+        "recipient_cage_code": f"0DEM{number}",
+        "recipient_parent_name": name,
+        "recipient_parent_uei": uei,
+    }
+
+
+def _modified(award: Row, edition: str, rng: Random) -> Row:
+    dollars = int(award["total_obligated_amount_usd"].removesuffix(".00"))
+    changes = [
+        {"total_obligated_amount_usd": f"{dollars * rng.choice([70, 90, 120, 150]) // 100}.00"},
+        {"performance_current_end_date": day_after(award["performance_current_end_date"], 90)},
+        {"description": f"{rng.choice(_WORK)}, amended (synthetic)"},
+        _supplier(rng),
+    ]
+    return award | rng.choices(changes, [4, 4, 2, 1])[0] | {"last_modified_date": edition}
+
+
+def _labelled(award: Row, published: dict[str, str]) -> Row:
+    digest, before = sha256(json.dumps(award).encode()), published.get(award["award_id"])
+    published[award["award_id"]] = digest
+    return award | {
+        "content_hash": digest,
+        "change_type": "unchanged" if before == digest else "updated" if before else "new",
+    }
+
+
+def _write(folder: Path, edition: str, rows: list[Row]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, [*rows[0]], lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    files = {
+        "us-federal-contract-awards.csv": text.getvalue().encode(),
+        "schema.json": json.dumps({"fields": [{"name": name} for name in rows[0]]}).encode(),
+    }
+    labels = Counter(row["change_type"] for row in rows)
+    manifest = {
+        "dataset_id": "us-federal-contract-awards",
+        "schema_version": "1.0",
+        "target_date": edition,
+        "generated_at": f"{day_after(edition)}T06:00:00Z",
+        "source_window": {"start": day_after(edition, -2), "end": edition},
+        "source_health": {"status": "ok"},
+        "record_count": len(rows),
+        "change_counts": {label: labels[label] for label in LABELS},
+        "files": {name: {"bytes": len(data), "sha256": sha256(data)} for name, data in files.items()},
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, data in (files | {"manifest.json": json.dumps(manifest, indent=2).encode()}).items():
+        (folder / name).write_bytes(data)

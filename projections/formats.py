@@ -1,0 +1,140 @@
+"""A result as CSV, JSON or Parquet, a batch at a time."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Literal, get_args
+
+import duckdb
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from ledger.amounts import matches
+from ledger.errors import Unavailable, WrongUsage
+
+Format = Literal["csv", "json", "parquet"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+Writer = Callable[[pa.RecordBatch], None]
+
+_BATCH_CELLS = 2_000_000
+_FORMULA = r"^(\s*[=+\-@]|[\t\r\n])"
+_NUMBER = r"[+-]?[0-9]+(\.[0-9]+)?"
+_JSON = msgspec.json.Encoder(enc_hook=str)  # decimals become strings, so money stays exact
+
+
+def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) -> int:
+    """Returns the number of rows."""
+    schema, batches = batches_of(relation)
+    rows = 0
+    with {"csv": _csv, "json": _json, "parquet": _parquet}[format](file, schema) as write_batch:
+        for batch in batches:
+            write_batch(batch)
+            rows += len(batch)
+    return rows
+
+
+def batches_of(relation: duckdb.DuckDBPyRelation) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+    """With distinct column names, and in batches whose size suits the width."""
+    names: list[str] = []
+    for name in relation.columns:
+        while name in names:
+            name += "_1"
+        names.append(name)
+    reader = relation.to_arrow_reader(min(122_880, _BATCH_CELLS // len(names)))
+    schema = pa.schema([field.with_name(name) for field, name in zip(reader.schema, names, strict=True)])
+    return schema, (batch.rename_columns(names) for batch in _checked(reader))
+
+
+def first_rows(relation: duckdb.DuckDBPyRelation, most: int) -> list[tuple[object, ...]]:
+    rows: list[tuple[object, ...]] = []
+    for batch in batches_of(relation)[1]:
+        rows += [tuple(row.values()) for row in batch.slice(0, most - len(rows)).to_pylist()]
+        if len(rows) == most:
+            break
+    return rows
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise WrongUsage(f"Cannot write {path}: it must be a file in a folder that exists.")
+    if path.exists() and not path.is_file():  # such as /dev/stdout
+        with path.open("wb") as file:
+            yield file
+        return
+    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            yield file
+        temporary.replace(path)
+    except OSError as error:
+        raise Unavailable(f"Could not write {path}: {error.strerror or error}.") from error
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+    """An error in mid-query reaches us through Arrow, as an OSError. Make it DuckDB's again."""
+    try:
+        yield from reader
+    except (OSError, pa.ArrowException) as error:
+        kinds = {"Out of Memory": duckdb.OutOfMemoryException, "IO Error": duckdb.IOException}
+        raise next((kind for text, kind in kinds.items() if text in str(error)), duckdb.Error)(str(error)) from error
+
+
+@contextmanager
+def _parquet(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        yield writer.write_batch
+
+
+@contextmanager
+def _json(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
+    # A sum of integers arrives as a decimal with no places. It is a count, not money.
+    counts = [field.name for field in schema if pa.types.is_decimal(field.type) and not field.type.scale]
+    separator = b"["
+
+    def write_batch(batch: pa.RecordBatch) -> None:
+        nonlocal separator
+        for row in batch.to_pylist():
+            row.update({name: int(row[name]) for name in counts if row[name] is not None})
+            file.write(separator + _JSON.encode(row))
+            separator = b",\n "
+
+    yield write_batch
+    file.write(b"[]\n" if separator == b"[" else b"]\n")
+
+
+@contextmanager
+def _csv(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
+    names = _defused(pa.array(schema.names, pa.string())).to_pylist()
+
+    def for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
+        return pa.RecordBatch.from_arrays([*map(_cells, batch.columns)], names)
+
+    with pyarrow.csv.CSVWriter(file, for_spreadsheets(pa.RecordBatch.from_pylist([], schema)).schema) as writer:
+        yield lambda batch: writer.write_batch(for_spreadsheets(batch))
+
+
+def _cells(column: pa.Array) -> pa.Array:
+    kind = column.type
+    if pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)):
+        return column
+    if not pa.types.is_string(kind):
+        texts = (
+            each if each is None or isinstance(each, str) else _JSON.encode(each).decode()
+            for each in column.to_pylist()
+        )
+        column = pa.array(texts, pa.string())
+    return _defused(column)
+
+
+def _defused(text: pa.Array) -> pa.Array:
+    """An apostrophe before text that a spreadsheet would run as a formula. A signed number is not one."""
+    is_formula = pc.and_not(pc.match_substring_regex(text, _FORMULA), matches(text, _NUMBER))
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text)

@@ -1,0 +1,1 @@
+"""The built-in projectors. Each reads only a history, and none reads another."""

@@ -1,0 +1,59 @@
+"""The projectors there are: ours, installed packages', and any that the caller brings."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from importlib.metadata import EntryPoint, entry_points
+
+from ledger.errors import Refused, WrongUsage, listed
+from projections.projector import Projector
+from projections.projectors.content_states import CONTENT_STATES
+from projections.projectors.latest_observed import LATEST_OBSERVED
+from projections.projectors.memberships import MEMBERSHIPS
+from projections.projectors.releases import RELEASES
+from projections.projectors.running_totals import RUNNING_TOTALS
+from projections.projectors.suppliers import AWARD_SUPPLIERS, SUPPLIER_HISTORY, SUPPLIERS
+
+BUILT_IN = (
+    RELEASES,
+    MEMBERSHIPS,
+    CONTENT_STATES,
+    LATEST_OBSERVED,
+    SUPPLIERS,
+    SUPPLIER_HISTORY,
+    AWARD_SUPPLIERS,
+    RUNNING_TOTALS,
+)
+ENTRY_POINTS = "award_ledger.projectors"
+
+
+class Registry:
+    def __init__(self, own: Iterable[Projector] = ()) -> None:
+        self._known = {projector.name: projector for projector in BUILT_IN}
+        for projector in own:
+            if self._known.setdefault(projector.name, projector) is not projector:
+                raise WrongUsage(f"There is already a projector named {projector.name}.")
+
+    @property
+    def names(self) -> list[str]:
+        return [*dict.fromkeys([*self._known, *self._installed])]
+
+    def __getitem__(self, name: str) -> Projector:
+        if name not in self._known:
+            self._known[name] = self._load(name)
+        return self._known[name]
+
+    @cached_property
+    def _installed(self) -> dict[str, EntryPoint]:
+        return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+
+    def _load(self, name: str) -> Projector:
+        """Only when it is asked for, so that a broken package stops no other view."""
+        if name not in self._installed:
+            raise WrongUsage(f"There is no view {name!r}. The views are: {listed(self.names, 50)}.")
+        try:
+            projector = self._installed[name].load()
+        except Exception as error:
+            raise Refused(f"The projector {name} cannot be loaded: {error!r}") from error
+        if not isinstance(projector, Projector) or projector.name != name:
+            raise Refused(f"The entry point {name} in {ENTRY_POINTS} must be a Projector of that name.")
+        return projector

@@ -1,0 +1,82 @@
+"""Putting users' text into SQL, and opening DuckDB."""
+
+import glob
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ledger.amounts import AMOUNT
+from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
+from ledger.storage.cache import Cache
+
+MONEY = "DECIMAL(38,2)"
+_MEMORY = "800MB"  # past this DuckDB spills to the cache folder
+
+
+def name(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+def literal(text: str | None) -> str:
+    return "NULL::VARCHAR" if text is None else "'" + text.replace("'", "''") + "'"
+
+
+def parquet(paths: Iterable[Path]) -> str:
+    """Exactly these files: no globbing, and no column from a `key=value` folder."""
+    files = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{files}], hive_partitioning = false)"
+
+
+def amount(text: str) -> str:
+    """The amount in a text, or NULL. DuckDB parses 18 digits many times quicker than 38."""
+    return (
+        f"CASE WHEN regexp_full_match({text}, '{AMOUNT}') THEN "
+        f"CASE WHEN strlen({text}) <= 16 THEN {text}::DECIMAL(18,2)::{MONEY} ELSE {text}::{MONEY} END END"
+    )
+
+
+def amount_or_text(text: str) -> str:
+    """Equal for two spellings of one amount, and for two unparsed texts only if they are the same."""
+    return f"coalesce(({amount(text)})::VARCHAR, {text})"
+
+
+def connect(cache: Cache) -> duckdb.DuckDBPyConnection:
+    memory = os.environ.get("AWARD_LEDGER_MEMORY")
+    config: dict[str, str | bool | int | float | list[str]] = {
+        "memory_limit": memory or _MEMORY,
+        "temp_directory": str(cache.scratch_path()),
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "enable_external_file_cache": False,
+    }
+    if not memory:  # each thread needs its share of the memory
+        config["threads"] = min(os.cpu_count() or 1, 4)
+    try:
+        connection = duckdb.connect(config=config)
+    except duckdb.Error as error:
+        raise WrongUsage(f"AWARD_LEDGER_MEMORY must be a size such as 4GB: {error}") from None
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return connection
+
+
+def dictionaries(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
+    """A small result as Python objects."""
+    return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
+
+
+@contextmanager
+def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]:
+    """DuckDB's errors as ours."""
+    try:
+        yield
+    except duckdb.OutOfMemoryException as error:
+        raise Unavailable(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {_MEMORY}.") from error
+    except duckdb.IOException as error:
+        raise Unavailable(f"{task} could not finish: {error}") from error
+    except duckdb.Error as error:
+        raise otherwise(f"{task} failed: {error}") from error

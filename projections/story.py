@@ -1,0 +1,80 @@
+"""The log as a story: who did what, when and why."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from ledger.api import Ledger
+from ledger.editions import cutoff
+from ledger.log.entry import Entry
+from ledger.log.events import Accepted, Created, Event, FeedCorrected, GapClosed, Rejected, Restored, Withdrawn
+from ledger.log.state import State
+from ledger.notes import decisions, headline, revision_headline
+
+
+class Step(Struct, kw_only=True):
+    checkpoint: int
+    digest: str
+    history_version: int
+    time: datetime
+    actor: str
+    action: str
+    edition: str | None
+    message: str
+    reason: str | None
+    notes: list[str]
+    resolved_by: int | None = None  # the checkpoint that ended a quarantine
+    event: Event
+
+
+def story(
+    ledger: Ledger, *, edition: str | None = None, checkpoint: int | None = None, history_version: int | None = None
+) -> list[Step]:
+    """Every entry up to a checkpoint, less those about editions after `edition`."""
+    last = ledger.state(checkpoint=checkpoint, history_version=history_version)
+    chain = ledger.context.log.chain
+    state, steps = State.fold(chain.entries[:1]), []
+    for entry in chain.entries[: last.checkpoint + 1]:
+        action, about, message = _told(state, entry)
+        state.apply(entry)
+        steps.append(
+            Step(
+                checkpoint=entry.number,
+                digest=chain.digests[entry.number],
+                history_version=state.history_version,
+                time=entry.time,
+                actor=entry.actor,
+                action=action,
+                edition=about,
+                message=message,
+                reason=getattr(entry.event, "reason", None),
+                notes=[*decisions(entry.event)] if isinstance(entry.event, Accepted) else [],
+                event=entry.event,
+            )
+        )
+    for quarantine in last.quarantines:
+        step, ending = steps[quarantine.checkpoint], quarantine.resolved_by and steps[quarantine.resolved_by.number]
+        step.resolved_by = ending.checkpoint if ending else None
+        step.notes.append(
+            f"Resolved by {ending.action} at checkpoint {ending.checkpoint}." if ending else "Still in quarantine."
+        )
+    return [step for step in steps if not (edition and step.edition and step.edition > cutoff(edition))]
+
+
+def _told(before: State, entry: Entry) -> tuple[str, str | None, str]:
+    """An entry's action, edition and message."""
+    match event := entry.event:
+        case Created():
+            return "init", None, f"Created the ledger for the {event.feed.name} feed."
+        case Accepted():
+            return event.action, event.release.edition, headline(event)
+        case Rejected():
+            return "quarantine", event.edition, f"Quarantined {event.edition}. {event.fault.message}"
+        case Withdrawn():
+            return "withdraw", event.edition, revision_headline(before, event)
+        case Restored():
+            return "restore", None, revision_headline(before, event)
+        case FeedCorrected():
+            return "correct-feed", None, revision_headline(before, event)
+        case GapClosed():
+            return "close-gap", event.edition, f"Closed the gap before {event.before}."
