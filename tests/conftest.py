@@ -1,0 +1,100 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.support.s3 import S3Server
+
+pytest.register_assert_rewrite("tests.support.command", "tests.support.model")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _loopback_only(tmp_path_factory):
+    """No test sees the user's credentials or cache, or connects to anything but loopback."""
+    connect = socket.socket.connect
+
+    def guarded(self, address):
+        if self.family != socket.AF_UNIX and address[0] not in ("127.0.0.1", "::1", "localhost"):
+            raise AssertionError(f"A test tried to reach {address}")
+        return connect(self, address)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket.socket, "connect", guarded)
+        for name in [*os.environ]:
+            if name.startswith(("AWS_", "FSSPEC_", "GITHUB_TOKEN", "GH_TOKEN")) or name.lower().endswith("_proxy"):
+                patch.delenv(name)
+        for name, value in {
+            "AWS_ACCESS_KEY_ID": "testing",
+            "AWS_SECRET_ACCESS_KEY": "testing",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "AWS_ENDPOINT_URL": "http://127.0.0.1:9",
+            "AWS_CONFIG_FILE": os.devnull,
+            "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+            "AWARD_LEDGER_CACHE": str(tmp_path_factory.mktemp("cache")),
+            "AWARD_LEDGER_ACTOR": "tests",
+            "AWARD_LEDGER_DEBUG": "1",
+        }.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Each test starts cold."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("AWARD_LEDGER_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _s3_server(_loopback_only):
+    with S3Server() as server:
+        yield server
+
+
+@pytest.fixture
+def s3(_s3_server, monkeypatch):
+    """moto behind our proxy, with `s3.url` in an empty bucket."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _s3_server.endpoint)
+    _s3_server.start_afresh(f"bucket-{uuid.uuid4().hex[:12]}")
+    return _s3_server
+
+
+@pytest.fixture(params=["disk", "s3"])
+def url(request, tmp_path):
+    """Where a ledger may be created, on each store in turn."""
+    return request.getfixturevalue("s3").url if request.param == "s3" else str(tmp_path / "ledger")
+
+
+@pytest.fixture(scope="session")
+def samples():
+    if not os.environ.get("AWARD_LEDGER_SAMPLES"):
+        pytest.skip("AWARD_LEDGER_SAMPLES is not set")
+    return Path(os.environ["AWARD_LEDGER_SAMPLES"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def real_expected(samples):
+    return json.loads((samples / "real" / "expected.json").read_text())
+
+
+def _corpus(kind, samples, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(kind)
+    subprocess.run([sys.executable, "-B", samples / "corpus" / "make_corpus.py", kind, folder], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def edge(samples, tmp_path_factory):
+    return _corpus("edge", samples, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+def article(samples, tmp_path_factory):
+    return _corpus("article", samples, tmp_path_factory)

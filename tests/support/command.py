@@ -1,0 +1,64 @@
+"""Running the command in this process."""
+
+import io
+import json
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from projections.cli.main import main
+from projections.views import Views
+
+LOAD_PROVENANCE = ("downloaded_at", "loaded_at", "checkpoint", "action", "files", "trust")
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def run(*arguments, expect=0):
+    out, err = io.TextIOWrapper(io.BytesIO(), encoding="utf-8", newline=""), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ended:
+        main([str(each) for each in arguments])
+    out.flush()
+    result = Result(ended.value.code, out.buffer.getvalue().decode(), err.getvalue())
+    assert expect in (None, result.code), result.out + result.err
+    return result
+
+
+def load(verb, ledger, release, *options, expect=0):
+    """With the pins file that lies in or beside the release's folder."""
+    pins = next(each / "pins.toml" for each in (release, release.parent) if (each / "pins.toml").exists())
+    reason = () if verb == "append" else ("--reason", "a test")
+    return run(verb, ledger, release, "--pins", pins, *reason, *options, expect=expect)
+
+
+def query(ledger, sql, *options):
+    return run("query", ledger, sql, "--format", "json", *options).json
+
+
+def assert_figures(ledger, expected, *options):
+    found = run("summary", ledger, "--json", *options).json
+    assert {name: found[name] for name in expected} == expected
+
+
+def all_views(ledger, *, provenance=True, **point):
+    """Every row of every view, in a fixed order."""
+    with Views(ledger, **point) as views:
+        found = {name: views.rows(f"FROM {name} ORDER BY ALL") for name in views.names}
+    if not provenance:
+        found["releases"] = [{k: v for k, v in row.items() if k not in LOAD_PROVENANCE} for row in found["releases"]]
+    return found
+
+
+def files_in(folder):
+    """Every file's bytes, to see that nothing was written."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
