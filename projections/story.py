@@ -7,9 +7,20 @@ from msgspec import Struct
 from ledger.api import Ledger
 from ledger.editions import cutoff
 from ledger.log.entry import Entry
-from ledger.log.events import Accepted, Created, Event, FeedCorrected, GapClosed, Rejected, Restored, Withdrawn
+from ledger.log.events import (
+    Accepted,
+    Created,
+    Event,
+    FeedCorrected,
+    GapClosed,
+    Rejected,
+    Restored,
+    Retrieved,
+    Withdrawn,
+)
 from ledger.log.state import State
 from ledger.notes import decisions, headline, revision_headline
+from ledger.transactions.notes import retrieval_headline, retrieval_notes
 
 
 class Step(Struct, kw_only=True):
@@ -48,7 +59,7 @@ def story(
                 edition=about,
                 message=message,
                 reason=getattr(entry.event, "reason", None),
-                notes=[*decisions(entry.event)] if isinstance(entry.event, Accepted) else [],
+                notes=_notes(entry.event),
                 event=entry.event,
             )
         )
@@ -59,6 +70,15 @@ def story(
             f"Resolved by {ending.action} at checkpoint {ending.checkpoint}." if ending else "Still in quarantine."
         )
     return [step for step in steps if not (edition and step.edition and step.edition > cutoff(edition))]
+
+
+def _notes(event: Event) -> list[str]:
+    match event:
+        case Accepted():
+            return [*decisions(event)]
+        case Retrieved():
+            return [*retrieval_notes(event)]
+    return []
 
 
 def _told(before: State, entry: Entry) -> tuple[str, str | None, str]:
@@ -78,3 +98,5 @@ def _told(before: State, entry: Entry) -> tuple[str, str | None, str]:
             return "correct-feed", None, revision_headline(before, event)
         case GapClosed():
             return "close-gap", event.edition, f"Closed the gap before {event.before}."
+        case Retrieved():
+            return "transactions", None, retrieval_headline(event)

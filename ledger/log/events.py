@@ -31,7 +31,7 @@ class Segment(Stored, frozen=True, kw_only=True):
 class SourceFile(Record, frozen=True, kw_only=True):
     """A file as it was delivered. A member of a zip has no `raw` object of its own."""
 
-    role: Literal["manifest", "schema", "awards", "zip"]
+    role: Literal["manifest", "schema", "awards", "zip", "transactions", "replies"]
     name: str
     url: str
     bytes: int
@@ -155,7 +155,21 @@ class GapClosed(Record, frozen=True, kw_only=True, tag="gap_closed"):
     before: str
 
 
-Event = Created | FeedCorrected | Accepted | Rejected | Withdrawn | Restored | GapClosed
+class Retrieved(Record, frozen=True, kw_only=True, tag="transactions"):
+    """The actions of some awards, as the source had them at one time. See `docs/transactions.md`."""
+
+    source: Literal["file", "api"]
+    retrieved_at: datetime
+    awards: int
+    transactions: int
+    unparsed_amounts: int = 0
+    unknown_awards: tuple[str, ...] = ()  # that the API said it does not have
+    truncation_reason: str | None = None
+    files: tuple[SourceFile, ...]
+    segments: tuple[Segment, ...]
+
+
+Event = Created | FeedCorrected | Accepted | Rejected | Withdrawn | Restored | GapClosed | Retrieved
 
 
 def objects_of(event: Event) -> list[Stored]:
@@ -165,4 +179,6 @@ def objects_of(event: Event) -> list[Stored]:
             return [*(file.raw for file in release.files if file.raw), *release.segments]
         case Rejected(files=files):
             return [file.raw for file in files if file.raw]
+        case Retrieved(files=files, segments=segments):
+            return [*(file.raw for file in files if file.raw), *segments]
     return []

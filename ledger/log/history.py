@@ -11,7 +11,7 @@ from ledger.editions import cutoff, day_after
 from ledger.errors import Refused
 from ledger.feeds.feed import Feed
 from ledger.log.events import Gap, Release, Segment, Window
-from ledger.log.state import Load, State
+from ledger.log.state import Load, Retrieval, State
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,17 @@ class History:
     loads: Mapping[str, Load]  # by release id
     gaps: tuple[Gap, ...]
     is_cut: bool = False  # whether the checkpoint knew of later editions
+    retrievals: tuple[Retrieval, ...] = ()  # of transactions; each supersedes those before it, award by award
+    last_action_date: str | None = None  # where a read that names an edition stops the transactions
 
     @classmethod
     def of(cls, state: State, head: str) -> "History":
         gaps = tuple(state.gaps[before] for before in sorted(state.gaps))
-        return cls(state.feed, state.checkpoint, head, state.history_version, state.in_order(), dict(state.loads), gaps)
+        history = cls(
+            state.feed, state.checkpoint, head, state.history_version, state.in_order(), dict(state.loads), gaps
+        )
+        # The sort is stable, so of two retrievals of one moment the later entry wins.
+        return replace(history, retrievals=tuple(sorted(state.retrievals, key=lambda each: each.event.retrieved_at)))
 
     def through(self, edition: str | None) -> "History":
         """This history, stopped at a point in publication time."""
@@ -39,10 +45,11 @@ class History:
         if not releases:
             first = f"is {self.releases[0].edition}" if self.releases else "has yet to be loaded"
             raise Refused(f"{edition} is before the first edition, which at checkpoint {self.checkpoint} {first}.")
+        stopped = replace(self, last_action_date=min(last[:10], self.last_action_date or last))
         if len(releases) == len(self.releases):
-            return self
+            return stopped
         gaps = tuple(gap for gap in self.gaps if gap.before <= releases[-1].edition)
-        return replace(self, releases=releases, gaps=gaps, is_cut=True)
+        return replace(stopped, releases=releases, gaps=gaps, is_cut=True)
 
     @property
     def edition(self) -> str | None:
@@ -56,6 +63,12 @@ class History:
     def digest(self) -> str:
         """Equal for two histories whose rows mean the same, whatever their checkpoints."""
         return digest_of(self.releases, self.feed)
+
+    @cached_property
+    def transactions_digest(self) -> str:
+        """The same for the transactions, which `digest` leaves out so that loading them keeps other views warm."""
+        rows = [(each.checkpoint, each.event.retrieved_at, each.event.segments) for each in self.retrievals]
+        return hashlib.sha256(msgspec.json.encode([rows and self.last_action_date, rows])).hexdigest()
 
 
 def digest_of(releases: Iterable[Release], context: object) -> str:

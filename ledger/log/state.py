@@ -17,6 +17,7 @@ from ledger.log.events import (
     Rejected,
     Release,
     Restored,
+    Retrieved,
     Withdrawn,
 )
 
@@ -26,6 +27,13 @@ class Load(NamedTuple):
 
     entry: Entry
     event: Accepted
+
+
+class Retrieval(NamedTuple):
+    """The entry that stored some awards' transactions."""
+
+    checkpoint: int
+    event: Retrieved
 
 
 class Revision(NamedTuple):
@@ -58,6 +66,7 @@ class State:
     gap_fillers: set[str] = field(default_factory=set)  # editions that have closed a gap
     revisions: list[Revision] = field(default_factory=list)
     quarantines: list[Quarantine] = field(default_factory=list)
+    retrievals: list[Retrieval] = field(default_factory=list)  # in log order; no revision touches them
     version_ends: dict[int, int] = field(default_factory=lambda: {1: 0})  # each version's last checkpoint
 
     @classmethod
@@ -89,6 +98,8 @@ class State:
                 self.feed = event.feed
             case GapClosed():
                 self._close(event.before, event.edition)
+            case Retrieved():
+                self.retrievals.append(Retrieval(entry.number, event))
         self.checkpoint = self.version_ends[self.history_version] = entry.number
 
     def in_order(self, before: str | None = None) -> tuple[Release, ...]:
