@@ -1,10 +1,14 @@
 """Commands about the ledger itself."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from projections.cli import options
+
+if TYPE_CHECKING:
+    from ledger.verification import Verification
+    from projections.evidence.checking import ReceiptCheck
 
 
 def log(
@@ -27,22 +31,47 @@ def log(
 
 
 def verify(
-    ledger: options.LedgerUrl,
-    head: Annotated[str | None, Option(metavar="SHA256", help="A head digest that the log must still hold.")] = None,
+    place: Annotated[str, Argument(metavar="LEDGER", help="A ledger; or a pack, a publication or a publish target.")],
+    head: Annotated[str | None, Option(metavar="SHA256", help="A head digest that must still be there.")] = None,
     deep: Annotated[bool, Option("--deep", help="Also make every segment again from its raw files.")] = False,
+    against: Annotated[str | None, Option(metavar="LEDGER", help="A ledger that must hold the receipt's head.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check every log entry and object against its digest."""
+    """Check a ledger against its log, or a pack or publication against its receipt."""
     from ledger.api import Ledger
-    from ledger.errors import Refused, counted
+    from ledger.errors import Refused, WrongUsage, counted
+    from ledger.storage.opening import open_store
     from projections.cli.running import watching
     from projections.cli.terminal import say, say_json
     from projections.cli.texts import verification_text
+    from projections.evidence.checking import kind_of, verify_receipts
 
+    store = open_store(place)
+    result: Verification | ReceiptCheck
     with watching() as terminal:
-        result = Ledger(ledger, observer=terminal).verify(head=head, deep=deep)
-    say_json(result) if as_json else say(verification_text(result))
+        if against or kind_of(store):
+            if deep:
+                raise WrongUsage("--deep is for a ledger. Every file of a pack or publication is read anyway.")
+            result = verify_receipts(store, head=head, ledger=Ledger(against) if against else None, observer=terminal)
+            text = _receipts_text(result)
+        else:
+            result = Ledger(store, observer=terminal).verify(head=head, deep=deep)
+            text = verification_text(result)
+    say_json(result) if as_json else say(text)
     if not result.ok:
-        raise Refused(
-            f"{ledger} has {counted(len(result.problems), 'problem')}, the first in {result.problems[0].key}."
-        )
+        raise Refused(f"{place} has {counted(len(result.problems), 'problem')}, the first in {result.problems[0].key}.")
+
+
+def _receipts_text(result: "ReceiptCheck") -> str:
+    from ledger.errors import counted
+
+    checked = (
+        f"{counted(result.files, 'file')} ({result.bytes:,} bytes) against {counted(len(result.receipts), 'receipt')}"
+    )
+    return "\n".join(
+        [
+            *(f"DAMAGED {each.key} {each.problem}" for each in result.problems),
+            *(f"In no receipt, and harmless: {key}" for key in result.unreferenced),
+            f"Verified {checked}.\nHead: {result.head}" if result.ok else f"Checked {checked}.",
+        ]
+    )

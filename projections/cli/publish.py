@@ -1,0 +1,129 @@
+"""Commands that hand a history to people who do not run the ledger."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from projections.cli import options
+
+if TYPE_CHECKING:
+    from projections.evidence.pack import Pack
+    from projections.publishing.iceberg import IcebergTable
+    from projections.publishing.publish import Publication
+
+
+def publish(
+    ledger: options.LedgerUrl,
+    to: Annotated[str | None, Option(metavar="URL", help="By default, published/ in the ledger.")] = None,
+    view: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Repeat for several. By default latest_observed, suppliers and releases."),
+    ] = None,
+    keep: Annotated[int | None, Option(metavar="N", min=1, help="Prune all but the newest N publications.")] = None,
+    min_age: Annotated[
+        int | None, Option(metavar="HOURS", min=0, max=10**6, help="Spare what was superseded since. By default 24.")
+    ] = None,
+    iceberg: Annotated[str | None, Option(metavar="NAMESPACE", help="Publish as Iceberg tables instead.")] = None,
+    catalog: Annotated[str | None, Option(metavar="NAME", help="A catalog in pyiceberg's configuration.")] = None,
+    edition: options.AtEdition = None,
+    checkpoint: options.AtCheckpoint = None,
+    history_version: options.AtVersion = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write views as plain Parquet or Iceberg tables, for any engine."""
+    from ledger.errors import WrongUsage
+    from projections.cli.running import reading
+    from projections.cli.terminal import say, say_json
+    from projections.publishing.pruning import MIN_AGE
+    from projections.publishing.publish import publish
+
+    if "" in (to, iceberg):
+        raise WrongUsage("--to and --iceberg cannot be empty.")
+    if iceberg and (to or keep):
+        raise WrongUsage("--to and --keep are for Parquet. With --iceberg, the catalog says where a table lives.")
+    if catalog and not iceberg:
+        raise WrongUsage("--catalog needs --iceberg NAMESPACE.")
+    if min_age is not None and not keep:
+        raise WrongUsage("--min-age needs --keep N.")
+    with reading(ledger, edition, checkpoint, history_version) as views:
+        result: Publication | list[IcebergTable]
+        if iceberg:
+            from projections.publishing.iceberg import publish_iceberg
+
+            result = publish_iceberg(views, iceberg, catalog=catalog, names=view or ())
+            text = "\n".join(map(_table_text, result))
+        else:
+            age = MIN_AGE if min_age is None else timedelta(hours=min_age)
+            result = publish(views, to=to, names=view or (), keep=keep, min_age=age)
+            text = _publication_text(result)
+    say_json(result) if as_json else say(text)
+
+
+def export(
+    ledger: options.LedgerUrl,
+    folder: Annotated[str, Argument(metavar="DIR", help="A local folder for the pack.")],
+    review_limit: Annotated[int, Option(metavar="N", min=0, help="How many updates to list for review.")] = 1000,
+    edition: options.AtEdition = None,
+    checkpoint: options.AtCheckpoint = None,
+    history_version: options.AtVersion = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write the evidence pack: CSV tables that reconcile, and a receipt."""
+    from projections.cli.running import reading
+    from projections.cli.terminal import say, say_json
+    from projections.evidence.pack import export
+
+    with reading(ledger, edition, checkpoint, history_version) as views:
+        pack = export(views, folder, review_limit=review_limit)
+    say_json(pack) if as_json else say(_pack_text(pack))
+
+
+def _publication_text(result: "Publication") -> str:
+    from projections.cli.terminal import table_text
+
+    point = f"checkpoint {result.checkpoint} (edition {result.edition or 'none'})"
+    if result.pointer is None:
+        pointer = "none, since later editions are left out. Give readers the folders above."
+    else:
+        pointer = result.pointer + ("" if result.is_highest else ". Readers follow a higher one.")
+    rows = [(name, each.rows, each.files, each.bytes, each.folder) for name, each in result.views.items()]
+    return "\n".join(
+        [
+            f"Published {point} to {result.target}."
+            if result.status == "published"
+            else f"{result.target} already has {point}. Nothing was written.",
+            table_text(["view", "rows", "files", "bytes", "folder"], rows),
+            f"Receipt: {result.receipt}",
+            f"Pointer: {pointer}",
+            *(f"Pruned {folder}" for folder in result.pruned),
+        ]
+    )
+
+
+def _table_text(table: "IcebergTable") -> str:
+    if table.status == "unchanged":
+        return f"{table.table} is already at checkpoint {table.checkpoint}. Nothing was written."
+    return f"Published checkpoint {table.checkpoint} to {table.table}, as snapshot {table.snapshot_id}."
+
+
+def _pack_text(pack: "Pack") -> str:
+    from projections.cli.terminal import table_text
+
+    evidence = pack.receipt.evidence
+    point = f"checkpoint {evidence.checkpoint} (edition {evidence.edition or 'none'})"
+    return "\n".join(
+        [
+            f"Exported {point} to {pack.folder}."
+            if pack.status == "exported"
+            else f"{pack.folder} already has {point}, byte for byte. Nothing changed.",
+            table_text(["file", "rows", "bytes"], [(each.path, each.rows, each.bytes) for each in evidence.outputs]),
+            f"All {len(evidence.equations)} equations hold.",
+            f"Head: {evidence.head}",
+            f"Evidence: {pack.receipt.evidence_sha256}",
+        ]
+    )
+
+
+COMMANDS: list[Callable[..., None]] = [publish, export]

@@ -1,0 +1,1 @@
+"""Receipts, and the evidence pack that reconciles a history."""

@@ -1,0 +1,160 @@
+"""Checking a pack, a publication or a whole target against its receipts."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ledger.api import Ledger
+from ledger.errors import Damaged, Refused
+from ledger.log.entry import entry_key
+from ledger.observer import Observer
+from ledger.storage.opening import open_store
+from ledger.storage.store import Listed, Store, file_sha256, sha256
+from ledger.storage.urls import Url
+from ledger.verification import Problem
+from projections.evidence.receipt import PACK_RECEIPT, Evidence, Output, Receipt
+from projections.publishing import layout
+from projections.publishing.layout import Pointer
+from projections.publishing.lineage import is_in_log
+from projections.publishing.target import Contents, Target
+
+Place = Literal["pack", "publication", "target"]
+
+_REMOTE_BYTES = 512 * 2**20  # a store's object is read whole
+
+
+class ReceiptCheck(Struct, frozen=True, kw_only=True):
+    ok: bool
+    kind: Place
+    receipts: list[str]
+    checkpoint: int | None  # of the last receipt
+    head: str | None
+    files: int
+    bytes: int
+    problems: list[Problem]
+    unreferenced: list[str]  # no receipt names them, and no glob of a view's folder finds them
+
+
+def kind_of(store: Store) -> Place | None:
+    """What has receipts here. None for a ledger, or for nothing."""
+    if store.read(entry_key(0)) is not None:
+        return None
+    if store.read(PACK_RECEIPT) is not None:
+        return "pack"
+    if store.read(layout.OWNER) is not None:
+        return "target"
+    if layout.FOLDER.fullmatch(PurePosixPath(store.url).name) or store.read(layout.receipt_name(1)) is not None:
+        return "publication"
+    return None
+
+
+def verify_receipts(
+    place: Url | Store,
+    *,
+    head: str | None = None,
+    ledger: Ledger | None = None,
+    observer: Observer | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> ReceiptCheck:
+    """Check every file. Some receipt must carry `head`, and each receipt's head must be in the log of `ledger`."""
+    store = open_store(place, storage_options)
+    kind = kind_of(store)
+    if kind is None:
+        raise Refused(f"{store.url} has no receipt, so it is no finished pack or publication.")
+    return _Checker(store, ledger, observer or Observer()).run(kind, head)
+
+
+class _Checker:
+    def __init__(self, store: Store, ledger: Ledger | None, observer: Observer) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._observer = observer
+        self._checked: dict[str, Evidence] = {}
+        self._problems: list[Problem] = []
+        self._unreferenced: list[str] = []
+
+    def run(self, kind: Place, head: str | None) -> ReceiptCheck:
+        target = Target(self._store)
+        if kind == "target":
+            self._check_target(target)
+        else:
+            contents = target.contents("")
+            self._check(contents, PACK_RECEIPT if kind == "pack" else contents.receipt_key or layout.receipt_name(1))
+        checked = [*self._checked.values()]
+        if head and head.lower() not in {each.head for each in checked}:
+            self._problems.append(Problem(self._store.url, f"has no receipt with the head {head}"))
+        outputs = [output for each in checked for output in each.outputs]
+        return ReceiptCheck(
+            ok=not self._problems,
+            kind=kind,
+            receipts=[*self._checked],
+            checkpoint=checked[-1].checkpoint if checked else None,
+            head=checked[-1].head if checked else None,
+            files=len(outputs),
+            bytes=sum(output.bytes for output in outputs),
+            problems=self._problems,
+            unreferenced=self._unreferenced,
+        )
+
+    def _check_target(self, target: Target) -> None:
+        for each in target.pointers():
+            with self._noting():
+                pointer = target.pointer(each.key)
+                is_in_place = pointer.receipt.rpartition("/")[0] == layout.publication_folder(
+                    each.checkpoint, pointer.edition
+                )
+                data = self._store.read(pointer.receipt) if is_in_place else None
+                if data is None:
+                    raise Damaged(each.key, f"names {pointer.receipt}, which is missing from its checkpoint")
+                if pointer != Pointer.to(pointer.receipt, data):
+                    raise Damaged(each.key, f"does not match {pointer.receipt}")
+        for _, contents in target.publications():
+            if contents.receipt_key:
+                self._check(contents, contents.receipt_key)
+            else:
+                self._unreferenced += [item.key for item in contents.files.values()]
+        if not (self._checked or self._problems):
+            self._problems.append(Problem(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
+
+    def _check(self, contents: Contents, key: str) -> None:
+        with self._noting():
+            evidence = self._checked[key] = Receipt.decode(key, self._store.read(key)).evidence
+            for done, output in enumerate(evidence.outputs, start=1):
+                with self._noting():
+                    self._check_output(f"{contents.folder}/{output.path}".lstrip("/"), output, contents.files)
+                self._observer.progress("Verifying files", done, len(evidence.outputs))
+            self._check_others(contents, evidence)
+            if self._ledger and not is_in_log(self._ledger, evidence.checkpoint, evidence.head):
+                raise Damaged(key, f"has a head that is not entry {evidence.checkpoint} of {self._ledger.url}")
+
+    def _check_output(self, key: str, output: Output, files: dict[str, Listed]) -> None:
+        if output.path not in files:
+            raise Damaged(key, "is missing")
+        if (size := files[output.path].bytes) != output.bytes:
+            raise Damaged(key, f"has {size:,} bytes where the receipt says {output.bytes:,}")
+        path = self._store.path(key)
+        if not path and size > _REMOTE_BYTES:
+            raise Refused(f"{key} is over {_REMOTE_BYTES:,} bytes. Copy {self._store.url} to disk, and verify that.")
+        if (file_sha256(path) if path else sha256(self._store.read(key) or b"")) != output.sha256:
+            raise Damaged(key, "does not match its SHA-256")
+
+    def _check_others(self, contents: Contents, evidence: Evidence) -> None:
+        named = {PACK_RECEIPT, *(output.path for output in evidence.outputs)}
+        globbed = {layout.folder_of(output) for output in evidence.outputs if output.view}
+        for path, item in contents.files.items():
+            if path in named or layout.RECEIPT.fullmatch(path):
+                continue
+            if path.partition("/")[0] in globbed and not PurePosixPath(path).name.startswith("."):
+                self._problems.append(Problem(item.key, "is not in the receipt, but lies where readers will find it"))
+            else:
+                self._unreferenced.append(item.key)
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        try:
+            yield
+        except Damaged as damage:
+            self._problems.append(Problem(damage.key, damage.problem))

@@ -1,0 +1,52 @@
+"""The acceptance equations. The two sides of each come from different projectors, or one from the log."""
+
+from decimal import Decimal
+from typing import Any
+
+from ledger.errors import Refused
+from ledger.feeds.feed import MEASURES
+from projections.evidence.receipt import Equation
+from projections.views import Views
+
+
+def equations(views: Views, figures: dict[str, Any]) -> list[Equation]:
+    """`figures` is the summary. A pack whose equations do not hold gets no receipt."""
+
+    def one(select: str) -> dict[str, Any]:
+        return views.rows(select)[0]
+
+    totals = ", ".join(f"sum({measure}) AS {measure}" for measure in MEASURES)
+    labels = one(
+        "SELECT sum(releases.new)::BIGINT AS first, sum(unchanged)::BIGINT AS unchanged, "
+        "sum(updated)::BIGINT AS updated FROM releases"
+    )
+    new, unchanged, updated = (count or 0 for count in labels.values())
+    latest = one(
+        f"SELECT count(*) AS awards, count(DISTINCT award_id) AS distinct_awards, {totals} FROM latest_observed"
+    )
+    states = one("SELECT count(*) AS states, coalesce(sum(membership_count), 0)::BIGINT AS held FROM content_states")
+    sides = {
+        "memberships = rows in the log": (figures["memberships"], sum(each.rows for each in views.history.releases)),
+        "memberships = new + unchanged + updated": (figures["memberships"], new + unchanged + updated),
+        "memberships = sum of membership_count in content_states": (figures["memberships"], states["held"]),
+        "content_states = rows of content_states": (figures["content_states"], states["states"]),
+        "updated = updates of each release": (figures["updated"], updated),
+        "awards = new": (figures["awards"], new),
+        "awards = rows of latest_observed": (figures["awards"], latest["awards"]),
+        "awards = distinct award_id in latest_observed": (figures["awards"], latest["distinct_awards"]),
+        **{
+            f"{measure}_latest = sum of {measure} in latest_observed": (figures[f"{measure}_latest"], latest[measure])
+            for measure in MEASURES
+        },
+    }
+    for text, (left, right) in sides.items():
+        if left != right:
+            raise Refused(
+                f"The evidence does not reconcile: `{text}` gives {left} and {right}. "
+                "Run `award-ledger verify --deep` and `award-ledger rebuild`."
+            )
+    return [Equation(text, *map(_exact, pair)) for text, pair in sides.items()]
+
+
+def _exact(figure: int | Decimal | None) -> int | str | None:
+    return str(figure) if isinstance(figure, Decimal) else figure

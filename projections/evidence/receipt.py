@@ -1,0 +1,182 @@
+"""A receipt: what went in, by which rules, and what came out. Packs and publications share its form."""
+
+import platform
+from datetime import datetime
+from importlib.metadata import version
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ledger.editions import now
+from ledger.errors import Damaged, Refused
+from ledger.log.events import Digest, Gap, Release, Trust, Window
+from ledger.log.history import uncovered_days
+from ledger.storage.store import sha256
+from projections.views import Views
+
+FORMAT = 1
+PACK_RECEIPT = "receipt.json"
+Kind = Literal["pack", "publication"]
+
+_POLICIES = {
+    "identity": "An award is its award_id. A content state is an award_id with a content_hash.",
+    "comparison": "Each row is compared with the last state ever observed for its award, however many editions back.",
+    "selection": "An award's latest observed state is its row in the newest edition that has it.",
+    "absence": "Absence from a release deletes nothing. `new` means first observed, not newly awarded.",
+    "amounts": "An amount is a sign, digits and at most two decimals. Anything else is NULL and counted as unparsed.",
+    "totals": "Balances are cumulative, so a total takes each award once. A total of nothing is NULL.",
+}
+_LIMITATIONS = (
+    "Only awards that appear in these releases are covered.",
+    "The difference of two balances is a net change, not a transaction.",
+    "A digest shows that a file is the one delivered, not that its source is complete or right.",
+)
+
+
+class InputFile(Struct, frozen=True):
+    role: str
+    name: str
+    url: str
+    bytes: int
+    sha256: Digest
+
+
+class Input(Struct, frozen=True, kw_only=True):
+    edition: str
+    tag: str | None
+    release_id: Digest
+    trust: Trust
+    window: Window | None
+    generated_at: datetime | None
+    schema_version: str | None
+    header_sha256: Digest
+    rows: int
+    files: list[InputFile]
+
+
+class Output(Struct, frozen=True, kw_only=True):
+    # Below the receipt's own folder, wherever that is copied to.
+    path: Annotated[str, Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")]
+    view: str | None = None
+    rows: int
+    bytes: int
+    sha256: Digest
+
+
+class Equation(Struct, frozen=True):
+    """One figure, reached in two ways."""
+
+    equation: str
+    left: int | str | None
+    right: int | str | None
+
+
+class Evidence(Struct, frozen=True, kw_only=True):
+    ledger: Digest
+    feed: str
+    source: str
+    checkpoint: int
+    head: Digest
+    history_version: int
+    edition: str | None
+    is_cut: bool
+    input_cutoff: datetime  # when the checkpoint's entry was committed
+    inputs: list[Input]
+    open_gaps: list[Gap]
+    uncovered_days: list[Window]
+    policies: dict[str, str | int]
+    limitations: list[str]
+    figures: dict[str, Any] = {}
+    equations: list[Equation] = []
+    outputs: list[Output] = []
+
+
+class Run(Struct, frozen=True):
+    """What may differ between two runs over one history."""
+
+    time: datetime
+    versions: dict[str, str]
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    kind: Kind
+    run: Run
+    evidence_sha256: Digest
+    evidence: Evidence
+
+    @classmethod
+    def of(cls, kind: Kind, evidence: Evidence) -> "Receipt":
+        versions = {name: version(name) for name in ("award-ledger", "duckdb", "pyarrow")}
+        run = Run(now(), versions | {"python": platform.python_version()})
+        return cls(kind=kind, run=run, evidence_sha256=sha256(msgspec.json.encode(evidence)), evidence=evidence)
+
+    @classmethod
+    def decode(cls, key: str, data: bytes | None) -> "Receipt":
+        if data is None:
+            raise Damaged(key, "is missing")
+        try:
+            if (stated := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+                raise Refused(f"{key} is in format {stated}, and this award-ledger reads up to {FORMAT}. Upgrade it.")
+            receipt = msgspec.json.decode(data, type=cls)
+            written = msgspec.json.decode(data)["evidence"]  # with any keys that a later version added
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise Damaged(key, f"is not a valid receipt ({error})") from None
+        if sha256(msgspec.json.encode(written)) != receipt.evidence_sha256:
+            raise Damaged(key, "does not match its own evidence_sha256")
+        return receipt
+
+
+class _Versioned(Struct):
+    format: int
+
+
+def readable_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
+
+
+def ledger_id(views: Views) -> str:
+    """The digest of the first log entry, which no other ledger has."""
+    return views.ledger.context.log.chain.digests[0]
+
+
+def provenance(views: Views) -> Evidence:
+    """All that the log alone says of a history."""
+    history = views.history
+    return Evidence(
+        ledger=ledger_id(views),
+        feed=history.feed.name,
+        source=history.feed.source,
+        checkpoint=history.checkpoint,
+        head=history.head,
+        history_version=history.history_version,
+        edition=history.edition,
+        is_cut=history.is_cut,
+        input_cutoff=views.ledger.context.log.chain.entries[history.checkpoint].time,
+        inputs=[_input(release) for release in history.releases],
+        open_gaps=[*history.gaps],
+        uncovered_days=uncovered_days(history.releases),
+        policies={**_POLICIES},
+        limitations=[*history.feed.caveats, *_LIMITATIONS],
+    )
+
+
+def header_sha256(release: Release) -> str:
+    """Of the column names in order, as a compact JSON array."""
+    return sha256(msgspec.json.encode(release.header))
+
+
+def _input(release: Release) -> Input:
+    return Input(
+        edition=release.edition,
+        tag=release.tag,
+        release_id=release.id,
+        trust=release.trust,
+        window=release.window,
+        generated_at=release.generated_at,
+        schema_version=release.schema_version,
+        header_sha256=header_sha256(release),
+        rows=release.rows,
+        files=[InputFile(file.role, file.name, file.url, file.bytes, file.sha256) for file in release.files],
+    )

@@ -1,0 +1,30 @@
+"""A result as Parquet files of a bounded size, written by DuckDB on all its threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import rmtree
+
+from projections import sql
+from projections.views import Views
+
+FILE_BYTES = 128 * 2**20  # a file ends with the row group that takes it past this
+_ROW_GROUP_BYTES = 64 * 2**20  # in memory, for each thread
+
+
+@contextmanager
+def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *options: str) -> Iterator[list[Path]]:
+    """Temporary files with the rows in no set order. An empty result is one file, so that its columns are known."""
+    folder = views.ledger.context.cache.scratch_path()
+    sizes = f"FILE_SIZE_BYTES {file_bytes:d}", f"ROW_GROUP_SIZE_BYTES {min(file_bytes, _ROW_GROUP_BYTES):d}"
+    settings = ", ".join(["FORMAT parquet", "COMPRESSION zstd", "COMPRESSION_LEVEL 1", *sizes, *options])
+    try:
+        with views.working(task):
+            views.connection.execute("SET preserve_insertion_order = false")
+            try:
+                views.connection.execute(f"COPY ({select}) TO {sql.literal(str(folder))} ({settings})")
+            finally:
+                views.connection.execute("RESET preserve_insertion_order")
+        yield sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))
+    finally:
+        rmtree(folder, ignore_errors=True)

@@ -1,0 +1,128 @@
+"""A place that is published to, and what it holds."""
+
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import msgspec
+
+from ledger.api import Ledger
+from ledger.errors import Damaged, Refused, Unavailable, WrongUsage
+from ledger.storage.opening import open_store
+from ledger.storage.store import Listed, Store, sha256
+from ledger.storage.urls import Url
+from projections.evidence.receipt import readable_json
+from projections.publishing import layout
+from projections.publishing.layout import Pointer
+
+_LEDGER_FOLDERS = ("log", "events", "raw", "index")
+
+
+class PointerKey(NamedTuple):
+    checkpoint: int
+    number: int
+    key: str
+    modified: datetime
+
+
+@dataclass(frozen=True)
+class Contents:
+    """One publication's folder, as it was listed. `files` is by path within it."""
+
+    folder: str
+    files: dict[str, Listed]
+
+    @property
+    def receipts(self) -> list[int]:
+        return sorted(int(match["number"]) for path in self.files if (match := layout.RECEIPT.fullmatch(path)))
+
+    @property
+    def receipt_key(self) -> str | None:
+        """The receipt that counts. Without one, the folder is an unfinished attempt."""
+        return self.files[layout.receipt_name(self.receipts[-1])].key if self.receipts else None
+
+
+class Target:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    @classmethod
+    def of(cls, ledger: Ledger, to: Url | Store | None) -> "Target":
+        """By default, `published` in the ledger."""
+        home = ledger.context.store
+        store = open_store(f"{home.url.rstrip('/')}/published" if to is None else to, ledger.storage_options)
+        require_apart(store, home)
+        return cls(store)
+
+    def pointers(self) -> list[PointerKey]:
+        """Lowest first."""
+        return [
+            PointerKey(int(match["checkpoint"]), int(match["number"]), item.key, item.modified)
+            for item in self.store.list(layout.POINTERS)
+            if (match := layout.POINTER.fullmatch(item.key))
+        ]
+
+    def pointer(self, key: str) -> Pointer:
+        try:
+            return msgspec.json.decode(self.store.read(key) or b"", type=Pointer)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise Damaged(key, f"is not a valid pointer ({error})") from None
+
+    def contents(self, folder: str) -> Contents:
+        return Contents(folder, {item.key.removeprefix(f"{folder}/"): item for item in self.store.list(folder)})
+
+    def publications(self) -> list[tuple[int, Contents]]:
+        """Each with its checkpoint, lowest first."""
+        found: dict[tuple[int, str], dict[str, Listed]] = defaultdict(dict)
+        for item in self.store.list(layout.PUBLICATIONS):
+            name, _, path = item.key.removeprefix(f"{layout.PUBLICATIONS}/").partition("/")
+            if match := layout.FOLDER.fullmatch(name):
+                found[int(match["checkpoint"]), f"{layout.PUBLICATIONS}/{name}"][path] = item
+        return [(checkpoint, Contents(folder, files)) for (checkpoint, folder), files in found.items()]
+
+    def claim(self, ledger_id: str) -> None:
+        """Checkpoints of two ledgers do not compare, so a target serves one."""
+        ours = readable_json({"ledger": ledger_id})
+        owner = self.store.read(layout.OWNER)
+        if owner is None:
+            owner = self.settle(layout.OWNER, ours)
+            if owner == ours and self.store.create(layout.OWNER, ours, sha256(ours)):
+                self.store.delete(layout.OWNER)
+                raise Refused(f"{self.store.url} ignores If-None-Match, so one publisher could overwrite another.")
+        if owner != ours:
+            raise Refused(f"{self.store.url} belongs to another ledger, by its {layout.OWNER}. Give another --to.")
+
+    def settle(self, key: str, data: bytes) -> bytes:
+        """Create an object unless it exists, and return what is there. That may be ours even after a refusal."""
+        found = data if self.store.create(key, data, sha256(data)) else self.store.read(key)
+        if found is None:
+            raise Unavailable(f"{key} in {self.store.url} was said to exist, but cannot be read.")
+        return found
+
+    def remove(self, keys: Iterable[str]) -> None:
+        """In the order given. On disk, the folders that this empties go too."""
+        folders = set()
+        for key in keys:
+            self.store.delete(key)
+            folders |= {str(parent) for parent in PurePosixPath(key).parents if len(parent.parts) > 1}
+        for folder in sorted(folders, reverse=True):
+            if path := self.store.path(folder):
+                with suppress(OSError):
+                    path.rmdir()
+
+
+def require_apart(store: Store, home: Store) -> None:
+    """Refuse to write among a ledger's own objects."""
+    place, root = _place(store), _place(home)
+    if place == root or any(place.is_relative_to(root / folder) for folder in _LEDGER_FOLDERS):
+        raise WrongUsage(f"{store.url} is where the ledger keeps its own objects. Give a folder apart from them.")
+
+
+def _place(store: Store) -> PurePosixPath:
+    path = store.path("")
+    return PurePosixPath(path.resolve().as_posix() if path else posixpath.normpath(store.url.partition("://")[2]))
