@@ -1,0 +1,1 @@
+"""Keeping a warehouse table equal to `latest_observed`."""

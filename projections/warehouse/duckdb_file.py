@@ -1,0 +1,63 @@
+"""A DuckDB file as a warehouse."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ledger.errors import Refused, Unavailable, WrongUsage
+from projections import sql
+from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
+
+
+class DuckDbFile(Warehouse):
+    """Attached beside the views, so that one memory limit covers both."""
+
+    def __init__(self, path: Path, beside: duckdb.DuckDBPyConnection) -> None:
+        if path.is_dir() or not path.parent.is_dir():
+            raise WrongUsage(f"Cannot deliver to {path}: it must be a file in a folder that exists.")
+        self.label = str(path)
+        self._session = beside.cursor()
+        try:
+            # Left to guess, DuckDB takes `md:x` for a service, and opens `x.csv` as a database in memory.
+            self._session.execute(f"ATTACH {sql.literal(str(path.resolve()))} AS target (TYPE duckdb); USE target")
+        except duckdb.Error as error:
+            self._session.close()
+            raise _not_opened(path, error) from error
+
+    def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        with sql.failing(f"Delivering to {self.label}"):
+            return self._session.execute(statement, parameters or None).fetchall()
+
+    def name(self, name: str) -> str:
+        return sql.name(name)
+
+    def stage(self, batch: Batch, columns: Mapping[str, str]) -> str:
+        staged = f"staged_{secrets.token_hex(8)}"
+        self.execute(f"CREATE TEMPORARY VIEW {staged} AS FROM {sql.parquet(batch.files)}")
+        return staged
+
+    def merge(self, table: str, staged: str, columns: Sequence[str]) -> None:
+        # Not MERGE: DuckDB keeps an update in memory, column by column, while it streams an insert to the file.
+        names = ", ".join(map(self.name, columns))
+        self.execute(
+            f"DELETE FROM {table} AS t USING {staged} AS s "
+            f"WHERE {SAME_KEY} AND (s._retracted OR s.batch_id > t.batch_id)"
+        )
+        self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {staged} WHERE NOT _retracted")
+
+    def close(self) -> None:
+        with suppress(duckdb.Error):  # what was committed is already durable
+            self._session.execute("USE memory; DETACH target")
+        self._session.close()
+
+
+def _not_opened(path: Path, error: duckdb.Error) -> Refused | Unavailable:
+    if "not a valid DuckDB database" in str(error):
+        return Refused(f"{path} is not a DuckDB database, and was left as it is. Name one that is, or a new file.")
+    if isinstance(error, duckdb.ResourceInUseException) or "Could not set lock" in str(error):
+        return Unavailable(f"{path} is in use. Close it in the other program, or let that finish. {error}")
+    return Unavailable(f"Could not open {path}: {error}")

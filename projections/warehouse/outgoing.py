@@ -1,0 +1,64 @@
+"""The ledger's side of a delivery: the rows that the table should hold."""
+
+from dataclasses import replace
+from typing import Any
+
+from ledger.columns import fold
+from ledger.log.history import History
+from projections import sql
+from projections.scan import Scan
+from projections.views import Views
+from projections.warehouse.checksums import Comparable, row_digest
+from projections.warehouse.layout import FROM_VIEW, Layout, own_columns
+
+
+class Outgoing:
+    """`latest_observed` at one point, in the warehouse's columns, as the view `outgoing.awards`."""
+
+    def __init__(self, views: Views, layout: Layout) -> None:
+        self.views = views
+        self.layout = layout
+        views.relation("latest_observed")
+        self.execute("CREATE SCHEMA IF NOT EXISTS outgoing")
+        self.execute(f"CREATE OR REPLACE VIEW outgoing.awards AS {self._select()}")
+        self.comparable = Comparable(self.execute, "outgoing.awards", layout)
+
+    def versions(self, other: History) -> str:
+        """SQL for a narrow row per award that can differ in another history, with a `version` that says if it does.
+
+        Under one feed, a release fixes its rows, so only the awards of a release that one side lacks can differ.
+        """
+        history = self.views.history
+        if history.feed != other.feed:
+            return f"SELECT award_id, {row_digest(self.layout)} AS version, _malformed FROM outgoing.awards"
+        ours, theirs = ({release.id: release for release in side.releases} for side in (history, other))
+        releases = tuple(release for id, release in (ours | theirs).items() if id not in ours or id not in theirs)
+        apart = Scan(replace(history, releases=releases, loads={**history.loads, **other.loads}), "outgoing_apart")
+        with self.views.working("Finding what to send"):
+            apart.define(self.views.connection, self.views.ledger.context.objects)
+        return f"""
+            SELECT award_id, release_id || first_edition AS version, _malformed
+            FROM outgoing.awards SEMI JOIN {apart.observations} USING (award_id)
+        """
+
+    def _select(self) -> str:
+        scan = self.views.scan
+        own = own_columns(scan)
+        theirs = (
+            f"{scan.column(name if fold(name) in own else None, 'seen')} AS {sql.name(safe)}"
+            for safe, name in self.layout.source_columns.items()
+        )
+        malformed = (
+            f"CASE WHEN seen.{measure} IS NULL THEN {sql.literal(f'{name} = ')} || {scan.role(measure, 'seen')} END"
+            for measure, name in scan.feed.measure_columns.items()
+        )
+        return f"""
+            SELECT {sql.literal(scan.feed.source)} AS source, seen.award_id,
+                   {", ".join([*(f"seen.{name}" for name in FROM_VIEW), *theirs])},
+                   concat_ws(', ', {", ".join([*malformed, "NULL"])}) AS _malformed
+            FROM latest_observed AS seen
+        """
+
+    def execute(self, statement: str) -> list[tuple[Any, ...]]:
+        with self.views.working("Reading latest_observed"):
+            return self.views.connection.execute(statement).fetchall()

@@ -1,0 +1,65 @@
+"""What a delivery records, and how it stands to the one before."""
+
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from ledger.log.history import History
+from projections.summary import Point, Total
+
+Standing = Literal["newer", "same", "older"]
+
+
+class Amounts(Struct, frozen=True):
+    """One measure over the whole table. Blank and malformed amounts are both NULL there."""
+
+    total: Decimal | None
+    parsed: int
+    blank: int
+    malformed: int
+
+    @classmethod
+    def of(cls, total: Total) -> "Amounts":
+        return cls(total.total, total.parsed, total.rows - total.nonblank, total.nonblank - total.parsed)
+
+
+class Effect(Struct, frozen=True):
+    """What a batch did to the table's rows."""
+
+    inserted: int = 0
+    updated: int = 0
+    retracted: int = 0
+    cleared: int = 0  # by a repair, which then inserts what belongs in their place
+
+
+class Receipt(Struct, frozen=True, kw_only=True):
+    """Holds no URL and no setting of the connection, so it cannot hold a credential."""
+
+    format: Literal[1] = 1
+    batch_id: int
+    ledger: str  # the SHA-256 of the log's first entry
+    point: Point
+    source: str
+    applied_at: datetime
+    version: str  # of award-ledger
+    sent: int
+    effect: Effect
+    awards: int
+    amounts: dict[str, Amounts]
+    accept_malformed: str | None
+    repair: bool
+
+
+def standing(history: History, uncut: History, held: Point) -> Standing:
+    """Deliveries are ordered by history version, then by edition.
+
+    Within a version a history only grows, so its newest edition says all. A later version may end earlier, as after
+    a withdrawal. But an `--edition` that leaves out delivered editions which still stand is a step back.
+    """
+    edition, reached = history.edition or "", held.edition or ""
+    ours, theirs = (history.history_version, edition), (held.history_version, reached)
+    if ours < theirs or any(edition < release.edition <= reached for release in uncut.releases):
+        return "older"
+    return "same" if ours == theirs else "newer"

@@ -1,0 +1,149 @@
+"""The delivered table, and the three beside it that say what it holds."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+import msgspec
+
+from ledger.errors import Refused, listed
+from projections.warehouse.layout import Layout
+from projections.warehouse.receipts import Receipt
+from projections.warehouse.warehouse import Warehouse
+
+_BATCHES = {
+    "batch_id": "BIGINT NOT NULL",
+    "checkpoint": "BIGINT NOT NULL",
+    "head": "VARCHAR NOT NULL",
+    "history_version": "BIGINT NOT NULL",
+    "edition": "VARCHAR",
+    "applied_at": "TIMESTAMPTZ NOT NULL",
+    "receipt": "VARCHAR NOT NULL",
+}
+_COLUMNS = {"column_number": "BIGINT NOT NULL", "column_name": "VARCHAR NOT NULL", "source_column": "VARCHAR NOT NULL"}
+_OWN = {"_batches": _BATCHES.keys(), "_columns": _COLUMNS.keys(), "_lock": {"turn"}}
+
+
+class Overtaken(Exception):
+    """Another loader has written since the tables were read. Read them again, and decide again."""
+
+
+class Tables:
+    """The tables as they were read when this was made. Every write checks that they are still so."""
+
+    def __init__(self, warehouse: Warehouse, name: str) -> None:
+        self.warehouse = warehouse
+        self.label = f"{name} in {warehouse.label}"
+        self.awards = warehouse.name(name)
+        self._name = name
+        self._batches, self._columns, self._lock = (warehouse.name(name + suffix) for suffix in _OWN)
+        self._found = self._find()
+        self._require_ours()
+        # The turn first: whatever is written after it was read makes it stale.
+        self._turn = self._read_turn() if "_lock" in self._found else 0
+        self.last = self._read_last() if "_batches" in self._found else None
+        self.layout = self._read_layout() if "_columns" in self._found else Layout({})
+        if foreign := self._found.get("", set()) - self.layout.columns.keys():
+            raise Refused(
+                f"{self.label} has columns that no delivery made: {listed(sorted(foreign))}. Deliveries rewrite whole "
+                "rows, so move them to a table of their own, or rename them back."
+            )
+
+    def prepare(self, layout: Layout) -> None:
+        """Creates whatever is missing. A name is recorded before its column exists, so a failure cannot shift it."""
+        execute, definitions = self.warehouse.execute, self.warehouse.definitions
+        for suffix, statement in {
+            "_batches": f"{self._batches} ({definitions(_BATCHES)})",
+            "_columns": f"{self._columns} ({definitions(_COLUMNS)})",
+            "_lock": f"{self._lock} AS SELECT CAST(0 AS BIGINT) AS turn",  # with its one row, in one step
+        }.items():
+            if suffix not in self._found:
+                execute(f"CREATE TABLE IF NOT EXISTS {statement}")
+        numbered = [(number, *names) for number, names in enumerate(layout.source_columns.items(), 1)]
+        if new := numbered[len(self.layout.source_columns) :]:
+            with self.turn():
+                self._insert(self._columns, _COLUMNS, new)
+        self.layout = layout
+        if "" not in self._found:
+            execute(f"CREATE TABLE IF NOT EXISTS {self.awards} ({definitions(layout.columns)})")
+            self._found = self._find()  # another loader may have been first, with fewer columns
+        for name, kind in layout.columns.items():
+            if name not in self._found[""]:
+                execute(
+                    f"ALTER TABLE {self.awards} ADD COLUMN IF NOT EXISTS "
+                    + definitions({name: kind.removesuffix(" NOT NULL")})
+                )
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """A transaction that no other loader runs beside, or has got ahead of.
+
+        Snowflake enforces no key, but an UPDATE holds its lock until the transaction ends. The loader that waited
+        then finds the turn taken.
+        """
+        with self.warehouse.transaction():
+            taken = self.warehouse.execute(f"UPDATE {self._lock} SET turn = turn + 1 WHERE turn = {self._turn}")
+            if not taken[0][0]:
+                raise Overtaken
+            yield
+        self._turn += 1
+
+    def require_not_overtaken(self) -> None:
+        if self._read_turn() != self._turn:
+            raise Overtaken
+
+    def record(self, receipt: Receipt) -> None:
+        point, text = receipt.point, msgspec.json.encode(receipt).decode()
+        when = receipt.applied_at.isoformat()
+        row = receipt.batch_id, point.checkpoint, point.head, point.history_version, point.edition, when, text
+        self._insert(self._batches, _BATCHES, [row])
+
+    def _insert(self, table: str, columns: Mapping[str, str], rows: Sequence[Sequence[object]]) -> None:
+        marks = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
+        names = ", ".join(map(self.warehouse.name, columns))
+        self.warehouse.execute(f"INSERT INTO {table} ({names}) VALUES {marks}", [each for row in rows for each in row])
+
+    def _find(self) -> dict[str, set[str]]:
+        """The columns of each table that exists, by its suffix."""
+        if not self.warehouse.execute("SELECT CURRENT_SCHEMA()")[0][0]:
+            raise Refused(
+                f"{self.warehouse.label} gives no schema that its role can use. "
+                "Name one in connections.toml, or as snowflake://CONNECTION/DATABASE/SCHEMA."
+            )
+        names = [self._name + suffix for suffix in ("", *_OWN)]
+        found = defaultdict(set)
+        for table, column in self.warehouse.execute(
+            "SELECT LOWER(table_name), LOWER(column_name) FROM information_schema.columns WHERE table_catalog = "
+            "CURRENT_DATABASE() AND table_schema = CURRENT_SCHEMA() AND LOWER(table_name) IN (?, ?, ?, ?)",
+            names,
+        ):
+            found[table.removeprefix(self._name)].add(column)
+        return dict(found)
+
+    def _require_ours(self) -> None:
+        for suffix, columns in self._found.items():
+            if columns != {*_OWN[suffix]} if suffix else "_batches" not in self._found:
+                raise Refused(
+                    f"{self.warehouse.label} has a table {self._name}{suffix} that no delivery is known to have made. "
+                    "It was left as it is. Choose another name with --table."
+                )
+
+    def _read_turn(self) -> int:
+        rows = self.warehouse.execute(f"SELECT turn FROM {self._lock}")
+        if len(rows) != 1:
+            raise Refused(f"{self._name}_lock in {self.warehouse.label} must have one row. Drop it, and deliver again.")
+        return int(rows[0][0])
+
+    def _read_last(self) -> Receipt | None:
+        rows = self.warehouse.execute(f"SELECT receipt FROM {self._batches} ORDER BY batch_id DESC LIMIT 1")
+        try:
+            return msgspec.json.decode(rows[0][0], type=Receipt) if rows else None
+        except msgspec.DecodeError as error:
+            raise Refused(
+                f"The last receipt of {self.label} cannot be read: {error}. If a newer award-ledger wrote it, upgrade. "
+                f"If it was edited, empty {self._name}_batches and deliver with --repair."
+            ) from None
+
+    def _read_layout(self) -> Layout:
+        select = f"SELECT column_name, source_column FROM {self._columns} ORDER BY column_number"
+        return Layout(dict(self.warehouse.execute(select)))

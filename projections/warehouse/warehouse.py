@@ -1,0 +1,60 @@
+"""What differs between warehouses. All other SQL is shared."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ledger.errors import LedgerError, OutcomeUnknown
+
+SAME_KEY = "t.source = s.source AND t.award_id = s.award_id"
+
+
+class Batch(NamedTuple):
+    """Parquet files of rows to write, and of keys to retract."""
+
+    files: Sequence[Path]
+    rows: int
+
+
+class Warehouse(ABC):
+    label: str  # for messages
+
+    @abstractmethod
+    def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        """Raises only our errors. Parameters are written `?`."""
+
+    @abstractmethod
+    def name(self, name: str) -> str:
+        """Quoted, in the letter case that lets readers leave the quotes out."""
+
+    @abstractmethod
+    def stage(self, batch: Batch, columns: Mapping[str, str]) -> str:
+        """Makes the files readable under a fresh name, which ends with the session. Not for use in a transaction."""
+
+    @abstractmethod
+    def merge(self, table: str, staged: str, columns: Sequence[str]) -> None:
+        """Retracts and inserts. A row is overwritten only if it is of an earlier batch."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def definitions(self, columns: Mapping[str, str]) -> str:
+        return ", ".join(f"{self.name(name)} {kind}" for name, kind in columns.items())
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """No DDL inside: on Snowflake it would commit what came before it."""
+        self.execute("BEGIN TRANSACTION")
+        try:
+            yield
+        except BaseException:
+            # On Snowflake a failed statement leaves the transaction open. Closing would undo it too.
+            with suppress(LedgerError):
+                self.execute("ROLLBACK")
+            raise
+        try:
+            self.execute("COMMIT")
+        except LedgerError as error:
+            raise OutcomeUnknown(f"It is not known whether {self.label} committed. {error}") from error
