@@ -1,9 +1,42 @@
 """Comparing two memberships of one award, field by field."""
 
+from collections.abc import Callable
+from os.path import commonprefix
+
+from msgspec import Struct
+
 from ledger.columns import fold
+from ledger.faults import clipped
 from ledger.intake.content_hash import DATE_AND_TIME
 from projections import sql
 from projections.scan import Scan
+
+# The SQL twin of the content hash's normalisation, for each kind of field.
+_MEANINGS: dict[str, Callable[[str], str]] = {
+    "amount": sql.amount_or_text,
+    "date": lambda text: rf"regexp_replace({text}, '{DATE_AND_TIME}', '\1')",
+    "text": lambda text: rf"regexp_replace({text}, '\r\n?', chr(10), 'g')",
+}
+_NO_FIELD = "(0, '', '', '')"
+
+
+class FieldChange(Struct, frozen=True):
+    field: str
+    field_group: str
+    before: str | None
+    after: str | None
+
+    def excerpt(self, most: int) -> "FieldChange":
+        """Long values cut down to where they first differ, so that the two never read the same."""
+        before, after = self.before or "", self.after or ""
+        if max(len(before), len(after)) <= most:
+            return self
+        start = max(0, len(commonprefix([before, after])) - most // 4)
+
+        def cut(text: str | None) -> str | None:
+            return text and "..." * bool(start) + clipped(text[start:], most)
+
+        return FieldChange(self.field, self.field_group, cut(self.before), cut(self.after))
 
 
 def content_fields(scan: Scan) -> list[str]:
@@ -16,24 +49,33 @@ def changed_fields(scan: Scan, before: str, after: str) -> str:
 
     Blank to value and value to blank are changes. Spelling that makes no update is none.
     """
-    groups = {fold(name): group for group, names in scan.feed.groups.items() for name in names}
     changes = []
-    for name in content_fields(scan):
+    for name, group, kind in _described(scan):
         old, new = scan.column(name, before), scan.column(name, after)
         changes.append(
             f"CASE WHEN {old} IS DISTINCT FROM {new} THEN "
-            f"CASE WHEN {_meaning(scan, name, old)} IS DISTINCT FROM {_meaning(scan, name, new)} THEN "
-            f"{{field: {sql.literal(name)}, field_group: {sql.literal(groups.get(fold(name), 'other'))}, "
-            f"before: {old}, after: {new}}} END END"
+            f"CASE WHEN {_MEANINGS[kind](old)} IS DISTINCT FROM {_MEANINGS[kind](new)} THEN "
+            f"{{field: {sql.literal(name)}, field_group: {sql.literal(group)}, before: {old}, after: {new}}} END END"
         )
     kind = 'STRUCT(field VARCHAR, field_group VARCHAR, "before" VARCHAR, "after" VARCHAR)[]'
     return f"list_filter([{', '.join(changes)}]::{kind}, lambda change: change IS NOT NULL)"
 
 
-def _meaning(scan: Scan, name: str, text: str) -> str:
-    """The SQL twin of the content hash's normalisation."""
-    if fold(name) in scan.feed.amount_columns:
-        return sql.amount_or_text(text)
-    if fold(name) in map(fold, scan.feed.values.date_only):
-        return rf"regexp_replace({text}, '{DATE_AND_TIME}', '\1')"
-    return rf"regexp_replace({text}, '\r\n?', chr(10), 'g')"
+def field_table(scan: Scan) -> str:
+    """SQL for each content field's `place`, from 1, with its `field`, `field_group` and `kind`."""
+    rows = [f"({place}, {', '.join(map(sql.literal, row))})" for place, row in enumerate(_described(scan), 1)]
+    return f"FROM (VALUES {', '.join(rows) or _NO_FIELD}) AS fields(place, field, field_group, kind)"
+
+
+def differ_in_meaning(kind: str, before: str, after: str) -> str:
+    """SQL for whether two texts differ by more than spelling, given SQL for their field's kind."""
+    cases = (f"WHEN '{name}' THEN {of(before)} IS DISTINCT FROM {of(after)}" for name, of in _MEANINGS.items())
+    return f"CASE {kind} {' '.join(cases)} END"
+
+
+def _described(scan: Scan) -> list[tuple[str, str, str]]:
+    """Each content field's name, group and kind."""
+    feed = scan.feed
+    groups = {fold(name): group for group, names in feed.groups.items() for name in names}
+    kinds = dict.fromkeys(map(fold, feed.values.date_only), "date") | dict.fromkeys(feed.amount_columns, "amount")
+    return [(name, groups.get(fold(name), "other"), kinds.get(fold(name), "text")) for name in content_fields(scan)]
