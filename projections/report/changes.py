@@ -1,0 +1,145 @@
+"""What the report says of changes: their groups, the largest movements, and the ones to review."""
+
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+from msgspec import Struct, convert
+
+from ledger.feeds.feed import FIELD_GROUPS
+from projections import sql
+from projections.fields import FieldChange
+from projections.views import Views
+
+MOVEMENTS = 10
+QUEUE = 1000
+FIELDS_EACH = 6
+VALUE_LENGTH = 100
+
+# Each change has the first of these that fits it.
+REASONS = {
+    "Hash unchanged": "NOT is_update",
+    "New supplier": "supplier_changed",
+    "Deobligation": "net_change < 0",
+    "Rise": "net_change > 0",
+    "Amount missing": "(obligated IS NULL) <> (previous_obligated IS NULL)",
+    "Other fields": "true",
+}
+
+
+class Change(Struct, kw_only=True):
+    """An observation that differs from the one before it."""
+
+    award_id: str
+    edition: str
+    previous_edition: str
+    piid: str | None
+    supplier_name: str | None
+    previous_obligated: Decimal | None
+    obligated: Decimal | None
+    net_change: Decimal | None
+    reason: str
+    field_names: list[str] = []
+    fields: list[FieldChange] = []  # excerpts of the first few
+
+
+class Movements(Struct, frozen=True):
+    count: int
+    total: Decimal | None
+    largest: list[Change]
+
+
+class Group(Struct, frozen=True):
+    name: str
+    updates: int
+    fields: dict[str, int]  # how many updates changed each, the commonest first
+
+
+class Changes(Struct, frozen=True, kw_only=True):
+    reasons: dict[str, int]
+    groups: list[Group]
+    rises: Movements
+    deobligations: Movements
+    queue: list[Change]
+    queue_fields: dict[str, list[str]]  # by group
+
+
+def changes(views: Views) -> Changes:
+    for name in ("memberships", "field_changes", "unhashed_changes"):
+        views.relation(name)
+    with views.working("Ranking changes"):
+        views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _changes AS {_changes(views)}")
+        counts = dict(views.connection.sql("SELECT reason, count(*) FROM _changes GROUP BY reason").fetchall())
+        queue, queue_fields = _queue(views)
+        return Changes(
+            reasons={reason: counts[reason] for reason in REASONS if reason in counts},
+            groups=_groups(views),
+            rises=_movements(views, "net_change > 0"),
+            deobligations=_movements(views, "net_change < 0"),
+            queue=queue,
+            queue_fields=queue_fields,
+        )
+
+
+def _changes(views: Views) -> str:
+    scan = views.scan
+    reason = " ".join(f"WHEN {condition} THEN {sql.literal(name)}" for name, condition in REASONS.items())
+    return f"""
+        WITH changed AS MATERIALIZED (
+            SELECT award_id, edition, previous_edition, obligated, supplier_id,
+                   {scan.role("piid")} AS piid, {scan.role("supplier_name")} AS supplier_name,
+                   reconstructed_change = 'updated' AS is_update
+            FROM memberships
+            WHERE reconstructed_change = 'updated'
+               OR (award_id, edition) IN (SELECT award_id, edition FROM unhashed_changes)
+        )
+        SELECT *, CASE {reason} END AS reason
+        FROM (
+            SELECT new.*, old.obligated AS previous_obligated, new.obligated - old.obligated AS net_change,
+                   new.supplier_id IS DISTINCT FROM old.supplier_id AS supplier_changed
+            FROM {scan.observations} AS old
+            JOIN changed AS new ON old.award_id = new.award_id AND old.edition = new.previous_edition
+        )
+    """
+
+
+def _groups(views: Views) -> list[Group]:
+    fields: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in _rows(views, "SELECT field_group, field, count(*) AS n FROM field_changes GROUP BY ALL ORDER BY -n, 2"):
+        fields[row["field_group"]][row["field"]] = row["n"]
+    select = "SELECT field_group, count(DISTINCT (award_id, edition)) AS n FROM field_changes GROUP BY 1 ORDER BY -n, 1"
+    return [Group(row["field_group"], row["n"], fields[row["field_group"]]) for row in _rows(views, select)]
+
+
+def _movements(views: Views, condition: str) -> Movements:
+    (sums,) = _rows(views, f"SELECT count(*) AS count, sum(net_change) AS total FROM _changes WHERE {condition}")
+    largest = f"FROM _changes WHERE {condition} ORDER BY abs(net_change) DESC, edition DESC, award_id LIMIT {MOVEMENTS}"
+    return Movements(**sums, largest=convert(_rows(views, largest), list[Change]))
+
+
+def _queue(views: Views) -> tuple[list[Change], dict[str, list[str]]]:
+    """The reasons take turns, or large amounts would crowd out every change that moves no money."""
+    size = "abs(net_change) DESC NULLS LAST, obligated DESC NULLS LAST, edition DESC, award_id"
+    views.connection.execute(f"""
+        CREATE OR REPLACE TEMP TABLE _queue AS
+        FROM _changes ORDER BY row_number() OVER (PARTITION BY reason ORDER BY {size}), reason LIMIT {QUEUE}
+    """)
+    listed = convert(_rows(views, f"FROM _queue ORDER BY edition DESC, {size}"), list[Change])
+    queue = {(each.award_id, each.edition): each for each in listed}
+    fields = views.connection.execute(f"""
+        SELECT award_id, edition, field, field_group, "before", "after"
+        FROM (FROM field_changes UNION ALL FROM unhashed_changes) SEMI JOIN _queue USING (award_id, edition)
+        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), field
+    """)
+    groups: dict[str, dict[str, None]] = defaultdict(dict)
+    while row := fields.fetchone():  # one by one, since a value may be long
+        change, field = queue[row[:2]], FieldChange(*row[2:])
+        groups[field.field_group][field.field] = None
+        change.field_names.append(field.field)
+        if len(change.fields) < FIELDS_EACH:
+            change.fields.append(field.excerpt(VALUE_LENGTH))
+    return listed, {group: [*names] for group, names in groups.items()}
+
+
+def _rows(views: Views, select: str) -> list[dict[str, Any]]:
+    return sql.dictionaries(views.connection.sql(select))
