@@ -1,0 +1,44 @@
+"""Making a retrieval's segments again from its raw files, to see that they say the same."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from ledger.errors import Damaged, LedgerError
+from ledger.intake.locations import LocalLocation
+from ledger.log.events import Retrieved
+from ledger.observer import Observer
+from ledger.rederiving import _unpack
+from ledger.segments import read_segment
+from ledger.storage.objects import Objects
+from ledger.transactions.download import Download
+from ledger.transactions.staging import Staging
+
+
+def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:
+    with TemporaryDirectory(prefix="award-ledger-") as folder, TemporaryDirectory(prefix="award-ledger-") as work:
+        paths = [_unpack(file, entry, objects, Path(folder)) for file in event.files if file.raw]
+        try:
+            again = _staged(event, paths, Path(work))
+        except (LedgerError, msgspec.DecodeError) as error:
+            raise Damaged(entry, f"names raw files that give no transactions ({error})") from None
+        stated = event.awards, event.transactions, event.unparsed_amounts, len(event.segments)
+        if (len(again.award_ids), again.transactions, again.unparsed_amounts, len(again.segments)) != stated:
+            raise Damaged(entry, "does not describe the transactions that its raw files give")
+        for stored, fresh in zip(event.segments, again.segments, strict=True):
+            if not read_segment(objects.local(stored)).equals(read_segment(again.paths[fresh])):
+                raise Damaged(stored.key, f"does not hold the transactions of the raw files of {entry}")
+
+
+def _staged(event: Retrieved, paths: Sequence[Path], folder: Path) -> Staging:
+    if event.source == "file":
+        return Download([*map(LocalLocation, paths)], folder).stage(Observer())
+    # Late, since it brings in the HTTP client, and every command imports `verify`.
+    from ledger.transactions.endpoint import Replies, actions_in
+
+    staging = Staging(folder)
+    for path in paths:
+        staging.add(actions_in(msgspec.json.decode(path.read_bytes(), type=list[Replies])))
+    return staging

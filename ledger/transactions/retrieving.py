@@ -1,0 +1,183 @@
+"""The two ways to store transactions. Either supersedes what was retrieved of an award before."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from ledger.api import Ledger
+from ledger.context import Context
+from ledger.editions import EXAMPLE, edition_at, now, parse_moment
+from ledger.errors import Refused, WrongUsage, counted, listed
+from ledger.feeds.feed import Feed
+from ledger.intake.locations import locate
+from ledger.intake.spool import Copy, Spool
+from ledger.log.events import Retrieved, SourceFile
+from ledger.log.state import Retrieval, State
+from ledger.observer import Outcome
+from ledger.segments import read_segment
+from ledger.storage.store import sha256
+from ledger.storage.urls import Url, shown
+from ledger.transactions import download
+from ledger.transactions.endpoint import Endpoint, actions_in
+from ledger.transactions.notes import retrieval_headline, retrieval_notes
+from ledger.transactions.staging import Staging
+from ledger.web import Web
+
+BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def load_transactions(
+    ledger: Ledger, *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
+) -> Outcome:
+    """Store one download: a zip, a CSV, or its parts. It dates from the time in its name, or `retrieved_at`."""
+    if accept_truncated is not None and not accept_truncated.strip():
+        raise WrongUsage("--accept-truncated needs a reason.")
+    context, given = ledger.context, None if retrieved_at is None else _moment(retrieved_at)
+    with _staging(ledger) as folder:
+        found = download.Download([locate(file, ledger.storage_options) for file in files], folder)
+        moment = given or found.named_time
+        if stored := _stored_before(context.log.state, found, moment):
+            return _already(context, found, stored)
+        moment = _require_past(found.name, moment)
+        staging = found.stage(context.observer)
+        if not staging.transactions:
+            return context.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
+        sources, raw = found.spool.compress()
+        event = _event(staging, moment, [_as_transactions(file) for file in sources])
+        if _may_be_truncated(found.name, staging.transactions, accept_truncated):
+            event = replace(event, truncation_reason=accept_truncated)
+        while not context.commit(event, raw | staging.paths):
+            if stored := _stored_before(context.log.state, found, moment):
+                return _already(context, found, stored)
+        return _report(context, event, staging)
+
+
+def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome]:
+    """Ask the API for each award's actions. Stops at the first failure; the batches before it stay."""
+    context, wanted = ledger.context, [*dict.fromkeys(award_ids)]
+    url = api_url(ledger.state().feed)
+    # The API would take digits for another award's internal number, and answer anything else with nothing.
+    if odd := [repr(each) for each in wanted if not each.startswith("CONT_")]:
+        raise WrongUsage(
+            f"The API takes USAspending's generated award ids, which start CONT_, and not {listed(odd)}. "
+            "`award-ledger award` finds the id of a PIID."
+        )
+    outcomes = []
+    with Web(context.observer) as web:
+        for start in range(0, len(wanted), BATCH):
+            with _staging(ledger) as folder:
+                # Dated from its start, since it may miss whatever came later.
+                moment, endpoint, batch = now(), Endpoint(web, url), []
+                for done, award_id in enumerate(wanted[start : start + BATCH], start + 1):
+                    batch.append(endpoint.read(award_id))
+                    context.observer.progress("Fetching transactions", done, len(wanted))
+                rows, staging = actions_in(batch), Staging(folder)
+                staging.add(rows)
+                empty = rows.filter(pc.is_null(rows["transaction_id"]))["award_id"].to_pylist()
+                unknown = tuple(each for each in empty if not endpoint.knows(each))
+                sources, raw = _spooled(msgspec.json.encode(batch), endpoint.url, folder).compress()
+                event = replace(_event(staging, moment, sources), source="api", unknown_awards=unknown)
+                while not context.commit(event, raw | staging.paths):
+                    pass  # no other entry can make this one wrong: times, not log order, say which stands
+                outcomes.append(_report(context, event, staging))
+    return outcomes
+
+
+def api_url(feed: Feed) -> str:
+    if feed.usaspending is None:
+        raise WrongUsage(
+            f"The {feed.name} feed names no API to fetch transactions from. Load a download with --file, or give "
+            "the feed a [usaspending] table with its `url`, through `award-ledger feed correct`."
+        )
+    return feed.usaspending.url
+
+
+@contextmanager
+def _staging(ledger: Ledger) -> Iterator[Path]:
+    with ledger._writing(), TemporaryDirectory(prefix="award-ledger-") as folder:
+        yield Path(folder)
+
+
+def _moment(text: str) -> datetime:
+    try:
+        return parse_moment(text).replace(microsecond=0)
+    except (ValueError, OverflowError):
+        raise WrongUsage(f"--retrieved-at takes a UTC time such as {EXAMPLE['time']}, not {text!r}.") from None
+
+
+def _require_past(name: str, moment: datetime | None) -> datetime:
+    if moment is None:
+        raise Refused(
+            f"The name of {name} does not say when it was downloaded, which decides what it supersedes. "
+            f"Give the time in UTC, as in --retrieved-at {EXAMPLE['time']}."
+        )
+    if moment > now() + _CLOCK_SKEW:
+        raise Refused(
+            f"{name} is dated {edition_at(moment, 'time')} UTC, in the future, so no retrieval until then could "
+            "supersede it. Give the right time with --retrieved-at."
+        )
+    return moment
+
+
+def _stored_before(state: State, found: download.Download, moment: datetime | None) -> Retrieval | None:
+    """The same bytes at another time are news: the source may have gone back to them."""
+    for each in reversed(state.retrievals):
+        digests = [file.sha256 for file in each.event.files if file.role == "transactions"]
+        if digests == found.digests and moment in (None, each.event.retrieved_at):
+            return each
+    return None
+
+
+def _already(context: Context, found: download.Download, stored: Retrieval) -> Outcome:
+    return context.report("unchanged", f"{found.name} was stored at checkpoint {stored.checkpoint}. Nothing changed.")
+
+
+def _may_be_truncated(name: str, rows: int, reason: str | None) -> bool:
+    is_at_limit = rows == download.CUT_AT or not rows % download.PART_ROWS
+    if is_at_limit and not reason:
+        raise Refused(
+            f"{name} has exactly {rows:,} rows, where USAspending cuts a download or starts another part, so its "
+            "awards probably lack actions. Give every part, or download fewer awards at a time. If it is whole, "
+            "pass --accept-truncated WHY."
+        )
+    return is_at_limit
+
+
+def _as_transactions(file: SourceFile) -> SourceFile:
+    return replace(file, role="transactions") if file.role == "awards" else file
+
+
+def _spooled(replies: bytes, url: str, folder: Path) -> Spool:
+    file = SourceFile(role="replies", name="replies.json", url=shown(url), bytes=len(replies), sha256=sha256(replies))
+    (folder / file.name).write_bytes(replies)
+    return Spool(folder, copies=[Copy(file, folder / file.name)])
+
+
+def _event(staging: Staging, moment: datetime, files: Iterable[SourceFile]) -> Retrieved:
+    return Retrieved(
+        source="file",
+        retrieved_at=moment,
+        awards=len(staging.award_ids),
+        transactions=staging.transactions,
+        unparsed_amounts=staging.unparsed_amounts,
+        files=tuple(files),
+        segments=tuple(staging.segments),
+    )
+
+
+def _report(context: Context, event: Retrieved, staging: Staging) -> Outcome:
+    notes = [*retrieval_notes(event)]
+    newer = [each.event for each in context.log.state.retrievals if each.event.retrieved_at > event.retrieved_at]
+    paths = context.objects.local_all([segment for each in newer for segment in each.segments])
+    theirs = pa.chunked_array([pc.unique(read_segment(path, ["award_id"])["award_id"]) for path in paths], pa.string())
+    if kept := pc.is_in(staging.award_ids, value_set=theirs).true_count:
+        notes.append(f"A newer retrieval stands for {counted(kept, 'award')} of these.")
+    return context.report("committed", retrieval_headline(event), notes=notes)

@@ -1,0 +1,121 @@
+"""The command that stores award actions and reconciles them."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from projections.cli import options
+
+if TYPE_CHECKING:
+    from ledger.api import Ledger
+    from projections.cli.running import Terminal
+    from projections.reconciliation import Reconciliation
+
+
+def transactions(
+    ledger: options.LedgerUrl,
+    award_ids: Annotated[
+        list[str] | None,
+        Argument(metavar="[AWARD_ID]...", help="By default, fetch the awards whose obligation moved in the edition."),
+    ] = None,
+    file: Annotated[
+        list[str] | None, Option(metavar="CSV", help="Load this download or its zip. Repeat for its parts.")
+    ] = None,
+    retrieved_at: Annotated[str | None, Option(metavar="TIME", help="For a file whose name has no time.")] = None,
+    accept_truncated: options.AcceptTruncated = None,
+    no_fetch: Annotated[bool, Option("--no-fetch", help="Only reconcile what is stored.")] = False,
+    max_awards: Annotated[int, Option(metavar="N", min=1, help="The most moved awards to fetch.")] = 100,
+    cutoff: Annotated[
+        str | None, Option(metavar="DATE", help="Count actions up to here. By default, each balance's edition.")
+    ] = None,
+    tolerance: Annotated[str, Option(metavar="AMOUNT", help="The largest difference that reconciles.")] = "0.00",
+    limit: Annotated[int, Option(metavar="N", min=0, help="How many unreconciled awards to list; 0 for all.")] = 20,
+    edition: options.AtEdition = None,
+    checkpoint: options.AtCheckpoint = None,
+    history_version: options.AtVersion = None,
+    as_json: options.Json = False,
+) -> None:
+    """Store awards' actions, and reconcile them with the balances."""
+    from ledger.api import Ledger
+    from ledger.errors import WrongUsage
+    from ledger.transactions.retrieving import fetch_transactions, load_transactions
+    from projections.cli.running import writing
+    from projections.cli.terminal import say
+    from projections.reconciliation import Terms, reconcile
+    from projections.views import Views
+
+    with writing(as_json) as terminal:
+        if file and no_fetch:
+            raise WrongUsage("Give --file or --no-fetch, not both: loading a file fetches nothing.")
+        if not file and (retrieved_at, accept_truncated) != (None, None):
+            raise WrongUsage("--retrieved-at and --accept-truncated go with --file.")
+        if not no_fetch and (checkpoint, history_version) != (None, None):
+            raise WrongUsage("Nothing can be stored at an earlier checkpoint. Add --no-fetch to reconcile there.")
+        terms, opened, wanted = Terms.parse(cutoff, tolerance), Ledger(ledger, observer=terminal), award_ids or []
+        # Refuses a wrong point before anything is stored.
+        opened.history(edition=edition, checkpoint=checkpoint, history_version=history_version)
+        if file:
+            load_transactions(opened, *file, retrieved_at=retrieved_at, accept_truncated=accept_truncated)
+        elif not no_fetch:
+            wanted = wanted or _moved(opened, edition, max_awards, terminal)
+            if not wanted:
+                terminal.result["reconciliation"] = None
+                return
+            fetch_transactions(opened, wanted)
+        with Views(opened, edition=edition, checkpoint=checkpoint, history_version=history_version) as views:
+            result = terminal.result["reconciliation"] = reconcile(views, wanted, terms=terms, limit=limit or None)
+    if not as_json:
+        say(_text(result))
+
+
+def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal") -> list[str]:
+    from ledger.errors import counted
+    from ledger.transactions.retrieving import api_url
+    from projections.reconciliation import moved_awards
+    from projections.views import Views
+
+    api_url(ledger.state().feed)
+    with Views(ledger, edition=edition) as views:
+        moved, where = moved_awards(views, most=most), views.history.edition or "an empty ledger"
+    terminal.result["moved"] = moved.total
+    if not moved.total:
+        ledger.context.report("unchanged", f"No obligation moved in {where}. Name the awards to fetch.")
+    elif moved.total > most:
+        terminal.warning(
+            f"The obligation of {counted(moved.total, 'award')} moved in {where}. Fetching the {most:,} that moved "
+            "most; --max-awards takes more."
+        )
+    return moved.award_ids
+
+
+def _text(result: "Reconciliation") -> str:
+    from ledger.errors import counted
+    from projections.cli.terminal import money, table_text
+
+    if not result.awards:
+        return "No transactions are stored, so there is nothing to reconcile."
+    cutoff = result.cutoff or "the day of the edition that gave each balance"
+    lines = [
+        f"{result.reconciled:,} of {counted(result.awards, 'award')} reconcile: the signed actions sum to the balance.",
+        f"Cutoff: {cutoff}. Tolerance: {money(result.tolerance)}.",
+    ]
+    if result.unreconciled:
+        others = (f"{count:,} {name}" for name, count in result.statuses.items() if count and name != "reconciled")
+        header = "Award", "Status", "Balance", "Sum of actions", "Difference", "Actions", "After cutoff", "First action"
+        rows = [
+            (
+                *(each.award_id, each.status, each.balance, each.actions_total, each.balance_minus_actions),
+                *(each.actions, each.later_actions, each.first_action_date),
+            )
+            for each in result.unreconciled
+        ]
+        lines += [f"Not reconciled: {', '.join(others)}.", "", table_text(header, rows)]
+    if more := result.awards - result.reconciled - len(result.unreconciled):
+        lines.append(f"... and {more:,} more; --limit 0 lists all.")
+    if result.statuses["differs"]:
+        lines += ["", "A download holds only the actions that its filters matched. The API gives all of an award's."]
+    return "\n".join(lines)
+
+
+COMMANDS: list[Callable[..., None]] = [transactions]

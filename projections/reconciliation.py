@@ -1,0 +1,160 @@
+"""Setting each award's signed actions against its balance. Neither is ever changed to fit the other."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Literal, get_args
+
+import duckdb
+import msgspec
+from msgspec import Struct
+
+from ledger.amounts import AMOUNT
+from ledger.errors import WrongUsage
+from projections import sql
+from projections.fragments import BY_AWARD
+from projections.projectors.transactions import newest_retrievals
+from projections.views import Views
+
+# In the order in which they are listed.
+Status = Literal["differs", "unparsed", "no-actions", "not-retrieved", "no-balance", "reconciled"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """When an award counts as reconciled."""
+
+    cutoff: date | None = None  # the last action date that counts; by default, the day of each balance's edition
+    tolerance: Decimal = Decimal("0.00")
+
+    @classmethod
+    def parse(cls, cutoff: str | None = None, tolerance: str = "0.00") -> "Terms":
+        if not re.fullmatch(AMOUNT, tolerance) or tolerance.startswith("-"):
+            raise WrongUsage(f"--tolerance takes an amount such as 0.01, not {tolerance!r}.")
+        try:
+            return cls(None if cutoff is None else date.fromisoformat(cutoff), Decimal(f"{Decimal(tolerance):.2f}"))
+        except ValueError:
+            raise WrongUsage(f"--cutoff takes a date such as 2026-09-01, not {cutoff!r}.") from None
+
+
+class Compared(Struct, frozen=True, kw_only=True):
+    award_id: str
+    status: Status
+    balance: Decimal | None
+    edition: str | None  # of the balance
+    cutoff: date | None
+    actions: int  # up to the cutoff
+    actions_total: Decimal | None
+    balance_minus_actions: Decimal | None
+    first_action_date: date | None
+    later_actions: int
+    retrieved_at: datetime | None
+
+
+class Reconciliation(Struct, frozen=True, kw_only=True):
+    checkpoint: int
+    edition: str | None
+    cutoff: date | None
+    tolerance: Decimal
+    awards: int
+    transactions: int
+    reconciled: int
+    statuses: dict[Status, int]
+    unreconciled: list[Compared]  # the largest differences first
+
+
+class Moved(Struct, frozen=True):
+    award_ids: list[str]  # the largest moves first
+    total: int
+
+
+def reconcile(
+    views: Views, award_ids: Sequence[str] = (), *, terms: Terms | None = None, limit: int | None = None
+) -> Reconciliation:
+    """These awards, or all that have been retrieved. `limit` is the most unreconciled ones to list."""
+    terms = terms or Terms()
+    with views.working("Reconciling"):
+        compared = comparison(views, award_ids, terms=terms).sql_query()
+        views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _compared AS {compared}")
+        counts = views.connection.sql("SELECT status, count(*), sum(actions + later_actions) FROM _compared GROUP BY 1")
+        found = {status: (awards, int(actions)) for status, awards, actions in counts.fetchall()}
+        listing = views.connection.sql(f"""
+            FROM _compared WHERE status <> 'reconciled'
+            ORDER BY list_position({[*STATUSES]}, status), abs(balance_minus_actions) DESC, award_id
+            {"" if limit is None else f"LIMIT {limit:d}"}
+        """)
+        unreconciled = msgspec.convert(sql.dictionaries(listing), list[Compared])
+    statuses = {status: found.get(status, (0, 0))[0] for status in STATUSES}
+    return Reconciliation(
+        checkpoint=views.history.checkpoint,
+        edition=views.history.edition,
+        cutoff=terms.cutoff,
+        tolerance=terms.tolerance,
+        awards=sum(statuses.values()),
+        transactions=sum(actions for _, actions in found.values()),
+        reconciled=statuses["reconciled"],
+        statuses=statuses,
+        unreconciled=unreconciled,
+    )
+
+
+def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | None = None) -> duckdb.DuckDBPyRelation:
+    """A row for every award, reconciled or not, with the fields of `Compared`."""
+    terms = terms or Terms()
+    named = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
+    return views.connection.sql(f"""
+        WITH retrieved AS MATERIALIZED (
+            SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at,
+                   amount IS NULL AND amount_text IS NOT NULL AS is_unparsed
+            FROM ({newest_retrievals(views.history, views.ledger.context.objects)})
+        ),
+        wanted AS ({named if award_ids else "SELECT DISTINCT award_id FROM retrieved"}),
+        balances AS (
+            SELECT award_id, obligated AS balance, edition, edition_date
+            FROM {views.scan.observations} SEMI JOIN wanted USING (award_id)
+            QUALIFY lead(_position) OVER {BY_AWARD} IS NULL
+        ),
+        dated AS (
+            SELECT *, coalesce({sql.literal(str(terms.cutoff) if terms.cutoff else None)}::DATE, edition_date) AS cutoff
+            FROM wanted LEFT JOIN balances USING (award_id) LEFT JOIN retrieved USING (award_id)
+        ),
+        summed AS (
+            SELECT award_id, balance, edition, cutoff, count(*) FILTER (counts) AS actions,
+                   sum(amount) FILTER (counts) AS actions_total, min(action_date) AS first_action_date,
+                   count(*) FILTER (is_action AND NOT counts) AS later_actions, max(retrieved_at) AS retrieved_at,
+                   count(*) FILTER (counts AND is_unparsed) AS unparsed
+            FROM (SELECT *, is_action AND (cutoff IS NULL OR action_date <= cutoff) AS counts FROM dated)
+            GROUP BY award_id, balance, edition, cutoff
+        )
+        SELECT award_id,
+               CASE WHEN retrieved_at IS NULL THEN 'not-retrieved'
+                    WHEN balance IS NULL THEN 'no-balance'
+                    WHEN unparsed > 0 OR (actions > 0 AND actions_total IS NULL) THEN 'unparsed'
+                    WHEN actions = 0 THEN 'no-actions'
+                    WHEN abs(balance - actions_total) <= '{terms.tolerance:f}'::{sql.MONEY} THEN 'reconciled'
+                    ELSE 'differs' END AS status,
+               balance, edition, cutoff, actions, actions_total,
+               CASE WHEN unparsed = 0 THEN balance - actions_total END AS balance_minus_actions,
+               first_action_date, later_actions, retrieved_at
+        FROM summed
+        {"" if award_ids else "WHERE edition IS NOT NULL OR actions > 0  -- or a mistyped id would be listed for good"}
+    """)
+
+
+def moved_awards(views: Views, *, most: int) -> Moved:
+    """The awards of the last edition whose obligation is not what it was when they were last observed."""
+    last, observations = len(views.history.releases) - 1, views.scan.observations
+    with views.working("Finding the awards that moved"):
+        rows = views.connection.sql(f"""
+            SELECT award_id, count(*) OVER () FROM (
+                SELECT award_id, obligated, lag(obligated) OVER award AS before
+                FROM {observations} SEMI JOIN (FROM {observations} WHERE _release = {last}) AS seen USING (award_id)
+                WINDOW award AS {BY_AWARD} QUALIFY _release = {last} AND lag(_position) OVER award IS NOT NULL
+            )
+            WHERE obligated IS DISTINCT FROM before
+            ORDER BY abs(coalesce(obligated, 0) - coalesce(before, 0)) DESC, award_id LIMIT {most:d}
+        """).fetchall()
+    return Moved([award_id for award_id, _ in rows], rows[0][1] if rows else 0)
