@@ -7,4 +7,5 @@ FILE_BYTES = 8192 * MIB  # one delivered file; also all that is unzipped from on
 COLUMNS = 2_000
 FIELD_BYTES = MIB
 ROW_BYTES = 8 * MIB
+HEADER_BYTES = MIB
 EXAMPLES = 5  # rows quoted in a refusal

@@ -8,6 +8,11 @@ from ledger.rules.request import Request
 
 _WAIVERS = {
     "schema": ("If the change is real, record it", "--accept-schema"),
+    "spelling": (
+        "Load this file as it was downloaded, or `replace` the other edition with its download. "
+        "If the source has changed, record it",
+        "--accept-schema",
+    ),
     "unexplained-labels": ("Load the missing editions first, or carry on without them", "--accept-gap"),
     "truncated": ("Download it in smaller windows, or if it is known to be whole", "--accept-truncated"),
 }

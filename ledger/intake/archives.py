@@ -1,8 +1,11 @@
 """Zips. A member is only ever read as a stream: its name never becomes a path."""
 
+import errno
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from lzma import LZMAError
 from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
@@ -11,6 +14,10 @@ from ledger import limits
 from ledger.errors import Refused, listed
 from ledger.feeds.feed import Feed
 from ledger.feeds.patterns import Named, NamePattern
+from ledger.intake.header import kind_of
+
+_ENCRYPTED = 1  # a flag bit
+_STARTS = {b"": "is empty", b"<": "is an HTML or XML page", b"{": "is JSON", b"P": "is damaged or cut short"}
 
 
 def is_zip(name: str) -> bool:
@@ -18,21 +25,28 @@ def is_zip(name: str) -> bool:
 
 
 def award_members(stream: IO[bytes], shown: str, feed: Feed) -> list[ZipInfo]:
-    """The parts of the award file, in order."""
+    """The parts of the award file, in order, named without their folders."""
     with _failing(shown, stream), ZipFile(stream) as archive:
-        files = [each for each in archive.infolist() if not each.is_dir() and not _base(each).startswith(".")]
-    pattern = NamePattern(feed.files.pattern, feed.editions) if feed.files.pattern else None
-    parts = [(named, each) for each in files if pattern and (named := pattern.read(_base(each)))]
-    parts.sort(key=lambda pair: pair[0].part or 0)
-    members = [member for _, member in parts] if pattern else [f for f in files if f.filename.lower().endswith(".csv")]
-    if not members:
-        wanted = feed.files.pattern or "*.csv"
-        raise Refused(f"{shown} is the wrong download: it has no {wanted}. It holds: {listed(map(_base, files))}.")
-    if (len({named.stem for named, _ in parts}) if pattern else len(members)) > 1:
-        raise Refused(f"{shown} holds more than one release: {listed(map(_base, members))}. Unzip it first.")
+        for each in archive.infolist():
+            each.filename = re.split(r"[/\\]", each.filename)[-1]
+        files = [each for each in archive.infolist() if each.filename and not each.filename.startswith(".")]
+        pattern = NamePattern(feed.files.pattern, feed.editions) if feed.files.pattern else None
+        parts = [(named, each) for each in files if pattern and (named := pattern.read(each.filename))]
+        parts.sort(key=lambda pair: pair[0].part or 0)
+        members = [each for _, each in parts] if pattern else [f for f in files if f.filename.lower().endswith(".csv")]
+        if not members:
+            held = [_described(archive, each, feed) for each in files[:8]] + [each.filename for each in files[8:]]
+            wanted = feed.files.pattern or "*.csv"
+            raise Refused(f"{shown} is the wrong download: it has no {wanted}. It holds: {listed(held)}.")
+    is_in_parts = len({named.stem for named, _ in parts}) == 1 and parts[0][0].part is not None
+    if len(members) > 1 and not is_in_parts:
+        names = listed(each.filename for each in members)
+        raise Refused(f"{shown} holds more than one release: {names}. Unzip it first.")
     require_all_parts([named for named, _ in parts], shown)
     if (size := sum(member.file_size for member in members)) > limits.FILE_BYTES:
         raise Refused(f"{shown} unzips to {size:,} bytes, past the limit of {limits.FILE_BYTES:,}.")
+    if any(member.flag_bits & _ENCRYPTED for member in members):
+        raise Refused(f"{shown} is protected by a password. Unzip it first.")
     return members
 
 
@@ -49,22 +63,20 @@ def member_blocks(path: Path, member: ZipInfo, shown: str) -> Iterator[bytes]:
             yield block
 
 
-def _base(member: ZipInfo) -> str:
-    return member.filename.rpartition("/")[2]
+def _described(archive: ZipFile, member: ZipInfo, feed: Feed) -> str:
+    with archive.open(member) as file:
+        what = kind_of(file, feed)
+    return f"{member.filename} ({what})" if what else member.filename
 
 
 @contextmanager
 def _failing(shown: str, stream: IO[bytes]) -> Iterator[None]:
     try:
         yield
-    except (BadZipFile, EOFError, NotImplementedError, RuntimeError, UnicodeDecodeError, zlib.error) as error:
+    except (BadZipFile, EOFError, LZMAError, RuntimeError, ValueError, zlib.error, OSError) as error:
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:  # a seek to where a damaged zip points
+            raise
         stream.seek(0)
         start = stream.read(512).lstrip()
-        what = (
-            "is empty"
-            if not start
-            else "is an HTML or XML page"
-            if start.startswith(b"<")
-            else "is damaged or cut short"
-        )
+        what = _STARTS.get(start[:1], "is not a zip")
         raise Refused(f"{shown} cannot be unzipped: it {what} ({error}). Download it again.") from None

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from threading import Event
 from typing import NamedTuple
 
-from ledger.errors import Unavailable
+from ledger.errors import Unavailable, listed
 from ledger.faults import Unfit
 from ledger.feeds.feed import Feed
 from ledger.intake.content_hash import recipe_for
@@ -108,7 +108,9 @@ class Candidate:
             self._observer.progress(f"Reading {delivery.edition}", done, total)
         self._observer.progress(f"Reading {delivery.edition}", total, total)
         observed = checker.finish(
-            parts[0].name, manifest.record_count if manifest else None, manifest.change_counts if manifest else None
+            listed(part.name for part in parts),
+            manifest.record_count if manifest else None,
+            manifest.change_counts if manifest else None,
         )
         release = Release(
             id=identity,
@@ -125,6 +127,7 @@ class Candidate:
             renamed=renamed,
             rows=len(observed.rows),
             unparsed_amounts=checker.unparsed_amounts,
+            spellings=checker.spellings(),
             files=files,
             segments=tuple(segments),
         )

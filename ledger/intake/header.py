@@ -3,12 +3,16 @@
 import codecs
 from collections import Counter
 from difflib import get_close_matches
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO
 
 from ledger import limits
 from ledger.columns import fold
-from ledger.errors import listed
+from ledger.errors import Refused, listed
 from ledger.faults import Unfit, clipped
 from ledger.feeds.feed import Feed
+from ledger.intake.locations import Location
 from ledger.intake.table import CsvFile
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
@@ -16,6 +20,9 @@ _SIGNATURES = {
     codecs.BOM_UTF16_LE: "UTF-16 text. Save it in the UTF-8 encoding",
     codecs.BOM_UTF16_BE: "UTF-16 text. Save it in the UTF-8 encoding",
     b"PK\x03\x04": "a zip or a spreadsheet workbook, not CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook, not CSV",
+    b"PAR1": "Parquet, not CSV",
+    b"%PDF": "a PDF, not CSV",
     b"\x1f\x8b": "gzip-compressed. Unpack it first",
     b"<": "an HTML or XML page, not CSV: probably a server's error page. Download it again",
     b"{": "JSON, not CSV: probably a server's error reply. Download it again",
@@ -24,15 +31,19 @@ _SIGNATURES = {
 
 def check_header(file: CsvFile, feed: Feed) -> None:
     names = [*map(fold, file.header)]
+    if what := _other_kind(file, feed):
+        raise Unfit("wrong-file", f"{file.name} is {what}.")
     if len(names) > limits.COLUMNS:
         raise Unfit("limit", f"{file.name} has {len(names):,} columns, past the limit of {limits.COLUMNS:,}.")
-    for column, kind in feed.files.wrong_files.items():
-        if fold(column) in names:
-            raise Unfit("wrong-file", f"{file.name} is {kind}, not the award file: it has the column {column!r}.")
-    if fold(feed.columns.award_id) not in names and (unfit := _not_a_table(file, feed)):
+    if fold(feed.columns.award_id) not in names and (unfit := _misplaced_header(file, feed)):
         raise unfit
-    if any("\N{REPLACEMENT CHARACTER}" in name or not name.isprintable() for name in names):
-        raise Unfit("encoding", f"The header of {file.name} is not plain UTF-8 text. Save it in the UTF-8 encoding.")
+    for name in names:
+        if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable():
+            problem = f"is not plain UTF-8 text: it has {clipped(name)!r}. Save it in the UTF-8 encoding"
+            raise Unfit("encoding", f"The header of {file.name} {problem}.")
+    file.check_header_ends()
+    if file.ends_in_header and not feed.manifest:
+        raise Unfit("cut-short", f"{file.name} ends in its header, with no line end, so it was probably cut short.")
     if names[0] in ("", "...1", "unnamed: 0"):
         raise Unfit(
             "rewritten",
@@ -51,6 +62,34 @@ def check_header(file: CsvFile, feed: Feed) -> None:
     _check_roles(file, feed, names)
 
 
+def kind_of(stream: IO[bytes], feed: Feed) -> str | None:
+    """What a file is, if its first bytes show that it is no award file."""
+    with TemporaryDirectory(prefix="award-ledger-") as folder:
+        start = Path(folder, "start")
+        start.write_bytes(stream.read(limits.HEADER_BYTES))
+        return _other_kind(CsvFile("", start, feed.files.delimiter), feed)
+
+
+def refuse_wrong_file(file: Location, feed: Feed) -> None:
+    """For a file whose name does not fit the feed: no --edition would make the wrong file load."""
+    with file.open() as stream:
+        if what := kind_of(stream, feed):
+            raise Refused(f"{file} is {what}.")
+
+
+def _other_kind(file: CsvFile, feed: Feed) -> str | None:
+    names = {*map(fold, file.header)}
+    for column, kind in feed.files.wrong_files.items():
+        if fold(column) in names:
+            return f"{kind}, not the award file: it has the column {column!r}"
+    if fold(feed.columns.award_id) in names:
+        return None
+    start = file.start.removeprefix(codecs.BOM_UTF8).lstrip()
+    if not file.header:
+        return "empty. Download it again"
+    return next((what for signature, what in _SIGNATURES.items() if start.startswith(signature)), None)
+
+
 def _check_roles(file: CsvFile, feed: Feed, names: list[str]) -> None:
     missing = {setting: column for setting, column in feed.required_columns.items() if fold(column) not in names}
     if missing:
@@ -63,22 +102,18 @@ def _check_roles(file: CsvFile, feed: Feed, names: list[str]) -> None:
         )
 
 
-def _not_a_table(file: CsvFile, feed: Feed) -> Unfit | None:
+def _misplaced_header(file: CsvFile, feed: Feed) -> Unfit | None:
     """Why the first row does not name the award key, where something other than the feed is to blame."""
-    start = file.start.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not start:
-        return Unfit("wrong-file", f"{file.name} is empty. Download it again.")
-    for signature, what in _SIGNATURES.items():
-        if start.startswith(signature):
-            return Unfit("wrong-file", f"{file.name} is {what}.")
+    start = file.start.removeprefix(codecs.BOM_UTF8)
     if b"\0" in start[:1024]:
         return Unfit("encoding", f"{file.name} is not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8.")
     key = fold(feed.columns.award_id)
-    for number, line in enumerate(start.decode(errors="replace").splitlines()[:50]):
+    lines = [line.decode(errors="replace") for line in start.splitlines()[:50]]
+    for number, line in enumerate(lines):
         for delimiter, plural in _DELIMITERS.items():
             if key not in (fold(name.strip(' "')) for name in line.split(delimiter)):
                 continue
-            if number:
+            if "".join(lines[:number]).strip():
                 return Unfit(
                     "header",
                     f"{file.name} has a title or other lines above its header, which is on "

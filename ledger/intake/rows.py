@@ -1,7 +1,6 @@
 """The checks on a release's rows, and the few facts about each row that classifying needs."""
 
 from collections.abc import Mapping
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +14,9 @@ from ledger.faults import Example, Unfit, clipped
 from ledger.feeds.feed import LABELS, Feed
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.content_hash import content_hashes
-from ledger.intake.rewriting import check_not_rewritten
+from ledger.intake.rewriting import check_amounts, check_not_rewritten
+from ledger.intake.strays import award_rows
+from ledger.intake.survey import Survey
 from ledger.intake.table import Chunk
 from ledger.log.events import Recipe
 from ledger.rules.labels import Observed
@@ -31,6 +32,8 @@ class RowChecker:
         self._fingerprints: list[Fingerprints] = []
         self._labels = [np.empty(0, np.int8)]
         self._rows = [np.empty(0, np.int64)]
+        self._files: list[str] = []  # of each chunk
+        self._survey = Survey(feed, recipe) if recipe else None
         self.unparsed_amounts = 0
 
     def take(self, chunk: Chunk) -> tuple[pa.Table, pa.Array, pa.Array]:
@@ -38,22 +41,32 @@ class RowChecker:
         roles = self._feed.columns
         names = {fold(name): name for name in chunk.table.column_names}
         key = names[fold(roles.award_id)]
-        if not self._feed.manifest and chunk.table[key].null_count:
-            chunk = chunk.filter(reduce(pc.or_, map(pc.is_valid, chunk.table.columns)))  # a spreadsheet's empty rows
+        if not self._feed.manifest:
+            chunk = award_rows(chunk, key)
         award_ids = _required(chunk, key, "award-id", "award key")
-        if self._recipe:
+        if self._recipe and self._survey:
             check_not_rewritten(chunk, self._feed)
+            self._survey.take(chunk.table)
             hashes = content_hashes(chunk.table, self._recipe, self._feed)
         else:
             hashes = _required(chunk, names[fold(str(roles.content_hash))], "content-hash", "content hash")
         if roles.change_type:
             self._labels.append(self._published_labels(chunk, names[fold(roles.change_type)]))
-        for column in self._feed.measure_columns.values():
-            self.unparsed_amounts += count_unparsed(chunk.table[names[fold(column)]].combine_chunks())
+        unparsed = sum(
+            count_unparsed(chunk.table[names[fold(column)]].combine_chunks())
+            for column in self._feed.measure_columns.values()
+        )
+        if self._recipe or (unparsed and not self._feed.manifest):
+            check_amounts(chunk, self._feed)
+        self.unparsed_amounts += unparsed
+        self._files.append(chunk.file)
         self._award_ids.append(award_ids)
         self._fingerprints.append(Fingerprints.of(award_ids, hashes))
         self._rows.append(chunk.rows)
         return chunk.table, award_ids, hashes
+
+    def spellings(self) -> dict[str, str]:
+        return self._survey.spellings() if self._survey else {}
 
     def finish(self, file: str, record_count: int | None, change_counts: Mapping[str, int] | None) -> Observed:
         fingerprints = Fingerprints.joined(self._fingerprints)
@@ -79,8 +92,37 @@ class RowChecker:
                     f"The change counts of {file} are {_spelt(found)}, where the manifest has {_spelt(change_counts)}.",
                     found,
                 )
-        _check_unique(observed)
+        self._check_unique(observed, order)
         return observed
+
+    def _check_unique(self, observed: Observed, order: np.ndarray) -> None:
+        keys = observed.fingerprints.keys
+        repeats = np.flatnonzero(keys[1:] == keys[:-1])
+        if not len(repeats):
+            return
+        chunks = np.repeat(np.arange(len(self._files)), [*map(len, self._award_ids)])[order]
+        examples: list[Example] = [
+            {
+                "award_id": clipped(observed.award_ids[at].as_py()),
+                "file": self._files[chunks[at]],
+                "row": int(observed.rows[at]),
+                "again_in_file": self._files[chunks[at + 1]],
+                "again_in_row": int(observed.rows[at + 1]),
+            }
+            for at in repeats[np.argsort(order[repeats + 1])[: limits.EXAMPLES]]
+        ]
+        award_id, file, row, other_file, other_row = examples[0].values()
+        where = (
+            f"rows {row:,} and {other_row:,} of {file}"
+            if file == other_file
+            else f"row {row:,} of {file} and row {other_row:,} of {other_file}"
+        )
+        raise Unfit(
+            "duplicate-award",
+            f"It has {counted(len(repeats), 'duplicate award key')}: {award_id!r} occurs twice, in {where}.",
+            {"rows": len(repeats)},
+            examples,
+        )
 
     def _published_labels(self, chunk: Chunk, column: str) -> np.ndarray:
         words = self._feed.labels.words
@@ -101,28 +143,6 @@ def _required(chunk: Chunk, column: str, cause: str, role: str) -> pa.Array:
             f"padded-{cause}", f"the {role} has spaces around it, so it would not match itself.", column, padded
         )
     return values
-
-
-def _check_unique(observed: Observed) -> None:
-    keys = observed.fingerprints.keys
-    repeats = np.flatnonzero(keys[1:] == keys[:-1])
-    if len(repeats):
-        examples: list[Example] = [
-            {
-                "award_id": clipped(observed.award_ids[at].as_py()),
-                "row": int(observed.rows[at]),
-                "again_in_row": int(observed.rows[at + 1]),
-            }
-            for at in repeats[: limits.EXAMPLES]
-        ]
-        first = examples[0]
-        raise Unfit(
-            "duplicate-award",
-            f"{observed.file} has {counted(len(repeats), 'duplicate award key')}: {first['award_id']!r} occurs twice, "
-            f"in rows {first['row']:,} and {first['again_in_row']:,}.",
-            {"rows": len(repeats)},
-            examples,
-        )
 
 
 def _spelt(counts: Mapping[str, int]) -> str:

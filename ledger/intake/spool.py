@@ -1,6 +1,7 @@
 """Private copies of a delivery's files. What is parsed and stored is the copy that was hashed."""
 
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from ledger.errors import Refused
 from ledger.feeds.feed import Feed
 from ledger.intake import archives
 from ledger.intake.delivery import Delivery
-from ledger.intake.locations import Location
+from ledger.intake.locations import LocalLocation, Location
 from ledger.intake.manifest import Declared, Manifest
 from ledger.log.events import SourceFile, Stored
 from ledger.storage.objects import describe
@@ -50,10 +51,10 @@ class Spool:
                 spool._copy_declared("schema", first, manifest.schema_file, limits.MANIFEST_BYTES)
             spool._copy_declared("awards", first, manifest.award_file, limits.FILE_BYTES)
         elif archives.is_zip(first.name):
-            spool._unzip(spool._copy("zip", first.name, str(first), first.blocks()), feed)
+            spool._unzip(spool._copy("zip", first.name, str(first), _blocks(first)), feed)
         else:
             for part in delivery.locations:
-                spool._copy("awards", part.name, str(part), part.blocks())
+                spool._copy("awards", part.name, str(part), _blocks(part))
         return spool
 
     def of_role(self, role: Role) -> list[Copy]:
@@ -86,7 +87,7 @@ class Spool:
         location = folder.child(declared.name)
         if declared.bytes is not None and declared.bytes > limit:
             raise Refused(f"The manifest gives {location} {declared.bytes:,} bytes, past the limit of {limit:,}.")
-        file = self._copy(role, declared.name, str(location), location.blocks(), limit, declared.bytes).file
+        file = self._copy(role, declared.name, str(location), _blocks(location), limit, declared.bytes).file
         if declared.bytes not in (None, file.bytes):
             raise _not_as_declared(file.url, f"its size is {file.bytes:,} bytes, not {declared.bytes:,}")
         if file.sha256 != declared.sha256:
@@ -115,6 +116,15 @@ class Spool:
         file = SourceFile(role=role, name=name, url=url, bytes=size, sha256=digest.hexdigest())
         self.copies.append(Copy(file, path, is_member))
         return self.copies[-1]
+
+
+def _blocks(file: Location) -> Iterable[bytes]:
+    """A file on disk tells its size at once. Any other is refused when it has passed the limit."""
+    if isinstance(file, LocalLocation) and os.path.isfile(str(file)):
+        size = os.path.getsize(str(file))
+        if size > limits.FILE_BYTES:
+            raise Refused(f"{file} has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}.")
+    return file.blocks()
 
 
 def _not_as_declared(url: str, how: str) -> Refused:

@@ -8,6 +8,7 @@ from ledger.log.events import Accepted, Gap, GapClosed, LabelCounts, Recipe, Rel
 from ledger.log.state import State
 from ledger.rules.request import Request
 from ledger.rules.schemas import schema_difference
+from ledger.rules.spellings import spelling_difference
 
 
 def replay(state: State, request: Request, edition: str, release_id: str) -> str | None:
@@ -53,9 +54,7 @@ def accept(
             "truncated",
             f"It has exactly {release.rows:,} rows, where the source cuts a download: it is probably truncated.",
         )
-    difference = schema_difference(state, release)
-    if difference and not request.accept_schema:
-        raise Unfit("schema", f"Its schema or header differs from the ledger's: {difference}.")
+    difference = _check_schema(state, request, release)
 
     closed = _gap_to_close(state, edition) if request.closes_gap else None
     opened = gap_before(state, edition, request.accept_gap) if request.accept_gap else None
@@ -91,6 +90,22 @@ def _gap_to_close(state: State, edition: str) -> Gap:
     if not later:
         raise Refused(f"No gap is open at or after {edition}. Leave out --closes-gap.")
     return min(later, key=lambda gap: gap.before)
+
+
+def _check_schema(state: State, request: Request, release: Release) -> str | None:
+    """The change to record. One option accepts both kinds, so a refusal tells of both."""
+    schema, spelling = schema_difference(state, release), spelling_difference(state, release)
+    problems = []
+    if schema:
+        problems.append(f"Its schema or header differs from the ledger's: {schema}.")
+    if spelling:
+        problems.append(
+            f"It spells its values in another way, so its awards would show as updated: {spelling}. "
+            "Either a spreadsheet or R has rewritten one of the two files, or the source has changed."
+        )
+    if problems and not request.accept_schema:
+        raise Unfit("spelling" if spelling else "schema", " ".join(problems))
+    return "; ".join(filter(None, (schema, spelling))) or None
 
 
 def _check_is_next(state: State, edition: str) -> None:
