@@ -3,6 +3,7 @@
 import io
 import logging
 import re
+import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -10,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
 from email.utils import parsedate_to_datetime
-from functools import cached_property
+from functools import cache, cached_property
 from ipaddress import ip_address
 from typing import IO, Any, Generic, Self, TypeVar
 
@@ -133,6 +134,8 @@ class Web:
             with self._response(url, None, {"Accept-Encoding": "identity", **(headers or {})}, token) as response:
                 if not _copy(url, response, target, limit, DOWNLOAD_TIME):
                     raise Refused(f"{shown(url)} is larger than the {limit:,} bytes that it may have.")
+            if size is None and not response.headers.keys() & {"content-length", "transfer-encoding"}:
+                raise Again("the reply does not state its length, so it may be cut short")
             if size is not None and target.tell() < size:
                 raise Again(f"it ended after {target.tell():,} of {size:,} bytes")
             target.seek(0)
@@ -150,7 +153,8 @@ class Web:
         return httpx.Client(
             headers={"User-Agent": "award-ledger"},
             timeout=httpx.Timeout(SILENCE, connect=15),
-            mounts={"http://": httpx.HTTPTransport()},  # plain http is loopback, so it never goes to a proxy
+            verify=_tls(),
+            mounts={"http://": httpx.HTTPTransport(_tls())},  # plain http is loopback, so it never goes to a proxy
         )
 
     def _retrying(self, url: str, attempt: Callable[[], T]) -> T:
@@ -205,6 +209,12 @@ class Web:
         if not _is_secure(request.url):
             raise WrongUsage(f"{shown(url)} is not an https URL. Plain http is for this machine only.")
         return request
+
+
+@cache
+def _tls() -> ssl.SSLContext:
+    """Reading the certificates is slow, and each URL of a command may have a client of its own."""
+    return httpx.create_ssl_context()
 
 
 @contextmanager

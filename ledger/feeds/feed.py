@@ -3,7 +3,7 @@
 import tomllib
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -131,6 +131,22 @@ class UsaSpending(Settings, frozen=True, kw_only=True):
     """The API that gives transactions, and downloads to a feed with no manifest."""
 
     url: Text
+    award_types: Annotated[tuple[Text, ...], Meta(min_length=1)] = ("A", "B", "C", "D")
+    overlap_days: Annotated[int, Meta(ge=1, le=366)] = 3  # covered days that each download asks for again
+    filters: dict[str, Any] = {}  # further filters of the download API, such as `agencies`
+
+    def __post_init__(self) -> None:
+        if ours := sorted(self.filters.keys() & {"award_type_codes", "time_period"}):
+            raise ValueError(f"`sync` sets {listed(ours)} itself, so `usaspending.filters` cannot")
+
+
+class GitHub(Settings, frozen=True, kw_only=True):
+    """The repository whose releases `sync` loads."""
+
+    repository: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")]
+    tags: Text = "{YYYY}-{MM}-{DD}"  # how a tag states its edition
+    api_url: Text = "https://api.github.com"
+    download_url: Text = "https://github.com"
 
 
 class Feed(Settings, frozen=True, kw_only=True):
@@ -140,6 +156,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     caveats: tuple[str, ...] = ()
     manifest: ManifestLayout | None = None
     files: FileLayout = field(default_factory=FileLayout)
+    github: GitHub | None = None
     usaspending: UsaSpending | None = None
     columns: Roles
     supplier_ids: tuple[SupplierScheme, ...] = ()
@@ -156,6 +173,13 @@ class Feed(Settings, frozen=True, kw_only=True):
             raise ValueError("The three `labels` must differ")
         if self.files.pattern:
             NamePattern(self.files.pattern, self.editions)
+        if self.github:
+            if not self.manifest:
+                raise ValueError("`github` needs a `manifest`")
+            try:
+                NamePattern(self.github.tags, self.editions)
+            except ValueError as error:
+                raise ValueError(str(error).replace("files.pattern", "github.tags")) from None
         placed = [fold(column) for columns in self.groups.values() for column in columns]
         if twice := sorted({column for column in placed if placed.count(column) > 1}):
             raise ValueError(f"In more than one of `groups`: {listed(twice)}")

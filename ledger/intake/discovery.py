@@ -12,7 +12,7 @@ from ledger.feeds.patterns import Named, NamePattern
 from ledger.intake import archives
 from ledger.intake.delivery import Delivery, Undeliverable
 from ledger.intake.locations import Location
-from ledger.intake.manifest import Manifest
+from ledger.intake.manifest import Declared, Manifest
 from ledger.intake.pins import Pin, pin_of
 from ledger.log.events import Trust
 from ledger.observer import Observer
@@ -25,6 +25,9 @@ def release_folders(locations: Iterable[Location], manifest: str, observer: Obse
     for location in locations:
         if location.name == manifest:
             yield location.parent
+            continue
+        if not location.is_listable:
+            yield location
             continue
         children = location.children()
         if children is None:
@@ -53,14 +56,20 @@ def manifested(folder: Location, feed: Feed, trust: Callable[[Pin, Location], Tr
     """`trust` says why a manifest is trusted, or refuses it. Only then is it parsed."""
     assert feed.manifest is not None
     try:
-        file = folder.child(feed.manifest.file)
-        data = file.read(limits.MANIFEST_BYTES)
-        trusted = trust(pin_of(folder.name, data), folder)
-        edition = Manifest(str(file), data, feed).edition
+        data = folder.child(feed.manifest.file).read(limits.MANIFEST_BYTES)
+        return described(folder, data, trust(pin_of(folder.name, data), folder), feed)[0]
     except LedgerError as error:
         dated = re.search(r"\d{4}-\d\d-\d\d", folder.name)
         return Undeliverable(dated[0] if dated else "", error)
-    return Delivery(edition=edition, locations=(folder,), manifest=data, trust=trusted)
+
+
+def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[Delivery, list[Declared]]:
+    """The release that a trusted manifest describes, and the files that it declares."""
+    assert feed.manifest is not None
+    manifest = Manifest(str(folder.child(feed.manifest.file)), data, feed)
+    files = [each for each in (manifest.schema_file, manifest.award_file) if each]
+    folder = folder.expecting({each.name: each.bytes for each in files if each.bytes is not None})
+    return Delivery(edition=manifest.edition, locations=(folder,), manifest=data, trust=trust), files
 
 
 def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None, observer: Observer) -> list[Delivery]:

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from ledger.errors import Refused, Unavailable
+from ledger.errors import LedgerError, Refused, Unavailable
 from ledger.storage.urls import Url, filesystem, local_path, shown
 
 
 class Location(ABC):
     """A file or a folder. `str()` gives a form that is safe to print and to log."""
+
+    is_listable = True  # if not, it is taken to be whichever of the two is wanted
 
     @property
     @abstractmethod
@@ -29,6 +31,10 @@ class Location(ABC):
 
     @abstractmethod
     def _open(self) -> IO[bytes]: ...
+
+    def expecting(self, sizes: Mapping[str, int]) -> "Location":
+        """This folder, knowing its files' sizes: over a network, a shorter one is a failed download."""
+        return self
 
     def children(self) -> list["Location"] | None:
         """What a folder holds, hidden files apart. None for a file."""
@@ -60,6 +66,8 @@ class Location(ABC):
     def _failing(self) -> Iterator[None]:
         try:
             yield
+        except LedgerError:
+            raise
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             raise Refused(f"{self} is missing: there is no such file.") from error
         except Exception as error:  # remote filesystems raise their clients' own errors
@@ -128,4 +136,8 @@ def locate(url: Url | Location, options: Mapping[str, Any] | None = None) -> Loc
         return url
     if path := local_path(url):
         return LocalLocation(path)
+    if str(url).lower().startswith(("https://", "http://")):
+        from ledger.intake.web_location import WebLocation  # httpx is slow to import
+
+        return WebLocation(str(url))
     return RemoteLocation(*filesystem(str(url), options or {}))

@@ -3,11 +3,13 @@
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from ledger.errors import Refused
+from ledger.errors import Refused, Unavailable
+from ledger.log.events import Trust
 from ledger.storage.store import sha256
 
 
@@ -17,8 +19,12 @@ class Pin(Struct, frozen=True):
     sha256: str
 
 
+class _Table(Pin, frozen=True):
+    trust: Literal["pinned", "first-sight"] = "pinned"
+
+
 class _PinsFile(Struct):
-    release: list[Pin] = []
+    release: list[_Table] = []
 
 
 def pin_of(tag: str, manifest: bytes) -> Pin:
@@ -27,7 +33,8 @@ def pin_of(tag: str, manifest: bytes) -> Pin:
     return Pin(tag, len(manifest), sha256(manifest))
 
 
-def read_pins(path: Path) -> list[Pin]:
+def read_pins(path: Path) -> dict[Pin, Trust]:
+    """A pin made on first sight stays so, until someone pins the same bytes."""
     try:
         pins = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _PinsFile).release
     except FileNotFoundError:
@@ -37,18 +44,23 @@ def read_pins(path: Path) -> list[Pin]:
             f"The pins file {path} is not valid: {error}. It is UTF-8 TOML: [[release]] "
             "tables of tag, bytes and sha256."
         ) from None
-    return [Pin(pin.tag, pin.bytes, pin.sha256.lower()) for pin in pins]
+    by_trust = sorted(pins, key=lambda pin: pin.trust == "pinned")
+    return {Pin(pin.tag, pin.bytes, pin.sha256.lower()): pin.trust for pin in by_trust}
 
 
-def add_pins(path: Path, pins: Iterable[Pin]) -> list[Pin]:
+def add_pins(path: Path, pins: Iterable[Pin], trust: Trust = "pinned") -> list[Pin]:
     """Add to the end of the file, so that its comments and a reissued tag's earlier pins stay. Returns the new ones."""
-    known = set(read_pins(path)) if path.exists() else set()
-    new = [pin for pin in dict.fromkeys(pins) if pin not in known]
+    known = read_pins(path) if path.exists() else {}
+    new = [pin for pin in dict.fromkeys(pins) if known.get(pin) not in (trust, "pinned")]
     tables = [
         f'\n[[release]]\ntag = {msgspec.json.encode(pin.tag).decode()}\nbytes = {pin.bytes}\nsha256 = "{pin.sha256}"\n'
+        + ("" if trust == "pinned" else f'trust = "{trust}"\n')
         for pin in new
     ]
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a", encoding="utf-8") as file:
-        file.write("".join(tables))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write("".join(tables))
+    except OSError as error:
+        raise Unavailable(f"Could not write the pins file {path}: {error.strerror}.") from error
     return new

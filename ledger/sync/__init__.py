@@ -1,0 +1,1 @@
+"""Keeping a ledger up to date from its source, unattended."""

@@ -1,0 +1,52 @@
+"""Whether a ledger is being kept up to date."""
+
+import re
+from dataclasses import dataclass
+from datetime import timedelta
+
+from ledger.api import Ledger
+from ledger.editions import cutoff, now, parse_moment
+from ledger.errors import Refused, WrongUsage
+
+_UNITS = {"d": "days", "h": "hours", "m": "minutes"}
+
+
+@dataclass(frozen=True)
+class Freshness:
+    edition: str | None  # the newest
+    age: timedelta | None
+    max_age: timedelta
+
+    @property
+    def is_fresh(self) -> bool:
+        return self.age is not None and self.age <= self.max_age
+
+    @property
+    def errors(self) -> list[Refused]:
+        return [] if self.is_fresh else [Refused(str(self))]
+
+    def __str__(self) -> str:
+        if self.age is None:
+            return "Stale: the ledger has no edition."
+        verdict, side = ("Fresh", "within") if self.is_fresh else ("Stale", "past")
+        return (
+            f"{verdict}: the newest edition, {self.edition}, is {_text(self.age)} old, "
+            f"{side} the limit of {_text(self.max_age)}."
+        )
+
+
+def freshness(ledger: Ledger, *, max_age: timedelta) -> Freshness:
+    """An edition that is a date covers its whole day, so it starts to age when that day ends in UTC."""
+    newest = ledger.state().newest
+    return Freshness(newest, max(now() - parse_moment(cutoff(newest)), timedelta()) if newest else None, max_age)
+
+
+def parse_age(text: str) -> timedelta:
+    if match := re.fullmatch("([0-9]{1,6})([dhm])", text):
+        return timedelta(**{_UNITS[match[2]]: int(match[1])})
+    raise WrongUsage(f"{text!r} is not an age. Give days, hours or minutes, as in 2d, 36h or 90m.")
+
+
+def _text(age: timedelta) -> str:
+    amounts = age.days, *divmod(age.seconds // 60, 60)
+    return " ".join(f"{amount}{unit}" for amount, unit in zip(amounts, _UNITS, strict=True) if amount) or "0m"

@@ -1,0 +1,202 @@
+"""Syncing a feed from its GitHub releases."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ledger.editions import day_after
+from ledger.errors import Damaged, LedgerError, OutcomeUnknown, Quarantined, Refused, Unavailable, counted, listed
+from ledger.intake.delivery import Delivery
+from ledger.intake.pins import add_pins
+from ledger.intake.trust import Truster
+from ledger.rules import acceptance
+from ledger.sync.kept import KeptLocation
+from ledger.sync.offers import Incomplete, Offer, offers
+from ledger.sync.report import Pending
+from ledger.sync.run import Run
+from ledger.web import Declined
+
+_PINS_A_COMMAND = 10
+
+
+class GitHubSync:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._trust = Truster(run.state, run.request.pins, run.ledger.url, pin_new=run.pin_new)
+
+    def sync(self, token: str | None) -> None:
+        run, state = self._run, self._run.state
+        offered = [each for each in offers(run, token) if each.edition not in state.set_aside]
+        if forgone := [each for each in offered if self._is_forgone(each)]:
+            self._mention(forgone)
+            offered = [each for each in offered if each not in forgone]
+        wanted = [each for each in offered if (run.since or "") <= each.edition <= (run.until or each.edition)]
+        newest = state.newest or ""
+        if newest and (skipped := [each.tag for each in offered if newest < each.edition < (run.since or "")]):
+            run.require_no_jump(listed(skipped))
+        self._append([each for each in wanted if each.edition > newest])
+        for offer in wanted:
+            if offer.edition <= newest:
+                self._review(offer)
+        run.report.pending.sort(key=lambda each: each.edition or "")
+
+    # Newer than the history
+
+    def _append(self, queue: Sequence[Offer]) -> None:
+        """Stop at the first release that cannot load: to pass it would open a hole."""
+        batch: dict[Offer, Delivery] = {}
+        for offer in queue:
+            try:
+                if delivery := self._delivery(offer):
+                    batch[offer] = delivery
+            except LedgerError as error:
+                if self._load(batch, queue):
+                    self._stop(offer, error, queue)
+                return
+            # The loader downloads ahead, which is wasted behind a release that has failed before.
+            if not delivery or isinstance(delivery.locations[0], KeptLocation):
+                if not self._load(batch, queue):
+                    return
+                batch = {}
+            if not delivery:
+                self._stop_unpinned(queue[queue.index(offer) :])
+                return
+        self._load(batch, queue)
+
+    def _load(self, batch: dict[Offer, Delivery], queue: Sequence[Offer]) -> bool:
+        try:
+            if batch:
+                self._record_first_sights(batch)
+                self._run.load([*batch.values()])
+        except (Damaged, OutcomeUnknown):
+            raise
+        except LedgerError as error:
+            failed = next((each for each in batch if each.release_id not in self._run.state.loads), None)
+            if failed is None:
+                raise
+            self._stop(failed, error, queue)
+            return False
+        return True
+
+    def _stop(self, offer: Offer, error: LedgerError, queue: Sequence[Offer]) -> None:
+        run, behind = self._run, queue[queue.index(offer) + 1 :]
+        if isinstance(error, Quarantined):
+            withdraw = f"To carry on without this edition:\n{run.revision('withdraw', offer.edition)}"
+            advice = self._revision_advice(offer) if error.cause in ("older", "reissued") else withdraw
+            run.leave(Pending(offer.edition, error.cause, run.reworded(error, advice)))
+        elif isinstance(error, Incomplete) and not behind:
+            run.warn(f"{error} It is left for the next run.")
+            run.leave(Pending(offer.edition, "incomplete"))
+        else:
+            advice = ""
+            if behind and isinstance(error, Incomplete | Refused):
+                skip = run.command(since=behind[0].edition, accept_gap="WHY")
+                advice = f"\nNewer releases wait for it. To carry on without it:\n{skip}"
+            run.leave(_failed(offer, error, advice))
+        for each in behind:
+            run.leave(Pending(each.edition, "waiting"))
+
+    def _stop_unpinned(self, rest: Sequence[Offer]) -> None:
+        run, first = self._run, rest[0]
+        unseen = (each for each in rest[1:] if each.has_manifest and each.tag not in self._trust.last_seen)
+        unpinned = [first] if run.pin_new else [first, *unseen]
+        if is_changed := self._trust.has_changed(first.pin):
+            problem = f"The manifest of {first.tag} has changed: {self._trust.difference(first.pin)}."
+        else:
+            problem = f"Not pinned, so not loaded: {listed(each.tag for each in unpinned)}."
+        pin = self._trust.pin_command(each.folder for each in unpinned[:_PINS_A_COMMAND])
+        message = (
+            f"{problem}\nPin what you trust, and sync again:\n{pin}\n{run.command(pins=self._trust.pins_option[1])}"
+        )
+        if not is_changed:
+            message += "\nWith --pin-new, `sync` pins each new tag on first sight."
+        run.leave(Pending(first.edition, "changed" if is_changed else "unpinned", Refused(message)))
+        for each in rest[1:]:
+            run.leave(Pending(each.edition, "unpinned" if each in unpinned else "waiting"))
+
+    # Not newer than the history
+
+    def _review(self, offer: Offer) -> None:
+        """Nothing is left to do if these bytes were ever accepted. Otherwise it takes a revision."""
+        run = self._run
+        cause = "reissued" if offer.edition in run.state.releases else "older"
+        try:
+            if acceptance.replay(run.state, run.request, offer.edition, offer.release_id):
+                return
+            if delivery := self._delivery(offer):
+                self._record_first_sights({offer: delivery})
+                run.load([delivery])  # for its quarantine, which `withdraw` can then dismiss
+                return
+            problem = (
+                f"The publisher has reissued {offer.edition}: its manifest is no longer the one that was accepted."
+                if cause == "reissued"
+                else f"{offer.edition} has appeared late: it is older than the newest edition, and not pinned."
+            )
+            run.leave(Pending(offer.edition, cause, Refused(f"{problem}\n{self._revision_advice(offer)}")))
+        except Quarantined as error:
+            advice = self._revision_advice(offer) if error.cause == cause else "It is left to the publisher to mend."
+            if cause == "older":
+                advice += f"\nTo do without it:\n{run.revision('withdraw', offer.edition)}"
+            elif error.cause != cause:
+                advice += f"\nTo look only at later releases meanwhile:\n{run.command(since=day_after(offer.edition))}"
+            run.leave(Pending(offer.edition, error.cause, run.reworded(error, advice)))
+        except Incomplete as error:
+            run.warn(f"{error} It is left for the next run.")
+            run.leave(Pending(offer.edition, "incomplete"))
+        except (Damaged, OutcomeUnknown):
+            raise
+        except LedgerError as error:
+            run.leave(_failed(offer, error))
+
+    def _is_forgone(self, offer: Offer) -> bool:
+        """Whether the operator has chosen to go on without it: in a recorded gap, or by starting later."""
+        state, edition = self._run.state, offer.edition
+        if edition in state.releases:
+            return False
+        is_older = edition < (state.newest or "")
+        if any(
+            (gap.after or "") < edition < gap.before and (is_older or not gap.skipped) for gap in state.gaps.values()
+        ):
+            return True
+        if not is_older or edition > min(state.releases):
+            return False
+        started = min(load.entry.time for load in state.loads.values())
+        return offer.published_at is None or offer.published_at.timestamp() <= started.timestamp()
+
+    def _mention(self, forgone: Sequence[Offer]) -> None:
+        self._run.warn(
+            f"Left {counted(len(forgone), 'release')} from a recorded gap or before the first edition, "
+            f"which `backfill` takes by URL: {listed((each.tag for each in reversed(forgone)), most=3)}."
+        )
+
+    # Either
+
+    def _delivery(self, offer: Offer) -> Delivery | None:
+        """None if its manifest is not trusted."""
+        trust = self._trust.trust_in(offer.pin)
+        if trust is None:
+            return None
+        delivery = offer.delivery(trust)
+        for each in self._run.state.quarantines:
+            if each.event.release_id == offer.release_id:
+                kept = KeptLocation.of(delivery.locations[0], each.event.files, self._run.ledger.context.objects)
+                return replace(delivery, locations=(kept,))
+        return delivery
+
+    def _record_first_sights(self, batch: dict[Offer, Delivery]) -> None:
+        """Before the load, so that a tag which changes after a failed one is noticed."""
+        new = [each.pin for each in batch if batch[each].trust == "first-sight" and each.pin not in self._trust.in_file]
+        if new and (path := self._run.request.pins):
+            self._trust.in_file |= dict.fromkeys(add_pins(path, new, "first-sight"), "first-sight")
+
+    def _revision_advice(self, offer: Offer) -> str:
+        verb = "replace" if offer.edition in self._run.state.releases else "backfill"
+        pin = "" if offer.pin in self._trust.in_file else f"{self._trust.pin_command([offer.folder])}\n"
+        return f"If you trust it:\n{pin}{self._run.revision(verb, str(offer.folder), *self._trust.pins_option)}"
+
+
+def _failed(offer: Offer, error: LedgerError, advice: str = "") -> Pending:
+    """A listed file that is not found is being replaced, so that too is worth another run."""
+    if isinstance(error, Unavailable | Declined):
+        cause = "incomplete" if isinstance(error, Incomplete) else "unavailable"
+        return Pending(offer.edition, cause, Unavailable(f"{error}{advice}"))
+    return Pending(offer.edition, "refused", Refused(f"{error}{advice}"))

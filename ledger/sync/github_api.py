@@ -1,0 +1,62 @@
+"""A repository's releases, as GitHub's REST API lists them."""
+
+from datetime import datetime
+from urllib.parse import quote, urlsplit
+
+from msgspec import Struct
+
+from ledger.errors import Refused, Unavailable
+from ledger.feeds.feed import GitHub
+from ledger.storage.urls import shown
+from ledger.web import Declined, Web
+
+PAGES = 100  # of 100 releases: GitHub lists no more
+_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+
+
+class Asset(Struct, frozen=True):
+    name: str
+    size: int
+    state: str
+    digest: str | None = None  # null for older uploads
+
+    @property
+    def sha256(self) -> str | None:
+        algorithm, _, digest = (self.digest or "").partition(":")
+        return digest.lower() if algorithm == "sha256" else None
+
+
+class Published(Struct, frozen=True):
+    id: int
+    tag_name: str
+    draft: bool
+    prerelease: bool
+    assets: tuple[Asset, ...]
+    published_at: datetime | None = None
+
+    @property
+    def uploaded(self) -> dict[str, Asset]:
+        return {asset.name: asset for asset in self.assets if asset.state == "uploaded"}
+
+
+def list_releases(web: Web, github: GitHub, token: str | None) -> list[Published]:
+    """Every page, since the order is undocumented. Drafts and prereleases are left out."""
+    first = url = f"{github.api_url.rstrip('/')}/repos/{github.repository}/releases?per_page=100"
+    found: dict[int, Published] = {}
+    for _ in range(PAGES):
+        try:
+            page = web.json(url, list[Published], headers=_HEADERS, token=token)
+        except Declined as error:
+            raise Refused(f"{error} Check the feed setting `github.repository`: it must be public.") from None
+        found |= {release.id: release for release in page.body}
+        if not page.next_url:
+            return [release for release in found.values() if not (release.draft or release.prerelease)]
+        url = page.next_url
+        if urlsplit(url)[:2] != urlsplit(first)[:2]:
+            raise Unavailable(f"The next page of {shown(first)} is on another host, which is not followed.")
+    raise Refused(f"{github.repository} has more than the limit of {PAGES} pages of releases.")
+
+
+def folder_url(github: GitHub, tag: str) -> str:
+    """The public address, which takes no token and redirects to a signed one."""
+    return f"{github.download_url.rstrip('/')}/{github.repository}/releases/download/{quote(tag, safe='')}"

@@ -1,0 +1,110 @@
+"""USAspending's award downloads on loopback: counts, reused jobs, a lagging status, and both silent truncations."""
+
+import io
+import json
+import zipfile
+from datetime import UTC, datetime, timedelta
+
+from ledger.feeds.feed import feed_text, load_feed
+from tests.support.loopback import Answer, Server
+from tests.support.releases import to_csv
+
+HEADER = [*dict.fromkeys(load_feed("usaspending").required_columns.values()), "award_type_code", "last_modified_date"]
+KNOWN_FILTERS = ("award_type_codes", "time_period", "agencies")
+
+
+class Downloads(Server):
+    def __init__(self):
+        super().__init__()
+        self.now = datetime(2026, 9, 1, 6, tzinfo=UTC)
+        self.awards = {}
+        self.header = HEADER
+        self.cap = 500_000
+        self.times_out = lambda rows: False  # whether gathering these stops early
+        self.states = ["unknown", "ready", "queued", "running", "finished"]
+        self.failures = 0
+        self.jobs = {}
+        self._reusable = {}
+
+    def feed(self, settings=""):
+        text = feed_text("usaspending").replace("https://api.usaspending.gov", self.url)
+        return text.replace("500000", str(self.cap)).replace("overlap_days = 3", f"overlap_days = 3\n{settings}")
+
+    def load_data(self, *changes, days=1):
+        """Time passes, and a nightly load brings awards as (id, last modified, amount, type)."""
+        self.now += timedelta(days=days)
+        self._reusable.clear()
+        for award_id, day, amount, kind in changes:
+            self.awards[award_id] = {
+                "contract_award_unique_key": award_id,
+                "last_modified_date": f"{day} 10:00:00+00",
+                "total_obligated_amount": amount,
+                "award_type_code": kind,
+            }
+
+    def answer(self, asked):
+        match asked.method, asked.path.removeprefix("/api/v2/download"):
+            case "POST", "/count/":
+                rows = len(self._matching(asked.body["filters"]))
+                count = rows if asked.body.get("spending_level") == "awards" else 3 * rows  # transactions
+                return Answer({"calculated_count": count, "maximum_limit": self.cap, "rows_gt_limit": count > self.cap})
+            case "POST", "/search/":
+                return self._search(asked.body)
+            case "GET", "/status":
+                return self._status(asked.query["file_name"])
+        return super().answer(asked)
+
+    def _matching(self, filters):
+        [period] = filters["time_period"]
+        assert period["date_type"] == "last_modified_date"
+        return [
+            row
+            for row in self.awards.values()
+            if period["start_date"] <= row["last_modified_date"][:10] <= period["end_date"]
+            and row["award_type_code"] in filters["award_type_codes"]
+        ]
+
+    def _search(self, body):
+        filters = {name: value for name, value in body["filters"].items() if name in KNOWN_FILTERS}
+        key = json.dumps(filters, sort_keys=True)
+        if key not in self._reusable:
+            name = f"PrimeAwardsTransactionsAndSubawards_{self.now:%Y-%m-%d_H%HM%MS%S}{len(self.jobs):06}.zip"
+            rows = self._matching(filters)
+            rows = rows[: len(rows) // 2 if self.times_out(rows) else self.cap]
+            states = ["running", "failed"] if self.failures else [*self.states]
+            self.jobs[name] = {"rows": rows, "states": states}
+            self._reusable[key] = name
+        name = self._reusable[key]
+        if self.failures:
+            self.failures -= 1
+            del self._reusable[key]
+        levels = ["awards", "subawards", "transactions"]
+        types = [f"elasticsearch_{level}" for level in body.get("spending_level", levels)]
+        understood = {"filters": filters, "download_types": types, "spending_level": levels}
+        return Answer({"file_name": name, "file_url": f"{self.url}/files/{name}", "download_request": understood})
+
+    def _status(self, name):
+        job = self.jobs[name]
+        state = job["states"].pop(0) if len(job["states"]) > 1 else job["states"][0]
+        if state == "unknown":
+            return Answer({"detail": "Download job with filename does not exist."}, 404)
+        if state == "finished":
+            self.pages.setdefault(f"/files/{name}", self._zipped(job["rows"]))
+        return Answer(
+            {
+                "status": state,
+                "message": "Traceback (most recent call last):\nOperationalError: gone" if state == "failed" else None,
+                "file_name": name,
+                "file_url": f"{self.url}/files/{name}",
+                "total_rows": len(job["rows"]) if state == "finished" else 0,
+                "total_size": 1.234,
+            }
+        )
+
+    def _zipped(self, rows):
+        """Every job of a day is made in the same second, which is the worst case for editions."""
+        data = io.BytesIO()
+        with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+            member = f"Contracts_PrimeAwardSummaries_{self.now:%Y-%m-%d_H%HM%MS%S}_1.csv"
+            archive.writestr(member, to_csv(rows, self.header))
+        return data.getvalue()

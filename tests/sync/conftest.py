@@ -1,0 +1,45 @@
+import shlex
+
+import pytest
+
+from ledger.web import skipping_waits
+from tests.support.command import run
+from tests.support.github import GitHub, Storage
+
+
+@pytest.fixture(autouse=True)
+def _unhurried(tmp_path, monkeypatch):
+    """Remedies name files in the working folder."""
+    monkeypatch.chdir(tmp_path)
+    with skipping_waits():
+        yield
+
+
+@pytest.fixture
+def storage():
+    with Storage() as server:
+        yield server
+
+
+@pytest.fixture
+def github(storage):
+    with GitHub(storage) as server:
+        yield server
+
+
+@pytest.fixture
+def obey():
+    """Run the commands that a message prints, or those with one of some verbs, as a shell would."""
+
+    def run_printed(result, *verbs):
+        commands = [shlex.split(line)[1:] for line in result.err.splitlines() if line.startswith("  award-ledger ")]
+        commands = [words for words in commands if not verbs or words[0] in verbs]
+        assert commands, result.err
+        for words in commands:
+            if words[-2] == ">":
+                with open(words[-1], "w") as file:
+                    file.write(run(*words[:-2]).out)
+            else:
+                run(*words)
+
+    return run_printed
