@@ -1,0 +1,88 @@
+"""What a draft says of each setting, and how that is written as TOML."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ledger.errors import listed
+from ledger.faults import clipped
+
+Status = Literal["found", "check", "missing", "not-found"]
+
+_MARKS = {"found": "", "check": "CHECK: ", "missing": "MISSING: ", "not-found": "NOT FOUND: "}
+_WIDTH = 116
+
+
+@dataclass(frozen=True)
+class Finding:
+    setting: str  # its dotted name
+    status: Status
+    value: object = ""  # where nothing was found, an example that is written as a comment
+    note: str = ""
+
+    @property
+    def is_filled(self) -> bool:
+        return self.status in ("found", "check")
+
+
+def quoted(text: str) -> str:
+    """A TOML string on one line, so it is as safe in a comment as in a value."""
+    return '"' + _printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def quoted_list(texts: Iterable[str]) -> str:
+    return listed(quoted(clipped(text)) for text in texts)
+
+
+def render(introduction: Sequence[str], findings: Sequence[Finding]) -> str:
+    tables: dict[str, list[str]] = {"": []}
+    for finding in findings:
+        table, _, key = finding.setting.rpartition(".")
+        tables.setdefault(table, []).extend(_lines(key, finding))
+    filled = {finding.setting.rpartition(".")[0] for finding in findings if finding.is_filled}
+    blocks = [[line for paragraph in introduction for line in _comment(paragraph)], tables.pop("")]
+    for table, lines in tables.items():
+        # An empty table would ask for its required settings.
+        blocks.append([f"[{table}]" if table in filled or table == "columns" else f"# [{table}]", *lines])
+    return "\n\n".join(map("\n".join, blocks)) + "\n"
+
+
+def _lines(key: str, finding: Finding) -> Iterator[str]:
+    line, note = f"{key} = {_value(finding.value)}", _printable(_MARKS[finding.status] + finding.note)
+    if not finding.is_filled:
+        line = f"# {line}"
+    if note and len(line) + len(note) + 4 <= _WIDTH:
+        yield f"{line}  # {note}"
+        return
+    if note:
+        yield from _comment(note)
+    if len(line) > _WIDTH and finding.is_filled and isinstance(finding.value, list | tuple):
+        yield from (f"{key} = [", *(f"    {_value(item)}," for item in finding.value), "]")
+    else:
+        yield line
+
+
+def _value(value: object) -> str:
+    match value:
+        case str():
+            return quoted(value)
+        case Mapping():
+            pairs = (f"{k if re.fullmatch('[a-z_]+', k) else quoted(k)} = {_value(v)}" for k, v in value.items())
+            return f"{{ {', '.join(pairs)} }}"
+        case list() | tuple():
+            return f"[{', '.join(map(_value, value))}]"
+    return str(value).lower()  # an integer or a boolean
+
+
+def _comment(text: str) -> list[str]:
+    lines = textwrap.wrap(_printable(text), _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+    return [f"# {line}" for line in lines] or ["#"]
+
+
+def _printable(text: str) -> str:
+    return "".join(
+        each if each.isprintable() else f"\\u{ord(each):04x}" if ord(each) <= 0xFFFF else f"\\U{ord(each):08x}"
+        for each in text
+    )

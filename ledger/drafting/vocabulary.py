@@ -1,0 +1,88 @@
+"""The names that sources give to things. A name is matched whole, in its `plain` spelling."""
+
+import re
+from typing import NamedTuple
+
+
+class Names(NamedTuple):
+    sure: str  # these mean the role and nothing else
+    likely: str = ""  # these mostly do, so the user is asked to check
+
+    def rank(self, name: str) -> int:
+        """2 for a sure name, 1 for a likely one."""
+        return 2 if re.fullmatch(self.sure, plain(name)) else int(bool(re.fullmatch(self.likely or "$.", plain(name))))
+
+
+def plain(name: str) -> str:
+    """`Award ID`, `awardId` and `award-id` are all `award_id`."""
+    return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+GENERATED_ID = "(CONT_AWD|CONT_IDV|ASST_NON|ASST_AGG)_"
+_SUPPLIER = "(recipient|supplier|vendor|awardee|contractor)"
+
+ROLES = {
+    "award_id": Names(
+        "(contract|assistance)_award_unique_key|generated_(internal|unique_award)_id|unique_award_key",
+        # USAspending's own "Award ID" is the PIID, which several awards can share.
+        "(award|contract)_(id|key|uid)|id|key",
+    ),
+    "content_hash": Names("content_(hash|sha256|digest)", "((row|record)_)?(hash|digest|fingerprint|checksum)"),
+    "change_type": Names("change_(type|kind|status)", "change|label|delta|status|op|operation"),
+    "obligated": Names(
+        "total_(obligated(_amount)?|obligations?|dollars_obligated)(_usd)?",
+        "(obligated(_amount)?|amount_obligated|obligations?(_amount)?|dollars_obligated|award_amount)(_usd)?",
+    ),
+    "outlay": Names("total_outlay(s|ed)?(_amount)?(_usd)?", "outlay(s|ed)?(_amount)?(_usd)?"),
+    "current_value": Names(
+        "current_total_value(_of_award)?(_usd)?",
+        "(current_(award_)?(value|amount)|base_(and_)?exercised_options(_val(ue)?)?)(_usd)?",
+    ),
+    "potential_value": Names(
+        "potential_total_value(_of_award)?(_usd)?",
+        "(potential_(award_)?(value|amount)|base_and_all_options(_value)?)(_usd)?",
+    ),
+    "piid": Names("(award_id_)?piid", "award_id|(contract|award)_(number|no)"),
+    "supplier_id": Names("supplier_id", f"{_SUPPLIER}_(id|key)"),
+    "supplier_id_scheme": Names(f"{_SUPPLIER}_id_(scheme|type)"),
+    "supplier_name": Names(f"{_SUPPLIER}_name", _SUPPLIER),
+    "supplier_uei": Names(f"({_SUPPLIER}_)?uei"),
+    "supplier_cage": Names(f"({_SUPPLIER}_)?cage(_code)?"),
+    "supplier_parent_name": Names(f"{_SUPPLIER}_parent_name|parent_{_SUPPLIER}_name", "parent_name"),
+    "supplier_parent_uei": Names(f"({_SUPPLIER}_)?parent_uei"),
+}
+DUNS = Names(f"({_SUPPLIER}_)?duns(_number)?")
+BOOKKEEPING = Names(
+    "(first|last)_seen(_at)?", "(retrieved|fetched|scraped|downloaded|exported|snapshot)_(at|on|date|time)"
+)
+LABEL_WORDS = {
+    "new": "new|add(ed)?|insert(ed)?|created?",
+    "unchanged": "unchanged|same|unmodified|no_?change",
+    "updated": "updated?|changed|modified",
+}
+# The first that finds a word of the name.
+GROUP_WORDS = {
+    "timing": "date|year",
+    "financial": "amount|obligat[a-z]*|outlay[a-z]*|value|usd",
+    "location": "district|city|state|county|country|zip|address",
+    "set-aside": "set_aside",
+    "supplier": f"{_SUPPLIER}|uei|duns|cage|business",
+    "agency": "(sub)?agency|office|department",
+    "classification": "naics|psc|award_type|pricing",
+    "competition": "compet[a-z]*|solicitation|offers",
+    "descriptive": "description|title|url|link",
+}
+
+# In a manifest. These are matched with the end of a key's whole path, as in `source_window_start`.
+EDITION = Names(
+    "edition|(target|release|edition|snapshot|data)_(date|day)|as_of(_date)?", "date|day|tag|release|version"
+)
+GENERATED_AT = "(generated|created|built|published|produced)(_(at|on|time|utc))?"
+WINDOW_START = "start(_date)?|from|since|begin"
+WINDOW_END = "end(_date)?|to|until|through"
+DATASET = "dataset(_(id|name))?"
+HEALTH = "health(_status)?|healthy|status"
+HEALTHY = "ok|healthy|good|green|pass(ed)?|success(ful)?|complete(d)?|true"
+SCHEMA_VERSION = "(schema|format)_version"
+ROW_COUNT = "count|rows|records|total|awards"
+SIZE = "bytes|size|length"
