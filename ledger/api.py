@@ -85,7 +85,8 @@ class Ledger:
     # Reading
 
     def log(self) -> list[Entry]:
-        return self.context.log.chain.entries[: self.state().checkpoint + 1]
+        known = self.state().checkpoint
+        return self.context.log.chain.entries[: known + 1]
 
     def state(self, *, checkpoint: int | None = None, history_version: int | None = None) -> State:
         """What the ledger knew at a checkpoint, or at the last one of a history version."""

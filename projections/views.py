@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -71,8 +71,11 @@ class Views:
         """A SELECT over any of the views."""
         words = {*re.findall(r"\w+", text.lower())}
         for name in self.names:
-            if name in words or _CATALOG_WORDS.search(text):
+            if name in words:
                 self._define(name)
+            elif _CATALOG_WORDS.search(text):
+                with suppress(LedgerError):  # a broken view is left out of a listing
+                    self._define(name)
         with sql.failing("The query", WrongUsage):
             kinds = [statement.type.name for statement in self.connection.extract_statements(text)]
             # MULTI is what DuckDB makes of a PIVOT.

@@ -36,7 +36,7 @@ def hash_of(row):
     return hashlib.sha256(json.dumps([row["amount"], row["supplier"], row["note"]]).encode()).hexdigest()[:12]
 
 
-def manifested(folder, edition, rows, **declared):
+def manifested(folder, edition, rows, /, **declared):
     """A release of the `manifested` feed, pinned in `folder / "pins.toml"`. Rows come with their `label`."""
     rows = [row | {"hash": hash_of(row)} for row in rows]
     data = to_csv(rows, None if rows else [*award(""), "label", "hash"])

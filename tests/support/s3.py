@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+from moto.core import DEFAULT_ACCOUNT_ID
+from moto.s3.models import s3_backends
 from moto.server import ThreadedMotoServer
 
 
@@ -65,6 +67,12 @@ class S3Server:
         self.bucket, self.url = bucket, f"s3://{bucket}/ledger"
         self.requests, self.intercept, self.delay = [], self.forward, 0
         assert self.forward(Request("PUT", f"/{bucket}", {}, b"")).status == 200
+
+    def upload(self, ledger, *folders):
+        """Put a local ledger's folders straight into moto, which is far quicker than a request for each object."""
+        backend = s3_backends[DEFAULT_ACCOUNT_ID]["aws"]
+        for path in (path for folder in folders for path in (ledger / folder).rglob("*") if path.is_file()):
+            backend.put_object(self.bucket, f"ledger/{path.relative_to(ledger).as_posix()}", path.read_bytes())
 
     def forward(self, request):
         checksum = request.headers.get("x-amz-checksum-sha256")

@@ -1,0 +1,225 @@
+"""Damage after the commit. A read gives the right answer or a clear error, and `verify` names the object."""
+
+import random
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+from ledger.api import Ledger
+from ledger.errors import Damaged, Quarantined, Refused
+from ledger.index.runs import Run
+from ledger.log.entry import decode, encode, entry_key
+from ledger.storage.local import LocalStore
+from ledger.storage.opening import open_store
+from projections.views import Views
+from tests.support.command import all_views, files_in, run
+from tests.support.effort import EFFORT, SEED
+from tests.support.faults import flipped
+from tests.support.scenario import Scenario, copy_store
+
+DAMAGE = {
+    "missing": lambda path, other, rng: path.unlink(),
+    "emptied": lambda path, other, rng: path.write_bytes(b""),
+    "truncated": lambda path, other, rng: path.write_bytes(path.read_bytes()[: rng.randrange(path.stat().st_size)]),
+    "flipped": lambda path, other, rng: path.write_bytes(
+        flipped(path.read_bytes(), rng.randrange(8, path.stat().st_size))
+    ),
+    "swapped": lambda path, other, rng: path.write_bytes(other.read_bytes()),
+}
+
+
+@pytest.fixture(scope="module")
+def scenario(tmp_path_factory):
+    scenario = Scenario(tmp_path_factory.mktemp("scenario"))
+    scenario.right = all_views(scenario.ledger)
+    return scenario
+
+
+@pytest.fixture
+def folder(scenario, tmp_path):
+    return shutil.copytree(scenario.ledger, tmp_path / "ledger")
+
+
+def named(folder, **options):
+    return [problem.key for problem in Ledger(folder).verify(**options).problems]
+
+
+def answer(ledger):
+    with Views(ledger) as views:
+        return views.rows("FROM latest_observed ORDER BY ALL"), views.rows("FROM running_totals ORDER BY ALL")
+
+
+def rewrite(folder, number, **changes):
+    """Forge an entry, with a checksum that holds."""
+    path = folder / entry_key(number)
+    path.write_bytes(encode(replace(decode(number, path.read_bytes()), **changes)))
+
+
+@pytest.mark.parametrize("with_snapshot", [True, False])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, record_property, damage, with_snapshot):
+    if not with_snapshot:
+        (folder / "index" / "log.zst").unlink()
+    right, rng, files = answer(folder), random.Random(SEED), files_in(folder)
+    keys = [key for key in sorted(files) if key.startswith(("log/", "events/", "raw/"))]
+    if damage == "missing" and not with_snapshot:
+        keys.remove(entry_key(7))  # a removed tail, which only --head can show
+    record_property("cases", len(keys) * EFFORT)
+    for key in keys * EFFORT:
+        other = rng.choice([each for each in keys if each != key and each[:3] == key[:3]])
+        DAMAGE[damage](folder / key, folder / other, rng)
+        assert key in named(folder)
+        try:
+            assert answer(folder) == right
+        except Refused as error:
+            assert key in str(error)  # noqa: PT017
+        (folder / key).write_bytes(files[key])
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_index_or_snapshot_costs_only_time(scenario, tmp_path, record_property, damage):
+    rng = random.Random(SEED)
+    keys = [key for key in files_in(scenario.ledger) if key.startswith("index/") and key != "index/probe"]
+    assert len(keys) > 1
+    record_property("cases", len(keys) * EFFORT)
+    for number, key in enumerate(keys * EFFORT):
+        folder = shutil.copytree(scenario.ledger, tmp_path / str(number))
+        DAMAGE[damage](folder / key, folder / entry_key(1), rng)
+        assert named(folder) in ([], [key])
+        assert damage != "swapped" or named(folder) == [key]
+        assert answer(folder) == answer(scenario.ledger)
+        (outcome,) = scenario.write("append", Ledger(folder))
+        assert (outcome.labels.new, outcome.labels.unchanged, outcome.labels.updated) == (1, 1, 1)
+
+
+def test_a_stale_index_and_snapshot_are_not_believed(scenario, folder, tmp_path):
+    stale = shutil.copytree(folder / "index", tmp_path / "stale")
+    ledger = Ledger(folder)
+    for day in (2, 4, 5, 6):
+        ledger.withdraw(f"2026-03-0{day}", reason="a test")
+    ledger.append(scenario.days[9], pins=scenario.pins)
+    right = all_views(folder)
+    shutil.rmtree(folder / "index")
+    shutil.copytree(stale, folder / "index")
+    assert all_views(folder) == right
+    assert named(folder, deep=True) == []
+    (outcome,) = Ledger(folder).backfill(scenario.days[6], pins=scenario.pins, reason="a test")
+    assert (outcome.labels.new, outcome.labels.updated) == (1, 1)
+
+
+def test_another_ledgers_snapshot_is_not_believed(scenario, folder, tmp_path):
+    other = Scenario(tmp_path / "other")
+    shutil.copy(other.ledger / "index" / "log.zst", folder / "index" / "log.zst")
+    assert all_views(folder) == scenario.right
+    assert named(folder) == ["index/log.zst"]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_cache_costs_only_time(scenario, s3, cache, record_property, damage):
+    copy_store(LocalStore(scenario.ledger), open_store(s3.url))
+    scenario.write("backfill", Ledger(s3.url))
+    right, rng = all_views(s3.url), random.Random(SEED)
+    cached = sorted(path for path in cache.rglob("*") if path.is_file())
+    assert {path.relative_to(cache).parts[1] for path in cached} == {"events", "index", "views"}
+    record_property("cases", len(cached))
+    for path, other in zip(cached, [*cached[1:], scenario.pins], strict=True):
+        DAMAGE[damage](path, other, rng)
+    assert all_views(s3.url) == right
+    assert scenario.write("append", Ledger(s3.url))[0].labels.unchanged == 1
+
+
+def test_a_cached_view_of_another_point_is_not_believed(folder, cache):
+    def stored(**point):
+        before = {*cache.rglob("*.parquet")}
+        with Views(folder, **point) as views:
+            return views.rows("FROM suppliers"), *({*cache.rglob("*.parquet")} - before)
+
+    (right, path), (wrong, other) = stored(), stored(checkpoint=1)
+    assert right != wrong
+    path.unlink()
+    shutil.copy(other, path.parent)
+    assert stored()[0] == right
+
+
+def test_reordered_entries_are_refused(folder):
+    shutil.rmtree(folder / "index")
+    first, second = folder / entry_key(2), folder / entry_key(3)
+    data = first.read_bytes()
+    first.write_bytes(second.read_bytes())
+    second.write_bytes(data)
+    assert f"{entry_key(2)} holds entry 3" in run("summary", folder, expect=1).err
+    assert named(folder) == [entry_key(2), entry_key(3)]
+
+
+def test_a_forged_entry_breaks_the_chain(folder):
+    shutil.rmtree(folder / "index")
+    rewrite(folder, 3, actor="someone else")
+    assert f"does not follow {entry_key(3)}" in run("summary", folder, expect=1).err
+    assert f"does not follow {entry_key(3)}" in run("verify", folder, expect=1).out
+
+
+@pytest.mark.parametrize(
+    "tamper", [lambda folder: (folder / entry_key(7)).unlink(), lambda folder: rewrite(folder, 7, actor="x")]
+)
+def test_a_removed_or_forged_tail_is_shown_by_the_head(folder, tamper):
+    heads = [Ledger(folder).history(checkpoint=checkpoint).head for checkpoint in (6, 7)]
+    shutil.rmtree(folder / "index")
+    tamper(folder)
+    run("verify", folder, "--head", heads[0])
+    assert "its tail was removed or rewritten" in run("verify", folder, "--head", heads[1], expect=1).out
+
+
+def test_a_writer_does_not_commit_into_a_hole(scenario, folder):
+    shutil.rmtree(folder / "index")
+    (folder / entry_key(5)).unlink()
+    with pytest.raises(Damaged, match="is missing"):
+        scenario.write("append", Ledger(folder))
+    assert not (folder / entry_key(5)).exists()
+
+
+def test_deep_verification_finds_a_segment_that_its_raw_files_do_not_give(scenario, folder):
+    scenario.write("append", Ledger(folder))
+    entries = Ledger(folder).log()
+    event = entries[8].event
+    rewrite(folder, 8, event=replace(event, release=replace(event.release, segments=entries[1].event.release.segments)))
+    shutil.rmtree(folder / "index")
+    assert named(folder) == []
+    assert named(folder, deep=True) == [entries[1].event.release.segments[0].key]
+
+
+def test_deep_verification_finds_an_index_that_its_segments_do_not_give(folder):
+    history = Ledger(folder).history().releases
+    (path,) = (folder / "index" / "awards").iterdir()
+    run = Run.decode(history, path.read_bytes())
+    path.write_bytes(Run(history, run.fingerprints, run.places * 0).encode())
+    assert named(folder) == []
+    assert named(folder, deep=True) == [f"index/awards/{path.name}"]
+
+
+def test_an_object_that_does_not_match_its_name_is_written_again(scenario, folder):
+    (segment,) = Ledger(folder).log()[6].event.release.segments
+    (folder / segment.key).write_bytes(b"damaged")
+    Ledger(folder).backfill(scenario.days[7], pins=scenario.pins, reason="a test")
+    assert named(folder) == []
+
+
+def test_an_unreferenced_object_is_listed_and_changes_nothing(scenario, folder):
+    stray = f"events/{'0' * 64}.parquet"
+    shutil.copy(next((folder / "events").iterdir()), folder / stray)
+    assert run("verify", folder, "--json").json["unreferenced"] == [stray]
+    assert all_views(folder) == scenario.right
+
+
+def test_quarantined_files_are_verified_too(scenario, folder):
+    with pytest.raises(Quarantined):
+        scenario.write("quarantine", Ledger(folder))
+    key = Ledger(folder).log()[-1].event.files[-1].raw.key
+    (folder / key).unlink()
+    assert named(folder) == [key]
+
+
+@pytest.mark.parametrize("command", [["summary"], ["verify"], ["withdraw", "2026-03-01", "--reason", "x"]])
+def test_a_newer_format_is_refused_by_name(folder, command):
+    (folder / entry_key(8)).write_text('{"format":2,"laid out":"in some new way"}')
+    assert "is in ledger format 2" in run(command[0], folder, *command[1:], expect=1).err

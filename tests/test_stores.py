@@ -1,0 +1,106 @@
+"""One contract for the local and S3 stores."""
+
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ledger.api import Ledger
+from ledger.errors import Refused, Unavailable
+from ledger.storage.opening import open_store
+from ledger.storage.store import sha256
+from ledger.storage.urls import shown
+from tests.support.command import all_views, files_in, run
+from tests.support.releases import MANIFESTED
+from tests.support.scenario import Scenario
+
+
+@pytest.fixture
+def store(url):
+    return open_store(url)
+
+
+def create(store, key, data):
+    return store.create(key, data, sha256(data))
+
+
+def test_a_key_is_created_once(store):
+    assert (create(store, "a/b", b"first"), create(store, "a/b", b"second"), create(store, "a/b", b"")) == (
+        True,
+        False,
+        False,
+    )
+    assert store.read("a/b") == b"first"
+
+
+def test_one_of_many_racing_creates_wins(store):
+    with ThreadPoolExecutor(8) as pool:
+        won = [*pool.map(lambda number: create(store, "a/b", bytes([number]) * 10_000), range(8))]
+    assert won.count(True) == 1
+    assert store.read("a/b") == bytes([won.index(True)]) * 10_000
+
+
+def test_what_is_absent_is_none_until_another_writer_makes_it(store, url):
+    assert (store.read("a/b"), store.list("a")) == (None, [])
+    create(open_store(url), "a/b", b"data")
+    assert (store.read("a/b"), [(item.key, item.bytes) for item in store.list("a")]) == (b"data", [("a/b", 4)])
+
+
+@pytest.mark.parametrize("verb", ["create", "overwrite"])
+def test_altered_bytes_do_not_land(store, verb):
+    with pytest.raises(Unavailable):
+        getattr(store, verb)("a/b", b"altered", sha256(b"intended"))
+    assert store.list("") == []
+
+
+def test_overwrite_and_delete(store):
+    for data in (b"first", b"second"):
+        store.overwrite("a/b", data, sha256(data))
+    assert store.read("a/b") == b"second"
+    store.delete("a/b")
+    store.delete("a/b")
+    assert store.read("a/b") is None
+
+
+def test_a_listing_is_deep_ordered_and_of_one_folder(store):
+    for key in ("a/3", "a/2/x", "a/1", "ab/1", "b"):
+        create(store, key, b"")
+    assert [item.key for item in store.list("a")] == ["a/1", "a/2/x", "a/3"]
+    assert [item.key for item in store.list("a", after="a/1")] == ["a/2/x", "a/3"]
+    assert len(store.list("")) == 5
+
+
+def test_an_s3_listing_reads_every_page(s3):
+    def short_pages(request):
+        request.path += "&max-keys=2" * ("list-type" in request.path)
+        return s3.forward(request)
+
+    s3.intercept, store = short_pages, open_store(s3.url)
+    for number in range(5):
+        create(store, f"a/{number}", b"")
+    assert len(store.list("a")) == 5
+
+
+def test_releases_are_read_from_s3(s3, tmp_path):
+    scenario, store = Scenario(tmp_path), open_store(f"s3://{s3.bucket}/in [1]")
+    for key, data in files_in(scenario.pins.parent).items():
+        create(store, key, data)
+    ledger = Ledger.init(s3.url, MANIFESTED)
+    assert len(ledger.append(store.url, pins=scenario.pins)) == 9
+    assert ledger.history().releases[0].files[-1].url == f"{store.url}/2026-03-01/awards.csv"
+
+
+def test_other_filesystems_can_be_read_but_take_no_commit(tmp_path):
+    scenario = Scenario(tmp_path)
+    with zipfile.ZipFile(tmp_path / "backup.zip", "w") as archive:
+        for key, data in files_in(scenario.ledger).items():
+            archive.writestr(f"ledger/{key}", data)
+    url = f"zip://ledger::{tmp_path}/backup.zip"
+    assert all_views(url) == all_views(scenario.ledger)
+    run("verify", url)
+    with pytest.raises(Refused, match="can only be read"):
+        scenario.write("withdraw", Ledger(url))
+
+
+def test_a_url_is_shown_without_its_secrets():
+    assert shown("https://name:secret@host/a/b?signature=secret") == "https://host/a/b"
