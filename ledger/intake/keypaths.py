@@ -18,10 +18,14 @@ class Document:
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise Refused(f"{name} is not UTF-8 JSON ({error}). It starts {data[:40]!r}.") from None
 
-    def get(self, path: KeyPath, setting: str, name: str = "{name}") -> Any:
-        """The value at a path. `name` stands in for the step `{name}`, dots and all."""
+    def get(self, path: KeyPath, setting: str, name: str = "{name}", name_setting: str | None = None) -> Any:
+        """The value at a path. `name`, which `name_setting` gave, stands in for the step `{name}`, dots and all."""
         steps = path.split(".") if isinstance(path, str) else path
-        return self._follow(self.root, [step.replace("{name}", name) for step in steps], [], setting)
+        blamed = [
+            (step.replace("{name}", name), name_setting if name_setting and "{name}" in step else setting)
+            for step in steps
+        ]
+        return self._follow(self.root, blamed, [])
 
     def misfit(self, setting: str, value: object, expected: str) -> Refused:
         return Refused(
@@ -29,12 +33,13 @@ class Document:
             f"Change the feed setting `{setting}`."
         )
 
-    def _follow(self, node: Any, steps: list[str], walked: list[str], setting: str) -> Any:
+    def _follow(self, node: Any, steps: list[tuple[str, str]], walked: list[str]) -> Any:
+        """Each step comes with the setting to change if it leads nowhere."""
         if not steps:
             return node
-        step, *rest = steps
+        (step, setting), *rest = steps
         if step == "*" and isinstance(node, list):
-            return [self._follow(item, rest, [*walked, step], setting) for item in node]
+            return [self._follow(item, rest, [*walked, step]) for item in node]
         if step == "*" and isinstance(node, dict) and not rest:
             return list(node)
         members = _members(node)
@@ -44,7 +49,7 @@ class Document:
                 f"{self.name} does not fit the feed: it has no key `{step}` {where}. The keys there are: "
                 f"{listed(map(clipped, members), 40)}. Change the feed setting `{setting}`."
             )
-        return self._follow(members[step], rest, [*walked, step], setting)
+        return self._follow(members[step], rest, [*walked, step])
 
 
 def _members(node: Any) -> dict[str, Any]:

@@ -46,11 +46,14 @@ class Manifest:
         self.change_counts = self._optional(
             layout.change_counts,
             "change_counts",
-            f"a count for each of {listed(feed.labels.words)}",
+            f"a count for each of {listed(feed.labels.words)} (the feed's `labels`)",
             lambda counts: _label_counts(counts, feed.labels.words),
         )
         start = self._optional(layout.window_start, "window_start", "a date", _day)
         end = self._optional(layout.window_end, "window_end", "a date", _day)
+        if start and end and start > end:
+            window = f"a window from {start} to {end}"
+            raise self._document.misfit("manifest.window_start", window, "one that runs forwards")
         self.window = Window(start=start, end=end) if start and end else None
 
     def check_expectations(self) -> None:
@@ -81,12 +84,13 @@ class Manifest:
             name = str(layout.name).replace("{edition}", self.edition)
         if re.search(r"[\\\x00-\x1f]|^\w+:", name) or {"", ".", ".."} & set(name.split("/")):
             raise Refused(f"{self._document.name} names the file {name!r}, which leads outside the release.")
-        digest = self._read(layout.sha256, f"{setting}.sha256", "a SHA-256", _digest, name)
-        size = self._read(layout.bytes, f"{setting}.bytes", "a count", _count, name) if layout.bytes else None
+        named = (name, f"manifest.{setting}.{'name_key' if layout.name_key else 'name'}")
+        digest = self._read(layout.sha256, f"{setting}.sha256", "a SHA-256", _digest, *named)
+        size = self._read(layout.bytes, f"{setting}.bytes", "a count", _count, *named) if layout.bytes else None
         return Declared(name, digest, size)
 
-    def _read(self, path: KeyPath, setting: str, expected: str, parse: Callable[[Any], T], name: str = "{name}") -> T:
-        value = self._document.get(path, f"manifest.{setting}", name)
+    def _read(self, path: KeyPath, setting: str, expected: str, parse: Callable[[Any], T], *named: str) -> T:
+        value = self._document.get(path, f"manifest.{setting}", *named)
         try:
             return parse(value)
         except (ValueError, TypeError, OverflowError, WrongUsage):

@@ -99,10 +99,11 @@ class Spool:
         name: str,
         url: str,
         blocks: Iterable[bytes],
-        limit: int = limits.FILE_BYTES,
+        limit: int | None = None,
         declared: int | None = None,
         is_member: bool = False,
     ) -> Copy:
+        limit = limit or limits.FILE_BYTES
         path, digest, size = self.folder / f"file-{len(self.copies)}", hashlib.sha256(), 0
         with path.open("wb") as target:
             for block in blocks:

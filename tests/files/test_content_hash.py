@@ -1,0 +1,89 @@
+"""The ledger's own content hash is a stored format."""
+
+import hashlib
+import itertools
+
+import pytest
+
+from tests.support.command import query, run
+from tests.support.releases import award
+
+VALUES = '[values]\namounts = ["fee"]\ndate_only = ["modified"]\nbookkeeping = ["fetched"]'
+
+
+def test_the_hash_is_the_documented_one(desk_for):
+    desk = desk_for(more=VALUES)
+    desk.append(
+        "id,amount,supplier,Note  Two,fee,modified,fetched\n"
+        'A,+055000.5,,"Café\r\n東京\r",1e3,2026-01-05 09:30:00+00,today\n'.encode()
+    )
+    # amount, fee, id, modified, note two, supplier
+    fields = ["55000.50", "1e3", "A", "2026-01-05", "Café\n東京\n", ""]
+    expected = hashlib.sha256(b"\xff".join(field.encode() for field in fields)).hexdigest()
+    assert expected == "885055276b5c991fe477b889b1bba569773baa25a8c6b16a440b54918218b963"
+    assert query(desk.ledger.url, "SELECT content_hash FROM memberships") == [{"content_hash": expected}]
+
+
+@pytest.mark.parametrize(
+    ("column", "one", "other", "is_update"),
+    [
+        ("amount", "55000", "55000.00", False),
+        ("amount", "-0.0", "0", False),
+        ("amount", "+" + "0" * 80 + "5.5", "5.50", False),
+        ("fee", "7", "7.0", False),
+        ("modified", "2026-01-05", "2026-01-05 09:30:00+00", False),
+        ("modified", "2026-01-05T08:00:00", "2026-01-05 09:30:00", False),
+        ("note", "a\nb", "a\r\nb", False),
+        ("fetched", "Monday", "Tuesday", False),
+        ("amount", "90071992547409.93", "90071992547409.92", True),
+        ("amount", "9" * 36 + ".99", "9" * 36 + ".98", True),
+        ("amount", "1.005", "1.01", True),
+        ("amount", "1e3", "1000", True),
+        ("amount", "", "0", True),
+        ("modified", "2026-01-05", "2026-01-06 00:00:00", True),
+        ("note", "007", "7", True),
+        ("note", "", "null", True),
+        ("note", "a", "A", True),
+    ],
+)
+def test_meaning_makes_an_update_and_spelling_does_not(desk_for, column, one, other, is_update):
+    desk, row = desk_for(more=VALUES), award("A", fee="", modified="", fetched="")
+    desk.append([row | {column: one}])
+    assert desk.append([row | {column: other}]) == (0, not is_update, is_update)
+
+
+def test_text_cannot_move_between_fields_unnoticed(desk):
+    texts = ["", "a", "aa", ",", "\0", "\x1f", "ÿ", "\n", '"', "a,", "aÿ"]
+    pairs = [*itertools.product(texts, repeat=2)]
+    by_text = {}
+    for note, supplier in pairs:
+        by_text.setdefault(note + supplier, []).append((note, supplier))
+    moved = [group for group in by_text.values() if len(group) > 1]
+    for side, labels in enumerate([(len(moved), 0, 0), (0, 0, len(moved))]):
+        rows = [award(f"A{n}", note=group[side][0], supplier=group[side][1]) for n, group in enumerate(moved)]
+        assert desk.append(rows) == labels
+
+
+def test_a_column_added_later_is_stored_and_not_hashed(desk):
+    desk.append([award("A")])
+    later = desk.file([award("A", extra="x")])
+    desk.refuses(later, "it adds 'extra'")
+    assert "Stored but not hashed" in run("append", desk.ledger.url, later, "--accept-schema", "new").out
+    assert desk.append([award("A", extra="y")]) == (0, 1, 0)
+    assert query(desk.ledger.url, "SELECT extra FROM latest_observed") == [{"extra": "y"}]
+
+
+def test_a_dropped_column_is_hashed_as_blank(desk):
+    desk.append([award("A"), award("B", note="x")])
+    assert desk.append(b"id,amount,supplier\nA,1,S1\nB,1,S1\n", accept_schema="gone") == (0, 1, 1)
+
+
+def test_a_real_download_is_unchanged_by_timestamps_column_order_and_trailing_zeros(desk_for, real_rows):
+    header, rows = real_rows
+    desk, then = desk_for("usaspending"), [dict(zip(header, row, strict=True)) for row in rows[:50]]
+    now = [dict(reversed(row.items())) for row in then]
+    for row in then:
+        row["last_modified_date"] = row["last_modified_date"][:10]
+        row["total_obligated_amount"] = row["total_obligated_amount"].removesuffix(".00")
+    desk.append(then, edition="2026-01-01T00:00:00")
+    assert desk.append(now, edition="2026-01-02T00:00:00") == (0, 50, 0)
