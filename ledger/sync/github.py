@@ -34,10 +34,8 @@ class GitHubSync:
         if newest and (skipped := [each.tag for each in offered if newest < each.edition < (run.since or "")]):
             run.require_no_jump(listed(skipped))
         self._append([each for each in wanted if each.edition > newest])
-        for offer in wanted:
-            if offer.edition <= newest:
-                self._review(offer)
-        run.report.pending.sort(key=lambda each: each.edition or "")
+        self._review_all([each for each in wanted if each.edition <= newest])
+        run.report.pending.sort(key=lambda each: each.edition)
 
     # Newer than the history
 
@@ -115,6 +113,17 @@ class GitHubSync:
 
     # Not newer than the history
 
+    def _review_all(self, older: Sequence[Offer]) -> None:
+        for offer in older:
+            try:
+                self._review(offer)
+            except (Damaged, OutcomeUnknown):
+                raise
+            except LedgerError as error:
+                self._run.leave(_failed(offer, error))
+                if isinstance(error, Unavailable):
+                    return  # each of the others would use up its retries too
+
     def _review(self, offer: Offer) -> None:
         """Nothing is left to do if these bytes were ever accepted. Otherwise it takes a revision."""
         run = self._run
@@ -142,10 +151,6 @@ class GitHubSync:
         except Incomplete as error:
             run.warn(f"{error} It is left for the next run.")
             run.leave(Pending(offer.edition, "incomplete"))
-        except (Damaged, OutcomeUnknown):
-            raise
-        except LedgerError as error:
-            run.leave(_failed(offer, error))
 
     def _is_forgone(self, offer: Offer) -> bool:
         """Whether the operator has chosen to go on without it: in a recorded gap, or by starting later."""

@@ -9,7 +9,7 @@ from ledger.errors import LedgerError, Refused, Unavailable
 class Pending:
     """A release that the source has, and the history does not."""
 
-    edition: str | None  # None where the source never made it
+    edition: str
     cause: str
     error: LedgerError | None = None  # where it fails the sync
 

@@ -138,6 +138,16 @@ def test_nothing_new_downloads_no_award_file_and_writes_nothing(github, storage,
     assert len(storage.requests) == len(storage.asked("manifest")) == (0 if has_digests else 7)
 
 
+def test_an_outage_costs_one_round_of_retries_however_long_the_history(github, storage, publish):
+    github.has_digests = False
+    publish(1, 2, 3)
+    cron()
+    storage.requests.clear()
+    storage.fail("", status(503), times=3 * ATTEMPTS)
+    cron(expect=3)
+    assert len(storage.requests) == ATTEMPTS
+
+
 def test_drafts_aliases_and_other_tags_are_ignored(github, publish, make, monkeypatch):
     monkeypatch.setenv("GITHUB_TOKEN", "TOKEN")
     publish(1)
