@@ -51,7 +51,7 @@ def _text(result: "Delivered") -> str:
     equal = f"It equals latest_observed: {counted(receipt.awards, 'award')}."
     if result.status == "replayed":
         return f"{table} already holds {batch}. Nothing changed.\n{equal}"
-    cleared = f", after clearing {effect.cleared:,} for the repair" if effect.cleared else ""
+    cleared = f", after clearing {receipt.cleared:,} for the repair" if receipt.cleared else ""
     amounts = [
         (name, money(each.total), each.parsed, each.blank, each.malformed) for name, each in receipt.amounts.items()
     ]

@@ -7,7 +7,7 @@ from ledger.limits import EXAMPLES
 from projections.warehouse.checksums import in_buckets
 from projections.warehouse.receipts import Effect
 from projections.warehouse.tables import Tables
-from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
+from projections.warehouse.warehouse import Batch, Warehouse
 
 REPAIR = "Nothing was delivered. To put the ledger's rows back, run the same command with --repair."
 
@@ -26,24 +26,37 @@ def stage(tables: Tables, batch: Batch) -> str | None:
     return staged
 
 
-def apply(tables: Tables, staged: str | None, damaged: Sequence[str]) -> Effect:
-    """Within the transaction. The `damaged` buckets are emptied first, since their rows are among the staged."""
+def clear(tables: Tables, damaged: Sequence[str], batch_id: int) -> int:
+    """A repair's first step: empties the damaged buckets, whose rows are among the staged. Returns how many went."""
+    execute, awards = tables.warehouse.execute, tables.awards
+    execute(f"UPDATE {awards} SET batch_id = {batch_id - 1} WHERE batch_id >= {batch_id}")
+    return int(execute(f"DELETE FROM {awards} WHERE {in_buckets(damaged)}")[0][0]) if damaged else 0
+
+
+def merge(tables: Tables, staged: str | None) -> Effect:
+    """Overwrites only rows of earlier batches.
+
+    By DELETE and INSERT, which the transaction makes one step. A MERGE would go untested, since fakesnow cannot run
+    one within a transaction.
+    """
     warehouse, awards = tables.warehouse, tables.awards
-    cleared = warehouse.execute(f"DELETE FROM {awards} WHERE {in_buckets(damaged)}")[0][0] if damaged else 0
     require_unique_keys(tables)
     if not staged:
-        return Effect(cleared=cleared)
+        return Effect()
     ((inserted, updated, retracted, conflict),) = warehouse.execute(f"""
         SELECT COUNT(CASE WHEN t.award_id IS NULL AND NOT s._retracted THEN 1 END),
                COUNT(CASE WHEN NOT s._retracted THEN t.award_id END),
                COUNT(CASE WHEN s._retracted THEN t.award_id END),
                MIN(CASE WHEN t.batch_id >= s.batch_id THEN t.award_id END)
-        FROM {staged} AS s LEFT JOIN {awards} AS t ON {SAME_KEY}
+        FROM {staged} AS s LEFT JOIN {awards} AS t ON t.source = s.source AND t.award_id = s.award_id
     """)
     if conflict:
         raise Refused(f"In {tables.label}, {conflict} claims to be of a batch that was never applied. {REPAIR}")
-    warehouse.merge(awards, staged, [*tables.layout.columns])
-    return Effect(inserted, updated, retracted, cleared)
+    same_key = f"{awards}.source = {staged}.source AND {awards}.award_id = {staged}.award_id"
+    names = ", ".join(map(warehouse.name, tables.layout.columns))
+    warehouse.execute(f"DELETE FROM {awards} USING {staged} WHERE {same_key}")
+    warehouse.execute(f"INSERT INTO {awards} ({names}) SELECT {names} FROM {staged} WHERE NOT _retracted")
+    return Effect(inserted, updated, retracted)
 
 
 def require_unique_keys(tables: Tables) -> None:

@@ -116,7 +116,8 @@ class _Attempt:
         with views.working("Staging"):
             staged = applying.stage(tables, batch)
         with views.working("Merging"), tables.turn():
-            effect = applying.apply(tables, staged, changes.damaged)
+            cleared = applying.clear(tables, changes.damaged, batch_id) if self.repair else 0
+            effect = applying.merge(tables, staged)
             self._compare(outgoing, expected)
             receipt = Receipt(
                 batch_id=batch_id,
@@ -131,6 +132,7 @@ class _Attempt:
                 amounts={measure: Amounts.of(total) for measure, total in totals.items()},
                 accept_malformed=self.accept_malformed,
                 repair=self.repair,
+                cleared=cleared,
             )
             tables.record(receipt)
         return receipt

@@ -10,7 +10,7 @@ import duckdb
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from projections import sql
-from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
+from projections.warehouse.warehouse import Batch, Warehouse
 
 
 class DuckDbFile(Warehouse):
@@ -39,15 +39,6 @@ class DuckDbFile(Warehouse):
         staged = f"staged_{secrets.token_hex(8)}"
         self.execute(f"CREATE TEMPORARY VIEW {staged} AS FROM {sql.parquet(batch.files)}")
         return staged
-
-    def merge(self, table: str, staged: str, columns: Sequence[str]) -> None:
-        # Not MERGE: DuckDB keeps an update in memory, column by column, while it streams an insert to the file.
-        names = ", ".join(map(self.name, columns))
-        self.execute(
-            f"DELETE FROM {table} AS t USING {staged} AS s "
-            f"WHERE {SAME_KEY} AND (s._retracted OR s.batch_id > t.batch_id)"
-        )
-        self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {staged} WHERE NOT _retracted")
 
     def close(self) -> None:
         with suppress(duckdb.Error):  # what was committed is already durable

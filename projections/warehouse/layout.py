@@ -50,6 +50,10 @@ class Layout:
         return Layout({**self.source_columns, **{safe: name for name, safe in named.items()}})
 
 
+def nullable(kind: str) -> str:
+    return kind.removesuffix(" NOT NULL")
+
+
 def own_columns(scan: Scan) -> dict[str, str]:
     """The source's columns by folded name, less those that the views hold as ours, such as its `award_id`."""
     return {

@@ -31,7 +31,6 @@ class Effect(Struct, frozen=True):
     inserted: int = 0
     updated: int = 0
     retracted: int = 0
-    cleared: int = 0  # by a repair, which then inserts what belongs in their place
 
 
 class Receipt(Struct, frozen=True, kw_only=True):
@@ -50,6 +49,7 @@ class Receipt(Struct, frozen=True, kw_only=True):
     amounts: dict[str, Amounts]
     accept_malformed: str | None
     repair: bool
+    cleared: int  # rows that the repair removed, before it inserted what belongs in their place
 
 
 def standing(history: History, uncut: History, held: Point) -> Standing:

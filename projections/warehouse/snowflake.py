@@ -3,13 +3,13 @@
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.urls import shown
 from projections import sql
-from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
+from projections.warehouse.layout import nullable
+from projections.warehouse.warehouse import Batch, Warehouse
 
 _CANCELLED = "57014"  # the SQLSTATE of a statement that timed out, waiting for a lock or otherwise
 
@@ -27,7 +27,6 @@ class Snowflake(Warehouse):
             "connection_name": connection_name,
             "autocommit": True,
             "paramstyle": "qmark",
-            "session_parameters": {"ERROR_ON_NONDETERMINISTIC_MERGE": True},
             **place,
         }
         try:
@@ -53,39 +52,25 @@ class Snowflake(Warehouse):
         self.execute(f"CREATE TEMPORARY STAGE {staged}_files")
         self.execute(f"CREATE TEMPORARY TABLE {staged} ({self.definitions(columns)})")
         for file in batch.files:
-            self._expect(
-                "UPLOADED", [file], f"PUT {_text(f'file://{file.as_posix()}')} @{staged}_files AUTO_COMPRESS = FALSE"
-            )
-        # A COPY takes at most 1,000 names. Only a file that is named counts as an error when it is missing.
-        for at in range(0, len(batch.files), 1000):
-            files = batch.files[at : at + 1000]
-            self._expect(
-                "LOADED",
-                files,
-                f"COPY INTO {staged} FROM @{staged}_files FILES = ({', '.join(_text(file.name) for file in files)}) "
-                "FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE) "
-                "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE ON_ERROR = ABORT_STATEMENT",
-            )
+            url = _text(f"file://{file.as_posix()}")
+            self._expect(["UPLOADED"], f"PUT {url} @{staged}_files AUTO_COMPRESS = FALSE")
+        # Parquet's field names are case-sensitive here. This is how the connector's `write_pandas` loads it too.
+        fields = ", ".join(f"$1:{sql.name(name)}::{nullable(kind)}" for name, kind in columns.items())
+        self._expect(
+            ["LOADED"] * len(batch.files),
+            f"COPY INTO {staged} ({', '.join(map(self.name, columns))}) FROM (SELECT {fields} FROM @{staged}_files) "
+            "FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE) ON_ERROR = ABORT_STATEMENT",
+        )
         return staged
-
-    def merge(self, table: str, staged: str, columns: Sequence[str]) -> None:
-        names = [*map(self.name, columns)]
-        self.execute(f"""
-            MERGE INTO {table} AS t USING {staged} AS s ON {SAME_KEY}
-            WHEN MATCHED AND s._retracted THEN DELETE
-            WHEN MATCHED AND s.batch_id > t.batch_id THEN UPDATE SET {", ".join(f"{name} = s.{name}" for name in names)}
-            WHEN NOT MATCHED AND NOT s._retracted THEN
-                INSERT ({", ".join(names)}) VALUES ({", ".join(f"s.{name}" for name in names)})
-        """)
 
     def close(self) -> None:
         with suppress(self._connector.Error):
             self._connection.close()
 
-    def _expect(self, status: str, files: Sequence[Path], statement: str) -> None:
-        """A file that is skipped raises no error: only its status tells."""
+    def _expect(self, statuses: list[str], statement: str) -> None:
+        """A file that is skipped or missing raises no error: only the status of each tells."""
         found = [row["status"] for row in self._run(statement, (), self._connector.DictCursor)]
-        if found != [status] * len(files):
+        if found != statuses:
             raise Unavailable(f"{self.label} answered {statement.split()[0]} with {found}. Nothing was delivered.")
 
     def _run(self, statement: str, parameters: Sequence[object], kind: Any) -> list[Any]:

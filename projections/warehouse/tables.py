@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import msgspec
 
 from ledger.errors import Refused, listed
-from projections.warehouse.layout import Layout
+from projections.warehouse.layout import Layout, nullable
 from projections.warehouse.receipts import Receipt
 from projections.warehouse.warehouse import Warehouse
 
@@ -69,10 +69,7 @@ class Tables:
             self._found = self._find()  # another loader may have been first, with fewer columns
         for name, kind in layout.columns.items():
             if name not in self._found[""]:
-                execute(
-                    f"ALTER TABLE {self.awards} ADD COLUMN IF NOT EXISTS "
-                    + definitions({name: kind.removesuffix(" NOT NULL")})
-                )
+                execute(f"ALTER TABLE {self.awards} ADD COLUMN IF NOT EXISTS {definitions({name: nullable(kind)})}")
 
     @contextmanager
     def turn(self) -> Iterator[None]:

@@ -8,8 +8,6 @@ from typing import Any, NamedTuple
 
 from ledger.errors import LedgerError, OutcomeUnknown
 
-SAME_KEY = "t.source = s.source AND t.award_id = s.award_id"
-
 
 class Batch(NamedTuple):
     """Parquet files of rows to write, and of keys to retract."""
@@ -32,10 +30,6 @@ class Warehouse(ABC):
     @abstractmethod
     def stage(self, batch: Batch, columns: Mapping[str, str]) -> str:
         """Makes the files readable under a fresh name, which ends with the session. Not for use in a transaction."""
-
-    @abstractmethod
-    def merge(self, table: str, staged: str, columns: Sequence[str]) -> None:
-        """Retracts and inserts. A row is overwritten only if it is of an earlier batch."""
 
     @abstractmethod
     def close(self) -> None: ...
