@@ -3,8 +3,6 @@
 Nothing of it is cached: the cache's key is the history's digest, which transactions do not change.
 """
 
-import sys
-
 from ledger.log.history import History
 from ledger.storage.objects import Objects
 from ledger.transactions.staging import COLUMNS
@@ -40,11 +38,9 @@ def newest_retrievals(history: History, objects: Objects) -> str:
 
 
 def _present(scan: Scan, _: str) -> str:
-    # A stopgap until `Scan` keeps the `Objects` that it is defined with: take them from the calling `Views`.
-    objects = sys._getframe(1).f_locals["self"].ledger.context.objects
     last = scan.history.last_action_date
     stop = f" AND action_date <= {sql.literal(last)}::DATE" if last else ""
-    return f"FROM ({newest_retrievals(scan.history, objects)}) WHERE transaction_id IS NOT NULL{stop}"
+    return f"FROM ({newest_retrievals(scan.history, scan.objects)}) WHERE transaction_id IS NOT NULL{stop}"
 
 
 PROJECTORS = (Projector("transactions", 1, present=_present),)
