@@ -155,7 +155,7 @@ class GapClosed(Record, frozen=True, kw_only=True, tag="gap_closed"):
     before: str
 
 
-class Retrieved(Record, frozen=True, kw_only=True, tag="transactions"):
+class Retrieved(Record, frozen=True, kw_only=True, tag="retrieved"):
     """The actions of some awards, as the source had them at one time. See `docs/transactions.md`."""
 
     source: Literal["file", "api"]
