@@ -6,7 +6,6 @@ from os.path import commonprefix
 from msgspec import Struct
 
 from ledger.columns import fold
-from ledger.faults import clipped
 from ledger.intake.content_hash import DATE_AND_TIME
 from projections import sql
 from projections.scan import Scan
@@ -27,14 +26,19 @@ class FieldChange(Struct, frozen=True):
     after: str | None
 
     def excerpt(self, most: int) -> "FieldChange":
-        """Long values cut down to where they first differ, so that the two never read the same."""
+        """Long values cut down to where they differ, with a little of what they share on either side."""
         before, after = self.before or "", self.after or ""
         if max(len(before), len(after)) <= most:
             return self
-        start = max(0, len(commonprefix([before, after])) - most // 4)
+        head = _shared(before, after)
+        tail = _shared(before[head:][::-1], after[head:][::-1])
+        start, spare = (max(0, shared - most // 5) for shared in (head, tail))
 
         def cut(text: str | None) -> str | None:
-            return text and "..." * bool(start) + clipped(text[start:], most)
+            if text is None:
+                return None
+            end = min(len(text) - spare, start + most)
+            return "..." * (start > 0) + text[start:end] + "..." * (end < len(text))
 
         return FieldChange(self.field, self.field_group, cut(self.before), cut(self.after))
 
@@ -79,3 +83,8 @@ def _described(scan: Scan) -> list[tuple[str, str, str]]:
     groups = {fold(name): group for group, names in feed.groups.items() for name in names}
     kinds = dict.fromkeys(map(fold, feed.values.date_only), "date") | dict.fromkeys(feed.amount_columns, "amount")
     return [(name, groups.get(fold(name), "other"), kinds.get(fold(name), "text")) for name in content_fields(scan)]
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of the start that two texts share."""
+    return len(commonprefix([one, other]))  # noqa: RUF071 (these are not paths)

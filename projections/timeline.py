@@ -128,7 +128,7 @@ def _observations(views: Views) -> str:
                {f"{{{balances}}}" if balances else "MAP {}"} AS balances,
                CASE WHEN old.edition IS NULL THEN [] ELSE {changed_fields(scan, "old", "new")} END AS fields,
                new.release_id, loaded.checkpoint,
-               list_filter(loaded.files, lambda file: file.role = 'awards') AS sources
+               list_filter(loaded.files, lambda file: file['role'] = 'awards') AS sources
         FROM links
         JOIN seen AS new ON new._position = links._position
         LEFT JOIN seen AS old ON old._position = links.previous_position

@@ -15,6 +15,7 @@ def demo(
     from projections.cli.terminal import money, say, table_text
     from projections.demo.building import build_demo
     from projections.demo.releases import EDITIONS, HALVED
+    from projections.report.page import write_report
     from projections.summary import summary
     from projections.views import Views
 
@@ -25,6 +26,11 @@ def demo(
     with Views(ledger, checkpoint=len(EDITIONS)) as views:
         now = summary(views)
         seen = views.rows("FROM memberships WHERE award_id = ? ORDER BY edition", [HALVED])
+        fields = views.query("""
+            SELECT field, field_group, count(*) AS updates FROM field_changes
+            GROUP BY ALL ORDER BY updates DESC, field LIMIT 4
+        """).fetchall()
+        write_report(views, report := folder / "report.html", title="What changed in the demo's synthetic awards")
     with Views(ledger, checkpoint=len(EDITIONS), edition=EDITIONS[1]) as views:
         then = summary(views)
 
@@ -48,10 +54,16 @@ def demo(
         (each["edition"], each["awards"], each["suppliers"], money(each["obligated_latest"])) for each in (then, now)
     ]
     say(table_text(("Through", "Awards", "Suppliers", "Obligated"), rows, [3]))
+    say(
+        f"\n4. Watching amounts misses most changes: {now['updates_with_same_obligation']} of {now['updated']} "
+        "updates left the obligation alone.\n   The ledger keeps each changed field, before and after. The commonest:\n"
+    )
+    say(table_text(("Field", "Group", "Updates"), fields))
 
     say("\nTry next:")
     for verb, *rest in (
         ["summary", "--edition", EDITIONS[1]],
+        ["award", HALVED],
         ["suppliers", "--top", "5"],
         ["query", "SELECT edition, memberships, new, unchanged, updated FROM releases"],
         ["diff", "--from", EDITIONS[2]],
@@ -60,3 +72,4 @@ def demo(
         ["verify"],
     ):
         say(f"  {shlex.join(['award-ledger', verb, ledger.url, *rest])}")
+    say(f"\nAll of this is in a report. Open it in a browser:\n  {report.resolve().as_uri()}")

@@ -8,7 +8,7 @@ from msgspec import Struct, convert
 
 from ledger.feeds.feed import FIELD_GROUPS
 from projections import sql
-from projections.fields import FieldChange
+from projections.fields import FieldChange, field_table
 from projections.views import Views
 
 MOVEMENTS = 10
@@ -16,15 +16,15 @@ QUEUE = 1000
 FIELDS_EACH = 6
 VALUE_LENGTH = 100
 
-# Each change has the first of these that fits it.
+# A change has each of these that fits it, and is ranked under the first.
 REASONS = {
     "Hash unchanged": "NOT is_update",
-    "New supplier": "supplier_changed",
+    "Supplier changed": "supplier_changed",
     "Deobligation": "net_change < 0",
     "Rise": "net_change > 0",
     "Amount missing": "(obligated IS NULL) <> (previous_obligated IS NULL)",
-    "Other fields": "true",
 }
+_OTHER = "Other fields"
 
 
 class Change(Struct, kw_only=True):
@@ -38,7 +38,7 @@ class Change(Struct, kw_only=True):
     previous_obligated: Decimal | None
     obligated: Decimal | None
     net_change: Decimal | None
-    reason: str
+    reasons: list[str]
     field_names: list[str] = []
     fields: list[FieldChange] = []  # excerpts of the first few
 
@@ -56,11 +56,13 @@ class Group(Struct, frozen=True):
 
 
 class Changes(Struct, frozen=True, kw_only=True):
-    reasons: dict[str, int]
+    count: int
+    unhashed: int
     groups: list[Group]
     rises: Movements
     deobligations: Movements
     queue: list[Change]
+    queue_reasons: list[str]
     queue_fields: dict[str, list[str]]  # by group
 
 
@@ -69,21 +71,22 @@ def changes(views: Views) -> Changes:
         views.relation(name)
     with views.working("Ranking changes"):
         views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _changes AS {_changes(views)}")
-        counts = dict(views.connection.sql("SELECT reason, count(*) FROM _changes GROUP BY reason").fetchall())
+        (counts,) = _rows(views, "SELECT count(*) AS count, count(*) FILTER (NOT is_update) AS unhashed FROM _changes")
         queue, queue_fields = _queue(views)
         return Changes(
-            reasons={reason: counts[reason] for reason in REASONS if reason in counts},
+            **counts,
             groups=_groups(views),
             rises=_movements(views, "net_change > 0"),
             deobligations=_movements(views, "net_change < 0"),
             queue=queue,
+            queue_reasons=[name for name in (*REASONS, _OTHER) if any(name in each.reasons for each in queue)],
             queue_fields=queue_fields,
         )
 
 
 def _changes(views: Views) -> str:
     scan = views.scan
-    reason = " ".join(f"WHEN {condition} THEN {sql.literal(name)}" for name, condition in REASONS.items())
+    cases = ", ".join(f"CASE WHEN {condition} THEN {sql.literal(name)} END" for name, condition in REASONS.items())
     return f"""
         WITH changed AS MATERIALIZED (
             SELECT award_id, edition, previous_edition, obligated, supplier_id,
@@ -93,7 +96,8 @@ def _changes(views: Views) -> str:
             WHERE reconstructed_change = 'updated'
                OR (award_id, edition) IN (SELECT award_id, edition FROM unhashed_changes)
         )
-        SELECT *, CASE {reason} END AS reason
+        SELECT *, coalesce({cases}, '{_OTHER}') AS first_reason,
+               list_filter([first_reason, {cases}], lambda name, n: n = 1 OR name <> first_reason) AS reasons
         FROM (
             SELECT new.*, old.obligated AS previous_obligated, new.obligated - old.obligated AS net_change,
                    new.supplier_id IS DISTINCT FROM old.supplier_id AS supplier_changed
@@ -122,14 +126,16 @@ def _queue(views: Views) -> tuple[list[Change], dict[str, list[str]]]:
     size = "abs(net_change) DESC NULLS LAST, obligated DESC NULLS LAST, edition DESC, award_id"
     views.connection.execute(f"""
         CREATE OR REPLACE TEMP TABLE _queue AS
-        FROM _changes ORDER BY row_number() OVER (PARTITION BY reason ORDER BY {size}), reason LIMIT {QUEUE}
+        FROM _changes ORDER BY row_number() OVER (PARTITION BY first_reason ORDER BY {size}), first_reason
+        LIMIT {QUEUE}
     """)
     listed = convert(_rows(views, f"FROM _queue ORDER BY edition DESC, {size}"), list[Change])
     queue = {(each.award_id, each.edition): each for each in listed}
     fields = views.connection.execute(f"""
         SELECT award_id, edition, field, field_group, "before", "after"
         FROM (FROM field_changes UNION ALL FROM unhashed_changes) SEMI JOIN _queue USING (award_id, edition)
-        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), field
+        JOIN (SELECT field, place FROM ({field_table(views.scan)})) USING (field)
+        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), place
     """)
     groups: dict[str, dict[str, None]] = defaultdict(dict)
     while row := fields.fetchone():  # one by one, since a value may be long

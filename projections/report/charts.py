@@ -3,12 +3,13 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from itertools import count
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 _MOST_BARS = 140
 _MOST_DOTS = 31
-_LABEL_SPACING = 13
+_LABEL_SPACING, _NARROW_LABEL_SPACING = 13, 25
+_LEAST_HEIGHT = 1.2  # so that a few updates among thousands of rows still show
 _STACK = ("updated", "new", "unchanged")  # the rarest stands on the axis, where it can be compared
 _UNITS = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
 
@@ -16,12 +17,13 @@ _UNITS = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
 class Tick(NamedTuple):
     at: float
     text: str
+    is_minor: bool = False  # left out of a narrow plot
 
 
 class Bar(NamedTuple):
     x: float
     width: float
-    parts: list[tuple[str, float, float]]  # label, top and height
+    parts: list[tuple[str, float, float]]  # label, top and height, in the order of drawing
     hint: str
 
 
@@ -68,7 +70,7 @@ class Scale:
 
 def label_bars(editions: Sequence[dict[str, Any]]) -> Bars:
     """A bar for each edition. Past what can be told apart, a bar is the mean of whole weeks' worth of them."""
-    sizes = (7 * 4**power if power >= 0 else 1 for power in count(-1))
+    sizes = chain([1], (7 * 4**power for power in count()))
     size = next(size for size in sizes if len(editions) <= size * _MOST_BARS)
     runs = [editions[start : start + size] for start in range(0, len(editions), size)]
     means = [{label: Decimal(sum(row[label] for row in run)) / len(run) for label in _STACK} for run in runs]
@@ -78,7 +80,8 @@ def label_bars(editions: Sequence[dict[str, Any]]) -> Bars:
         parts, base = [], Decimal(0)
         for label, value in mean.items():
             if value:
-                parts.append((label, scale(base + value), round(scale(base) - scale(base + value), 2)))
+                height = max(scale(base) - scale(base + value), _LEAST_HEIGHT)
+                parts.insert(0, (label, round(scale(base) - height, 2), round(height, 2)))
             base += value
         span = " to ".join(dict.fromkeys([run[0]["edition"], run[-1]["edition"]]))
         hint = f"{span}: {', '.join(f'{value:,.0f} {label}' for label, value in mean.items())}"
@@ -125,5 +128,6 @@ def _edition_ticks(places: Sequence[tuple[float, str]]) -> list[Tick]:
     ticks: list[Tick] = []
     for (at, _), time in zip(places, times, strict=True):
         if not ticks or (at - ticks[-1].at >= _LABEL_SPACING and f"{time:{form}}" != ticks[-1].text):
-            ticks.append(Tick(round(at, 2), f"{time:{form}}"))
+            is_minor = any(at - tick.at < _NARROW_LABEL_SPACING for tick in ticks if not tick.is_minor)
+            ticks.append(Tick(round(at, 2), f"{time:{form}}", is_minor))
     return ticks

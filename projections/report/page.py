@@ -28,6 +28,7 @@ LIMITS = {
     "fields": changes.FIELDS_EACH,
     "value": changes.VALUE_LENGTH,
 }
+_TITLE = "What changed in the awards"
 _MEASURE_NAMES = {
     "obligated": "Obligated",
     "outlay": "Outlaid",
@@ -52,10 +53,6 @@ def write_report(views: Views, path: str | PathLike[str], *, title: str | None =
 
 def render_report(views: Views, *, title: str | None = None) -> str:
     """The same page for the same checkpoint and edition, whenever it is made."""
-    return render(title=title or "What changed in the awards", **_figures(views), **_log(views))
-
-
-def render(**content: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -79,7 +76,9 @@ def render(**content: Any) -> str:
         "base-uri 'none'; form-action 'none'"
     )
     template = environment.get_template("report.html")
-    return template.render(style=style, script=script, policy=policy, limits=LIMITS, **content)
+    return template.render(
+        _figures(views) | _log(views), title=title or _TITLE, style=style, script=script, policy=policy, limits=LIMITS
+    )
 
 
 def _figures(views: Views) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 // Filters and sorts the review queue. Without this script, the whole queue is shown, newest first.
 "use strict";
 
-const PAGE = 15;
+const PAGE = 10;
 const element = (id) => document.getElementById(id);
 const words = (text) => text.toLowerCase().split(/\s+/).filter(Boolean);
 // Amounts have two decimals, and can be too long for a Number.
@@ -24,7 +24,7 @@ function start(body) {
   const rows = [...body.rows].map((node) => ({
     node,
     text: node.textContent.trim().toLowerCase(),
-    reason: node.dataset.reason,
+    reasons: [...node.querySelectorAll(".tag")].map((tag) => tag.textContent),
     edition: node.dataset.edition,
     fields: words(node.dataset.fields),
     net: cents(node.dataset.net),
@@ -37,7 +37,7 @@ function start(body) {
     const reason = element("reason").value;
     const matching = rows
       .filter((row) => terms.every((term) => row.text.includes(term)))
-      .filter((row) => !reason || row.reason === reason)
+      .filter((row) => !reason || row.reasons.includes(reason))
       .filter((row) => !fields.length || fields.some((field) => row.fields.includes(field)))
       .sort(ORDERS[element("order").value]);
     body.replaceChildren(...matching.slice(0, most).map((row) => row.node));
