@@ -200,8 +200,8 @@ class Ledger:
     def _writing(self) -> Iterator[AwardIndex]:
         context = self.context
         context.log.refresh()
-        index = AwardIndex(context.store, context.objects, context.cache, context.observer)
         checkpoint, history = context.log.state.checkpoint, context.log.state.in_order()
+        index = AwardIndex(context.store, context.objects, context.cache, context.observer, history)
 
         def save_derived() -> None:
             # Failing here costs the next command time, and must not hide what this one did.

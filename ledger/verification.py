@@ -11,15 +11,16 @@ from msgspec import Struct
 
 from ledger.context import Context
 from ledger.errors import Damaged, WrongUsage
-from ledger.index.awards import Releases, run_from_segments, stored_spans
-from ledger.index.runs import FOLDER, Run, key_prefix, run_key
+from ledger.index.awards import run_from_segments
+from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
-from ledger.log.events import Accepted, Segment, Stored, objects_of
+from ledger.log.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
 from ledger.rederiving import rederive
 from ledger.storage.store import sha256
+from ledger.transactions.rederiving import rederive_transactions
 
 _PARALLEL = 4
 _DERIVED = "It is derived, and can be deleted"
@@ -55,7 +56,7 @@ class _Verifier:
 
     def run(self, head: str | None) -> Verification:
         copied = self._read_snapshot()  # before the log, which is then at least as long
-        keys = [item.key for folder in ("events", "raw", "log") for item in self._store.list(folder)]
+        keys = [item.key for folder in ("events", "transactions", "raw", "log") for item in self._store.list(folder)]
         raw, entries = self._check_log({number for key in keys if (number := entry_number(key)) is not None})
         is_whole = len(entries) == max(raw) + 1 and not any(each.key != snapshot.KEY for each in self._problems)
         if head and head not in map(sha256, raw.values()):
@@ -122,17 +123,13 @@ class _Verifier:
 
     def _check_index(self, state: State) -> None:
         """Runs that this history would use. Stale ones are never read."""
-        history, keys = state.in_order(), {item.key for item in self._store.list(FOLDER)}
-        spans = stored_spans(keys)
-        for start, first in enumerate(history):
-            for length in spans.get(key_prefix(first), ()):
-                releases = history[start : start + length]
-                if (key := run_key(releases)) not in keys or (data := self._store.read(key)) is None:
-                    continue
-                if Run.decode(releases, data) is None:
-                    self._problems.append(Problem(key, f"does not match its checksum. {_DERIVED}"))
-                elif self._deep and not self._problems and data != self._rebuilt(releases).encode():
-                    self._problems.append(Problem(key, f"does not match its segments. {_DERIVED}"))
+        for releases in stored_runs(state.in_order(), [item.key for item in self._store.list(FOLDER)]):
+            if (data := self._store.read(key := run_key(releases))) is None:
+                continue  # a writer has just merged it
+            if Run.decode(releases, data) is None:
+                self._problems.append(Problem(key, f"does not match its checksum. {_DERIVED}"))
+            elif self._deep and not self._problems and data != self._rebuilt(releases).encode():
+                self._problems.append(Problem(key, f"does not match its segments. {_DERIVED}"))
 
     def _rebuilt(self, releases: Releases) -> Run:
         if len(releases) == 1:
@@ -147,6 +144,9 @@ class _Verifier:
             if isinstance(entry.event, Accepted):
                 with self._noting():
                     rederive(entry.event.release, entry_key(entry.number), state, self._context.objects)
+            elif isinstance(entry.event, Retrieved):
+                with self._noting():
+                    rederive_transactions(entry.event, entry_key(entry.number), self._context.objects)
             self._context.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)
 
     def _check_all(self, task: str, check: Callable[[Stored], None], objects: list[Stored]) -> None:

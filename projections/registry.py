@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 
 from ledger.errors import Refused, WrongUsage, listed
 from projections.projector import Projector
+from projections.projectors import field_changes, transactions
 from projections.projectors.content_states import CONTENT_STATES
 from projections.projectors.latest_observed import LATEST_OBSERVED
 from projections.projectors.memberships import MEMBERSHIPS
@@ -22,6 +23,8 @@ BUILT_IN = (
     SUPPLIER_HISTORY,
     AWARD_SUPPLIERS,
     RUNNING_TOTALS,
+    *field_changes.PROJECTORS,
+    *transactions.PROJECTORS,
 )
 ENTRY_POINTS = "award_ledger.projectors"
 

@@ -37,6 +37,8 @@ class Scan:
     with `_release`, which is its upper 32 bits.
     """
 
+    objects: Objects  # once the tables are defined
+
     def __init__(self, history: History, schema: str = "scan") -> None:
         self.history = history
         self.feed = history.feed
@@ -78,6 +80,7 @@ class Scan:
 
     def define(self, connection: duckdb.DuckDBPyConnection, objects: Objects) -> None:
         """Check every segment against its digest, and define the tables over them."""
+        self.objects = objects
         paths = iter(objects.local_all(self.history.segments))
         # Releases with the same columns share one reader.
         readers: dict[tuple[tuple[str, str], ...], dict[int, Path]] = defaultdict(dict)

@@ -38,6 +38,7 @@ class Views:
         self._uncut = self.ledger.history(checkpoint=checkpoint, history_version=history_version)
         self.history = self._uncut.through(edition)
         self.connection = sql.connect(self.ledger.context.cache)
+        self.objects = self.ledger.context.objects.remembering()
         self._registry = Registry(projectors)
         self._defined: set[str] = set()
 
@@ -56,7 +57,7 @@ class Views:
         """The history's own tables, over segments that have just been checked."""
         scan = Scan(self.history)
         with sql.failing("Reading the segments"):
-            scan.define(self.connection, self.ledger.context.objects)
+            scan.define(self.connection, self.objects)
         return scan
 
     def relation(self, name: str) -> duckdb.DuckDBPyRelation:

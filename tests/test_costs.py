@@ -82,4 +82,4 @@ def test_a_replacement_writes_one_releases_segments_and_rebuilds_only_nearby_run
     Ledger(store).replace(reissuer.publish(releases[9].name, award("NEW")), pins=reissuer.pins, reason="a test")
     verbs = [verb for verb, key in store.calls if key.startswith("events/")]
     assert verbs.count("create") == 1
-    assert verbs.count("read") <= EDITIONS // 4
+    assert verbs.count("read") <= 9  # the editions before it, to check its labels

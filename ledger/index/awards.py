@@ -4,15 +4,15 @@ The index is a few runs that cover the history end to end. Small runs merge into
 writes little. Whatever is missing, stale or damaged is rebuilt from its own segments.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from bisect import bisect_left
 from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
 from ledger.errors import Unavailable
 from ledger.index.fingerprints import STATE, Fingerprints
-from ledger.index.runs import FOLDER, Run, key_prefix, run_key
+from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
 from ledger.log.events import Release
 from ledger.observer import Observer
 from ledger.rules.labels import NEVER, LastSeen
@@ -25,17 +25,15 @@ from ledger.storage.store import Store, sha256
 _RUN_AWARDS = 1_500_000
 _RUN_RELEASES = 512
 
-Releases = tuple[Release, ...]
-
 
 class AwardIndex:
-    def __init__(self, store: Store, objects: Objects, cache: Cache, observer: Observer) -> None:
+    def __init__(self, store: Store, objects: Objects, cache: Cache, observer: Observer, history: Releases) -> None:
         self._store = store
         self._objects = objects
         self._cache = cache
         self._observer = observer
         self._runs: list[Run] = []
-        self._listed: set[str] | None = None
+        self._opening = history  # what the stored runs were built for, as far as they are of use
 
     def last_seen(self, history: Releases, keys: np.ndarray) -> LastSeen:
         places, states, start = np.full(len(keys), NEVER), np.zeros(len(keys), STATE), 0
@@ -64,10 +62,9 @@ class AwardIndex:
     def cover(self, history: Releases) -> list[Run]:
         """Runs that hold exactly this history, oldest first."""
         runs: list[Run] = []
-        stored = stored_spans(self._stored)
         start = 0
         while start < len(history):
-            run = self._longest_at(history, start, stored) or self._from_segments(history, start)
+            run = self._longest_at(history, start) or self._from_segments(history, start)
             start += len(run.releases)
             while runs and _should_merge(runs[-1], run):
                 run = runs.pop().followed_by(run)
@@ -75,36 +72,42 @@ class AwardIndex:
         self._observer.progress("Rebuilding the index", len(history), len(history))
         # Runs past this history stay, since a revision looks at a part of it and then at all of it.
         newest = history[-1].edition if history else ""
-        self._runs = runs + [run for run in self._runs if run.releases[0].edition > newest]
+        self._runs = runs + [run for run in self._runs if run.releases[-1].edition > newest]
         return runs
 
-    @property
+    @cached_property
     def _stored(self) -> set[str]:
-        if self._listed is None:
-            self._listed = {item.key for item in self._store.list(FOLDER) if "/." not in item.key}
-        return self._listed
+        return {item.key for item in self._store.list(FOLDER) if "/." not in item.key}
 
-    def _longest_at(self, history: Releases, start: int, stored: dict[str, list[int]]) -> Run | None:
-        held = [run for run in self._runs if history[start] is run.releases[0]]
-        held = [run for run in held if history[start : start + len(run.releases)] == run.releases]
-        best = max(held, key=lambda run: len(run.releases), default=None)
-        for length in stored.get(key_prefix(history[start]), ()):
-            releases = history[start : start + length]
-            if (not best or len(releases) > len(best.releases)) and (run := self._load(releases)):
-                return run
-        return best
+    @cached_property
+    def _unread(self) -> list[Releases]:
+        return [*stored_runs(self._opening, self._stored)]
+
+    def _longest_at(self, history: Releases, start: int) -> Run | None:
+        """A run that starts here. After a revision, that may be the tail of one which it made stale."""
+
+        def usable(releases: Releases) -> int:
+            at = bisect_left(releases, history[start].edition, key=lambda release: release.edition)
+            return len(releases) - at if releases[at:] == history[start : start + len(releases) - at] else 0
+
+        held = max((usable(run.releases) for run in self._runs), default=0)
+        for releases in [each for each in self._unread if usable(each) > held]:
+            self._unread.remove(releases)
+            if run := self._load(releases):
+                self._runs.append(run)
+        best = max(self._runs, key=lambda run: usable(run.releases), default=None)
+        length = usable(best.releases) if best else 0
+        return best.tail(len(best.releases) - length) if best and length else None
 
     def _load(self, releases: Releases) -> Run | None:
         key = run_key(releases)
-        if key not in self._stored:
-            return None
         with suppress(OSError):
             if run := Run.decode(releases, self._cache.use(_cache_key(key)).read_bytes()):
                 return run
         data = self._store.read(key)
         run = Run.decode(releases, data) if data else None
         if data is None or run is None:
-            self._stored.remove(key)
+            self._stored.discard(key)
         elif not self._store.path(key):
             with suppress(Unavailable):
                 self._cache.keep(_cache_key(key), data)
@@ -121,20 +124,10 @@ def run_from_segments(release: Release, objects: Objects) -> Run:
     return Run.of(release, found.take(np.argsort(found.keys)))
 
 
-def stored_spans(keys: Iterable[str]) -> dict[str, list[int]]:
-    """How many releases each stored run claims to hold, longest first, by the prefix of its first release."""
-    spans = defaultdict(list)
-    for key in keys:
-        first, _, rest = key.partition("-")
-        if (length := rest.partition("-")[0]).isdecimal() and int(length):
-            spans[f"{first}-"].append(int(length))
-    return {prefix: sorted(lengths, reverse=True) for prefix, lengths in spans.items()}
-
-
 def _should_merge(earlier: Run, later: Run) -> bool:
     """Only runs of like size merge, so an observation is rewritten a logarithmic number of times."""
-    fits = len(earlier) + len(later) <= _RUN_AWARDS and len(earlier.releases) + len(later.releases) <= _RUN_RELEASES
-    return fits and 2 * len(earlier) <= 3 * len(later) + 2048
+    fits = earlier.awards + later.awards <= _RUN_AWARDS and len(earlier.releases) + len(later.releases) <= _RUN_RELEASES
+    return fits and 2 * earlier.awards <= 3 * later.awards + 2048
 
 
 def _cache_key(key: str) -> str:

@@ -1,7 +1,8 @@
 """A run: each award's last observation within some consecutive releases, in key order."""
 
 import hashlib
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,19 +17,27 @@ _LAYOUT = 1
 _PLACE = np.dtype("<u4")
 _SEAL_BYTES = 32
 
+Releases = tuple[Release, ...]
+
 
 def run_key(releases: Sequence[Release]) -> str:
     """Names what the run was built from, so a revision leaves stale only the runs that it touches."""
-    return f"{key_prefix(releases[0])}{len(releases)}-{digest_of(releases, _LAYOUT)}"
+    return f"{FOLDER}/{releases[0].id[:16]}-{len(releases)}-{digest_of(releases, _LAYOUT)}"
 
 
-def key_prefix(first: Release) -> str:
-    return f"{FOLDER}/{first.id[:16]}-"
+def stored_runs(history: Releases, keys: Collection[str]) -> Iterator[Releases]:
+    """The stretches of a history that these stored runs hold."""
+    places = {release.id[:16]: place for place, release in enumerate(history)}
+    for key in sorted(keys):
+        if (match := re.fullmatch(rf"{FOLDER}/(\w+)-([1-9][0-9]*)-\w+", key)) and match[1] in places:
+            releases = history[places[match[1]] :][: int(match[2])]
+            if run_key(releases) == key:
+                yield releases
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    releases: tuple[Release, ...]
+    releases: Releases
     fingerprints: Fingerprints
     places: np.ndarray  # which of the releases each observation is from
 
@@ -37,7 +46,7 @@ class Run:
         return cls((release,), fingerprints, np.zeros(len(fingerprints.keys), _PLACE))
 
     @classmethod
-    def decode(cls, releases: tuple[Release, ...], data: bytes) -> "Run | None":
+    def decode(cls, releases: Releases, data: bytes) -> "Run | None":
         """None if the bytes are damaged, or are another run's."""
         body = memoryview(data)[:-_SEAL_BYTES]
         if _seal(run_key(releases), [body]) != data[-_SEAL_BYTES:]:
@@ -57,8 +66,16 @@ class Run:
     def key(self) -> str:
         return run_key(self.releases)
 
-    def __len__(self) -> int:
+    @property
+    def awards(self) -> int:
         return len(self.places)
+
+    def tail(self, start: int) -> "Run":
+        """The run of the releases from one on. An award seen in them was last seen in them, so nothing is lost."""
+        if not start:
+            return self
+        kept = np.flatnonzero(self.places >= start)
+        return Run(self.releases[start:], self.fingerprints.take(kept), self.places[kept] - start)
 
     def followed_by(self, later: "Run") -> "Run":
         both = Fingerprints.joined([self.fingerprints, later.fingerprints])

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 from ledger.errors import Unavailable
 
-_KINDS = ("events", "index", "views", "scratch")
+_KINDS = ("events", "transactions", "index", "views", "scratch")
 _UNUSED_SECONDS = 7 * 24 * 3600
 
 

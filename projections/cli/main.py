@@ -9,13 +9,14 @@ from functools import wraps
 import typer
 
 from ledger.errors import LedgerError, Unavailable
-from projections.cli import demo, inspect, load, read, revise
+from projections.cli import deliver, demo, draft, explain, inspect, load, publish, read, revise, sync, transactions
 
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     load.init,
     load.pin,
     load.append,
+    *sync.COMMANDS,
     revise.backfill,
     revise.replace,
     revise.withdraw,
@@ -26,9 +27,17 @@ COMMANDS: list[Callable[..., None]] = [
     read.suppliers,
     read.query,
     read.diff,
+    *explain.COMMANDS,
+    *transactions.COMMANDS,
     read.rebuild,
+    *publish.COMMANDS,
+    *deliver.COMMANDS,
 ]
-FEED_COMMANDS: dict[str, Callable[..., None]] = {"show": load.show_feed, "correct": revise.correct_feed}
+FEED_COMMANDS: dict[str, Callable[..., None]] = {
+    "show": load.show_feed,
+    **draft.FEED_COMMANDS,
+    "correct": revise.correct_feed,
+}
 
 
 def build() -> typer.Typer:

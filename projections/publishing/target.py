@@ -20,7 +20,7 @@ from projections.evidence.receipt import readable_json
 from projections.publishing import layout
 from projections.publishing.layout import Pointer
 
-_LEDGER_FOLDERS = ("log", "events", "raw", "index")
+_LEDGER_FOLDERS = ("log", "events", "transactions", "raw", "index")
 
 
 class PointerKey(NamedTuple):
