@@ -127,7 +127,7 @@ class Ledger:
 
     def load(self, deliveries: Sequence[Delivery | Undeliverable], request: Request) -> list[Outcome]:
         """Load releases that have already been found."""
-        with self._writing() as index:
+        with self.writing() as index:
             return Loader(self.context, index, request).load(deliveries)
 
     # Revising
@@ -184,7 +184,7 @@ class Ledger:
     def _revise(self, reason: str, decide: Callable[[State], Revising | None]) -> list[Outcome]:
         require_reason(reason)
         context = self.context
-        with self._writing():
+        with self.writing():
             while event := decide(state := context.log.state):
                 if not isinstance(event, Withdrawn) and event.feed:
                     revisions.require_same_identity(state, event.feed)
@@ -197,7 +197,8 @@ class Ledger:
             return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
 
     @contextmanager
-    def _writing(self) -> Iterator[AwardIndex]:
+    def writing(self) -> Iterator[AwardIndex]:
+        """What surrounds any commits: a fresh log before them, and the derived objects after."""
         context = self.context
         context.log.refresh()
         checkpoint, history = context.log.state.checkpoint, context.log.state.in_order()

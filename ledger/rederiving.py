@@ -22,7 +22,7 @@ from ledger.storage.store import file_sha256
 def rederive(release: Release, entry: str, state: State, objects: Objects) -> None:
     """`state` is that of the entry which accepted the release. Parquet bytes vary by library, so compare rows."""
     with TemporaryDirectory(prefix="award-ledger-") as folder:
-        unpacked = {file: _unpack(file, entry, objects, Path(folder)) for file in release.files if file.raw}
+        unpacked = {file: unpack(file, entry, objects, Path(folder)) for file in release.files if file.raw}
         manifest = next((path.read_bytes() for file, path in unpacked.items() if file.role == "manifest"), None)
         locations: list[Location] = [
             LocalLocation(path) for path in (unpacked.values() if manifest is None else [Path(folder)])
@@ -43,7 +43,7 @@ def rederive(release: Release, entry: str, state: State, objects: Objects) -> No
                     raise Damaged(stored.key, f"does not hold the rows of the raw files of {release.edition}")
 
 
-def _unpack(file: SourceFile, entry: str, objects: Objects, folder: Path) -> Path:
+def unpack(file: SourceFile, entry: str, objects: Objects, folder: Path) -> Path:
     assert file.raw is not None
     path = (folder / file.name).resolve()
     if not path.is_relative_to(folder.resolve()):

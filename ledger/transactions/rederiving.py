@@ -10,7 +10,7 @@ from ledger.errors import Damaged, LedgerError
 from ledger.intake.locations import LocalLocation
 from ledger.log.events import Retrieved
 from ledger.observer import Observer
-from ledger.rederiving import _unpack
+from ledger.rederiving import unpack
 from ledger.segments import read_segment
 from ledger.storage.objects import Objects
 from ledger.transactions.download import Download
@@ -19,7 +19,7 @@ from ledger.transactions.staging import Staging
 
 def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:
     with TemporaryDirectory(prefix="award-ledger-") as folder, TemporaryDirectory(prefix="award-ledger-") as work:
-        paths = [_unpack(file, entry, objects, Path(folder)) for file in event.files if file.raw]
+        paths = [unpack(file, entry, objects, Path(folder)) for file in event.files if file.raw]
         try:
             again = _staged(event, paths, Path(work))
         except (LedgerError, msgspec.DecodeError) as error:

@@ -102,7 +102,7 @@ def api_url(feed: Feed) -> str:
 
 @contextmanager
 def _staging(ledger: Ledger) -> Iterator[Path]:
-    with ledger._writing(), TemporaryDirectory(prefix="award-ledger-") as folder:
+    with ledger.writing(), TemporaryDirectory(prefix="award-ledger-") as folder:
         yield Path(folder)
 
 

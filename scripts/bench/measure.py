@@ -1,0 +1,83 @@
+"""Running one process, and reporting what it cost."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_bytes: int
+    out: str
+
+    @property
+    def json(self) -> Any:
+        return json.loads(self.out)
+
+
+def python(*arguments: object) -> Run:
+    os.sync()  # so that no run pays for the one before it
+    with tempfile.TemporaryFile("w+") as out, tempfile.NamedTemporaryFile("r") as peak:
+        # A child's peak memory starts at its parent's, so it is measured from a small process in between.
+        between = [sys.executable, "-S", "-c", _MEASURE, peak.name, sys.executable, *map(str, arguments)]
+        subprocess.run(between, stdout=out, check=True)
+        out.seek(0)
+        seconds, largest = peak.read().split()
+        return Run(float(seconds), int(largest) * (1 if sys.platform == "darwin" else 1024), out.read())
+
+
+_MEASURE = """
+import os, sys, time
+started = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+with open(sys.argv[1], "w") as file:
+    print(time.perf_counter() - started, usage.ru_maxrss, file=file)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+def ours(*arguments: object) -> Run:
+    """The whole command, start-up included."""
+    return python("-c", "from projections.cli.main import main; main()", *arguments)
+
+
+def peer(work: str, folder: Path, *files: Path) -> Run:
+    return python("-m", "scripts.bench.peers", work, folder, *files)
+
+
+def empty(folder: Path) -> Path:
+    shutil.rmtree(folder, ignore_errors=True)
+    return folder
+
+
+def linked_copy(source: Path, target: Path) -> Path:
+    """Safe for a ledger, which never writes into a file."""
+    return shutil.copytree(source, empty(target), copy_function=os.link)
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def report(work: str, run: Run, stored: Path | None = None, note: str = "") -> Run:
+    size = f"{size_of(stored) / 1e6:,.0f} MB" if stored else ""
+    print(f"| {work} | {run.seconds:.2f} s | {run.peak_bytes / 1e6:,.0f} MB | {size} | {note} |", flush=True)
+    return run
+
+
+def median(runs: list[Run]) -> Run:
+    """The upper one, of an even number."""
+    return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
+def require_same(*answers: dict[str, Any]) -> None:
+    found = {(answer["awards"], answer["obligated_latest"]) for answer in answers}
+    if len(found) != 1:
+        sys.exit(f"The answers differ: {found}")

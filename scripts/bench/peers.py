@@ -1,0 +1,125 @@
+"""The floor and the peers. Each runs in its own process: `python -m scripts.bench.peers WORK FOLDER FILE...`."""
+
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+TOTAL = "count(*), sum(try_cast(total_obligated_amount_usd AS DECIMAL(38, 2)))"
+LATEST = "FROM read_parquet($files) QUALIFY row_number() OVER (PARTITION BY award_id ORDER BY edition DESC) = 1"
+
+
+def parse(file: Path, data: bytes, threads: bool = True) -> pa.Table:
+    """All columns as text, with the edition."""
+    names = data[: data.index(b"\n")].decode().split(",")
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(use_threads=threads, block_size=None if threads else len(data) + 1),
+        pyarrow.csv.ParseOptions(newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+        ),
+    )
+    return table.append_column("edition", pa.repeat(file.parent.name, len(table)))
+
+
+def floor(folder: Path, files: Sequence[Path]) -> None:
+    """What any such ledger must do, on two threads, with no checks and no fsync."""
+
+    def store(file: Path) -> None:
+        data = file.read_bytes()
+        name = hashlib.sha256(data).hexdigest()
+        pq.write_table(parse(file, data, False).sort_by("award_id"), folder / f"{name}.parquet", compression="zstd")
+        (folder / f"{name}.zst").write_bytes(pa.compress(data, "zstd"))
+
+    with ThreadPoolExecutor(2) as pool:
+        [*pool.map(store, files)]
+
+
+def plain_parquet(folder: Path, files: Sequence[Path]) -> None:
+    """One Parquet file a release. It checks nothing and keeps no raw file."""
+
+    def store(file: Path) -> None:
+        pq.write_table(
+            parse(file, file.read_bytes(), False), folder / f"{file.parent.name}.parquet", compression="zstd"
+        )
+
+    with ThreadPoolExecutor(2) as pool:
+        [*pool.map(store, files)]
+
+
+def duckdb_tables(folder: Path, files: Sequence[Path]) -> None:
+    """A history table, and a latest table kept by delete and insert: one transaction a release, and no index."""
+    with duckdb.connect(folder / "awards.duckdb") as connection:
+        for file in files:
+            connection.register("incoming", parse(file, file.read_bytes()))
+            connection.execute("""
+                BEGIN;
+                CREATE TABLE IF NOT EXISTS history AS FROM incoming LIMIT 0;
+                CREATE TABLE IF NOT EXISTS latest AS FROM incoming LIMIT 0;
+                INSERT INTO history FROM incoming;
+                DELETE FROM latest USING incoming WHERE latest.award_id = incoming.award_id;
+                INSERT INTO latest FROM incoming;
+                COMMIT;
+            """)
+
+
+def delta_merge(folder: Path, files: Sequence[Path]) -> None:
+    """A history table, and a latest table kept by MERGE and vacuumed every ten releases."""
+    from deltalake import DeltaTable, write_deltalake
+
+    write_deltalake(folder / "latest", parse(files[0], files[0].read_bytes()).slice(0, 0))
+    latest = DeltaTable(folder / "latest")
+    for number, file in enumerate(files, start=1):
+        table = parse(file, file.read_bytes())
+        write_deltalake(folder / "history", table, mode="append")
+        merge = latest.merge(table, "old.award_id = new.award_id", source_alias="new", target_alias="old")
+        merge.when_matched_update_all().when_not_matched_insert_all().execute()
+        if number % 10 == 0:
+            latest.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+
+
+def answer(folder: Path, files: Sequence[Path]) -> None:
+    """The latest total of whichever peer wrote this folder, and the seconds that its query took."""
+    connection = _connect(folder)
+    started = time.perf_counter()
+    if (folder / "awards.duckdb").exists():
+        connection.execute(f"ATTACH '{folder}/awards.duckdb' AS stored (READ_ONLY)")
+        connection.execute(f"SELECT {TOTAL} FROM stored.latest")
+    elif (folder / "latest").exists():
+        from deltalake import DeltaTable
+
+        connection.execute(
+            f"SELECT {TOTAL} FROM read_parquet($files)", {"files": DeltaTable(folder / "latest").file_uris()}
+        )
+    else:
+        connection.execute(f"SELECT {TOTAL} FROM ({LATEST})", {"files": f"{folder}/*.parquet"})
+    ((awards, total),) = connection.fetchall()
+    print(json.dumps({"awards": awards, "obligated_latest": str(total), "seconds": time.perf_counter() - started}))
+
+
+def window_copy(folder: Path, files: Sequence[Path]) -> None:
+    """The latest row of each award, with all columns, written to Parquet. Its memory is not limited."""
+    _connect(folder).execute(
+        f"COPY ({LATEST}) TO '{files[0]}' (FORMAT parquet, COMPRESSION zstd)", {"files": f"{folder}/*.parquet"}
+    )
+
+
+def _connect(folder: Path) -> duckdb.DuckDBPyConnection:
+    connection = duckdb.connect(config={"preserve_insertion_order": False, "temp_directory": f"{folder}.spill"})
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+if __name__ == "__main__":
+    work = {each.__name__: each for each in (floor, plain_parquet, duckdb_tables, delta_merge, answer, window_copy)}
+    Path(sys.argv[2]).mkdir(exist_ok=True)
+    work[sys.argv[1]](Path(sys.argv[2]), [*map(Path, sys.argv[3:])])

@@ -1,0 +1,72 @@
+"""Read a ledger folder with none of award-ledger's code, as docs/format.md describes it.
+
+python scripts/read_ledger.py LEDGER [CHECKPOINT]
+"""
+
+import hashlib
+import json
+import re
+import sys
+from decimal import Decimal, getcontext
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+AMOUNT = re.compile(r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?")
+
+
+def checked(data: bytes, digest: str, name: object) -> bytes:
+    if hashlib.sha256(data).hexdigest() != digest:
+        sys.exit(f"{name} is damaged")
+    return data
+
+
+def history(ledger: Path, checkpoint: int | None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """The feed, and the releases in edition order."""
+    feed, accepted, editions, previous = {}, {}, {}, b""
+    for number, path in enumerate(sorted((ledger / "log").glob("[0-9]*.json"))):
+        if checkpoint is not None and number > checkpoint:
+            break
+        data = path.read_bytes()
+        entry = json.loads(data)
+        if (entry["format"], entry["number"]) != (1, number):
+            sys.exit(f"{path} is of another format, or out of place")
+        checked(data[: data.rindex(b',"checksum":')], entry["checksum"], path)
+        if number:
+            checked(previous, entry["previous"], f"The entry before {path}")
+        previous, event = data, entry["event"]
+        feed = event.get("feed") or feed
+        if event["type"] == "accepted":
+            accepted[event["release"]["id"]] = event["release"]
+            editions[event["release"]["edition"]] = event["release"]["id"]
+        elif event["type"] == "withdrawn":
+            editions[event["edition"]] = None
+        elif event["type"] == "restored":
+            editions |= event["editions"]
+    return feed, [accepted[release] for _, release in sorted(editions.items()) if release]
+
+
+def fold(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def main(ledger: Path, checkpoint: int | None) -> None:
+    feed, releases = history(ledger, checkpoint)
+    latest: dict[str, str | None] = {}
+    for release in releases:
+        stored = {fold(name): release["renamed"].get(name, name) for name in release["header"]}
+        column = stored.get(fold(feed["columns"]["obligated"] or ""))
+        for segment in release["segments"]:
+            path = ledger / segment["key"]
+            checked(path.read_bytes(), segment["sha256"], path)
+            table = pq.ParquetFile(path).read(["award_id", *filter(None, [column])])
+            latest |= {row["award_id"]: row.get(column) for row in table.to_pylist()}
+    getcontext().prec = 60
+    amounts = [Decimal(text) for text in latest.values() if text and AMOUNT.fullmatch(text)]
+    total = f"{sum(amounts):.2f}" if amounts else None
+    print(json.dumps({"editions": len(releases), "awards": len(latest), "obligated_latest": total}))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else None)
