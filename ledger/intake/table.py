@@ -179,7 +179,8 @@ def _check_sizes(chunk: Chunk) -> None:
     row_sizes = np.zeros(len(chunk.table), np.int32)
     for name, column in zip(chunk.table.column_names, chunk.table.columns, strict=True):
         values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-        sizes = np.diff(np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset))
+        offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+        sizes = offsets[1:] - offsets[:-1]
         if sizes.max(initial=0) > limits.FIELD_BYTES:
             too_long = pa.array(sizes > limits.FIELD_BYTES)
             raise chunk.unfit("limit", f"past the limit of {limits.FIELD_BYTES:,} bytes a field.", name, too_long)
