@@ -107,6 +107,6 @@ def _tables(location: Location) -> Iterator[_File]:
 
 
 def _members(archive: Location) -> list[ZipInfo]:
-    with archive.open() as stream, archives._failing(str(archive), stream), ZipFile(stream) as opened:
+    with archive.open() as stream, archives.unzipping(str(archive), stream), ZipFile(stream) as opened:
         files = [each for each in opened.infolist() if not each.filename.rpartition("/")[2].startswith(".")]
     return [each for each in files if each.filename.lower().endswith(TABLES)]

@@ -10,7 +10,7 @@ from ledger.drafting.columns import Columns, holds_money
 from ledger.drafting.findings import Finding, quoted_list
 from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, plain
 from ledger.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Feed, load_feed
-from ledger.intake.rewriting import _EXPONENT
+from ledger.intake.rewriting import EXPONENT
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
 
@@ -51,7 +51,7 @@ def draft_values(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Fin
     ):
         if names:
             yield Finding(f"values.{setting}", "found", names, note)
-    if suspect := [name for name in columns.names if name not in verbatim and columns.fitting(name, _EXPONENT)]:
+    if suspect := [name for name in columns.names if name not in verbatim and columns.fitting(name, EXPONENT)]:
         note = (
             f"{quoted_list(suspect)} has numbers such as 1.2E+11, so `append` will refuse the file as a spreadsheet's "
             "copy. If the source writes them so, add the column here."

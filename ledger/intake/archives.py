@@ -26,7 +26,7 @@ def is_zip(name: str) -> bool:
 
 def award_members(stream: IO[bytes], shown: str, feed: Feed) -> list[ZipInfo]:
     """The parts of the award file, in order, named without their folders."""
-    with _failing(shown, stream), ZipFile(stream) as archive:
+    with unzipping(shown, stream), ZipFile(stream) as archive:
         for each in archive.infolist():
             each.filename = re.split(r"[/\\]", each.filename)[-1]
         files = [each for each in archive.infolist() if each.filename and not each.filename.startswith(".")]
@@ -58,7 +58,7 @@ def require_all_parts(parts: Sequence[Named], shown: str) -> None:
 
 def member_blocks(path: Path, member: ZipInfo, shown: str) -> Iterator[bytes]:
     """zipfile stops at the size that the member declares, and checks its CRC."""
-    with path.open("rb") as stream, _failing(shown, stream), ZipFile(stream) as archive, archive.open(member) as file:
+    with path.open("rb") as stream, unzipping(shown, stream), ZipFile(stream) as archive, archive.open(member) as file:
         while block := file.read(2**20):
             yield block
 
@@ -70,7 +70,7 @@ def _described(archive: ZipFile, member: ZipInfo, feed: Feed) -> str:
 
 
 @contextmanager
-def _failing(shown: str, stream: IO[bytes]) -> Iterator[None]:
+def unzipping(shown: str, stream: IO[bytes]) -> Iterator[None]:
     try:
         yield
     except (BadZipFile, EOFError, LZMAError, RuntimeError, ValueError, zlib.error, OSError) as error:

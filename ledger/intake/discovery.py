@@ -11,6 +11,7 @@ from ledger.feeds.feed import Feed
 from ledger.feeds.patterns import Named, NamePattern
 from ledger.intake import archives
 from ledger.intake.delivery import Delivery, Undeliverable
+from ledger.intake.header import refuse_wrong_file
 from ledger.intake.locations import Location
 from ledger.intake.manifest import Declared, Manifest
 from ledger.intake.pins import Pin, pin_of
@@ -121,6 +122,8 @@ def _edition(file: Location, named: Named | None, given: str | None, feed: Feed)
         return given
     if named:
         return named.edition
+    if not archives.is_zip(file.name):
+        refuse_wrong_file(file, feed)
     pattern = (
         f"does not fit {feed.files.pattern}"
         if feed.files.pattern

@@ -14,7 +14,7 @@ from ledger.intake.table import Chunk
 from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"
-_EXPONENT = r"-?\d([.,]\d+)?[Ee]\+\d{2,3}"  # with its plus: `7E21` and `140E01` are real codes
+EXPONENT = r"-?\d([.,]\d+)?[Ee]\+\d{2,3}"  # with its plus: `7E21` and `140E01` are real codes
 
 _NUMBER = r"\d[\d,.]*"
 _UNIT = r"([A-Z]{0,2}\p{Sc}|\pL{1,3})"
@@ -48,7 +48,7 @@ def check_not_rewritten(chunk: Chunk, feed: Feed) -> None:
             if column in dates or missing.true_count > 1:  # one is an odd amount, and unparsed
                 signs["R's NA for a blank"] = missing
         if _may_hold(values, "+"):
-            signs["a number in scientific notation"] = matches(values, _EXPONENT)
+            signs["a number in scientific notation"] = matches(values, EXPONENT)
         for sign, faulty in signs.items():
             if faulty.true_count:
                 raise _rewritten(chunk, name, faulty, sign)

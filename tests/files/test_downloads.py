@@ -62,7 +62,6 @@ def test_a_wrong_file_is_named_as_what_it_is(desk_for, name):
         refuse_wrong_file(LocalLocation(folder / name), load_feed("usaspending"))
 
 
-@pytest.mark.xfail(strict=True, reason="discovery does not call refuse_wrong_file yet")
 @pytest.mark.parametrize("name", WRONG)
 def test_a_wrong_file_is_not_asked_for_its_edition(desk_for, name):
     desk, (data, kind) = desk_for("usaspending"), WRONG[name]
