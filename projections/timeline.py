@@ -88,7 +88,7 @@ def timeline(views: Views, award: Match | str) -> Timeline:
         **asdict(Point.of(views.history)),
         award=award,
         observations=convert(rows, list[Observation]),
-        transactions=views.rows(_TRANSACTIONS, [award.award_id]) if "transactions" in views.names else [],
+        transactions=views.rows(_TRANSACTIONS, [award.award_id]),
     )
 
 

@@ -77,7 +77,8 @@ def label_bars(editions: Sequence[dict[str, Any]]) -> Bars:
     scale, slot = Scale([sum(mean.values(), Decimal(0)) for mean in means]), 100 / len(runs)
     width, bars = min(slot * 0.76, 14), []
     for number, (run, mean) in enumerate(zip(runs, means, strict=True)):
-        parts, base = [], Decimal(0)
+        parts: list[tuple[str, float, float]] = []
+        base = Decimal(0)
         for label, value in mean.items():
             if value:
                 height = max(scale(base) - scale(base + value), _LEAST_HEIGHT)
