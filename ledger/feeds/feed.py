@@ -133,6 +133,7 @@ class UsaSpending(Settings, frozen=True, kw_only=True):
     url: Text
     award_types: Annotated[tuple[Text, ...], Meta(min_length=1)] = ("A", "B", "C", "D")
     overlap_days: Annotated[int, Meta(ge=1, le=366)] = 3  # covered days that each download asks for again
+    late_days: Annotated[int, Meta(ge=0, le=366)] = 90  # a day is asked for once more, this much later; 0 for never
     filters: dict[str, Any] = {}  # further filters of the download API, such as `agencies`
 
     def __post_init__(self) -> None:

@@ -9,8 +9,8 @@ from msgspec import Struct
 from ledger.errors import Refused, Unavailable, listed
 from ledger.faults import clipped
 from ledger.feeds.feed import UsaSpending
-from ledger.log.events import Window
 from ledger.notes import span
+from ledger.sync.windows import stretches
 from ledger.web import Again, Declined, Web
 
 JOB_TIME = 3600  # seconds. The next run meets the same job, so giving up loses nothing
@@ -21,18 +21,22 @@ UNKNOWN_POLLS = 8  # a replica may not know a new job yet
 
 @dataclass(frozen=True)
 class Selection:
-    """The awards of some types that were last modified in a window."""
+    """The awards of some types that were last modified on some days."""
 
-    window: Window
+    days: tuple[str, ...]  # in order
     award_types: tuple[str, ...]
 
     def __str__(self) -> str:
-        return f"{span(self.window)} (award types {listed(self.award_types)})"
+        return f"{' and '.join(map(span, stretches(self.days)))} (award types {listed(self.award_types)})"
 
 
 class Count(Struct, frozen=True):
     calculated_count: int
     maximum_limit: int
+
+    def admits(self, rows: int) -> bool:
+        """Whether a download of that many rows is whole. The count is from another database, so it may be lower."""
+        return rows == self.calculated_count or self.calculated_count < rows < self.maximum_limit
 
 
 class Job(Struct, frozen=True):
@@ -61,8 +65,11 @@ class Downloads:
         self.search_url = f"{self._base}/search/"
 
     def count(self, selection: Selection) -> Count:
-        body = {"filters": self._filters(selection), "spending_level": "awards"}
-        return self._web.json(f"{self._base}/count/", Count, post=body).body
+        return self._count(self._filters(selection))
+
+    def has_loaded(self, selection: Selection) -> bool:
+        """Whether it has any such award. The feed's filters are left out, as a narrow one has many empty days."""
+        return self._count(_own_filters(selection)).calculated_count > 0
 
     def request(self, selection: Selection) -> dict[str, Any]:
         return {"filters": self._filters(selection), "spending_level": ["awards"], "file_format": "csv"}
@@ -78,18 +85,20 @@ class Downloads:
         reason = clipped((job.message or "").strip().rpartition("\n")[2] or "no reason given")
         raise Unavailable(f"USAspending failed {JOB_ATTEMPTS} times to make the download for {selection}: {reason}")
 
+    def _count(self, filters: dict[str, Any]) -> Count:
+        return self._web.json(f"{self._base}/count/", Count, post={"filters": filters, "spending_level": "awards"}).body
+
     def _filters(self, selection: Selection) -> dict[str, Any]:
-        window = selection.window
-        period = {"date_type": "last_modified_date", "start_date": window.start, "end_date": window.end}
-        return {**self._settings.filters, "award_type_codes": [*selection.award_types], "time_period": [period]}
+        return self._settings.filters | _own_filters(selection)
 
     def _require_understood(self, selection: Selection, used: _Understood) -> None:
         """It drops what it does not know without a word, and the count would agree with the wrong download."""
         asked = self._filters(selection)
-        periods = used.filters.get("time_period") or []
+        periods = sorted(used.filters.get("time_period") or [], key=lambda each: str(each.get("start_date")))
         holds = {name: name in used.filters for name in asked} | {
             "award_type_codes": {*(used.filters.get("award_type_codes") or ())} == {*selection.award_types},
-            "time_period": len(periods) == 1 and asked["time_period"][0].items() <= periods[0].items(),
+            "time_period": len(periods) == len(asked["time_period"])
+            and all(ours.items() <= theirs.items() for ours, theirs in zip(asked["time_period"], periods, strict=True)),
             "spending_level": used.download_types == ["elasticsearch_awards"],
         }
         if altered := [f"`{name}`" for name, held in holds.items() if not held]:
@@ -120,3 +129,12 @@ class Downloads:
             raise Unavailable(
                 f"USAspending has not finished {file_name} after about {JOB_TIME // 60} minutes: it is {status}."
             ) from None
+
+
+def _own_filters(selection: Selection) -> dict[str, Any]:
+    """An award matches if it is in any of the periods."""
+    periods = [
+        {"date_type": "last_modified_date", "start_date": each.start, "end_date": each.end}
+        for each in stretches(selection.days)
+    ]
+    return {"award_type_codes": [*selection.award_types], "time_period": periods}

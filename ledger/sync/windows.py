@@ -1,8 +1,10 @@
 """Which days to ask USAspending for. This is pure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
+
+import msgspec
 
 from ledger.editions import day_after
 from ledger.log.events import Release, Window
@@ -16,12 +18,21 @@ class Due(NamedTuple):
     uncovered: str  # the first day that is wanted, and in no window
 
 
+class Ask(NamedTuple):
+    """One step of a sync. It takes one download, unless that has to be split."""
+
+    window: Window
+    late: tuple[str, ...]  # earlier days, for what has been published about them since. They are no coverage
+
+
 def due(releases: Sequence[Release], since: str | None, today: str, overlap: int) -> Due:
     """`since` asks that every day from then on be covered, so it is harmless once they are."""
     windows = [release.window for release in releases if release.window]
     if not windows:
         begun = last_asked(releases)
-        start = since or (begun.start if begun else day_after(releases[-1].edition if releases else today, -overlap))
+        start = since or (
+            begun.window.start if begun else day_after(releases[-1].edition if releases else today, -overlap)
+        )
         return Due(start, start)
     first, uncovered = min(each.start for each in windows), day_after(max(each.end for each in windows))
     holes = uncovered_days(releases)
@@ -33,17 +44,40 @@ def due(releases: Sequence[Release], since: str | None, today: str, overlap: int
     return Due(min(start, uncovered), uncovered)
 
 
-def last_asked(releases: Sequence[Release]) -> Window | None:
-    """The window that the newest synced release is, or is a part of."""
-    asked = (each.request["part_of"] for each in reversed(releases) if each.request and "part_of" in each.request)
-    return next((Window(**window) for window in asked), None)
+def asks(releases: Sequence[Release], whole: Window, late_days: int) -> Iterator[Ask]:
+    """Each day brings the one `late_days` before it, so late days overlap and catch up as the windows do."""
+    covered = [release.window for release in releases if release.window]
+    first = min((each.start for each in covered), default=whole.start)
+    begun = releases[0].edition[:10] if releases else first  # downloads appended by hand have no window
+
+    def is_followed(day: str) -> bool:
+        return begun <= day < first or any(each.start <= day <= each.end for each in covered)
+
+    days = days_of(whole)
+    for at in range(0, len(days), LONGEST):
+        piece = days[at : at + LONGEST]
+        earlier = (day_after(day, -late_days) for day in piece)
+        late = tuple(day for day in earlier if day < whole.start and is_followed(day))
+        yield Ask(Window(start=piece[0], end=piece[-1]), late)
 
 
-def days_in(window: Window) -> int:
-    return (date.fromisoformat(window.end) - date.fromisoformat(window.start)).days + 1
+def last_asked(releases: Sequence[Release]) -> Ask | None:
+    """What the newest synced release is, or is a part of."""
+    for request in (each.request for each in reversed(releases)):
+        if request and "part_of" in request:
+            return Ask(msgspec.convert(request["part_of"], Window), tuple(request.get("late", ())))
+    return None
 
 
-def pieces(window: Window, days: int = LONGEST) -> Iterator[Window]:
-    for offset in range(0, days_in(window), days):
-        start = day_after(window.start, offset)
-        yield Window(start=start, end=min(day_after(start, days - 1), window.end))
+def days_of(window: Window) -> tuple[str, ...]:
+    length = (date.fromisoformat(window.end) - date.fromisoformat(window.start)).days + 1
+    return tuple(day_after(window.start, offset) for offset in range(length))
+
+
+def stretches(days: Iterable[str]) -> list[Window]:
+    """Days in order, as the fewest windows."""
+    found: list[Window] = []
+    for day in days:
+        start = found.pop().start if found and day_after(found[-1].end) == day else day
+        found.append(Window(start=start, end=day))
+    return found

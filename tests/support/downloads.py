@@ -3,7 +3,7 @@
 import io
 import json
 import zipfile
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from ledger.feeds.feed import feed_text, load_feed
 from tests.support.loopback import Answer, Server
@@ -22,9 +22,11 @@ class Downloads(Server):
         self.cap = 500_000
         self.times_out = lambda rows: False  # whether gathering these stops early
         self.states = ["unknown", "ready", "queued", "running", "finished"]
+        self.writes = lambda rows: rows  # what reaches the file, whatever the status says
         self.failures = 0
         self.jobs = {}
         self._reusable = {}
+        self._held_back = []
 
     def feed(self, settings=""):
         text = feed_text("usaspending").replace("https://api.usaspending.gov", self.url)
@@ -34,13 +36,19 @@ class Downloads(Server):
         """Time passes, and a nightly load brings awards as (id, last modified, amount, type)."""
         self.now += timedelta(days=days)
         self._reusable.clear()
-        for award_id, day, amount, kind in changes:
+        public = [change for day, change in self._held_back if day <= self.now.date()]
+        self._held_back = [(day, change) for day, change in self._held_back if day > self.now.date()]
+        for award_id, day, amount, kind in (*public, *changes):
             self.awards[award_id] = {
                 "contract_award_unique_key": award_id,
                 "last_modified_date": f"{day} 10:00:00+00",
                 "total_obligated_amount": amount,
                 "award_type_code": kind,
             }
+
+    def hold_back(self, *changes, days=90):
+        """Defense records: a load brings each that many days after its last-modified date, which it keeps."""
+        self._held_back += [(date.fromisoformat(change[1]) + timedelta(days), change) for change in changes]
 
     def answer(self, asked):
         match asked.method, asked.path.removeprefix("/api/v2/download"):
@@ -55,12 +63,14 @@ class Downloads(Server):
         return super().answer(asked)
 
     def _matching(self, filters):
-        [period] = filters["time_period"]
-        assert period["date_type"] == "last_modified_date"
+        """An award's id starts with its agency's name."""
+        periods, agencies = filters["time_period"], tuple(each["name"] for each in filters.get("agencies", ()))
+        assert {period["date_type"] for period in periods} == {"last_modified_date"}
         return [
             row
             for row in self.awards.values()
-            if period["start_date"] <= row["last_modified_date"][:10] <= period["end_date"]
+            if any(each["start_date"] <= row["last_modified_date"][:10] <= each["end_date"] for each in periods)
+            and row["contract_award_unique_key"].startswith(agencies or "")
             and row["award_type_code"] in filters["award_type_codes"]
         ]
 
@@ -80,7 +90,8 @@ class Downloads(Server):
             del self._reusable[key]
         levels = ["awards", "subawards", "transactions"]
         types = [f"elasticsearch_{level}" for level in body.get("spending_level", levels)]
-        understood = {"filters": filters, "download_types": types, "spending_level": levels}
+        echoed = filters | {"time_period": filters["time_period"][::-1]}  # no order is promised
+        understood = {"filters": echoed, "download_types": types, "spending_level": levels}
         return Answer({"file_name": name, "file_url": f"{self.url}/files/{name}", "download_request": understood})
 
     def _status(self, name):
@@ -89,7 +100,7 @@ class Downloads(Server):
         if state == "unknown":
             return Answer({"detail": "Download job with filename does not exist."}, 404)
         if state == "finished":
-            self.pages.setdefault(f"/files/{name}", self._zipped(job["rows"]))
+            self.pages.setdefault(f"/files/{name}", self._zipped(self.writes(job["rows"])))
         return Answer(
             {
                 "status": state,

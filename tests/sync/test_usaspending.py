@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from ledger.api import Ledger
+from ledger.editions import day_after
 from ledger.log.history import uncovered_days
 from ledger.web import ATTEMPTS
 from tests.support.command import files_in, query, run
@@ -14,7 +15,7 @@ LEDGER = "my ledger"
 
 
 def day(number):
-    return f"2026-09-{number:02}"
+    return day_after("2026-08-31", number)
 
 
 def awards(number, kinds="A", amount="1.00"):
@@ -42,6 +43,10 @@ def releases():
 
 def windows():
     return [each.window and (int(each.window.start[-2:]), int(each.window.end[-2:])) for each in releases()]
+
+
+def periods(release):
+    return [(each["start_date"], each["end_date"]) for each in release.request["body"]["filters"]["time_period"]]
 
 
 def assert_mirrors(site):
@@ -109,6 +114,127 @@ def test_days_that_the_source_has_yet_to_load_are_not_taken_as_covered(site):
     assert_mirrors(site)
 
 
+@pytest.fixture
+def quarter(site):
+    """A ledger that has covered days 1 to 88. The Defense records of days 1 to 8 are not public yet."""
+    site.hold_back(*((f"DOD-{number}", day(number), "5.00", "D") for number in range(1, 9)))
+    site.load_data(*awards(88), days=88)
+    cron("--since", day(1))
+
+
+@pytest.mark.parametrize("runs", [range(89, 100), [99], [91, 97, 99]])
+def test_records_published_90_days_late_arrive_by_default(site, quarter, runs):
+    site.hold_back(("DOD-slow", day(2), "6.00", "D"), days=93)
+    site.hold_back(("DOD-early", day(3), "7.00", "D"), days=87)
+    for number in range(89, 100):
+        site.load_data(*awards(number))
+        if number in runs:
+            cron()
+    assert len(site.awards) == 22
+    assert_mirrors(site)
+
+
+def test_late_days_are_recorded_in_the_request_and_are_no_coverage(site, quarter):
+    site.cap = 100
+    site.load_data(*awards(92), days=4)
+    cron()
+    last = releases()[-1]
+    assert periods(last) == [(day(1), day(2)), (day(86), day(92))]  # none from before the ledger's first day
+    assert (last.window.start, last.window.end, last.request["late"]) == (day(86), day(92), [day(1), day(2)])
+    before, downloads = files_in(LEDGER), len(site.asked("files"))
+    cron()
+    assert (files_in(LEDGER), len(site.asked("files"))) == (before, downloads)
+
+
+def test_a_crash_among_late_days_loses_none(site, quarter):
+    site.load_data(*awards(98), days=10)
+    site.fail("files", lambda answer: answer)
+    site.fail("files", dropped, times=ATTEMPTS)
+    cron(expect=3)
+    assert releases()[-1].window is None
+    site.load_data(*awards(110), days=12)
+    cron()
+    assert_mirrors(site)
+
+
+def test_a_late_day_that_cannot_be_fetched_can_be_passed(site, quarter, obey):
+    site.times_out = lambda rows: any(row["contract_award_unique_key"] == "DOD-4" for row in rows)
+    site.load_data(*awards(93), *awards(98), days=10)
+    obey(cron(expect=3))
+    site.load_data(*awards(99))
+    cron()
+    assert len(query(LEDGER, "FROM latest_observed WHERE award_id LIKE 'DOD%'")) == 7
+
+
+def test_days_left_out_on_purpose_are_not_asked_for_late_either(site):
+    site.load_data(*awards(1))
+    cron("--since", day(1))
+    site.load_data(*awards(88), days=87)
+    cron("--since", day(4), "--accept-gap", "unfetchable")
+    site.load_data(*awards(95), days=7)
+    cron()
+    assert periods(releases()[-1]) == [(day(1), day(1)), (day(4), day(5)), (day(86), day(95))]
+
+
+def test_a_catch_up_asks_for_no_day_twice(site):
+    site.load_data(*awards(1), *awards(120), days=120)
+    cron("--since", day(1))
+    cron()
+    assert [each.rows for each in releases()] == [1, 0, 0, 1]
+
+
+def test_late_days_go_back_to_the_first_download_that_was_appended_by_hand(site):
+    Path("by-hand.csv").write_text(",".join(HEADER) + "\n")
+    run("append", LEDGER, "by-hand.csv", "--edition", day(1))
+    site.hold_back(("DOD", day(2), "5.00", "D"))
+    site.load_data(*awards(92), days=92)
+    cron()
+    assert_mirrors(site)
+
+
+def test_a_narrow_feed_gets_late_records_while_it_has_no_new_ones(site):
+    Path("feed.toml").write_text(site.feed('filters = { agencies = [{ name = "DOD" }] }'))
+    run("feed", "correct", LEDGER, "--feed", "feed.toml", "--reason", "one agency")
+    site.hold_back(("DOD-late", day(2), "5.00", "D"))
+    site.load_data(("DOD-corrected", day(40), "1.00", "D"), days=40)
+    cron("--since", day(1))
+    site.load_data(*awards(92), days=52)
+    cron()
+    assert len(query(LEDGER, "FROM latest_observed")) == 2
+
+
+def test_late_days_can_be_switched_off(site, quarter):
+    Path("feed.toml").write_text(site.feed().replace("late_days = 90", "late_days = 0"))
+    run("feed", "correct", LEDGER, "--feed", "feed.toml", "--reason", "no Defense")
+    site.load_data(*awards(92), days=4)
+    cron()
+    assert periods(releases()[-1]) == [(day(86), day(92))]
+
+
+def test_a_file_with_fewer_rows_than_its_job_reports_is_split_and_never_loaded(site):
+    site.writes = lambda rows: rows[:2]
+    site.load_data(*awards(1, "AB"), ("two\nlines", day(2), "1.00", "A"), days=2)
+    cron("--since", day(1))
+    assert windows() == [(1, 1), (2, 2)]
+    assert_mirrors(site)
+
+
+def test_a_short_file_that_cannot_be_split_covers_nothing(site):
+    site.writes = lambda rows: rows[:2]
+    site.load_data(*awards(1, "AAA"))
+    assert "has 2 rows, where the count is 3" in cron("--since", day(1), expect=3).err
+    assert not releases()
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:120] + bytes(20) + data[140:], lambda _: b"<html>"])
+def test_a_damaged_zip_is_worth_another_run(site, damage):
+    site.load_data(*awards(1))
+    site.fail("files", lambda answer: Answer(damage(answer.body)))
+    cron(expect=3)
+    cron()
+    assert_mirrors(site)
+
+
 def test_a_window_past_the_cap_is_split_by_day_and_then_by_type(site):
     site.load_data(*awards(1, "AB"), *awards(2, "AABCCD"), *awards(3), days=3)
     cron("--since", day(1))
@@ -146,7 +272,7 @@ def test_a_job_that_timed_out_is_split_and_never_loaded(site):
     assert (windows(), len(site.asked("files"))) == ([(1, 1), (2, 2)], 2)
 
 
-@pytest.mark.parametrize(("kinds", "problem"), [("AAA", "has 1 rows, where the count is 3"), ("AAAAA", "has 5 awards")])
+@pytest.mark.parametrize(("kinds", "problem"), [("AAA", "has 1 row, where the count is 3"), ("AAAAA", "has 5 awards")])
 def test_a_short_job_that_cannot_be_split_loads_nothing_and_can_be_passed(site, obey, kinds, problem):
     site.times_out = lambda rows: sum(row["last_modified_date"].startswith(day(2)) for row in rows) > 2
     site.load_data(*awards(1), *awards(2, kinds), *awards(3), days=3)
