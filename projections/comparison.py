@@ -9,7 +9,7 @@ from ledger.columns import fold
 from ledger.feeds.feed import MEASURES
 from ledger.log.history import History
 from projections import sql
-from projections.fields import changed_fields
+from projections.fields import changes
 from projections.fragments import BY_AWARD, label, published_label
 from projections.scan import Scan, role_values
 from projections.views import Views
@@ -86,13 +86,6 @@ def _awards() -> str:
 
 def _fields(scan: Scan, editions: list[str]) -> str:
     """Naming the editions lets the scan pass over every other segment's wide rows."""
-    return f"""
-        WITH wide AS MATERIALIZED (
-            FROM (FROM {scan.observations} WHERE edition IN ({", ".join(map(sql.literal, editions)) or "NULL"}))
-            SEMI JOIN (SELECT unnest([position_before, position_after]) AS _position {_ALTERED}) USING (_position)
-        )
-        SELECT pair.award_id, unnest({changed_fields(scan, "old", "new")}, recursive := true)
-        FROM ({_ALTERED}) AS pair
-        JOIN wide AS old ON old._position = pair.position_before
-        JOIN wide AS new ON new._position = pair.position_after
-    """
+    rows = f"(FROM {scan.observations} WHERE edition IN ({', '.join(map(sql.literal, editions)) or 'NULL'}))"
+    pairs = f"SELECT position_before AS previous_position, position_after AS _position {_ALTERED}"
+    return f'SELECT award_id, field, field_group, "before", "after" FROM ({changes(scan, pairs, rows)})'

@@ -16,6 +16,7 @@ _MEANINGS: dict[str, Callable[[str], str]] = {
     "date": lambda text: rf"regexp_replace({text}, '{DATE_AND_TIME}', '\1')",
     "text": lambda text: rf"regexp_replace({text}, '\r\n?', chr(10), 'g')",
 }
+_ESCAPE, _SEPARATOR = "chr(30)", "chr(31)"
 _NO_FIELD = "(0, '', '', '')"
 
 
@@ -43,26 +44,48 @@ class FieldChange(Struct, frozen=True):
         return FieldChange(self.field, self.field_group, cut(self.before), cut(self.after))
 
 
-def content_fields(scan: Scan) -> list[str]:
-    """The source columns that describe the award, as the source spells them."""
-    return [name for folded, name in scan.source_names.items() if folded not in scan.feed.bookkeeping_columns]
+def content_columns(scan: Scan) -> list[str]:
+    """SQL for each source column that describes the award."""
+    return [scan.column(name) for name, _, _ in _described(scan)]
 
 
-def changed_fields(scan: Scan, before: str, after: str) -> str:
-    """SQL for a list of {field, field_group, before, after}, between two rows of observations.
+def changes(scan: Scan, pairs: str, rows: str | None = None) -> str:
+    """SQL for each field that differs within some pairs of `previous_position` and `_position`.
 
-    Blank to value and value to blank are changes. Spelling that makes no update is none.
+    Blank to value and value to blank are changes; spelling that makes no update is none. Only the pairs' own wide
+    rows are ever held. They are looked for in `rows`, by default all observations.
     """
-    changes = []
-    for name, group, kind in _described(scan):
-        old, new = scan.column(name, before), scan.column(name, after)
-        changes.append(
-            f"CASE WHEN {old} IS DISTINCT FROM {new} THEN "
-            f"CASE WHEN {_MEANINGS[kind](old)} IS DISTINCT FROM {_MEANINGS[kind](new)} THEN "
-            f"{{field: {sql.literal(name)}, field_group: {sql.literal(group)}, before: {old}, after: {new}}} END END"
+    columns = content_columns(scan) or ["award_id"]  # an empty history has none
+    return f"""
+        WITH pairs AS MATERIALIZED ({pairs}),
+        wide AS MATERIALIZED (
+            SELECT _position, award_id, edition, {_packed(columns)} AS packed FROM {rows or scan.observations}
+            SEMI JOIN (SELECT unnest([previous_position, _position]) AS _position FROM pairs) USING (_position)
+        ),
+        joined AS (
+            SELECT new.award_id, new.edition, old.edition AS previous_edition,
+                   string_split(old.packed, {_SEPARATOR}) AS old_texts,
+                   string_split(new.packed, {_SEPARATOR}) AS new_texts
+            FROM pairs
+            JOIN wide AS old ON old._position = pairs.previous_position
+            JOIN wide AS new ON new._position = pairs._position
+        ),
+        differing AS (
+            SELECT award_id, edition, previous_edition, place,
+                   {_unpacked("old_texts[place]")} AS "before", {_unpacked("new_texts[place]")} AS "after"
+            FROM (
+                SELECT *, unnest(
+                    list_filter(range(1, {len(columns) + 1}), lambda n: old_texts[n] <> new_texts[n])
+                ) AS place FROM joined
+            )
         )
-    kind = 'STRUCT(field VARCHAR, field_group VARCHAR, "before" VARCHAR, "after" VARCHAR)[]'
-    return f"list_filter([{', '.join(changes)}]::{kind}, lambda change: change IS NOT NULL)"
+        SELECT award_id, edition, left(edition, 10)::DATE AS edition_date,
+               previous_edition, left(previous_edition, 10)::DATE AS previous_edition_date,
+               field, field_group, "before", "after"
+        FROM differing JOIN ({field_table(scan)}) USING (place)
+        WHERE {_differ_in_meaning("kind", '"before"', '"after"')}
+        ORDER BY edition, award_id, place
+    """
 
 
 def field_table(scan: Scan) -> str:
@@ -71,7 +94,7 @@ def field_table(scan: Scan) -> str:
     return f"FROM (VALUES {', '.join(rows) or _NO_FIELD}) AS fields(place, field, field_group, kind)"
 
 
-def differ_in_meaning(kind: str, before: str, after: str) -> str:
+def _differ_in_meaning(kind: str, before: str, after: str) -> str:
     """SQL for whether two texts differ by more than spelling, given SQL for their field's kind."""
     cases = (f"WHEN '{name}' THEN {of(before)} IS DISTINCT FROM {of(after)}" for name, of in _MEANINGS.items())
     return f"CASE {kind} {' '.join(cases)} END"
@@ -82,7 +105,24 @@ def _described(scan: Scan) -> list[tuple[str, str, str]]:
     feed = scan.feed
     groups = {fold(name): group for group, names in feed.groups.items() for name in names}
     kinds = dict.fromkeys(map(fold, feed.values.date_only), "date") | dict.fromkeys(feed.amount_columns, "amount")
-    return [(name, groups.get(fold(name), "other"), kinds.get(fold(name), "text")) for name in content_fields(scan)]
+    content = scan.source_names.keys() - feed.bookkeeping_columns
+    return [
+        (name, groups.get(folded, "other"), kinds.get(folded, "text"))
+        for folded, name in scan.source_names.items()
+        if folded in content
+    ]
+
+
+def _packed(columns: list[str]) -> str:
+    """A row as one text. DuckDB spills a join of those, but runs out of memory on hundreds of columns."""
+    escaped = (
+        f"replace(replace({column}, {_ESCAPE}, {_ESCAPE} || 'e'), {_SEPARATOR}, {_ESCAPE} || 's')" for column in columns
+    )
+    return f"concat({f', {_SEPARATOR}, '.join(escaped)})"
+
+
+def _unpacked(text: str) -> str:
+    return f"nullif(replace(replace({text}, {_ESCAPE} || 's', {_SEPARATOR}), {_ESCAPE} || 'e', {_ESCAPE}), '')"
 
 
 def _shared(one: str, other: str) -> int:

@@ -6,13 +6,14 @@ from importlib.metadata import EntryPoint, entry_points
 
 from ledger.errors import Refused, WrongUsage, listed
 from projections.projector import Projector
-from projections.projectors import field_changes, transactions
 from projections.projectors.content_states import CONTENT_STATES
+from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
 from projections.projectors.latest_observed import LATEST_OBSERVED
 from projections.projectors.memberships import MEMBERSHIPS
 from projections.projectors.releases import RELEASES
 from projections.projectors.running_totals import RUNNING_TOTALS
 from projections.projectors.suppliers import AWARD_SUPPLIERS, SUPPLIER_HISTORY, SUPPLIERS
+from projections.projectors.transactions import TRANSACTIONS
 
 BUILT_IN = (
     RELEASES,
@@ -23,8 +24,9 @@ BUILT_IN = (
     SUPPLIER_HISTORY,
     AWARD_SUPPLIERS,
     RUNNING_TOTALS,
-    *field_changes.PROJECTORS,
-    *transactions.PROJECTORS,
+    FIELD_CHANGES,
+    UNHASHED_CHANGES,
+    TRANSACTIONS,
 )
 ENTRY_POINTS = "award_ledger.projectors"
 

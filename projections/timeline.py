@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import Refused
 from projections import sql
-from projections.fields import FieldChange, changed_fields
+from projections.fields import FieldChange, changes, field_table
 from projections.fragments import BY_AWARD, label
 from projections.summary import Point
 from projections.views import Views
@@ -121,17 +121,22 @@ def _observations(views: Views) -> str:
             SELECT _position, lag(_position) OVER {BY_AWARD} AS previous_position,
                    min(_position) OVER (PARTITION BY content_hash) AS first_of_state
             FROM seen
+        ),
+        changed AS (
+            SELECT edition, list(struct_pack(field, field_group, "before", "after") ORDER BY place) AS fields
+            FROM ({changes(scan, "SELECT _position, previous_position FROM links", "seen")})
+            JOIN (SELECT field, place FROM ({field_table(scan)})) USING (field) GROUP BY edition
         )
         SELECT new.edition, old.edition AS previous_edition, new.change_type,
                {label("new.content_hash <> old.content_hash")} AS reconstructed_change,
                dense_rank() OVER (ORDER BY links.first_of_state) AS state, new.content_hash,
                {f"{{{balances}}}" if balances else "MAP {}"} AS balances,
-               CASE WHEN old.edition IS NULL THEN [] ELSE {changed_fields(scan, "old", "new")} END AS fields,
-               new.release_id, loaded.checkpoint,
+               coalesce(changed.fields, []) AS fields, new.release_id, loaded.checkpoint,
                list_filter(loaded.files, lambda file: file['role'] = 'awards') AS sources
         FROM links
         JOIN seen AS new ON new._position = links._position
         LEFT JOIN seen AS old ON old._position = links.previous_position
+        LEFT JOIN changed ON changed.edition = new.edition
         JOIN {scan.editions} AS loaded ON loaded._release = new._release
         ORDER BY new._position
     """

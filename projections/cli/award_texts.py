@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from ledger.errors import counted
 from ledger.faults import clipped
 from ledger.feeds.feed import LABELS, Feed
-from projections.cli.terminal import money, table_text
+from projections.cli.terminal import table_text
+from projections.money import money
 from projections.timeline import Balance, Match, Observation, Timeline
 
 _VALUE_WIDTH = 60

@@ -38,7 +38,8 @@ def deliver(
 
 def _text(result: "Delivered") -> str:
     from ledger.errors import counted
-    from projections.cli.terminal import money, table_text
+    from projections.cli.terminal import table_text
+    from projections.money import money
 
     receipt, point, effect = result.receipt, result.receipt.point, result.receipt.effect
     table = f"{result.table} in {result.target}"

@@ -12,9 +12,10 @@ def demo(
 ) -> None:
     """Load a few synthetic releases, and see what the ledger is for."""
     from projections.cli.running import watching
-    from projections.cli.terminal import money, say, table_text
+    from projections.cli.terminal import say, table_text
     from projections.demo.building import build_demo
     from projections.demo.releases import EDITIONS, HALVED
+    from projections.money import money
     from projections.report.page import write_report
     from projections.summary import summary
     from projections.views import Views

@@ -26,12 +26,6 @@ def say_json(result: object) -> None:
     sys.stdout.buffer.flush()
 
 
-def money(amount: Decimal | None, *, signed: bool = False) -> str:
-    if amount is None:
-        return "none"
-    return f"{'-' if amount < 0 else '+' if signed and amount else ''}${amount.copy_abs():,.2f}"
-
-
 def table_text(
     header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = (), grouped: bool = True
 ) -> str:

@@ -9,7 +9,8 @@ from ledger.feeds.feed import Feed
 from ledger.log.history import History
 from ledger.notes import span
 from ledger.verification import Verification
-from projections.cli.terminal import money, table_text
+from projections.cli.terminal import table_text
+from projections.money import money
 from projections.story import Step
 
 if TYPE_CHECKING:

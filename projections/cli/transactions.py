@@ -91,7 +91,8 @@ def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal
 
 def _text(result: "Reconciliation") -> str:
     from ledger.errors import counted
-    from projections.cli.terminal import money, table_text
+    from projections.cli.terminal import table_text
+    from projections.money import money
 
     if not result.awards:
         return "No transactions are stored, so there is nothing to reconcile."

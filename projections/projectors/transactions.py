@@ -43,4 +43,4 @@ def _present(scan: Scan, _: str) -> str:
     return f"FROM ({newest_retrievals(scan.history, scan.objects)}) WHERE transaction_id IS NOT NULL{stop}"
 
 
-PROJECTORS = (Projector("transactions", 1, present=_present),)
+TRANSACTIONS = Projector("transactions", 1, present=_present)

@@ -14,8 +14,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ledger.errors import WrongUsage, counted
 from ledger.faults import clipped
 from ledger.notes import span
-from projections.cli.terminal import money
 from projections.formats import replacing
+from projections.money import money
 from projections.report import changes, charts
 from projections.story import story
 from projections.summary import Total, summary, top_suppliers
