@@ -100,17 +100,15 @@ class _Checker:
         )
 
     def _check_target(self, target: Target) -> None:
-        for each in target.pointers():
+        for each in {each.checkpoint: each for each in target.pointers()}.values():  # the highest of each
             with self._noting():
                 pointer = target.pointer(each.key)
-                is_in_place = pointer.receipt.rpartition("/")[0] == layout.publication_folder(
-                    each.checkpoint, pointer.edition
-                )
-                data = self._store.read(pointer.receipt) if is_in_place else None
-                if data is None:
-                    raise Damaged(each.key, f"names {pointer.receipt}, which is missing from its checkpoint")
-                if pointer != Pointer.to(pointer.receipt, data):
-                    raise Damaged(each.key, f"does not match {pointer.receipt}")
+                folder = layout.publication_folder(each.checkpoint, pointer.edition)
+                key = f"{folder}/{layout.receipt_name(each.number)}"
+                if (data := self._store.read(key)) is None:
+                    raise Damaged(key, f"is missing, though {each.key} leads to it")
+                if pointer != Pointer.to(key, data):
+                    raise Damaged(each.key, f"does not match {key}")
         for _, contents in target.publications():
             if contents.receipt_key:
                 self._check(contents, contents.receipt_key)

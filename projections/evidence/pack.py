@@ -15,12 +15,14 @@ from ledger.storage.urls import Url, local_path, shown
 from projections import formats
 from projections.evidence.equations import equations
 from projections.evidence.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
+from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
 from projections.publishing.target import require_apart
 from projections.summary import summary
 from projections.views import Views
 
 REVIEW_LIMIT = 1000
+_STATED_ELSEWHERE = {*Evidence.__struct_fields__, "caveats"}
 _CSV_POLICY = "UTF-8. An empty field is NULL. Text that a spreadsheet would run as a formula has ' put before it."
 
 
@@ -82,8 +84,24 @@ def _stage(views: Views, staging: Path, evidence: Evidence, review_limit: int) -
         relation, path = views.query(select), staging / name
         with views.working(f"Writing {name}"), path.open("wb") as file:
             rows = formats.write(relation, "csv", file)
-        outputs.append(Output(path=name, rows=rows, bytes=path.stat().st_size, sha256=file_sha256(path)))
+        outputs.append(_described(path, rows))
+    outputs.append(_write_latest_observed(views, staging))
     return replace(evidence, figures=msgspec.to_builtins(figures), equations=held, outputs=outputs)
+
+
+def _write_latest_observed(views: Views, staging: Path) -> Output:
+    path, rows = staging / "latest_observed.csv", 0
+    with views.working(f"Writing {path.name}"), path.open("wb") as file:
+        schema, batches = by_award(views, "latest_observed", staging)
+        with formats._csv(file, schema) as write_batch:
+            for batch in batches:
+                write_batch(batch)
+                rows += len(batch)
+    return _described(path, rows)
+
+
+def _described(path: Path, rows: int) -> Output:
+    return Output(path=path.name, rows=rows, bytes=path.stat().st_size, sha256=file_sha256(path))
 
 
 def _move(outputs: list[Output], staging: Path, folder: Path) -> list[str]:
@@ -98,6 +116,3 @@ def _move(outputs: list[Output], staging: Path, folder: Path) -> list[str]:
 
 def _occupied(path: Path, why: str) -> Refused:
     return Refused(f"{path} {why}. Evidence is never overwritten: export to another folder.")
-
-
-_STATED_ELSEWHERE = {*Evidence.__struct_fields__, "caveats"}

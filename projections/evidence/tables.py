@@ -8,7 +8,7 @@ REVIEW_ORDER = "abs(obligated_net_change) DESC NULLS LAST, award_id, edition"
 
 
 def tables(scan: Scan, review_limit: int) -> dict[str, str]:
-    """SQL over the views, by file name."""
+    """SQL over the views, by file name. The pack also holds `latest_observed` itself."""
     return {
         "release_checks.csv": _release_checks(scan),
         "state_reconciliation.csv": _STATE_RECONCILIATION,
@@ -16,7 +16,6 @@ def tables(scan: Scan, review_limit: int) -> dict[str, str]:
         "amount_checks.csv": _amount_checks(),
         "field_change_counts.csv": _FIELD_CHANGE_COUNTS,
         "review_rows.csv": _review_rows(review_limit),
-        "latest_observed.csv": "FROM latest_observed ORDER BY award_id",
     }
 
 

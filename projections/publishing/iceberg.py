@@ -26,6 +26,8 @@ try:
     from pyiceberg.types import IcebergType, ListType, MapType, NestedField, StructType
 except ImportError as error:
     raise WrongUsage('Iceberg needs an extra. In the source folder, run: pip install ".[iceberg]"') from error
+except Exception as error:  # pyiceberg reads its configuration as it is imported
+    raise WrongUsage(f"pyiceberg could not read .pyiceberg.yaml or its PYICEBERG_* variables: {error}") from error
 
 _ATTEMPTS = 3
 _LOST_RACE = (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, exceptions.ValidationException)

@@ -1,0 +1,180 @@
+"""Iceberg tables, on pyiceberg's SQLite catalog and on Glue in moto."""
+
+import os
+import subprocess
+import sys
+import uuid
+from decimal import Decimal
+
+import boto3
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+import pytest
+from moto.server import ThreadedMotoServer
+from pyiceberg.catalog import load_catalog
+
+from ledger.errors import Refused, Unavailable, WrongUsage
+from projections.publishing.iceberg import publish_iceberg
+from projections.views import Views
+from tests.support.command import run
+from tests.support.published import article_ledger, by_text, small_ledger
+from tests.support.releases import award, plain_file
+
+
+def sqlite_settings(folder):
+    return {"uri": f"sqlite:///{folder}/catalog.db", "warehouse": f"file://{folder}/warehouse"}
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with load_catalog("tests", **sqlite_settings(tmp_path)) as catalog:
+        yield catalog
+
+
+@pytest.fixture
+def glue(monkeypatch):
+    """On moto itself, as the `s3` fixture's proxy does not take pyarrow's chunked uploads."""
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint, bucket = f"http://127.0.0.1:{server.get_host_and_port()[1]}", f"warehouse-{uuid.uuid4().hex}"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    boto3.client("s3", endpoint_url=endpoint).create_bucket(Bucket=bucket)
+    # Without a region, pyiceberg would ask Amazon for the bucket's.
+    settings = {"glue.endpoint": endpoint, "s3.endpoint": endpoint, "client.region": "us-east-1"}
+    catalog = load_catalog("tests", type="glue", warehouse=f"s3://{bucket}", **settings)
+    yield catalog
+    catalog.glue.delete_database(Name="awards")
+    server.stop()
+
+
+@pytest.fixture(params=["sqlite", "glue"])
+def catalog(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return small_ledger(tmp_path / "ledger", tmp_path / "in")
+
+
+def publish(ledger, catalog, name="latest_observed", **point):
+    with Views(ledger, **point) as views:
+        return publish_iceberg(views, "awards", catalog=catalog, names=[name])[0]
+
+
+def assert_equals_view(catalog, ledger, name="latest_observed", snapshot_id=None, **point):
+    found = catalog.load_table(f"awards.{name}").scan(snapshot_id=snapshot_id).to_arrow()
+    with Views(ledger, **point) as views:
+        assert by_text(found.to_pylist()) == by_text(views.table(name).to_pylist())
+
+
+def checkpoints(catalog):
+    snapshots = catalog.load_table("awards.latest_observed").snapshots()
+    return [int(snapshot.summary["award-ledger.checkpoint"]) for snapshot in snapshots]
+
+
+def test_each_publication_is_one_snapshot_and_a_replay_is_none(ledger, catalog):
+    results = [publish(ledger, catalog, checkpoint=checkpoint) for checkpoint in (1, 3, 3, 1)]
+    assert [each.status for each in results] == ["published", "published", "unchanged", "unchanged"]
+    assert_equals_view(catalog, ledger)
+    assert_equals_view(catalog, ledger, snapshot_id=results[0].snapshot_id, checkpoint=1)
+    for edition in ("2026-01-01", "2026-01-02", "2026-01-03"):  # down to no rows at all
+        run("withdraw", ledger, edition, "--reason", "a test")
+        publish(ledger, catalog)
+        assert (
+            len(catalog.load_table("awards.latest_observed").scan().to_arrow()) == {"1": 3, "2": 2, "3": 0}[edition[-1]]
+        )
+    assert checkpoints(catalog) == [1, 3, 4, 5, 6]
+
+
+def test_every_view_becomes_a_table(ledger, sqlite):
+    with Views(ledger) as views:
+        publish_iceberg(views, "awards", catalog=sqlite, names=views.names)
+        for name in views.names:
+            assert_equals_view(sqlite, ledger, name)
+
+
+def test_new_columns_arrive_with_their_rows_and_stay_as_null_when_withdrawn(ledger, catalog, tmp_path):
+    publish(ledger, catalog)
+    wider = plain_file(tmp_path / "in", "2026-01-04", [award("E", **{"Award Type": "00501", "a.b's": "x"})])
+    run("append", ledger, wider, "--accept-schema", "a test")
+    publish(ledger, catalog)
+    assert_equals_view(catalog, ledger)
+    run("withdraw", ledger, "2026-01-04", "--reason", "a test")
+    publish(ledger, catalog)
+    assert catalog.load_table("awards.latest_observed").scan().to_arrow()["Award Type"].to_pylist() == [None] * 4
+    assert checkpoints(catalog) == [3, 4, 5]
+
+
+def test_files_carry_the_tables_field_ids(ledger, sqlite):
+    publish(ledger, sqlite, "releases")
+    table = sqlite.load_table("awards.releases")
+    (task,) = table.scan().plan_files()
+    files = pq.read_schema(task.file.file_path.removeprefix("file://")).field("files")
+    url = files.type.value_type.field("url")
+    assert int(url.metadata[b"PARQUET:field_id"]) == table.schema().find_field("files.element.url").field_id
+
+
+@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize(("loser", "winner"), [(2, 3), (3, 2), (3, 3)])
+def test_racing_publishers_leave_the_later_checkpoints_rows_once(ledger, sqlite, monkeypatch, exists, loser, winner):
+    if exists:
+        publish(ledger, sqlite, checkpoint=1)
+    commit = sqlite.commit_table
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(sqlite, "commit_table", commit)
+        publish(ledger, sqlite, checkpoint=winner)
+        return commit(*arguments)
+
+    monkeypatch.setattr(sqlite, "commit_table", overtaken)
+    assert publish(ledger, sqlite, checkpoint=loser).status == ("published" if loser > winner else "unchanged")
+    assert_equals_view(sqlite, ledger)
+
+
+def test_a_commit_whose_reply_is_lost_is_not_repeated(ledger, sqlite, monkeypatch):
+    commit = sqlite.commit_table
+
+    def unanswered(*arguments):
+        commit(*arguments)
+        raise ConnectionError
+
+    monkeypatch.setattr(sqlite, "commit_table", unanswered)
+    with pytest.raises(Unavailable):
+        publish(ledger, sqlite)
+    assert publish(ledger, sqlite).status == "unchanged"
+    assert checkpoints(sqlite) == [3]
+
+
+def test_a_table_of_anyone_else_keeps_its_rows(ledger, sqlite, tmp_path):
+    publish(small_ledger(tmp_path / "other", tmp_path / "in"), sqlite, checkpoint=1)
+    rows = pa.table({"mine": [1]})
+    sqlite.create_table("awards.suppliers", rows.schema).append(rows)
+    for name in ("latest_observed", "suppliers"):
+        with pytest.raises(Refused, match="not published from this ledger"):
+            publish(ledger, sqlite, name)
+    assert sqlite.load_table("awards.suppliers").scan().to_arrow() == rows
+    with pytest.raises(WrongUsage, match="whole history"):
+        publish(ledger, sqlite, edition="2026-01-01")
+
+
+def test_the_command_takes_its_catalog_from_pyicebergs_configuration(ledger, sqlite, tmp_path):
+    settings = "".join(f"    {key}: {value}\n" for key, value in sqlite_settings(tmp_path).items())
+    (tmp_path / ".pyiceberg.yaml").write_text(f"catalog:\n  tests:\n{settings}")
+
+    def command(catalog):
+        arguments = ["publish", ledger, "--iceberg", "awards", "--view", "suppliers", "--catalog", catalog]
+        program = [sys.executable, "-c", "from projections.cli.main import main; main()", *arguments]
+        return subprocess.run(program, env=os.environ | {"PYICEBERG_HOME": str(tmp_path)}, capture_output=True)
+
+    assert command("tests").returncode == 0
+    assert_equals_view(sqlite, ledger, "suppliers")
+    unknown = command("unknown")
+    assert (unknown.returncode, b".pyiceberg.yaml" in unknown.stderr) == (2, True)
+
+
+def test_the_article_corpus_on_glue_has_the_articles_total(article, glue, tmp_path):
+    publish(article_ledger(tmp_path / "ledger", article), glue)
+    found = glue.load_table("awards.latest_observed").scan(selected_fields=("obligated",)).to_arrow()
+    assert (len(found), pc.sum(found["obligated"]).as_py()) == (82_743, Decimal("173612813504.62"))

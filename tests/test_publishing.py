@@ -1,0 +1,335 @@
+"""Publications, as their readers see them."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from datetime import timedelta
+from itertools import count
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+
+from ledger.errors import Refused, Unavailable
+from ledger.storage.local import LocalStore
+from ledger.storage.opening import open_store
+from projections.publishing.publish import publish
+from projections.views import Views
+from tests.support.command import files_in, run
+from tests.support.published import Reader, article_ledger, by_text, small_ledger
+from tests.support.releases import PLAIN, award, plain_file
+
+DOCS = Path(__file__).parent.parent / "docs" / "publishing.md"
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    return small_ledger(tmp_path / "ledger", tmp_path / "in")
+
+
+def ours(ledger, view="latest_observed", **point):
+    with Views(ledger, **point) as views:
+        return by_text(views.table(view).to_pylist())
+
+
+def hooked(store, hook):
+    """Calls `hook(key, write)` in place of each write."""
+    for verb in ("create", "delete"):
+        call = getattr(store, verb)
+        setattr(store, verb, lambda key, *rest, call=call: hook(key, lambda: call(key, *rest)))
+    return store
+
+
+def backdate(folder, hours):
+    for path in folder.rglob("*"):
+        os.utime(path, (time.time() - hours * 3600,) * 2)
+
+
+def checkpoints(target):
+    return sorted(int(path.name[:20]) for path in (target / "publications").iterdir())
+
+
+def test_every_view_is_published_with_its_rows_and_types(url, tmp_path):
+    small_ledger(url, tmp_path / "in")
+    with Views(url) as views:
+        publish(views, names=views.names)
+        reader = Reader(f"{url}/published")
+        for name in views.names:
+            found, expected = reader.table(reader.pointer()["views"][name]), views.table(name)
+            assert found.column_names == expected.column_names
+            assert by_text(found.to_pylist()) == by_text(expected.to_pylist())
+    assert str(reader.table(reader.pointer()["views"]["suppliers"])["obligated"].type) == "decimal128(38, 2)"
+    run("verify", f"{url}/published", "--against", url)
+    assert run("verify", url, "--json").json["unreferenced"] == []
+
+
+def test_by_default_no_published_view_repeats_an_award(ledger):
+    assert [*run("publish", ledger, "--json").json["views"]] == ["latest_observed", "suppliers", "releases"]
+    assert "several rows in memberships" in run("publish", ledger, "--view", "memberships").err
+
+
+def test_the_receipt_follows_the_files_and_publishing_twice_writes_nothing(s3, tmp_path):
+    small_ledger(s3.url, tmp_path / "in")
+    s3.requests.clear()
+    first = run("publish", s3.url, "--json").json
+    puts = [request for request in s3.requests if request.method == "PUT"]
+    assert [request.key for request in puts[-2:]] == [f"published/{first[name]}" for name in ("receipt", "pointer")]
+    assert all(request.headers["if-none-match"] == "*" for request in puts)
+    s3.requests.clear()
+    assert run("publish", s3.url, "--json").json == first | {"status": "unchanged"}
+    assert {request.method for request in s3.requests} == {"GET"}
+    assert not [request for request in s3.requests if request.key.endswith(".parquet")]
+
+
+def test_the_highest_pointer_wins_and_an_earlier_edition_gets_none(ledger):
+    reader = Reader(ledger / "published")
+    cut = run("publish", ledger, "--edition", "2026-01-02", "--json").json
+    assert cut["pointer"] is reader.pointer() is None
+    folder = cut["views"]["latest_observed"]["folder"]
+    assert by_text(reader.table(folder).to_pylist()) == ours(ledger, edition="2026-01-02")
+    run("publish", ledger)
+    assert "follow a higher one" in run("publish", ledger, "--checkpoint", 1).out
+    assert reader.rows() == ours(ledger)
+
+
+def test_views_added_at_a_checkpoint_leave_the_earlier_ones_as_they_are(ledger):
+    run("publish", ledger)
+    before = files_in(ledger / "published")
+    run("publish", ledger, "--view", "memberships", "--view", "suppliers")
+    assert before.items() <= files_in(ledger / "published").items()
+    reader = Reader(ledger / "published")
+    assert [*reader.pointer()["views"]] == ["latest_observed", "suppliers", "releases", "memberships"]
+    assert reader.rows("memberships") == ours(ledger, "memberships")
+    run("withdraw", ledger, "2026-01-03", "--reason", "a test")
+    assert "--view memberships" in run("publish", ledger).err
+
+
+@pytest.mark.parametrize("lands", [False, True])
+def test_a_crash_at_any_write_shows_the_old_rows_or_the_new_and_a_rerun_leaves_one_copy(ledger, tmp_path, lands):
+    old, new = ours(ledger, checkpoint=1), ours(ledger)
+    with Views(ledger, checkpoint=1) as earlier, Views(ledger) as views:
+        for fatal in count():
+            target, calls = tmp_path / f"target-{fatal}", count()
+            publish(earlier, to=target, names=["latest_observed"])
+
+            def dying(key, write, calls=calls, fatal=fatal):
+                if next(calls) != fatal:
+                    return write()
+                if lands:
+                    write()
+                raise Unavailable("gone")
+
+            options = {"names": ["latest_observed"], "keep": 1, "min_age": timedelta(0)}
+            try:
+                publish(views, to=hooked(LocalStore(target), dying), **options)
+                break
+            except Unavailable:
+                assert Reader(target).rows() in (old, new)
+            run("verify", target)
+            publish(views, to=target, **options)
+            assert Reader(target).rows() == new
+            assert Reader(target).table("publications/*3_*/latest_observed*").num_rows == len(new)
+    assert fatal == 8  # four objects are written, and four pruned
+
+
+def test_a_rerun_that_splits_files_differently_doubles_no_row(tmp_path):
+    days = {f"2026-01-0{day}": [award(f"{day}-{n}", f"{n}.00") for n in range(5000)] for day in range(1, 5)}
+    ledger, target = small_ledger(tmp_path / "ledger", tmp_path / "in", days), tmp_path / "target"
+
+    def no_receipt(key, write):
+        if "receipt" in key:
+            raise Unavailable("gone")
+        return write()
+
+    with Views(ledger) as views:
+        with pytest.raises(Unavailable):
+            publish(views, to=hooked(LocalStore(target), no_receipt), names=["latest_observed"], file_bytes=50_000)
+        parts = [*target.rglob("*.parquet")]
+        assert len(parts) > 1
+        assert sum(pq.read_metadata(part).num_rows for part in parts) == 20_000
+        assert Reader(target).pointer() is None
+        publish(views, to=target, names=["latest_observed"])
+    (part,) = target.rglob("*.parquet")
+    assert pq.read_metadata(part).num_rows == 20_000
+    assert pq.read_metadata(part).row_group(0).column(0).statistics.has_min_max
+
+
+@pytest.mark.parametrize("moment", ["part-", "receipt-", "pointers/"])
+def test_of_two_racing_publishers_each_view_is_kept_once(url, tmp_path, moment):
+    small_ledger(url, tmp_path / "in")
+    target, rivals = f"{url}/published", [["latest_observed", "releases"]]
+
+    def overtaken(key, write):
+        if moment in key and rivals:
+            with Views(url) as theirs:
+                publish(theirs, names=rivals.pop())
+        return write()
+
+    with Views(url) as views:
+        publish(views, to=hooked(open_store(target), overtaken), names=["latest_observed", "suppliers"])
+    reader = Reader(target)
+    assert {*reader.pointer()["views"]} == {"latest_observed", "releases", "suppliers"}
+    assert reader.rows() == ours(url)
+    assert len([key for key in reader.paths() if key.endswith(".parquet")]) == 3
+    assert run("verify", target, "--json").json["unreferenced"] == []
+
+
+def test_a_target_serves_one_ledger_and_no_diverged_copy(ledger, tmp_path):
+    target, copy = tmp_path / "target", shutil.copytree(ledger, tmp_path / "copy")
+    run("withdraw", ledger, "2026-01-03", "--reason", "a test")
+    run("publish", ledger, "--to", target)
+    before = files_in(target)
+    other = small_ledger(tmp_path / "other", tmp_path / "in")
+    assert "belongs to another ledger" in run("publish", other, "--to", target, "--keep", 1, expect=1).err
+    for edition in ("2026-01-01", "2026-01-02"):
+        run("withdraw", copy, edition, "--reason", "a test")
+        assert "not in the log" in run("publish", copy, "--to", target, "--keep", 1, expect=1).err
+    assert files_in(target) == before
+
+
+def test_a_store_that_ignores_conditional_writes_is_refused(ledger, tmp_path):
+    with Views(ledger) as views, pytest.raises(Refused, match="If-None-Match"):
+        publish(views, to=hooked(LocalStore(tmp_path / "target"), lambda key, write: write() or True))
+    assert files_in(tmp_path / "target") == {}
+
+
+@pytest.mark.parametrize("inside", ["", "/events", "/log/x", "/published/../raw"])
+def test_nothing_is_published_among_the_ledgers_own_objects(url, tmp_path, inside):
+    small_ledger(url, tmp_path / "in")
+    assert "its own objects" in run("publish", url, "--to", url + inside, expect=2).err
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("--view", "nothing"), ("--min-age", 1), ("--catalog", "c"), ("--iceberg", "n", "--keep", 1), ("--to", "")],
+)
+def test_wrong_usage_writes_nothing(ledger, options):
+    run("publish", ledger, *options, expect=2)
+    assert not (ledger / "published").exists()
+
+
+def test_age_counts_from_when_a_publication_was_superseded(ledger):
+    target = ledger / "published"
+    run("publish", ledger, "--checkpoint", 1)
+    backdate(target, hours=100)
+    assert run("publish", ledger, "--checkpoint", 2, "--keep", 1, "--json").json["pruned"] == []
+    backdate(target, hours=25)
+    run("publish", ledger, "--keep", 1)
+    assert checkpoints(target) == [2, 3]
+    run("publish", ledger, "--keep", 1, "--min-age", 0)
+    assert checkpoints(target) == [3]
+    run("verify", target)
+
+
+def test_pruning_spares_the_highest_the_one_just_published_and_what_is_not_ours(url, tmp_path):
+    small_ledger(url, tmp_path / "in")
+    store = open_store(url)
+    first = run("publish", url, "--checkpoint", 1, "--json").json
+    run("publish", url, "--checkpoint", 2, "--edition", "2026-01-01")
+    run("publish", url)
+    reader = Reader(url)
+    theirs = ["publications/mine/part-00000.parquet", f"{Path(first['receipt']).parent}/notes.txt", "pointers/0.txt"]
+    for key in theirs:
+        reader.fs.makedirs(f"{reader.root}/published/{Path(key).parent}", exist_ok=True)
+        reader.fs.pipe_file(f"{reader.root}/published/{key}", b"mine")
+    before = {item.key for item in store.list("")}
+    result = run("publish", url, "--checkpoint", 2, "--keep", 1, "--min-age", 0, "--json").json
+    assert [Path(folder).name[19:] for folder in result["pruned"]] == ["1_2026-01-01", "2_2026-01-01"]
+    gone = before - {item.key for item in store.list("")}
+    assert len(gone) == 11
+    assert all(re.match(r"published/(pointers|publications)/0{19}[12]", key) for key in gone)
+    assert not gone & {f"published/{key}" for key in theirs}
+    assert Reader(f"{url}/published").rows() == ours(url)
+
+
+def test_an_unfinished_publication_is_pruned_only_after_a_day(ledger):
+    target = ledger / "published"
+    first = run("publish", ledger, "--checkpoint", 1, "--json").json
+    for name in ("pointer", "receipt"):
+        (target / first[name]).unlink()
+    run("publish", ledger, "--keep", 1, "--min-age", 0)
+    assert checkpoints(target) == [1, 3]
+    backdate(target, hours=25)
+    run("publish", ledger, "--keep", 1)
+    assert checkpoints(target) == [3]
+
+
+def test_a_damaged_publication_is_named_and_can_be_published_again(ledger):
+    target = ledger / "published"
+    result = run("publish", ledger, "--json").json
+    folder, view = (target / result["receipt"]).parent, target / result["views"]["suppliers"]["folder"]
+    shutil.copy(view / "part-00000.parquet", view / "copy.parquet")
+    assert "copy.parquet is not in the receipt" in run("verify", folder, expect=1).out
+    (view / "part-00000.parquet").unlink()
+    assert "part-00000.parquet is missing" in run("verify", target, expect=1).out
+    assert "Delete that folder" in run("publish", ledger, expect=1).err
+    shutil.rmtree(folder)
+    assert "leads to it" in run("verify", target, expect=1).out
+    run("publish", ledger)
+    assert Reader(target).rows() == ours(ledger)
+    run("verify", target)
+    run("verify", folder)
+
+
+def test_a_pointer_that_was_edited_fails_verification(ledger):
+    pointer = ledger / "published" / run("publish", ledger, "--json").json["pointer"]
+    pointer.write_text(pointer.read_text().replace("/suppliers-", "/releases-"))
+    assert "does not match publications/" in run("verify", ledger / "published", expect=1).out
+
+
+def test_an_empty_history_publishes_views_with_columns_and_no_rows(tmp_path):
+    run("init", tmp_path / "ledger", "--feed", PLAIN)
+    run("publish", tmp_path / "ledger")
+    reader = Reader(tmp_path / "ledger" / "published")
+    table = reader.table(reader.pointer()["views"]["latest_observed"])
+    assert (table.num_rows, str(table.schema.field("obligated").type)) == (0, "decimal128(38, 2)")
+
+
+def test_times_and_odd_names_make_plain_paths_and_keep_their_columns(tmp_path):
+    feed, ledger, target = tmp_path / "feed.toml", tmp_path / "ledger", tmp_path / "it's a=b [1]*"
+    feed.write_text('editions = "time"\n[columns]\naward_id = "Award ID"\n')
+    run("init", ledger, "--feed", feed)
+    release = plain_file(tmp_path, "x", [{"Award ID": "A", 'a "b".c': "00501"}])
+    run("append", ledger, release, "--edition", "2026-02-25T19:04:41")
+    run("publish", ledger, "--to", target)
+    assert all(re.fullmatch(r"[\w./-]+", key) for key in files_in(target))
+    (part,) = target.rglob("latest_observed-*/*")
+    (row,) = pq.ParquetFile(part).read().to_pylist()
+    assert (row["edition"], row["Award ID"], row['a "b".c']) == ("2026-02-25T19:04:41", "A", "00501")
+    run("verify", target)
+
+
+def test_transactions_are_not_published_under_a_name_that_hides_their_cutoff(ledger):
+    refused = run("publish", ledger, "--view", "transactions", "--edition", "2026-01-03", expect=2)
+    assert "Leave out --edition" in refused.err
+    run("publish", ledger, "--view", "transactions", "--edition", "2026-01-02")
+
+
+def test_the_segment_list_leaves_out_superseded_releases(ledger, tmp_path):
+    run("replace", ledger, plain_file(tmp_path / "fix", "2026-01-02", [award("E")]), "--reason", "a test")
+    run("withdraw", ledger, "2026-01-03", "--reason", "a test")
+    listing = Reader(ledger / "published").json(run("publish", ledger, "--json").json["segments"])
+    awards = [pq.read_table(ledger / each["key"])["award_id"].to_pylist() for each in listing["segments"]]
+    assert awards == [["A", "B", "C"], ["E"]]
+    assert len([*(ledger / "events").iterdir()]) == 4
+
+
+def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippets(s3, article, tmp_path):
+    target = f"s3://{s3.bucket}/awards"
+    ledger = article_ledger(tmp_path / "ledger", article)
+    run("publish", ledger, "--to", target, "--checkpoint", 1, "--view", "latest_observed")
+    with Views(ledger) as views:
+        assert publish(views, to=target, file_bytes=4 * 2**20).views["latest_observed"].files > 1
+    start, *engines = re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.S)
+    report = "\nprint('found', awards, obligated)\ndel awards, obligated\n"
+    script = start.replace("s3://bucket/awards", target) + report.join([*engines, ""])
+    script += "import sys\nassert not {'ledger', 'projections'} & {*sys.modules}"
+    # An engine that ignored the endpoint would meet the proxy, and go no further.
+    settings = {"AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1", "HTTPS_PROXY": s3.endpoint, "HOME": str(tmp_path)}
+    ran = subprocess.run([sys.executable, "-c", script], env=os.environ | settings, capture_output=True, text=True)
+    assert (ran.returncode, re.findall(r"found (.*)", ran.stdout)) == (0, ["82743 173612813504.62"] * 4), ran.stderr
+    assert not [*tmp_path.rglob("*.duckdb_extension")]
+    assert run("verify", target, "--json").json["ok"]

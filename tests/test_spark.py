@@ -1,0 +1,80 @@
+"""The Spark job against our own views, in local mode on loopback."""
+
+import re
+import runpy
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from projections import sql
+from projections.views import Views
+from tests.support.command import run
+from tests.support.published import article_ledger, small_ledger
+from tests.support.releases import award, plain_file
+
+pytestmark = pytest.mark.spark
+
+JOB = Path(__file__).parent.parent / "scripts" / "spark_views.py"
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    from pyspark.sql import SparkSession
+
+    settings = {
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.host": "127.0.0.1",
+        "spark.ui.enabled": "false",
+        "spark.sql.shuffle.partitions": "2",
+        "spark.sql.session.timeZone": "America/Denver",  # the job must not depend on it
+        "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("spark")),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        patch.setenv("SPARK_LOCAL_HOSTNAME", "localhost")
+        with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
+            yield session
+
+
+def run_job(ledger, output):
+    listing = run("publish", ledger, "--view", "releases", "--json").json["segments"]
+    runpy.run_path(str(JOB))["main"]([str(ledger), f"{ledger}/published/{listing}", str(output)])
+
+
+def assert_job_gives_our_views(ledger, output):
+    run_job(ledger, output)
+    with Views(ledger) as views:
+        for name in ("memberships", "content_states", "latest_observed"):
+            theirs = f"FROM {sql.parquet((output / name).glob('*.parquet'))}"
+            assert views.rows(f"DESCRIBE {theirs}") == views.rows(f"DESCRIBE FROM {name}")
+            assert views.rows(f"({theirs} EXCEPT ALL FROM {name}) UNION ALL (FROM {name} EXCEPT ALL {theirs})") == []
+
+
+def test_the_job_imports_none_of_our_code():
+    assert not re.search(r"^\s*(from|import) (ledger|projections)", JOB.read_text(), re.M)
+
+
+def test_the_article_corpus_gives_the_articles_total(spark, article, tmp_path):
+    ledger = article_ledger(tmp_path / "ledger", article)
+    assert_job_gives_our_views(ledger, tmp_path / "out")
+    published = ledger / "published" / run("publish", ledger, "--json").json["views"]["latest_observed"]["folder"]
+    for folder in (tmp_path / "out" / "latest_observed", published):
+        figures = spark.read.parquet(str(folder)).selectExpr("count(*)", "sum(obligated)").first()
+        assert tuple(figures) == (82_743, Decimal("173612813504.62"))
+
+
+def test_revisions_new_columns_and_odd_values_give_our_views(spark, tmp_path):
+    ledger = small_ledger(tmp_path / "a=b [1]", tmp_path / "in")
+    amounts = ["1e3", "+007.5", "-0.01", "1.00\n", " 1", "9" * 36 + ".99", "9" * 37, "0" * 50 + "1"]
+    odd = {"a.b `c`": "x", "Edition": "theirs", "obligated": "theirs too"}
+    rows = [award(f"N{n}", amount, **odd) for n, amount in enumerate(amounts)] + [award("A", "10.00", **odd)]
+    run("append", ledger, plain_file(tmp_path / "in", "2026-01-04", rows), "--accept-schema", "a test")
+    run("withdraw", ledger, "2026-01-03", "--reason", "a test")
+    assert_job_gives_our_views(ledger, tmp_path / "out")
+
+
+def test_real_downloads_give_our_views(spark, samples, tmp_path):
+    run("init", tmp_path / "ledger", "--feed", "usaspending")
+    run("append", tmp_path / "ledger", samples / "real" / "downloads")
+    assert_job_gives_our_views(tmp_path / "ledger", tmp_path / "out")
