@@ -34,7 +34,7 @@ class Part(NamedTuple):
 
     selection: Selection
     job: Job
-    count: Count
+    expected: Count
 
 
 class UsaSpendingSync:
@@ -116,10 +116,10 @@ class UsaSpendingSync:
         if rejected:
             file = KeptLocation.of(file, rejected[0].files, run.ledger.context.objects)
         rows = _rows_in(file, state.feed)
-        if not part.count.admits(rows):
-            smaller = [*self._split(part.selection, ask, _shortfall(rows, part.count))]
+        if not part.expected.admits(rows):
+            smaller = [*self._split(part.selection, ask, _shortfall(rows, part.expected))]
             return all(self._load(each, ask) for each in smaller)
-        is_counted = rows == part.count.calculated_count
+        is_counted = rows == part.expected.calculated_count
         try:
             run.load([self._delivery(file, part, ask)], "USAspending's count agrees." if is_counted else None)
         except Quarantined as error:
@@ -141,7 +141,7 @@ class UsaSpendingSync:
         request = {
             "url": self._downloads.search_url,
             "body": self._downloads.request(selection),
-            "count": part.count.calculated_count,
+            "count": part.expected.calculated_count,
             "part_of": msgspec.to_builtins(ask.window),
             "late": [*ask.late],
         }
