@@ -137,6 +137,16 @@ def test_a_release_at_a_url_gives_the_same_draft(tmp_path):
             assert draft_feed(url).text == draft_feed(release).text
 
 
+@pytest.mark.parametrize(("tag", "tags"), [("2026-03-02", "{YYYY}-{MM}-{DD}"), ("v2026.03.02", "v{YYYY}.{MM}.{DD}")])
+def test_a_github_release_gives_the_settings_that_sync_needs(tmp_path, tag, tags):
+    release = publish(tmp_path / "in", files_as_a_mapping) / "2026-03-02"
+    assert findings(release)["github.repository"].status == "not-found"
+    (mirror := tmp_path / "github.com/acme/awards/releases/download").mkdir(parents=True)
+    (tmp_path / "feed.toml").write_text(draft_feed(release.rename(mirror / tag)).text)
+    github = load_feed(tmp_path / "feed.toml").github
+    assert (github.repository, github.tags) == ("acme/awards", tags)
+
+
 def test_the_edge_corpus_gives_the_built_in_feeds_settings_and_answers(tmp_path, edge):
     ledger = load_with_draft(tmp_path, edge / "good" / "2026-09-01", edge / "good")
     for edition, figures in json.loads((edge / "expected.json").read_text())["good"].items():

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import unquote
 
 from ledger.drafting.columns import Columns, distinct, draft_roles, draft_suppliers, label_of, label_words
-from ledger.drafting.files import draft_files
-from ledger.drafting.findings import Finding, quoted_list, render
+from ledger.drafting.files import draft_files, name_pattern
+from ledger.drafting.findings import Finding, quoted, quoted_list, render
 from ledger.drafting.manifests import ManifestDraft
 from ledger.drafting.releases import read_manifested
 from ledger.drafting.samples import Sample
@@ -57,6 +58,7 @@ def draft_feed(
     if releases:
         manifest = ManifestDraft(releases)
         layout, counted_labels = [*manifest.findings(roles["change_type"].is_filled)], manifest.counted_labels
+        layout += _github(releases[0].manifest.parent)
     if samples[0].delimiter != ",":
         layout.append(Finding("files.delimiter", "found", samples[0].delimiter))
     findings = [
@@ -93,6 +95,16 @@ def _identity(file: str, columns: Columns, key: Finding) -> Iterator[Finding]:
     yield Finding("name", "found", name)
     yield Finding("source", "found", "usaspending" if _holds_generated_ids(columns, key, ".*") else name)
     yield Finding("caveats", "not-found", ["Not an inventory: ..."], "What readers of a summary should be told.")
+
+
+def _github(folder: Location) -> Iterator[Finding]:
+    address = re.search(r"/github\.com/([\w.-]+/[\w.-]+)/releases/download/([^/]+)$", str(folder))
+    if address and (tags := name_pattern(unquote(address[2]))):
+        yield Finding("github.repository", "found", address[1], "Where `sync` looks for releases.")
+        yield Finding("github.tags", "found", tags, f"Gives the edition of the tag {quoted(folder.name)}.")
+    else:
+        yield Finding("github.repository", "not-found", "OWNER/REPO", "`sync` needs this, and tags that hold a date.")
+        yield Finding("github.tags", "not-found", "{YYYY}-{MM}-{DD}", "How a tag states its edition.")
 
 
 def _usaspending(sample: Sample, columns: Columns, key: Finding, has_manifest: bool) -> Iterator[Finding]:

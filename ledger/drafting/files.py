@@ -42,7 +42,7 @@ class _File:
 def draft_files(location: Location, award_file: str | None, scratch: Path) -> tuple[list[Sample], list[Finding]]:
     kinds: dict[str, list[_File]] = defaultdict(list)
     for file in sorted(_tables(location), key=lambda file: file.name):
-        kinds[_pattern(file.name) or file.name].append(file)
+        kinds[name_pattern(file.name) or file.name].append(file)
     names = [file.name for files in kinds.values() for file in files]
     if not kinds:
         raise Refused(f"{location} holds no manifest, and no CSV file.")
@@ -59,7 +59,7 @@ def draft_files(location: Location, award_file: str | None, scratch: Path) -> tu
 
 
 def _findings(name: str, names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
-    pattern, doubts = _pattern(name), []
+    pattern, doubts = name_pattern(name), []
     kind: EditionKind = "time" if pattern and "{hh}" in pattern else "date"
     yield Finding("editions", "found", kind)
     if rivals:
@@ -76,7 +76,7 @@ def _findings(name: str, names: Sequence[str], rivals: Sequence[str]) -> Iterato
     yield Finding("files.pattern", "check" if doubts else "found", pattern, note)
 
 
-def _pattern(name: str) -> str | None:
+def name_pattern(name: str) -> str | None:
     """The name with its date as fields. What varies besides, or would itself read as a field, becomes `*`."""
     moments = [*_MOMENT.finditer(name)]
     if not moments:
