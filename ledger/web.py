@@ -116,22 +116,13 @@ class Web:
 
         return self._retrying(url, attempt)
 
-    def download(
-        self,
-        url: str,
-        target: IO[bytes],
-        *,
-        limit: int,
-        size: int | None = None,
-        headers: Mapping[str, str] | None = None,
-        token: str | None = None,
-    ) -> None:
+    def download(self, url: str, target: IO[bytes], *, limit: int, size: int | None = None) -> None:
         """Fill `target` and rewind it. A body that stops short of its own length, or of `size`, is fetched again."""
 
         def attempt() -> None:
             target.seek(0)
             target.truncate()
-            with self._response(url, None, {"Accept-Encoding": "identity", **(headers or {})}, token) as response:
+            with self._response(url, None, {"Accept-Encoding": "identity"}, None) as response:
                 if not _copy(url, response, target, limit, DOWNLOAD_TIME):
                     raise Refused(f"{shown(url)} is larger than the {limit:,} bytes that it may have.")
             if size is None and not response.headers.keys() & {"content-length", "transfer-encoding"}:
@@ -261,6 +252,8 @@ def _failure(url: str, response: httpx.Response, token: str | None, *, is_redire
         # What a signed URL answers may quote its signature.
         said = clipped(shown(detail.replace(token, "***") if token else detail), 300) if not is_redirected else ""
         message = f"{shown(url)} answered {answer}{f': {said}' if said else ''}".rstrip(".") + "."
+        if status == 401 and token and not is_redirected:
+            return Refused(f"{message} The token is wrong or has expired: replace it, or leave it out.")
         return Unavailable(message) if status in (401, 403) else Declined(message, status)
     if wait is not None and wait > LONGEST_WAIT:
         return Unavailable(

@@ -100,8 +100,8 @@ def test_bytes_time_and_redirects_are_limited(server, client, monkeypatch):
 
 
 def test_no_token_crosses_a_redirect_even_on_one_host(server, client):
-    server.pages["/moved"] = redirect("/file")
-    download(client, f"{server.url}/moved", token="SECRET")
+    server.pages["/moved"] = redirect("/json")
+    client.json(f"{server.url}/moved", dict, token="SECRET")
     assert [each.headers.get("authorization") for each in server.requests] == ["Bearer SECRET", None]
 
 
@@ -109,7 +109,7 @@ def test_plain_http_is_for_loopback_only(server, client, monkeypatch):
     assert [web.is_loopback(host) for host in ("::1", "localhost", "localhost.invalid")] == [True, True, False]
     monkeypatch.setattr(web, "is_loopback", lambda host: False)
     with pytest.raises(WrongUsage, match="not an https URL"):
-        download(client, f"{server.url}/file", token="SECRET")
+        client.json(f"{server.url}/json", dict, token="SECRET")
     assert not server.requests
 
 
@@ -131,7 +131,7 @@ def test_no_secret_reaches_a_message_a_traceback_or_a_log_record(server, client,
         "/down": Answer(status=502),
     }
     url = f"{server.url}{path}?sig=SECRET"
-    with caplog.at_level(logging.DEBUG), pytest.raises((Unavailable, WrongUsage)) as failure:
-        download(client, url, token=token)
+    with caplog.at_level(logging.DEBUG), pytest.raises((Refused, Unavailable, WrongUsage)) as failure:
+        client.json(url, dict, token=token)
     told = [traceback.format_exception(failure.value), warnings, [vars(record) for record in caplog.records]]
     assert "SECRET" not in repr(told)

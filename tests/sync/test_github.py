@@ -172,6 +172,12 @@ def test_the_token_goes_to_the_api_alone(github, storage, publish, monkeypatch, 
     assert SIGNATURE not in told
 
 
+def test_a_rejected_token_needs_a_person_and_not_another_run(github, publish, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "TOKEN")
+    github.fail("releases$", status(401, {"message": "Bad credentials"}))
+    assert "has expired" in cron(expect=1).err
+
+
 def test_a_next_page_on_another_host_gets_no_request(github, storage, publish):
     github.fail("releases$", lambda _: Answer([], headers={"Link": f'<{storage.url}/more>; rel="next"'}))
     assert "another host" in cron(expect=3).err
