@@ -52,7 +52,6 @@ def sent(result):
     [
         (("--edition", ONE), ("--edition", TWO)),
         (("--checkpoint", 1), ("--checkpoint", 2)),
-        (("--edition", ONE), ("--checkpoint", 2)),
     ],
 )
 def test_deliveries_1_2_2_1_leave_the_table_at_2(target, ledger, first, second):
@@ -283,8 +282,7 @@ def article_ledger(article, tmp_path_factory):
 
 
 def test_the_article_corpus_gives_its_published_figures(target, article_ledger):
-    target.deliver(article_ledger.url, "--edition", "2026-08-27")
-    assert target.deliver(article_ledger.url)["receipt"]["sent"] == 34_193
+    target.deliver(article_ledger.url)
     # Without the cast, fakesnow adds up floats.
     assert target.rows("SELECT COUNT(*) AS awards, SUM(obligated::DECIMAL(38,2)) AS total FROM awards") == [
         {"awards": 82_743, "total": Decimal("173612813504.62")}

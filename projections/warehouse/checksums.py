@@ -9,7 +9,7 @@ from typing import Any
 
 from ledger.errors import listed
 from projections import sql
-from projections.warehouse.layout import DATE, Layout
+from projections.warehouse.layout import DATE, TEXT, Layout
 
 Checksums = dict[str, tuple[int, int]]
 Execute = Callable[[str], Sequence[tuple[Any, ...]]]
@@ -60,9 +60,10 @@ def examples(ledger: Comparable, target: Comparable, buckets: Sequence[str], mos
 
 
 def _framed(name: str, kind: str) -> str:
-    """Its length goes before each value, so that no text can pass for a neighbour's, or for NULL."""
+    """Its length goes before each text, so that none can pass for a neighbour's, or for NULL."""
     value = sql.name(name.upper())
     if kind == DATE:  # Snowflake prints a date as the account's settings say
         value = f"YEAR({value}) * 10000 + MONTH({value}) * 100 + DAY({value})"
-    text = f"CAST({value} AS VARCHAR)"
-    return f"COALESCE(CAST(LENGTH({text}) AS VARCHAR) || ':' || {text}, '-')"
+    if not kind.startswith(TEXT):
+        return f"COALESCE(CAST({value} AS VARCHAR) || ';', ';')"
+    return f"COALESCE(CAST(LENGTH({value}) AS VARCHAR) || ':' || {value}, ';')"
