@@ -19,7 +19,7 @@ from ledger.intake.pins import Pin, add_pins, pin_of
 from ledger.intake.trust import Truster
 from ledger.loading import Loader
 from ledger.log.entry import Entry
-from ledger.log.events import Action, Created, FeedCorrected, Restored, Withdrawn
+from ledger.log.events import Action, Created, Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.log.history import History
 from ledger.log.state import State
 from ledger.notes import revision_headline
@@ -34,7 +34,7 @@ from ledger.storage.store import Store
 from ledger.storage.urls import Url
 from ledger.verification import Verification, verify
 
-Revising = Withdrawn | Restored | FeedCorrected
+Revising = Withdrawn | Dismissed | Restored | FeedCorrected
 
 
 class LoadOptions(TypedDict, total=False):
@@ -67,6 +67,8 @@ class Ledger:
         """Create a ledger. Doing so again with the same feed changes nothing."""
         ledger, created = cls(url, **options), Created(feed=load_feed(feed))
         context = ledger.context
+        if (folder := context.store.path("")) and folder.is_file():
+            raise WrongUsage(f"{ledger.url} is a file, but a ledger is a folder.")
         context.log.refresh()
         if not context.log.chain and context.commit(created):
             context.report("committed", f"Created a ledger for the {created.feed.name} feed at {ledger.url}.")
@@ -132,10 +134,10 @@ class Ledger:
 
     # Revising
 
-    def withdraw(self, edition: str, *, reason: str) -> list[Outcome]:
-        return self._revise(
-            reason, lambda state: revisions.withdraw(state, parse_edition(edition, state.feed.editions), reason)
-        )
+    def withdraw(self, edition: str, *, reason: str, quarantined: bool = False) -> list[Outcome]:
+        """With `quarantined`, give up the edition's quarantined releases and keep its accepted one."""
+        exact = parse_edition(edition, self.state().feed.editions)
+        return self._revise(reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined))
 
     def restore(self, *, history_version: int, reason: str) -> list[Outcome]:
         return self._revise(
@@ -150,12 +152,14 @@ class Ledger:
     def dry_run(self) -> Iterator["Ledger"]:
         """A stand-in for this ledger, on which every verb works and nothing is written."""
         with TemporaryDirectory(prefix="award-ledger-") as scratch:
-            stand_in = Ledger(self.context.store, storage_options=self.storage_options)
             context = self.context
-            stand_in.context = Context(
-                Rehearsal(context.store, Path(scratch)), context.cache, context.observer, context.actor
+            yield Ledger(
+                Rehearsal(context.store, Path(scratch)),
+                storage_options=self.storage_options,
+                cache=context.cache.folder,
+                observer=context.observer,
+                actor=context.actor,
             )
-            yield stand_in
 
     def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
         state, observer = self.state(), self.context.observer
@@ -186,14 +190,12 @@ class Ledger:
         context = self.context
         with self.writing():
             while event := decide(state := context.log.state):
-                if not isinstance(event, Withdrawn) and event.feed:
+                if isinstance(event, Restored | FeedCorrected) and event.feed:
                     revisions.require_same_identity(state, event.feed)
                     require_same_hashes(state, event.feed, context.objects)
                 message = revision_headline(state, event)
                 if context.commit(event):
-                    return [
-                        context.report("committed", message, event.edition if isinstance(event, Withdrawn) else None)
-                    ]
+                    return [context.report("committed", message, getattr(event, "edition", None))]
             return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
 
     @contextmanager
@@ -206,7 +208,7 @@ class Ledger:
 
         def save_derived() -> None:
             # Failing here costs the next command time, and must not hide what this one did.
-            if context.log.state.checkpoint > checkpoint and not isinstance(context.store, Rehearsal):
+            if context.log.state.checkpoint > checkpoint and context.store.is_lasting:
                 with suppress(LedgerError):
                     context.log.save_snapshot()
                     if context.log.state.in_order() != history:

@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import takewhile
 
 import numpy as np
 
@@ -38,22 +39,21 @@ class Loader:
     def load(self, found: Sequence[Delivery | Undeliverable]) -> list[Outcome]:
         """Stops at the first refusal. What was committed before it stays."""
         in_order = sorted(found, key=lambda each: each.edition)
-        deliveries = []
-        for each in in_order:
-            if isinstance(each, Undeliverable):
-                break
-            deliveries.append(each)
+        blocked = next((each for each in in_order if isinstance(each, Undeliverable)), None)
+        deliveries = [
+            each for each in takewhile(lambda each: each is not blocked, in_order) if isinstance(each, Delivery)
+        ]
         outcomes: list[Outcome] = []
         with closing(self._staging_ahead(deliveries)) as candidates:
-            for candidate in candidates:
-                is_last = len(outcomes) + 1 == len(in_order)
-                outcomes.append(
-                    self._load(candidate, replace(self._request, closes_gap=self._request.closes_gap and is_last))
-                )
-                self._context.observer.progress("Loading releases", len(outcomes), len(deliveries))
-        for each in in_order[len(deliveries) :]:
-            assert isinstance(each, Undeliverable)
-            raise each.error
+            for number, candidate in enumerate(candidates, start=1):
+                request = replace(self._request, closes_gap=self._request.closes_gap and number == len(in_order))
+                # No outcome means that another writer committed first, so this one decides again.
+                while not (outcome := self._attempt(candidate, request)):
+                    pass
+                outcomes.append(outcome)
+                self._context.observer.progress("Loading releases", number, len(deliveries))
+        if blocked:
+            raise blocked.error
         return outcomes
 
     def _staging_ahead(self, deliveries: Sequence[Delivery]) -> Generator[Candidate, None, None]:
@@ -90,45 +90,41 @@ class Loader:
             with suppress(LedgerError):
                 self._index.cover(state.in_order(before=edition))
 
-    def _load(self, candidate: Candidate, request: Request) -> Outcome:
-        """Each turn of the loop after the first follows a commit by another writer."""
-        edition = candidate.delivery.edition
-        while True:
-            state = self._log.state
-            identity = candidate.release_id(state.feed)
-            if message := acceptance.replay(state, request, edition, identity):
-                if (
-                    (load := state.loads.get(identity))
-                    and load.event.gap
-                    and load.event.gap.reason == request.accept_gap
-                ):
-                    self._spend_gap()  # by an earlier run of this very command
-                closure = acceptance.close_gap_late(state, request, edition)
-                if closure is None:
-                    return self._context.report("unchanged", f"{message} Nothing changed.", edition)
-                if self._log.commit(closure):
-                    return self._context.report(
-                        "committed", f"{message} Closed the gap before {closure.before}.", edition
-                    )
-                continue
+    def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
+        state, edition = self._log.state, candidate.delivery.edition
+        identity = candidate.release_id(state.feed)
+        if message := acceptance.replay(state, request, edition, identity):
+            return self._replay(message, request, edition, identity)
+        acceptance.require_place(state, request, edition)
+        staged = candidate.staged(state.feed, state.recipe)
+        verdict = self._judge(staged, request)
+        if isinstance(verdict, Fault):
+            rejected = Rejected(edition=edition, release_id=identity, fault=verdict, files=staged.files)
+            if not self._quarantine(rejected, staged):
+                return None
+            advice = remedy(verdict.cause, self._context.store.url, state, request, candidate.delivery)
+            message = f"{edition} is quarantined. {verdict.message}\n{advice}"
+            raise Quarantined(message, edition=edition, cause=verdict.cause)
+        if not self._context.commit(verdict, staged.paths):
+            return None
+        assert isinstance(staged.result, Rows)
+        self._index.remember(state.releases[edition], staged.result.observed.fingerprints)
+        self._spend_gap()
+        return self._context.report("committed", headline(verdict), edition, verdict.labels, notes(state, verdict))
 
-            acceptance.require_place(state, request, edition)
-            staged = candidate.staged(state.feed, state.recipe)
-            verdict = self._judge(staged, request)
-            if isinstance(verdict, Fault):
-                if self._quarantine(
-                    Rejected(edition=edition, release_id=identity, fault=verdict, files=staged.files), staged
-                ):
-                    advice = remedy(verdict.cause, self._context.store.url, state, request, candidate.delivery)
-                    message = f"{edition} is quarantined. {verdict.message}\n{advice}"
-                    raise Quarantined(message, edition=edition, cause=verdict.cause)
-            elif self._context.commit(verdict, staged.paths):
-                assert isinstance(staged.result, Rows)
-                self._index.remember(state.releases[edition], staged.result.observed.fingerprints)
-                self._spend_gap()
-                return self._context.report(
-                    "committed", headline(verdict), edition, verdict.labels, notes(state, verdict)
-                )
+    def _replay(self, message: str, request: Request, edition: str, identity: str) -> Outcome | None:
+        state, remarks = self._log.state, []
+        if (load := state.loads.get(identity)) and load.event.gap and load.event.gap.reason == request.accept_gap:
+            self._spend_gap()  # so that a rerun, or a job that keeps the option, records no second gap
+            remarks.append(
+                "It has the gap of this --accept-gap, so no other is recorded. A new gap needs a new reason."
+            )
+        closure = acceptance.close_gap_late(state, request, edition)
+        if closure is None:
+            return self._context.report("unchanged", f"{message} Nothing changed.", edition, notes=remarks)
+        if not self._context.commit(closure):
+            return None
+        return self._context.report("committed", f"{message} Closed the gap before {closure.before}.", edition)
 
     def _judge(self, staged: Staged, request: Request) -> Accepted | Fault:
         if isinstance(staged.result, Fault):

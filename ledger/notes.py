@@ -6,7 +6,7 @@ from ledger.columns import fold
 from ledger.editions import day_after
 from ledger.errors import counted, listed
 from ledger.feeds.feed import feed_changes
-from ledger.log.events import Accepted, FeedCorrected, Restored, Window, Withdrawn
+from ledger.log.events import Accepted, Dismissed, FeedCorrected, Restored, Window, Withdrawn
 from ledger.log.history import uncovered_days
 from ledger.log.state import State
 from ledger.rules.schemas import neighbours
@@ -21,14 +21,18 @@ def headline(event: Accepted) -> str:
     )
 
 
-def revision_headline(before: State, event: Withdrawn | Restored | FeedCorrected) -> str:
+def revision_headline(before: State, event: Withdrawn | Dismissed | Restored | FeedCorrected) -> str:
     match event:
+        case Withdrawn(gap=None) if any(each.event.edition == event.edition for each in before.in_quarantine):
+            return f"Withdrew {event.edition}: both its accepted release and what was in quarantine."
         case Withdrawn(gap=None):
             return f"Withdrew {event.edition}."
         case Withdrawn():
             return f"Withdrew {event.edition} from quarantine, and recorded a gap in its place."
+        case Dismissed():
+            return f"Withdrew what was in quarantine for {event.edition}. Its accepted release stays."
         case Restored():
-            changed = [*event.editions, *["the feed"] * bool(event.feed)]
+            changed = [*event.editions, *event.reopened, *["the feed"] * bool(event.feed)]
             return f"Restored history version {event.version}, which changes {listed(changed)}."
         case FeedCorrected():
             return f"Corrected the feed: {listed(feed_changes(before.feed, event.feed))}."

@@ -24,16 +24,12 @@ _REVISIONS = {
 
 
 def remedy(cause: str, ledger: str, state: State, request: Request, delivery: Delivery) -> str:
-    # Where no option can help, the release must come again, or the edition be given up.
     if cause not in _WAIVERS and cause not in _REVISIONS:
-        if delivery.edition in state.releases or delivery.edition in state.set_aside:
-            return "The history is as it was. Load a sound copy."
-        withdraw = shlex.join(["award-ledger", "withdraw", ledger, delivery.edition, "--reason", "WHY"])
-        return f"Load a sound copy, or carry on without this edition:\n  {withdraw}"
+        return _giving_up(cause, ledger, delivery.edition, state)
 
     options = {
         "--pins": request.pins,
-        "--edition": request.edition or (delivery.edition if delivery.request else None),
+        "--edition": request.edition,
         "--accept-gap": request.accept_gap,
         "--accept-schema": request.accept_schema,
         "--accept-truncated": request.accept_truncated,
@@ -46,3 +42,13 @@ def remedy(cause: str, ledger: str, state: State, request: Request, delivery: De
     words = ["award-ledger", command, ledger, *map(str, delivery.locations)]
     words += [str(word) for name, value in (options | {option: "WHY"}).items() if value for word in (name, value)]
     return f"{lead}:\n  {shlex.join(words + ['--closes-gap'] * request.closes_gap)}"
+
+
+def _giving_up(cause: str, ledger: str, edition: str, state: State) -> str:
+    """No option can help: the release must come again, or be given up."""
+    words = ["award-ledger", "withdraw", ledger, edition, *["--quarantined"] * (edition in state.releases)]
+    renamed = "If the source has renamed the column, add the new name to the feed's `aliases` with `feed correct`.\n"
+    return (
+        f"{renamed if cause == 'missing-role' else ''}Load a sound copy, or carry on without this release:\n"
+        f"  {shlex.join([*words, '--reason', 'WHY'])}"
+    )

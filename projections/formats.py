@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Literal, get_args
 
@@ -52,7 +53,7 @@ def batches_of(relation: duckdb.DuckDBPyRelation) -> tuple[pa.Schema, Iterator[p
 def first_rows(relation: duckdb.DuckDBPyRelation, most: int) -> list[tuple[object, ...]]:
     rows: list[tuple[object, ...]] = []
     for batch in batches_of(relation)[1]:
-        rows += [tuple(row.values()) for row in batch.slice(0, most - len(rows)).to_pylist()]
+        rows += [tuple(row.values()) for row in _readable(batch.slice(0, most - len(rows))).to_pylist()]
         if len(rows) == most:
             break
     return rows
@@ -87,6 +88,18 @@ def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         raise next((kind for text, kind in kinds.items() if text in str(error)), duckdb.Error)(str(error)) from error
 
 
+def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Intervals as ISO 8601 durations, since Arrow has no text for them."""
+    for at, field in enumerate(batch.schema):
+        if pa.types.is_interval(field.type):
+            texts = (
+                each and f"P{each.months}M{each.days}DT{Decimal(each.nanoseconds) / 10**9:f}S"
+                for each in batch[at].to_pylist()
+            )
+            batch = batch.set_column(at, field.name, pa.array(texts, pa.string()))
+    return batch
+
+
 @contextmanager
 def _parquet(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
     with pq.ParquetWriter(file, schema, compression="zstd") as writer:
@@ -101,7 +114,7 @@ def _json(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
 
     def write_batch(batch: pa.RecordBatch) -> None:
         nonlocal separator
-        for row in batch.to_pylist():
+        for row in _readable(batch).to_pylist():
             row.update({name: int(row[name]) for name in counts if row[name] is not None})
             file.write(separator + _JSON.encode(row))
             separator = b",\n "
@@ -115,7 +128,7 @@ def _csv(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
     names = _defused(pa.array(schema.names, pa.string())).to_pylist()
 
     def for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return pa.RecordBatch.from_arrays([*map(_cells, batch.columns)], names)
+        return pa.RecordBatch.from_arrays([*map(_cells, _readable(batch).columns)], names)
 
     with pyarrow.csv.CSVWriter(file, for_spreadsheets(pa.RecordBatch.from_pylist([], schema)).schema) as writer:
         yield lambda batch: writer.write_batch(for_spreadsheets(batch))
@@ -123,7 +136,7 @@ def _csv(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
 
 def _cells(column: pa.Array) -> pa.Array:
     kind = column.type
-    if pa.types.is_decimal(kind) or (pa.types.is_primitive(kind) and not pa.types.is_interval(kind)):
+    if pa.types.is_decimal(kind) or pa.types.is_primitive(kind):
         return column
     if not pa.types.is_string(kind):
         texts = (

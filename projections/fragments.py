@@ -13,7 +13,7 @@ def repeats(scan: Scan) -> str:
     return f"""
         SELECT _position, _release, lag(_position) OVER award AS previous_position,
                content_hash <> lag(content_hash) OVER award AS is_update
-        FROM {scan.observations} WINDOW award AS {BY_AWARD} QUALIFY previous_position IS NOT NULL
+        FROM {scan.keys} WINDOW award AS {BY_AWARD} QUALIFY previous_position IS NOT NULL
     """
 
 
@@ -21,7 +21,7 @@ def latest(scan: Scan) -> str:
     """Each award's newest membership. Most awards have one, so it is the others that are looked up."""
     return f"""
         FROM {scan.observations} ANTI JOIN (
-            SELECT _position FROM {scan.observations} QUALIFY lead(_position) OVER {BY_AWARD} IS NOT NULL
+            SELECT _position FROM {scan.keys} QUALIFY lead(_position) OVER {BY_AWARD} IS NOT NULL
         ) USING (_position)
     """
 

@@ -44,6 +44,8 @@ class Scan:
         self.feed = history.feed
         self.observations = f"{schema}.observations"
         self.editions = f"{schema}.editions"
+        # For windows: in QUALIFY and the like, a source column would win over an alias of the same name.
+        self.keys = f"(SELECT _position, _release, award_id, content_hash FROM {self.observations})"
         self._schema = schema
 
     @cached_property

@@ -79,4 +79,9 @@ def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]
     except duckdb.IOException as error:
         raise Unavailable(f"{task} could not finish: {error}") from error
     except duckdb.Error as error:
+        if "Overflow in HUGEINT" in str(error):
+            raise Refused(
+                f"{task} met a total past the 36 digits of {MONEY}. Query `memberships` by `abs(obligated)` or "
+                "another measure to find the amounts, and replace or withdraw their edition."
+            ) from error
         raise otherwise(f"{task} failed: {error}") from error

@@ -10,6 +10,7 @@ from ledger.log.entry import Entry
 from ledger.log.events import (
     Accepted,
     Created,
+    Dismissed,
     Event,
     FeedCorrected,
     GapClosed,
@@ -90,7 +91,7 @@ def _told(before: State, entry: Entry) -> tuple[str, str | None, str]:
             return event.action, event.release.edition, headline(event)
         case Rejected():
             return "quarantine", event.edition, f"Quarantined {event.edition}. {event.fault.message}"
-        case Withdrawn():
+        case Withdrawn() | Dismissed():
             return "withdraw", event.edition, revision_headline(before, event)
         case Restored():
             return "restore", None, revision_headline(before, event)

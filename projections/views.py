@@ -11,7 +11,7 @@ import duckdb
 import pyarrow as pa
 
 from ledger.api import Ledger
-from ledger.errors import LedgerError, Refused, WrongUsage
+from ledger.errors import LedgerError, Refused, WrongUsage, listed
 from ledger.storage.urls import Url
 from projections import sql
 from projections.projector import Projector
@@ -82,7 +82,11 @@ class Views:
             # MULTI is what DuckDB makes of a PIVOT.
             if kinds not in (["SELECT"], ["EXPLAIN"], ["MULTI"]):
                 raise WrongUsage("A query is one SELECT statement. To write its result to a file, use --output.")
-            return self.connection.sql(text, params=parameters)
+            try:
+                return self.connection.sql(text, params=parameters)
+            except duckdb.CatalogException as error:  # DuckDB's own hint knows only the views defined so far
+                problem = str(error).splitlines()[0]
+                raise WrongUsage(f"The query failed: {problem} The views are: {listed(self.names, 50)}.") from error
 
     def rows(self, text: str, parameters: Sequence[object] | None = None) -> list[dict[str, Any]]:
         """A small result, as dictionaries."""

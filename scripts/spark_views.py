@@ -13,6 +13,7 @@ from typing import Any
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
+FACTS = ("award_id", "content_hash", "edition", "release_id")
 MEASURES = ("obligated", "outlay", "current_value", "potential_value")
 AMOUNT = r"\A[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?\z"  # tested first, since a cast would round `1.005`
 
@@ -35,24 +36,30 @@ def observations(spark: SparkSession, ledger: str, listing: SegmentList) -> Data
     for number, layout in enumerate(listing["layouts"]):
         paths = [literally(f"{ledger}/{each['key']}") for each in listing["segments"] if each["layout"] == number]
         if paths:
-            frames.append(spark.read.parquet(*paths).select(*_named(layout, listing)))
-    return reduce(DataFrame.unionByName, frames)
+            stored = {name: name for name in FACTS} | layout
+            frames.append(spark.read.parquet(*paths).select(*(column(stored[name]).alias(name) for name in stored)))
+    seen = reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), frames)
+    # A release with no rows may have brought columns that no segment has.
+    seen = seen.withColumns(
+        {name: F.lit(None).cast("string") for name in listing["columns"] if name not in seen.columns}
+    )
+    return seen.withColumns(_role_values(listing))
 
 
-def _named(layout: dict[str, str], listing: SegmentList) -> list[Column]:
+def _role_values(listing: SegmentList) -> dict[str, Column]:
     def text(name: str | None) -> Column:
-        return column(layout[name]) if name in layout else F.lit(None).cast("string")
+        return column(name) if name else F.lit(None).cast("string")
 
     def amount(value: Column) -> Column:
         return F.when(value.rlike(AMOUNT), value.cast("decimal(38,2)"))
 
     roles = listing["roles"]
     prefixed = [F.concat(F.lit(each["scheme"] + ":"), text(each["column"])) for each in listing["supplier_ids"]]
-    ours = {name: F.col(name) for name in ("award_id", "content_hash", "edition", "release_id")}
-    ours["change_type"] = text(roles.get("change_type"))
-    ours["supplier_id"] = F.coalesce(text(roles.get("supplier_id")), *prefixed)
-    ours |= {measure: amount(text(roles.get(measure))) for measure in MEASURES}
-    return [value.alias(name) for name, value in ({name: text(name) for name in listing["columns"]} | ours).items()]
+    return {
+        "change_type": text(roles.get("change_type")),
+        "supplier_id": F.coalesce(text(roles.get("supplier_id")), *prefixed),
+        **{measure: amount(text(roles.get(measure))) for measure in MEASURES},
+    }
 
 
 def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:

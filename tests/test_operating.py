@@ -2,6 +2,7 @@
 
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -65,6 +66,12 @@ def test_a_missed_day_is_passed_with_the_printed_command_and_closed_later(ledger
     assert "Closed the gap before 2026-03-03" in load("backfill", ledger, days[1], "--closes-gap").out
     assert "Nothing changed" in load("backfill", ledger, days[1], "--closes-gap").out
     assert_figures(ledger, {"label_disagreements": 0, "open_gaps": [], "uncovered_days": [], "history_version": 2})
+
+
+def test_no_gap_explains_a_known_award_labelled_new(ledger, publisher):
+    load("append", ledger, publisher.publish("2026-03-01", award("A")))
+    release = publisher.publish("2026-03-05", award("A", label="new"))
+    assert "No missed edition can" in load("append", ledger, release, "--accept-gap", "a test", expect=1).err
 
 
 def test_a_late_release_is_backfilled_with_the_printed_command(ledger, publisher):
@@ -183,6 +190,9 @@ def test_a_corrected_manifest_path_lets_the_next_release_in(ledger, publisher, t
         ("[columns]", '[columns]\ncontent_hash = "note"', "would change the key or hash"),
         ("[columns]", '[columns]\noutlay = "note"', "would change the content hash of rows stored in 2026-03-01"),
         ("[columns]", '[columns]\noutlay = "typo"', "'typo'"),
+        ("[columns]", '[columns]\nchange_type = "note"', "cannot become a label or bookkeeping"),
+        ("[columns]", '[values]\nbookkeeping = ["note"]\n[columns]', "cannot become a label or bookkeeping"),
+        ("[columns]", '[aliases]\npaid = "amount"\n[columns]', "is a column of its own in 2026-03-01"),
         ("[columns]", '[columns]\noutlay = "paid"', None),
     ],
 )
@@ -194,6 +204,68 @@ def test_a_feed_correction_never_changes_a_stored_key_or_hash(tmp_path, old, new
     assert (
         ledger.append(plain_file(tmp_path, "2026-03-02", [award("A", note="7", paid="3.00")]))[0].labels.unchanged == 1
     )
+
+
+def test_a_renamed_column_stays_one_column_through_an_alias(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(plain_file(tmp_path, "2026-03-01", [award("A", "100"), award("B", "50")]))
+    renamed = plain_file(tmp_path, "2026-03-02", b"key,Amt,supplier,note\nA,100,S1,\n")
+    assert "`aliases`" in run("append", ledger.url, renamed, "--accept-schema", "a test", expect=1).err
+    run(
+        "feed",
+        "correct",
+        ledger.url,
+        *corrected(tmp_path, PLAIN, "[columns]", '[aliases]\nkey = "id"\namt = "amount"\n[columns]'),
+    )
+    run("append", ledger.url, renamed)
+    assert_figures(ledger.url, {"obligated_latest": "150.00", "unchanged": 1, "updated": 0})
+    run("verify", ledger.url, "--deep")
+
+
+def test_an_unsound_reissue_is_given_up_and_the_accepted_release_stays(tmp_path):
+    ledger, folder = Ledger.init(tmp_path / "ledger", PLAIN), tmp_path / "in"
+    ledger.append(plain_file(folder, "2026-03-01", [award("A")]))
+    plain_file(folder, "2026-03-01", [award("A"), award("A")])
+    plain_file(folder, "2026-03-02", [award("B")])
+    assert "Its accepted release stays" in follow(run("append", ledger.url, folder, expect=1)).out
+    run("append", ledger.url, folder)
+    assert_figures(ledger.url, {"awards": 2, "history_version": 1})
+    assert "In quarantine: nothing" in run("log", ledger.url).out
+
+
+def test_restore_undoes_skipping_an_edition(ledger, publisher):
+    days = [publisher.publish(f"2026-03-0{day}", award("A", str(min(day, 2)))) for day in (1, 2, 3)]
+    load("append", ledger, days[0])
+    load("append", ledger, days[2], expect=1)
+    run("withdraw", ledger, "2026-03-03", *WHY)
+    run("restore", ledger, "--history-version", 1, *WHY)
+    assert "In quarantine: 2026-03-03\nOpen gaps: none" in run("log", ledger).out
+    load("append", ledger, publisher.folder)
+    assert_figures(ledger, {"editions": 3})
+
+
+def test_a_backfill_closes_one_gap_however_often_it_is_run(ledger, publisher):
+    days = {day: publisher.publish(f"2026-03-0{day}", award(f"A{day}")) for day in range(1, 6)}
+    for day in (1, 3, 5):
+        load("append", ledger, days[day], *(["--accept-gap", f"before {day}"] if day > 1 else []))
+    load("backfill", ledger, days[2], "--closes-gap")
+    run("withdraw", ledger, "2026-03-01", *WHY)
+    run("restore", ledger, "--history-version", 2, *WHY)
+    assert "Nothing changed" in load("backfill", ledger, days[2], "--closes-gap").out
+    assert [*Ledger(ledger).state().gaps] == ["2026-03-05"]
+
+
+def test_an_edition_whose_segment_is_lost_can_be_withdrawn(ledger, publisher):
+    for day in (1, 2):
+        load("append", ledger, publisher.publish(f"2026-03-0{day}", award(f"A{day}")))
+    Path(ledger, Ledger(ledger).history().segments[-1].key).unlink()
+    assert "committed, but its impact cannot be shown" in run("withdraw", ledger, "2026-03-02", *WHY).err
+    assert_figures(ledger, {"awards": 1})
+
+
+def test_a_file_cannot_become_a_ledger(tmp_path):
+    (tmp_path / "file").touch()
+    assert "is a file" in run("init", tmp_path / "file", "--feed", PLAIN, expect=2).err
 
 
 @pytest.mark.parametrize("feed", ["webtruffle", "usaspending", MANIFESTED])

@@ -1,6 +1,7 @@
 """A feed describes one source. `docs/feeds.md` is the reference for these settings."""
 
 import tomllib
+from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -8,7 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct, field
 
-from ledger.columns import fold
+from ledger.columns import fold, tidy
 from ledger.editions import EditionKind
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.feeds.patterns import NamePattern
@@ -161,6 +162,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     usaspending: UsaSpending | None = None
     columns: Roles
     supplier_ids: tuple[SupplierScheme, ...] = ()
+    aliases: dict[str, Text] = {}  # a name that the source has changed to, and the ledger's name for that column
     labels: Labels = field(default_factory=Labels)
     values: Values = field(default_factory=Values)
     groups: dict[FieldGroup, tuple[str, ...]] = {}
@@ -184,6 +186,10 @@ class Feed(Settings, frozen=True, kw_only=True):
         placed = [fold(column) for columns in self.groups.values() for column in columns]
         if twice := sorted({column for column in placed if placed.count(column) > 1}):
             raise ValueError(f"In more than one of `groups`: {listed(twice)}")
+
+    def our_names(self, header: Iterable[str]) -> tuple[str, ...]:
+        aliases = {fold(alias): tidy(name) for alias, name in self.aliases.items()}
+        return tuple(aliases.get(fold(name), name) for name in header)
 
     @property
     def required_columns(self) -> dict[str, str]:

@@ -137,11 +137,13 @@ class Candidate:
 def _award_files(spool: Spool, feed: Feed) -> list[CsvFile]:
     """The parts of the award file, once their headers agree with the feed, the schema file and each other."""
     parts = [CsvFile(copy.file.name, copy.path, feed.files.delimiter) for copy in spool.of_role("awards")]
+    for part in parts:
+        part.header = feed.our_names(part.header)
     expected = {parts[0].name: parts[0].header}
     for schema in spool.of_role("schema"):
         assert spool.manifest is not None
         if columns := spool.manifest.schema_columns(Document(schema.file.url, schema.path.read_bytes())):
-            expected[f"the schema file {schema.file.name}"] = columns
+            expected[f"the schema file {schema.file.name}"] = feed.our_names(columns)
     for part in parts:
         check_header(part, feed)
         for name, columns in expected.items():

@@ -139,6 +139,13 @@ class Withdrawn(Record, frozen=True, kw_only=True, tag="withdrawn"):
     gap: Gap | None = None  # where the edition was only in quarantine
 
 
+class Dismissed(Record, frozen=True, kw_only=True, tag="dismissed"):
+    """An edition's quarantined releases are given up, and its accepted one stays."""
+
+    reason: str
+    edition: str
+
+
 class Restored(Record, frozen=True, kw_only=True, tag="restored"):
     """States its result, so that a reader needs no earlier version at hand."""
 
@@ -146,6 +153,7 @@ class Restored(Record, frozen=True, kw_only=True, tag="restored"):
     version: int
     editions: dict[str, Digest | None]  # each edition that changes: its release from now on, or none
     gaps: tuple[Gap, ...]
+    reopened: tuple[str, ...] = ()  # editions that go back into quarantine
     feed: Feed | None = None
 
 
@@ -169,7 +177,7 @@ class Retrieved(Record, frozen=True, kw_only=True, tag="retrieved"):
     segments: tuple[Segment, ...]
 
 
-Event = Created | FeedCorrected | Accepted | Rejected | Withdrawn | Restored | GapClosed | Retrieved
+Event = Created | FeedCorrected | Accepted | Rejected | Withdrawn | Dismissed | Restored | GapClosed | Retrieved
 
 
 def objects_of(event: Event) -> list[Stored]:

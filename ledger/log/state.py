@@ -10,6 +10,7 @@ from ledger.log.entry import Entry, entry_key
 from ledger.log.events import (
     Accepted,
     Created,
+    Dismissed,
     FeedCorrected,
     Gap,
     GapClosed,
@@ -50,6 +51,10 @@ class Quarantine:
     event: Rejected
     resolved_by: Entry | None = None
 
+    @property
+    def is_given_up(self) -> bool:
+        return self.resolved_by is not None and isinstance(self.resolved_by.event, Withdrawn | Dismissed)
+
 
 @dataclass
 class State:
@@ -63,7 +68,7 @@ class State:
     set_aside: set[str] = field(default_factory=set)  # editions that an operator took out, or gave up on
     gaps: dict[str, Gap] = field(default_factory=dict)  # the open ones, by `before`
     skips: list[Gap] = field(default_factory=list)  # of every edition withdrawn from quarantine
-    gap_fillers: set[str] = field(default_factory=set)  # editions that have closed a gap
+    gap_fillers: dict[str, str] = field(default_factory=dict)  # each edition that closed a gap, and that gap
     revisions: list[Revision] = field(default_factory=list)
     quarantines: list[Quarantine] = field(default_factory=list)
     retrievals: list[Retrieval] = field(default_factory=list)  # in log order; no revision touches them
@@ -90,6 +95,8 @@ class State:
                 self._revise(event.edition, None)
                 self._open(event.gap)
                 self.skips += filter(None, [event.gap])
+                self._resolve(event.edition, entry)
+            case Dismissed():
                 self._resolve(event.edition, entry)
             case Restored():
                 self._restore(entry, event)
@@ -136,7 +143,11 @@ class State:
         for edition, release_id in event.editions.items():
             self._revise(edition, self.loads[release_id].event.release if release_id else None)
         self.gaps = {gap.before: gap for gap in event.gaps}
-        self.gap_fillers.clear()
+        self.gap_fillers = {edition: gap for edition, gap in self.gap_fillers.items() if gap not in self.gaps}
+        self.set_aside -= {*event.reopened}
+        for quarantine in self.quarantines:
+            if quarantine.event.edition in event.reopened:
+                quarantine.resolved_by = None
         self.feed = event.feed or self.feed
 
     def _revise(self, edition: str, release: Release | None) -> None:
@@ -153,7 +164,7 @@ class State:
 
     def _close(self, before: str, filler: str) -> None:
         self.gaps.pop(before, None)
-        self.gap_fillers.add(filler)
+        self.gap_fillers[filler] = before
 
     def _resolve(self, edition: str, entry: Entry) -> None:
         for quarantine in self.in_quarantine:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from ledger.errors import Refused
 from ledger.faults import Unfit
-from ledger.log.events import Accepted, Gap, GapClosed, LabelCounts, Recipe, Release, SchemaChange, Withdrawn
+from ledger.log.events import Accepted, Gap, GapClosed, LabelCounts, Recipe, Release, SchemaChange
 from ledger.log.state import State
 from ledger.rules.request import Request
 from ledger.rules.schemas import schema_difference
@@ -20,12 +20,11 @@ def replay(state: State, request: Request, edition: str, release_id: str) -> str
         return None
     if release_id in state.loads and standing:
         return f"{edition} was accepted before and has since been replaced; `replace` would go back to it."
-    dismissed = (
-        each.event.release_id == release_id and each.resolved_by and isinstance(each.resolved_by.event, Withdrawn)
-        for each in state.quarantines
-    )
-    if release_id in state.loads or any(dismissed):
-        return f"{edition} was seen before and has since been withdrawn; `backfill` would load it."
+    if release_id in state.loads or any(
+        each.event.release_id == release_id and each.is_given_up for each in state.quarantines
+    ):
+        verb = "replace" if standing else "backfill"
+        return f"This release of {edition} was seen before and has since been withdrawn; `{verb}` would load it."
     return None
 
 

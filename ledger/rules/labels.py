@@ -70,6 +70,7 @@ def classify(
 
     # A missed edition can hide an award from us, but cannot make one that we have seen new.
     impossible = rows[published[rows] == NEW]
+    shown = sorted(impossible if len(impossible) else rows, key=observed.rows.__getitem__)[: limits.EXAMPLES]
     examples: list[Example] = [
         {
             "row": int(observed.rows[at]),
@@ -78,15 +79,14 @@ def classify(
             "reconstructed": LABELS[labels[at]],
             "last_edition": None if last.places[at] == NEVER else editions[last.places[at]],
         }
-        for at in sorted(impossible if len(impossible) else rows, key=observed.rows.__getitem__)[: limits.EXAMPLES]
+        for at in shown
     ]
     first = examples[0]
     seen = f"it was last observed in {first['last_edition']}" if first["last_edition"] else "it was never observed"
-    verdict = (
-        "No missed edition can make a known award new."
-        if len(impossible)
-        else "Only a missed edition would explain that."
-    )
+    verdict = "No missed edition can make a known award new."
+    if not len(impossible):
+        has_room = _has_room(None if (place := last.places[shown[0]]) == NEVER else editions[place], edition, editions)
+        verdict = f"Only a missed edition would explain that{'' if has_room else ', yet no day since then is missing'}."
     raise Unfit(
         "known-award-labelled-new" if len(impossible) else "unexplained-labels",
         f"{observed.file} has {counted(len(rows), 'label')} in disagreement with the history. In row {first['row']:,}, "

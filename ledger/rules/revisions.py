@@ -3,15 +3,19 @@
 from ledger.columns import fold
 from ledger.errors import Refused, listed
 from ledger.feeds.feed import Feed
-from ledger.log.events import FeedCorrected, Restored, Withdrawn
+from ledger.log.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.log.state import State
 from ledger.rules.acceptance import gap_before
 
 
-def withdraw(state: State, edition: str, reason: str) -> Withdrawn | None:
+def withdraw(state: State, edition: str, reason: str, *, quarantined: bool = False) -> Withdrawn | Dismissed | None:
+    """With `quarantined`, only what is in quarantine goes: an accepted release of the edition stays."""
+    is_held = any(each.event.edition == edition for each in state.in_quarantine)
     if edition in state.releases:
+        if quarantined:
+            return Dismissed(edition=edition, reason=reason) if is_held else None
         return Withdrawn(edition=edition, reason=reason)
-    if any(each.event.edition == edition for each in state.in_quarantine):
+    if is_held:
         return Withdrawn(edition=edition, reason=reason, gap=gap_before(state, edition, reason, skipped=True))
     if edition in state.set_aside:
         return None
@@ -25,21 +29,22 @@ def restore(state: State, then: State, reason: str) -> Restored | None:
     since = [load.event for load in state.appended if load.entry.number > then.checkpoint]
     wanted = {release.edition: release.id for release in (*then.releases.values(), *(each.release for each in since))}
     standing = {edition: release.id for edition, release in state.releases.items()}
-    editions = {
-        each: wanted.get(each) for each in sorted({*wanted, *standing}) if wanted.get(each) != standing.get(each)
-    }
-    if not editions and then.feed == state.feed:
+    editions = {each: wanted.get(each) for each in sorted(wanted | standing) if wanted.get(each) != standing.get(each)}
+
+    # Skipping a quarantined edition is undone too. But once later editions stand behind it, it is a real gap.
+    skipped = [gap for gap in state.skips[len(then.skips) :] if gap.before not in wanted]
+    holes = [gap for gap in skipped if gap.before < max(wanted, default="")]
+    ever_accepted = {load.event.release.edition for load in state.loads.values()}
+    reopened = ({gap.before for gap in skipped if gap not in holes} & state.set_aside) - ever_accepted - then.set_aside
+    if not editions and not reopened and then.feed == state.feed:
         return None
-    # An edition that was skipped is still missing, so its gap stays.
-    kept = [
-        *(each.gap for each in since if each.gap),
-        *(gap for gap in state.skips[len(then.skips) :] if gap.before not in wanted),
-    ]
+    gaps = {gap.before: gap for gap in (*holes, *(each.gap for each in since if each.gap))} | then.gaps
     return Restored(
         reason=reason,
         version=then.history_version,
         editions=editions,
-        gaps=tuple(({gap.before: gap for gap in kept} | then.gaps).values()),
+        gaps=tuple(gaps.values()),
+        reopened=tuple(sorted(reopened)),
         feed=None if then.feed == state.feed else then.feed,
     )
 
@@ -61,6 +66,18 @@ def require_same_identity(state: State, feed: Feed) -> None:
     old, new = _identity(state.feed), _identity(feed)
     if state.loads and (changed := [f"`{setting}`" for setting in old if old[setting] != new[setting]]):
         raise Refused(f"Changing {listed(changed)} would change the key or hash of stored rows. Start a new ledger.")
+    hashed = {*state.recipe.columns} if state.recipe else set()
+    if unhashable := sorted(hashed & feed.bookkeeping_columns):
+        raise Refused(
+            f"The content hash of stored rows covers {listed(map(repr, unhashable))}, so that cannot become a label "
+            "or bookkeeping. Start a new ledger."
+        )
+    for release in (load.event.release for load in state.loads.values()):
+        if stored := [name for name in release.header if fold(feed.our_names([name])[0]) != fold(name)]:
+            raise Refused(
+                f"{listed(map(repr, stored))} is a column of its own in "
+                f"{release.edition}, so it cannot become an alias."
+            )
 
 
 def _identity(feed: Feed) -> dict[str, object]:

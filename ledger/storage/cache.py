@@ -17,9 +17,9 @@ _UNUSED_SECONDS = 7 * 24 * 3600
 
 
 class Cache:
-    def __init__(self, root: Path | None = None) -> None:
-        base = root or Path(os.environ.get("AWARD_LEDGER_CACHE") or user_cache_path("award-ledger"))
-        self.root = base.absolute() / "cache-1"  # a folder that is ours alone, since we delete in it
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or Path(os.environ.get("AWARD_LEDGER_CACHE") or user_cache_path("award-ledger"))
+        self.root = self.folder.absolute() / "cache-1"  # a folder that is ours alone, since we delete in it
         self._pruned = False
 
     def use(self, key: str) -> Path:

@@ -7,6 +7,8 @@ from ledger.storage.store import Listed, Store
 
 
 class Rehearsal(Store):
+    is_lasting = False
+
     def __init__(self, real: Store, scratch: Path) -> None:
         self.url = real.url
         self._real = real

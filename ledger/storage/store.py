@@ -33,6 +33,7 @@ class Store(ABC):
     """
 
     url: str
+    is_lasting = True  # if not, nothing derived is worth saving
 
     @abstractmethod
     def read(self, key: str) -> bytes | None:

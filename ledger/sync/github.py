@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ledger.editions import day_after
 from ledger.errors import Damaged, LedgerError, OutcomeUnknown, Quarantined, Refused, Unavailable, counted, listed
 from ledger.intake.delivery import Delivery
 from ledger.intake.pins import add_pins
@@ -143,10 +142,9 @@ class GitHubSync:
             run.leave(Pending(offer.edition, cause, Refused(f"{problem}\n{self._revision_advice(offer)}")))
         except Quarantined as error:
             advice = self._revision_advice(offer) if error.cause == cause else "It is left to the publisher to mend."
-            if cause == "older":
-                advice += f"\nTo do without it:\n{run.revision('withdraw', offer.edition)}"
-            elif error.cause != cause:
-                advice += f"\nTo look only at later releases meanwhile:\n{run.command(since=day_after(offer.edition))}"
+            if cause == "older" or error.cause != cause:
+                only = ["--quarantined"] * (cause == "reissued")
+                advice += f"\nTo do without it:\n{run.revision('withdraw', offer.edition, *only)}"
             run.leave(Pending(offer.edition, error.cause, run.reworded(error, advice)))
         except Incomplete as error:
             run.warn(f"{error} It is left for the next run.")

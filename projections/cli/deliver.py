@@ -1,6 +1,5 @@
 """The command that loads a warehouse."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -62,6 +61,3 @@ def _text(result: "Delivered") -> str:
         f"{effect.retracted:,} retracted{cleared}.\n{equal}\n\n"
         + table_text(("", "total", "parsed", "blank", "malformed"), amounts, right=[1])
     )
-
-
-COMMANDS: list[Callable[..., None]] = [deliver]

@@ -10,7 +10,7 @@ from typer import Argument
 def demo(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A new or empty folder.")] = Path("award-ledger-demo"),
 ) -> None:
-    """Load a few synthetic releases, and see what the ledger is for."""
+    """See what the ledger is for, on synthetic releases."""
     from projections.cli.running import watching
     from projections.cli.terminal import say, table_text
     from projections.demo.building import build_demo

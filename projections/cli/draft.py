@@ -1,6 +1,5 @@
 """The command that drafts a feed."""
 
-from collections.abc import Callable
 from typing import Annotated
 
 from typer import Argument, Option
@@ -39,6 +38,3 @@ def draft_feed(
     sys.stdout.buffer.flush()
     for point in draft.open_points:
         warn(f"{point.status.upper()} {point.setting}{f' = {point.value!r}' * point.is_filled}: {point.note}")
-
-
-FEED_COMMANDS: dict[str, Callable[..., None]] = {"draft": draft_feed}

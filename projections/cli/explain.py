@@ -1,6 +1,5 @@
 """Commands that explain what changed."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -55,6 +54,3 @@ def report(
         say_json({**asdict(Point.of(views.history)), "file": str(file), "bytes": size})
     else:
         say(f"Wrote {file} ({size:,} bytes).")
-
-
-COMMANDS: list[Callable[..., None]] = [award, report]

@@ -12,30 +12,16 @@ from ledger.errors import LedgerError, Unavailable
 from projections.cli import deliver, demo, draft, explain, inspect, load, publish, read, revise, sync, transactions
 
 COMMANDS: list[Callable[..., None]] = [
-    demo.demo,
-    load.init,
-    load.pin,
-    load.append,
-    *sync.COMMANDS,
-    revise.backfill,
-    revise.replace,
-    revise.withdraw,
-    revise.restore,
-    inspect.log,
-    inspect.verify,
-    read.summary,
-    read.suppliers,
-    read.query,
-    read.diff,
-    *explain.COMMANDS,
-    *transactions.COMMANDS,
-    read.rebuild,
-    *publish.COMMANDS,
-    *deliver.COMMANDS,
+    *(demo.demo, load.init, load.pin, load.append, sync.sync, sync.fresh),
+    *(revise.backfill, revise.replace, revise.withdraw, revise.restore),
+    *(inspect.log, inspect.verify),
+    *(read.summary, read.suppliers, read.query, read.diff, read.rebuild),
+    *(explain.award, explain.report, transactions.transactions),
+    *(publish.publish, publish.export, deliver.deliver),
 ]
 FEED_COMMANDS: dict[str, Callable[..., None]] = {
     "show": load.show_feed,
-    **draft.FEED_COMMANDS,
+    "draft": draft.draft_feed,
     "correct": revise.correct_feed,
 }
 

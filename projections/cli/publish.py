@@ -1,6 +1,5 @@
 """Commands that hand a history to people who do not run the ledger."""
 
-from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated
 
@@ -124,6 +123,3 @@ def _pack_text(pack: "Pack") -> str:
             f"Evidence: {pack.receipt.evidence_sha256}",
         ]
     )
-
-
-COMMANDS: list[Callable[..., None]] = [publish, export]

@@ -69,12 +69,15 @@ def withdraw(
     ledger: options.LedgerUrl,
     edition: Annotated[str, Argument(metavar="EDITION", help="An exact edition, accepted or in quarantine.")],
     reason: options.Reason,
+    quarantined: Annotated[
+        bool, Option("--quarantined", help="Only what is in quarantine; keep what was accepted.")
+    ] = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
     """Take an edition out of the history."""
     with _revising(ledger, dry_run, as_json) as target:
-        target.withdraw(edition, reason=reason)
+        target.withdraw(edition, reason=reason, quarantined=quarantined)
 
 
 def restore(
@@ -104,7 +107,7 @@ def correct_feed(
 @contextmanager
 def _revising(url: str, dry_run: bool, as_json: bool) -> Iterator["Ledger"]:
     from ledger.api import Ledger
-    from ledger.errors import Refused
+    from ledger.errors import LedgerError, Refused
     from projections.cli.running import writing
     from projections.cli.terminal import say
     from projections.cli.texts import difference_text
@@ -121,8 +124,13 @@ def _revising(url: str, dry_run: bool, as_json: bool) -> Iterator["Ledger"]:
                 yield target
             except Refused as error:  # earlier releases of the same command may have been committed
                 refusal = error
-            difference = terminal.result["impact"] = impact(target, terminal.outcomes)
-            if difference and not as_json:
+            try:
+                terminal.result["impact"] = impact(target, terminal.outcomes)
+            except LedgerError as error:
+                if dry_run:
+                    raise
+                terminal.warning(f"The revision is committed, but its impact cannot be shown: {error}")
+            if (difference := terminal.result["impact"]) and not as_json:
                 say(f"\n{difference_text(difference)}")
             if refusal:
                 raise refusal

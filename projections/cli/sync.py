@@ -1,6 +1,5 @@
 """Commands for a scheduler and its monitor."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
@@ -84,6 +83,3 @@ def _as_json(found: "Freshness") -> dict[str, object]:
         "age_seconds": None if found.age is None else int(found.age.total_seconds()),
         "max_age_seconds": int(found.max_age.total_seconds()),
     }
-
-
-COMMANDS: list[Callable[..., None]] = [sync, fresh]

@@ -1,6 +1,5 @@
 """The command that stores award actions and reconciles them."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -117,6 +116,3 @@ def _text(result: "Reconciliation") -> str:
     if result.statuses["differs"]:
         lines += ["", "A download holds only the actions that its filters matched. The API gives all of an award's."]
     return "\n".join(lines)
-
-
-COMMANDS: list[Callable[..., None]] = [transactions]

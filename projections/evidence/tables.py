@@ -97,7 +97,8 @@ def _review_rows(limit: int) -> str:
             FROM (SELECT award_id, edition, content_hash, {measures} FROM memberships) AS earlier
             JOIN (FROM memberships WHERE reconstructed_change = 'updated') AS later
               ON earlier.award_id = later.award_id AND earlier.edition = later.previous_edition
-            ORDER BY abs(obligated_net_change) DESC NULLS LAST, later.award_id, later.edition LIMIT {limit:d}
+            ORDER BY abs(later.obligated - earlier.obligated) DESC NULLS LAST, later.award_id, later.edition
+            LIMIT {limit:d}
         )
         SELECT chosen.*, field_groups, fields
         FROM chosen LEFT JOIN (

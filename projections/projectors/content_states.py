@@ -10,7 +10,7 @@ def _project(scan: Scan) -> str:
     return f"""
         SELECT _position, _position = min(_position) OVER state AS is_first,
                max(_release) OVER state AS last_release, count(*) OVER state AS membership_count
-        FROM {scan.observations} WINDOW state AS (PARTITION BY award_id, content_hash) QUALIFY membership_count > 1
+        FROM {scan.keys} WINDOW state AS (PARTITION BY award_id, content_hash) QUALIFY membership_count > 1
     """
 
 

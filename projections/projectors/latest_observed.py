@@ -9,7 +9,7 @@ def _project(scan: Scan) -> str:
     """Only the awards seen more than once need a row here."""
     return f"""
         SELECT _position, first(_release) OVER award AS first_release, lead(_position) OVER award IS NULL AS is_latest
-        FROM {scan.observations} WINDOW award AS {BY_AWARD} QUALIFY first_release < _release OR NOT is_latest
+        FROM {scan.keys} WINDOW award AS {BY_AWARD} QUALIFY first_release < _release OR NOT is_latest
     """
 
 

@@ -12,12 +12,12 @@ from projections.scan import Scan
 
 
 def _repeats(scan: Scan) -> str:
-    obligation = scan.role("obligated")
+    narrow = f"SELECT _position, _release, award_id, content_hash, {scan.role('obligated')} AS obligation"
     return f"""
         SELECT _position, _release, lag(_position) OVER award AS previous_position,
                award_id, content_hash, lag(content_hash) OVER award AS previous_hash,
-               {obligation} AS obligation, lag({obligation}) OVER award AS previous_obligation
-        FROM {scan.observations} WINDOW award AS {BY_AWARD} QUALIFY previous_position IS NOT NULL
+               obligation, lag(obligation) OVER award AS previous_obligation
+        FROM ({narrow} FROM {scan.observations}) WINDOW award AS {BY_AWARD} QUALIFY previous_position IS NOT NULL
     """
 
 

@@ -72,7 +72,7 @@ class Benchmark:
         require_same(window.json, self._cold("summary", "--json").json)
         editions = [release.name for release in self.releases[: self.year : max(1, self.year // 9)]]
         warm = max(float(python("-c", _SUMMARY, ledger, edition).out) for edition in editions)
-        note = f"{warm:.2f} s without start-up, at worst; {window.json['seconds'] / warm:.1f}x faster than the window query"
+        note = f"{warm:.2f} s without start-up, at worst; {window.json['seconds'] / warm:.1f}x faster"
         report("`summary`, warm", ours("summary", ledger), note=note)
         self._cold("suppliers")
         self._cold("award", pq.read_table(next(plain.iterdir()), columns=["award_id"])[0][0].as_py())

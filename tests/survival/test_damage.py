@@ -16,6 +16,7 @@ from projections.views import Views
 from tests.support.command import all_views, files_in, run
 from tests.support.effort import EFFORT, SEED
 from tests.support.faults import flipped
+from tests.support.releases import Publisher, award
 from tests.support.scenario import Scenario, copy_store
 
 DAMAGE = {
@@ -106,6 +107,16 @@ def test_a_stale_index_and_snapshot_are_not_believed(scenario, folder, tmp_path)
     assert named(folder, deep=True) == []
     (outcome,) = Ledger(folder).backfill(scenario.days[6], pins=scenario.pins, reason="a test")
     assert (outcome.labels.new, outcome.labels.updated) == (1, 1)
+
+
+def test_an_index_from_before_a_replacement_is_not_believed(scenario, folder, tmp_path):
+    stale, reissuer = shutil.copytree(folder / "index", tmp_path / "stale"), Publisher(tmp_path)
+    reissue = reissuer.publish("2026-03-06", award("B8"))
+    Ledger(folder).replace(reissue, pins=reissuer.pins, reason="a test")
+    shutil.rmtree(folder / "index")
+    shutil.copytree(stale, folder / "index")
+    (outcome,) = scenario.write("append", Ledger(folder))
+    assert outcome.labels.new == 0  # B8 is known only from the replacement
 
 
 def test_another_ledgers_snapshot_is_not_believed(scenario, folder, tmp_path):

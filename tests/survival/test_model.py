@@ -135,10 +135,21 @@ class Machine(RuleBasedStateMachine):
         kept = {
             edition: gap for _, edition, release, gap in since if gap and (release or edition not in after.releases)
         }
-        after.gaps = kept | after.gaps
+        beyond = {
+            edition for edition, (_, skipped) in kept.items() if skipped and edition > max(after.releases, default="")
+        }
+        after.gaps = {edition: gap for edition, gap in kept.items() if edition not in beyond} | after.gaps
+        earlier_skips = {edition for at, edition, release, _ in self.lasting if at <= end and not release}
+        ever_accepted = {folder.name for folder in self.accepted}
+        reopened = (beyond & self.set_aside) - ever_accepted - (earlier_skips & self.checkpoints[end].gaps.keys())
+        self.set_aside -= reopened
+        self.in_quarantine |= {(folder.name, folder) for folder, _ in self.failures if folder.name in reopened}
+        self.dismissed = {folder for folder in self.dismissed if folder.name not in reopened}
         is_same = (after.releases, after.supplier_column) == (self.now.releases, self.now.supplier_column)
         self.set_aside = (self.set_aside | {*self.now.releases}) - {*after.releases}
-        self.expect(None if is_same else after, self.ledger.restore(history_version=version, reason="a test"))
+        self.expect(
+            None if is_same and not reopened else after, self.ledger.restore(history_version=version, reason="a test")
+        )
 
     @rule(column=st.sampled_from(["supplier", "note"]))
     def correct_feed(self, column):
