@@ -32,7 +32,7 @@ from ledger.storage.opening import open_store
 from ledger.storage.rehearsal import Rehearsal
 from ledger.storage.store import Store
 from ledger.storage.urls import Url
-from ledger.verification import Verification, verify
+from ledger.verification.verify import Verification, verify
 
 Revising = Withdrawn | Dismissed | Restored | FeedCorrected
 

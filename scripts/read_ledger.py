@@ -24,7 +24,8 @@ def checked(data: bytes, digest: str, name: object) -> bytes:
 
 def history(ledger: Path, checkpoint: int | None) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The feed, and the releases in edition order."""
-    feed, accepted, editions, previous = {}, {}, {}, b""
+    feed: dict[str, Any] = {}
+    accepted, editions, previous = {}, dict[str, str | None](), b""
     for number, path in enumerate(sorted((ledger / "log").glob("[0-9]*.json"))):
         if checkpoint is not None and number > checkpoint:
             break

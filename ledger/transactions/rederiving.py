@@ -10,11 +10,11 @@ from ledger.errors import Damaged, LedgerError
 from ledger.intake.locations import LocalLocation
 from ledger.log.events import Retrieved
 from ledger.observer import Observer
-from ledger.rederiving import unpack
 from ledger.segments import read_segment
 from ledger.storage.objects import Objects
 from ledger.transactions.download import Download
 from ledger.transactions.staging import Staging
+from ledger.verification.rederiving import unpack
 
 
 def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:

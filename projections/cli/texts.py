@@ -8,7 +8,7 @@ from ledger.faults import clipped
 from ledger.feeds.feed import Feed
 from ledger.log.history import History
 from ledger.notes import span
-from ledger.verification import Verification
+from ledger.verification.verify import Verification
 from projections.cli.terminal import table_text
 from projections.money import money
 from projections.story import Step

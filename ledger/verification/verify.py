@@ -18,9 +18,9 @@ from ledger.log.entry import Entry, decode, entry_key, entry_number
 from ledger.log.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
-from ledger.rederiving import rederive
 from ledger.storage.store import sha256
 from ledger.transactions.rederiving import rederive_transactions
+from ledger.verification.rederiving import rederive
 
 _PARALLEL = 4
 _DERIVED = "It is derived, and can be deleted"

@@ -1,0 +1,1 @@
+"""Checking a ledger against its own log."""
