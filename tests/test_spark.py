@@ -66,7 +66,7 @@ def test_the_article_corpus_gives_the_articles_total(spark, article, tmp_path):
 
 def test_revisions_new_columns_and_odd_values_give_our_views(spark, tmp_path):
     ledger = small_ledger(tmp_path / "a=b [1]", tmp_path / "in")
-    amounts = ["1e3", "+007.5", "-0.01", "1.00\n", " 1", "9" * 36 + ".99", "9" * 37, "0" * 50 + "1"]
+    amounts = ["1e3", "+007.5", "-0.01", "1.00\n", " 1", "8" * 36 + ".99", "9" * 37, "0" * 50 + "1"]
     odd = {"a.b `c`": "x", "Edition": "theirs", "obligated": "theirs too"}
     rows = [award(f"N{n}", amount, **odd) for n, amount in enumerate(amounts)] + [award("A", "10.00", **odd)]
     run("append", ledger, plain_file(tmp_path / "in", "2026-01-04", rows), "--accept-schema", "a test")

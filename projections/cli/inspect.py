@@ -7,7 +7,7 @@ from typer import Argument, Option
 from projections.cli import options
 
 if TYPE_CHECKING:
-    from ledger.verification import Verification
+    from ledger.verification.verify import Verification
     from projections.evidence.checking import ReceiptCheck
 
 

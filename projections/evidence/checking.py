@@ -14,7 +14,7 @@ from ledger.observer import Observer
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
-from ledger.verification import Problem
+from ledger.verification.verify import Problem
 from projections.evidence.receipt import PACK_RECEIPT, Evidence, Output, Receipt
 from projections.publishing import layout
 from projections.publishing.layout import Pointer
