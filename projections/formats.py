@@ -31,7 +31,7 @@ def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) ->
     """Returns the number of rows."""
     schema, batches = batches_of(relation)
     rows = 0
-    with {"csv": _csv, "json": _json, "parquet": _parquet}[format](file, schema) as write_batch:
+    with {"csv": csv_writer, "json": _json, "parquet": _parquet}[format](file, schema) as write_batch:
         for batch in batches:
             write_batch(batch)
             rows += len(batch)
@@ -124,7 +124,7 @@ def _json(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
 
 
 @contextmanager
-def _csv(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
+def csv_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
     names = _defused(pa.array(schema.names, pa.string())).to_pylist()
 
     def for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:

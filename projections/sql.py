@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -79,7 +80,7 @@ def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]
     except duckdb.IOException as error:
         raise Unavailable(f"{task} could not finish: {error}") from error
     except duckdb.Error as error:
-        if "Overflow in HUGEINT" in str(error):
+        if re.search("Overflow in (HUGEINT|.* of DECIMAL)", str(error)):
             raise Refused(
                 f"{task} met a total past the 36 digits of {MONEY}. Query `memberships` by `abs(obligated)` or "
                 "another measure to find the amounts, and replace or withdraw their edition."

@@ -93,7 +93,7 @@ def _write_latest_observed(views: Views, staging: Path) -> Output:
     path, rows = staging / "latest_observed.csv", 0
     with views.working(f"Writing {path.name}"), path.open("wb") as file:
         schema, batches = by_award(views, "latest_observed", staging)
-        with formats._csv(file, schema) as write_batch:
+        with formats.csv_writer(file, schema) as write_batch:
             for batch in batches:
                 write_batch(batch)
                 rows += len(batch)
