@@ -52,6 +52,7 @@ class Compared(Struct, frozen=True, kw_only=True):
     first_action_date: date | None
     later_actions: int
     retrieved_at: datetime | None
+    retrieved_from: str | None
 
 
 class Reconciliation(Struct, frozen=True, kw_only=True):
@@ -107,7 +108,7 @@ def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | No
     named = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
     return views.connection.sql(f"""
         WITH retrieved AS MATERIALIZED (
-            SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at,
+            SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at, retrieved_from,
                    amount IS NULL AND amount_text IS NOT NULL AS is_unparsed
             FROM ({newest_retrievals(views.history, views.ledger.context.objects)})
         ),
@@ -125,7 +126,7 @@ def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | No
             SELECT award_id, balance, edition, cutoff, count(*) FILTER (counts) AS actions,
                    sum(amount) FILTER (counts) AS actions_total, min(action_date) AS first_action_date,
                    count(*) FILTER (is_action AND NOT counts) AS later_actions, max(retrieved_at) AS retrieved_at,
-                   count(*) FILTER (counts AND is_unparsed) AS unparsed
+                   count(*) FILTER (counts AND is_unparsed) AS unparsed, max(retrieved_from) AS retrieved_from
             FROM (SELECT *, is_action AND (cutoff IS NULL OR action_date <= cutoff) AS counts FROM dated)
             GROUP BY award_id, balance, edition, cutoff
         )
@@ -138,7 +139,7 @@ def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | No
                     ELSE 'differs' END AS status,
                balance, edition, cutoff, actions, actions_total,
                CASE WHEN unparsed = 0 THEN balance - actions_total END AS balance_minus_actions,
-               first_action_date, later_actions, retrieved_at
+               first_action_date, later_actions, retrieved_at, retrieved_from
         FROM summed
         {"" if award_ids else "WHERE edition IS NOT NULL OR actions > 0  -- or a mistyped id would be listed for good"}
     """)

@@ -1,9 +1,11 @@
 """Award actions: stored from a download or the API, superseded by time, and set against balances."""
 
 import csv
+import re
 import zipfile
 from collections import defaultdict
 from datetime import date
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -17,7 +19,10 @@ from ledger.transactions import endpoint, retrieving
 from ledger.transactions.rederiving import rederive_transactions
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.web import skipping_waits
+from projections import fields, reconciliation, timeline
 from projections.reconciliation import Terms, comparison
+from projections.report import changes
+from projections.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run
@@ -303,7 +308,10 @@ def test_an_empty_retrieval_supersedes_and_an_unknown_award_is_named(ledger, tmp
     run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", [action(A), action(B)]))
     api.awards = {A: []}
     (outcome,) = fetch_transactions(Ledger(ledger), [A, "CONT_AWD_TY/PO?"])
-    assert outcome.notes == ("Unknown to USAspending, so without transactions (ids are exact): CONT_AWD_TY/PO?.",)
+    assert outcome.notes == (
+        "Unknown to USAspending, so without transactions (ids are exact): CONT_AWD_TY/PO?.",
+        f"Dropped 1 stored action of 1 award ({A}), which this retrieval lacks. --checkpoint 3 reads as before.",
+    )
     run("transactions", ledger, "--file", download(tmp_path, "2026-03-02", [action(A)]))
 
     assert stored(ledger) == [(B, "0", "1.00")]
@@ -376,3 +384,66 @@ def test_segments_are_made_again_from_their_raw_files(ledger, tmp_path, api):
         rederive_transactions(event, "the entry", opened.context.objects)
         with pytest.raises(Damaged, match="does not hold the transactions"):
             rederive_transactions(replace(event, segments=other.segments), "the entry", opened.context.objects)
+
+
+def test_a_download_filtered_by_date_does_not_displace_the_whole_set(ledger, tmp_path):
+    whole = [action(A, "0", "100", "2024-05-01"), action(A, "1", "-30", "2026-02-02"), action(B, day="2020-01-01")]
+    run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", whole))
+    before, files, this_year = stored(ledger), files_in(ledger), download(tmp_path, "2026-03-02", whole[1:2])
+
+    refusal = run("transactions", ledger, "--file", this_year, expect=1).err
+    assert f"2026-02-02 only, and would drop 1 stored action of 1 award ({A})" in refusal
+    assert files_in(ledger) == files
+
+    printed = run("transactions", ledger, "--file", this_year, "--accept-truncated", "deleted at source").out
+    assert "deleted at source" in printed
+    assert "--checkpoint 3 reads as before" in printed
+    assert (stored(ledger), stored(ledger, "--checkpoint", 3)) == (before[1:], before)
+
+
+def test_actions_that_a_retrieval_drops_are_counted_once(ledger, tmp_path, api):
+    whole = [action(A, modification) for modification in "012"]
+    run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", whole))
+    fewer = run("transactions", ledger, "--file", download(tmp_path, "2026-03-03", whole[:2])).out
+    assert f"Dropped 1 stored action of 1 award ({A})" in fewer
+    assert "Dropped" not in run("transactions", ledger, "--file", download(tmp_path, "2026-03-02", whole[:1])).out
+    api.awards[A] = []
+    assert "Dropped 2 stored actions" in run("transactions", ledger, A).out
+
+
+def test_a_difference_is_blamed_only_on_what_can_explain_it(ledger, tmp_path, api):
+    old = run("transactions", ledger, "--file", download(tmp_path, "2026-02-01", [action(A, amount="100")])).out
+    assert "older than the balance" in old
+    assert "its filters" in old
+    api.awards[A] = [action(A, amount="100")]
+    fresh = run("transactions", ledger, A).out
+    assert "1 differs" in fresh
+    assert not re.search("older than|its filters", fresh)
+
+
+def test_a_timeline_shows_an_unparsed_action_as_delivered(ledger, api):
+    api.awards[A] = [action(A, amount="1.005")]
+    run("transactions", ledger, A)
+    assert "1.005 (unparsed)" in run("award", ledger, A).out
+
+
+def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
+    source = "".join(Path(module.__file__).read_text() for module in (changes, fields, reconciliation, timeline))
+    named = re.findall(r"(?:AS|WINDOW|lambda) ([a-z_]+)", source) + re.findall(r"([a-z_]+) AS ", source)
+    words = {*named} - OUR_COLUMNS - {*award("")}
+    api.awards[A] = [action(A, amount="70")]
+
+    def results(name, extra):
+        for day, amount in (("2026-02-01", "100"), ("2026-02-02", "60")):
+            plain_file(tmp_path / f"{name} files", day, [award(A, amount, **extra), award(B, **extra)])
+        ledger = Ledger.init(tmp_path / name, api.feed(tmp_path))
+        ledger.append(tmp_path / f"{name} files")
+        (found,) = reconciled(ledger.url)["unreconciled"]
+        with Views(ledger) as views:
+            seen = [
+                (each.fields, each.balances, len(each.sources)) for each in timeline.timeline(views, A).observations
+            ]
+            return found | {"retrieved_at": None}, seen, changes.changes(views)
+
+    assert {"before", "balance", "counts", "file"} <= words
+    assert results("clashing", dict.fromkeys(words, "true")) == results("clean", {})

@@ -21,4 +21,4 @@ def retrieval_notes(event: Retrieved) -> Iterator[str]:
     if event.unparsed_amounts:
         yield f"{counted(event.unparsed_amounts, 'unparsed amount')}: kept as text, and NULL in totals."
     if event.truncation_reason:
-        yield f"Accepted at the source's row limit: {event.truncation_reason}"
+        yield f"Accepted although it may lack actions: {event.truncation_reason}"

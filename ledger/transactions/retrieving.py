@@ -15,19 +15,20 @@ from ledger.api import Ledger
 from ledger.context import Context
 from ledger.editions import EXAMPLE, edition_at, now, parse_moment
 from ledger.errors import Refused, WrongUsage, counted, listed
+from ledger.faults import clipped
 from ledger.feeds.feed import Feed
 from ledger.intake.locations import locate
 from ledger.intake.spool import Copy, Spool
 from ledger.log.events import Retrieved, SourceFile
 from ledger.log.state import Retrieval, State
 from ledger.observer import Outcome
-from ledger.segments import read_segment
 from ledger.storage.store import sha256
 from ledger.storage.urls import Url, shown
 from ledger.transactions import download
 from ledger.transactions.endpoint import Endpoint, actions_in
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.transactions.staging import Staging
+from ledger.transactions.superseding import Effect, effect_of, standing_actions
 from ledger.web import Web
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
@@ -52,12 +53,15 @@ def load_transactions(
             return context.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
         sources, raw = found.spool.compress()
         event = _event(staging, moment, [_as_transactions(file) for file in sources])
-        if _may_be_truncated(found.name, staging.transactions, accept_truncated):
-            event = replace(event, truncation_reason=accept_truncated)
-        while not context.commit(event, raw | staging.paths):
-            if stored := _stored_before(context.log.state, found, moment):
-                return _already(context, found, stored)
-        return _report(context, event, staging)
+        while not (stored := _stored_before(context.log.state, found, moment)):
+            effect = effect_of(staging, moment, standing_actions(context, staging.award_ids))
+            doubt = _at_row_limit(staging.transactions) or _filtered_by_date(effect)
+            if doubt and not accept_truncated:
+                raise Refused(f"{found.name} {doubt} If it is whole, pass --accept-truncated WHY.")
+            event = replace(event, truncation_reason=accept_truncated if doubt else None)
+            if context.commit(event, raw | staging.paths):
+                return _report(context, event, effect)
+        return _already(context, found, stored)
 
 
 def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome]:
@@ -70,7 +74,7 @@ def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome
             f"The API takes USAspending's generated award ids, which start CONT_, and not {listed(odd)}. "
             "`award-ledger award` finds the id of a PIID."
         )
-    outcomes = []
+    outcomes, standing = [], standing_actions(context, pa.array(wanted, pa.string()))
     with Web(context.observer) as web:
         for start in range(0, len(wanted), BATCH):
             with _staging(ledger) as folder:
@@ -87,7 +91,7 @@ def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome
                 event = replace(_event(staging, moment, sources), source="api", unknown_awards=unknown)
                 while not context.commit(event, raw | staging.paths):
                     pass  # no other entry can make this one wrong: times, not log order, say which stands
-                outcomes.append(_report(context, event, staging))
+                outcomes.append(_report(context, event, effect_of(staging, moment, standing)))
     return outcomes
 
 
@@ -140,15 +144,28 @@ def _already(context: Context, found: download.Download, stored: Retrieval) -> O
     return context.report("unchanged", f"{found.name} was stored at checkpoint {stored.checkpoint}. Nothing changed.")
 
 
-def _may_be_truncated(name: str, rows: int, reason: str | None) -> bool:
-    is_at_limit = rows == download.CUT_AT or not rows % download.PART_ROWS
-    if is_at_limit and not reason:
-        raise Refused(
-            f"{name} has exactly {rows:,} rows, where USAspending cuts a download or starts another part, so its "
-            "awards probably lack actions. Give every part, or download fewer awards at a time. If it is whole, "
-            "pass --accept-truncated WHY."
-        )
-    return is_at_limit
+def _at_row_limit(rows: int) -> str | None:
+    if rows != download.CUT_AT and rows % download.PART_ROWS:
+        return None
+    return (
+        f"has exactly {rows:,} rows, where USAspending cuts a download or starts another part, so its awards "
+        "probably lack actions. Give every part, or download fewer awards at a time."
+    )
+
+
+def _filtered_by_date(effect: Effect) -> str | None:
+    if not len(missed := effect.out_of_range):
+        return None
+    return (
+        f"has actions from {effect.days[0]} to {effect.days[1]} only, and would drop {_actions_of(missed)} from "
+        "other days, since a retrieval replaces an award's whole set. Download again with no date filter, or "
+        "fetch these awards from the API."
+    )
+
+
+def _actions_of(rows: pa.Table) -> str:
+    awards = pc.unique(rows["award_id"]).sort().to_pylist()
+    return f"{counted(len(rows), 'stored action')} of {counted(len(awards), 'award')} ({listed(map(clipped, awards))})"
 
 
 def _as_transactions(file: SourceFile) -> SourceFile:
@@ -173,11 +190,13 @@ def _event(staging: Staging, moment: datetime, files: Iterable[SourceFile]) -> R
     )
 
 
-def _report(context: Context, event: Retrieved, staging: Staging) -> Outcome:
+def _report(context: Context, event: Retrieved, effect: Effect) -> Outcome:
     notes = [*retrieval_notes(event)]
-    newer = [each.event for each in context.log.state.retrievals if each.event.retrieved_at > event.retrieved_at]
-    paths = context.objects.local_all([segment for each in newer for segment in each.segments])
-    theirs = pa.chunked_array([pc.unique(read_segment(path, ["award_id"])["award_id"]) for path in paths], pa.string())
-    if kept := pc.is_in(staging.award_ids, value_set=theirs).true_count:
-        notes.append(f"A newer retrieval stands for {counted(kept, 'award')} of these.")
+    if effect.outdated:
+        notes.append(f"A newer retrieval stands for {counted(effect.outdated, 'award')} of these.")
+    if len(effect.dropped):
+        notes.append(
+            f"Dropped {_actions_of(effect.dropped)}, which this retrieval lacks. "
+            f"--checkpoint {context.log.state.checkpoint - 1} reads as before."
+        )
     return context.report("committed", retrieval_headline(event), notes=notes)

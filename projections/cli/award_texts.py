@@ -1,6 +1,7 @@
 """An award's timeline as people read it."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from ledger.errors import counted
 from ledger.faults import clipped
@@ -78,7 +79,7 @@ def _transactions(timeline: Timeline) -> str:
     rows = [
         (
             *(row[name] for name in ("action_date", "modification", "action_type")),
-            money(row["amount"], signed=True),
+            _amount(row["amount"], row["amount_text"], signed=True),
             clipped(row["description"] or "", _VALUE_WIDTH),
         )
         for row in timeline.transactions
@@ -89,9 +90,13 @@ def _transactions(timeline: Timeline) -> str:
 
 
 def _balance(balance: Balance) -> str:
-    if balance.amount is not None:
-        return money(balance.amount)
-    return "(blank)" if balance.text is None else f"{clipped(balance.text, _VALUE_WIDTH)} (unparsed)"
+    return _amount(balance.amount, balance.text)
+
+
+def _amount(amount: Decimal | None, text: str | None, *, signed: bool = False) -> str:
+    if amount is not None:
+        return money(amount, signed=signed)
+    return "(blank)" if text is None else f"{clipped(text, _VALUE_WIDTH)} (unparsed)"
 
 
 def _net(balance: Balance) -> str:

@@ -22,7 +22,9 @@ def transactions(
         list[str] | None, Option(metavar="CSV", help="Load this download or its zip. Repeat for its parts.")
     ] = None,
     retrieved_at: Annotated[str | None, Option(metavar="TIME", help="For a file whose name has no time.")] = None,
-    accept_truncated: options.AcceptTruncated = None,
+    accept_truncated: Annotated[
+        str | None, Option(metavar="WHY", help="Accept a file that seems cut short or filtered by date.")
+    ] = None,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Only reconcile what is stored.")] = False,
     max_awards: Annotated[int, Option(metavar="N", min=1, help="The most moved awards to fetch.")] = 100,
     cutoff: Annotated[
@@ -113,6 +115,9 @@ def _text(result: "Reconciliation") -> str:
         lines += [f"Not reconciled: {', '.join(others)}.", "", table_text(header, rows)]
     if more := result.awards - result.reconciled - len(result.unreconciled):
         lines.append(f"... and {more:,} more; --limit 0 lists all.")
-    if result.statuses["differs"]:
+    differing = [each for each in result.unreconciled if each.status == "differs"]
+    if stale := sum(f"{each.retrieved_at:%Y-%m-%dT%H:%M:%S}" < str(each.edition) for each in differing):
+        lines += ["", f"The actions of {counted(stale, 'award')} here are older than the balance. Retrieve them again."]
+    if any(each.retrieved_from == "file" for each in differing):
         lines += ["", "A download holds only the actions that its filters matched. The API gives all of an award's."]
     return "\n".join(lines)

@@ -1,0 +1,62 @@
+"""What storing a retrieval would do to the actions that stand."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ledger.context import Context
+from ledger.log.history import History
+from ledger.segments import read_segment
+from ledger.transactions.staging import SCHEMA, Staging
+
+_KEYS = ["award_id", "transaction_id", "action_date"]
+_TIME = pa.timestamp("us", "UTC")
+
+
+@dataclass(frozen=True)
+class Effect:
+    outdated: int  # awards for which a newer retrieval stands
+    dropped: pa.Table  # actions that stand now, and that this retrieval lacks
+    days: tuple[str, str]  # the first and last of its own actions
+
+    @property
+    def out_of_range(self) -> pa.Table:
+        """Where a filter by date explains a missing action better than a deletion does."""
+        day = pc.field("action_date")
+        return self.dropped.filter((day < self.days[0]) | (day > self.days[1]))
+
+
+def standing_actions(context: Context, award_ids: pa.Array) -> pa.Table:
+    """The keys and `retrieved_at` of each award's rows in the newest retrieval that has it."""
+    found = [_dated(SCHEMA.empty_table().select(_KEYS), None)]
+    for each in reversed(History.of(context.log.state, context.log.chain.digests[-1]).retrievals):
+        if not len(award_ids):
+            break
+        segments = (read_segment(context.objects.local(segment), _KEYS) for segment in each.event.segments)
+        rows = pa.concat_tables(_of_awards(segment, award_ids) for segment in segments)
+        found.append(_dated(rows, each.event.retrieved_at))
+        award_ids = award_ids.filter(pc.invert(pc.is_in(award_ids, value_set=pc.unique(rows["award_id"]))))
+    return pa.concat_tables(found)
+
+
+def effect_of(staging: Staging, moment: datetime, standing: pa.Table) -> Effect:
+    theirs = _of_awards(standing, staging.award_ids)
+    is_newer = pc.greater(theirs["retrieved_at"], pa.scalar(moment, _TIME))
+    ours = pa.concat_tables(read_segment(path, _KEYS) for path in staging.paths.values())
+    superseded = theirs.filter(pc.invert(is_newer)).drop_null()
+    days = pc.min_max(ours["action_date"]).as_py()
+    return Effect(
+        outdated=len(pc.unique(theirs.filter(is_newer)["award_id"])),
+        dropped=superseded.join(ours.select(_KEYS[:2]), _KEYS[:2], join_type="left anti"),
+        days=(days["min"], days["max"]),
+    )
+
+
+def _of_awards(rows: pa.Table, award_ids: pa.Array) -> pa.Table:
+    return rows.filter(pc.is_in(rows["award_id"], value_set=award_ids))
+
+
+def _dated(rows: pa.Table, moment: datetime | None) -> pa.Table:
+    return rows.append_column("retrieved_at", pa.repeat(pa.scalar(moment, _TIME), len(rows)))
