@@ -140,3 +140,21 @@ def test_the_total_is_drawn_against_time_and_may_be_negative():
     chart = charts.total_line({"2026-01-01": Decimal(-1000), "2026-01-02": Decimal(0), "2026-01-05": Decimal(1500)})
     assert chart.stroke == "M4.0 100.0H27.0V60.0H96.0V0.0"
     assert [tick.text for tick in chart.y_ticks] == ["-$1K", "-$500", "$0", "$500", "$1K", "$1.5K"]
+
+
+def test_a_field_that_nearly_always_changes_does_not_fill_its_groups_bar(tmp_path):
+    def release(day):
+        stamps = [{MARKUP: f"{day if number else 0}"} for number in range(30)]
+        return [award(f"A{n}", note=f"{day if n < 3 else 0}", **stamp) for n, stamp in enumerate(stamps)]
+
+    ledger = loaded(tmp_path, release(1), release(2))
+    text = text_of(page_of(ledger, tmp_path))
+    assert "Other 3 note (3) Left out of the bars" in text
+    assert f"changes it: {MARKUP} (29). 27 updates changed nothing else." in text
+
+
+def test_money_stays_in_the_bars_however_often_it_changes(tmp_path):
+    releases = ([award(f"A{number}", amount) for number in range(30)] for amount in "12")
+    with Views(loaded(tmp_path, *releases)) as views:
+        found = changes.changes(views)
+    assert ([(each.name, each.updates) for each in found.groups], found.routine) == ([("financial", 30)], None)

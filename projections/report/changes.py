@@ -15,6 +15,7 @@ MOVEMENTS = 10
 QUEUE = 1000
 FIELDS_EACH = 6
 VALUE_LENGTH = 100
+ROUTINE_PERCENT, ROUTINE_LEAST = 90, 20  # a routine field changes in this share of updates, and at least so many
 
 # A change has each of these that fits it, and is ranked under the first.
 REASONS = {
@@ -59,6 +60,7 @@ class Changes(Struct, frozen=True, kw_only=True):
     count: int
     unhashed: int
     groups: list[Group]
+    routine: Group | None  # its `updates` are those that changed nothing else
     rises: Movements
     deobligations: Movements
     queue: list[Change]
@@ -73,9 +75,11 @@ def changes(views: Views) -> Changes:
         views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _changes AS {_changes(views)}")
         (counts,) = _rows(views, "SELECT count(*) AS count, count(*) FILTER (NOT is_update) AS unhashed FROM _changes")
         queue, queue_fields = _queue(views)
+        groups, routine = _groups(views)
         return Changes(
             **counts,
-            groups=_groups(views),
+            groups=groups,
+            routine=routine,
             rises=_movements(views, "net_change > 0"),
             deobligations=_movements(views, "net_change < 0"),
             queue=queue,
@@ -107,12 +111,21 @@ def _changes(views: Views) -> str:
     """
 
 
-def _groups(views: Views) -> list[Group]:
+def _groups(views: Views) -> tuple[list[Group], Group | None]:
+    """A field such as a modification stamp would fill its group's bar and hide the rest, so it is set apart."""
+    updates = "count(DISTINCT (award_id, edition))"
+    (all_,) = _rows(views, f"SELECT {updates} AS n FROM field_changes")
+    least = max(ROUTINE_LEAST, all_["n"] * ROUTINE_PERCENT / 100)
+    routine: dict[str, int] = {}
     fields: dict[str, dict[str, int]] = defaultdict(dict)
     for row in _rows(views, "SELECT field_group, field, count(*) AS n FROM field_changes GROUP BY ALL ORDER BY -n, 2"):
-        fields[row["field_group"]][row["field"]] = row["n"]
-    select = "SELECT field_group, count(DISTINCT (award_id, edition)) AS n FROM field_changes GROUP BY 1 ORDER BY -n, 1"
-    return [Group(row["field_group"], row["n"], fields[row["field_group"]]) for row in _rows(views, select)]
+        is_routine = row["n"] >= least and row["field_group"] != "financial"  # money is never routine
+        (routine if is_routine else fields[row["field_group"]])[row["field"]] = row["n"]
+    rest = f"FROM field_changes WHERE NOT list_contains([{', '.join(map(sql.literal, routine))}]::VARCHAR[], field)"
+    counts = _rows(views, f"SELECT field_group, {updates} AS n {rest} GROUP BY 1 ORDER BY -n, 1")
+    (others,) = _rows(views, f"SELECT {updates} AS n {rest}")
+    groups = [Group(row["field_group"], row["n"], fields[row["field_group"]]) for row in counts]
+    return groups, Group("routine", all_["n"] - others["n"], routine) if routine else None
 
 
 def _movements(views: Views, condition: str) -> Movements:
