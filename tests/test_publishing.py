@@ -1,5 +1,6 @@
 """Publications, as their readers see them."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -21,6 +22,7 @@ from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.published import Reader, article_ledger, by_text, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
+from tests.support.transactions import action, download
 
 DOCS = Path(__file__).parent.parent / "docs" / "publishing.md"
 
@@ -177,6 +179,20 @@ def test_of_two_racing_publishers_each_view_is_kept_once(url, tmp_path, moment):
     assert run("verify", target, "--json").json["unreferenced"] == []
 
 
+def test_a_publisher_that_is_overtaken_in_the_middle_of_a_file_still_adds_its_views(ledger, monkeypatch):
+    link, rivals = os.link, [["latest_observed"]]
+
+    def overtaken(temporary, path):
+        if path.name.startswith("part-") and rivals:
+            with Views(ledger) as theirs:
+                publish(theirs, names=rivals.pop())
+        link(temporary, path)
+
+    monkeypatch.setattr(os, "link", overtaken)
+    assert [*run("publish", ledger, "--json").json["views"]] == ["latest_observed", "suppliers", "releases"]
+    assert run("verify", ledger / "published", "--json").json["unreferenced"] == []
+
+
 def test_a_target_serves_one_ledger_and_no_diverged_copy(ledger, tmp_path):
     target, copy = tmp_path / "target", shutil.copytree(ledger, tmp_path / "copy")
     run("withdraw", ledger, "2026-01-03", "--reason", "a test")
@@ -280,6 +296,30 @@ def test_a_pointer_that_was_edited_fails_verification(ledger):
     assert "does not match publications/" in run("verify", ledger / "published", expect=1).out
 
 
+@pytest.mark.parametrize("stray", ["pointers/latest.json", "{view}/.part-00000.parquet"])
+def test_a_stray_file_that_would_mislead_readers_fails_verification(ledger, stray):
+    stray = stray.format(view=run("publish", ledger, "--json").json["views"]["latest_observed"]["folder"])
+    (ledger / "published" / stray).write_text("theirs")
+    (problem,) = run("verify", ledger / "published", "--json", expect=1).json["problems"]
+    assert problem["key"] == stray
+
+
+def test_verify_shows_the_head_that_readers_follow(ledger):
+    followed = run("publish", ledger, "--checkpoint", 2, "--json").json["head"]
+    run("publish", ledger, "--edition", "2026-01-01")
+    assert run("verify", ledger / "published", "--json").json["head"] == followed
+
+
+@pytest.mark.parametrize("damaged", ["part-00000.parquet", "review_rows.csv"])
+def test_a_pack_and_a_target_in_one_folder_are_both_verified(ledger, tmp_path, damaged):
+    folder = tmp_path / "both"
+    run("export", ledger, folder)
+    run("publish", ledger, "--to", folder)
+    assert run("verify", folder, "--json").json["unreferenced"] == []
+    next(folder.rglob(damaged)).write_text("damaged")
+    assert damaged in run("verify", folder, expect=1).out
+
+
 def test_an_empty_history_publishes_views_with_columns_and_no_rows(tmp_path):
     run("init", tmp_path / "ledger", "--feed", PLAIN)
     run("publish", tmp_path / "ledger")
@@ -306,6 +346,23 @@ def test_transactions_are_not_published_under_a_name_that_hides_their_cutoff(led
     refused = run("publish", ledger, "--view", "transactions", "--edition", "2026-01-03", expect=2)
     assert "Leave out --edition" in refused.err
     run("publish", ledger, "--view", "transactions", "--edition", "2026-01-02")
+
+
+def test_the_receipt_names_the_files_that_published_transactions_came_from(ledger, tmp_path):
+    file = download(tmp_path, "2026-03-01", [action("A", day="2026-01-01"), action("A", "1", day="2026-01-03")])
+    run("transactions", ledger, "--file", file)
+    reader = Reader(ledger / "published")
+
+    def published(*options):
+        result = run("publish", ledger, *options, "--json").json
+        return result["views"], reader.json(result["receipt"])["evidence"]["retrievals"]
+
+    assert published()[1] == []
+    assert published("--view", "transactions", "--edition", "2026-01-02")[0]["transactions"]["rows"] == 1
+    published("--view", "transactions")
+    views, (retrieval,) = published("--view", "memberships")
+    assert views["transactions"]["rows"] == 2
+    assert [each["sha256"] for each in retrieval["files"]] == [hashlib.sha256(file.read_bytes()).hexdigest()]
 
 
 def test_the_segment_list_leaves_out_superseded_releases(ledger, tmp_path):

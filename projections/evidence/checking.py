@@ -30,7 +30,7 @@ class ReceiptCheck(Struct, frozen=True, kw_only=True):
     ok: bool
     kind: Place
     receipts: list[str]
-    checkpoint: int | None  # of the last receipt
+    checkpoint: int | None  # in a target, the one that readers follow
     head: str | None
     files: int
     bytes: int
@@ -42,10 +42,10 @@ def kind_of(store: Store) -> Place | None:
     """What has receipts here. None for a ledger, or for nothing."""
     if store.read(entry_key(0)) is not None:
         return None
-    if store.read(PACK_RECEIPT) is not None:
-        return "pack"
     if store.read(layout.OWNER) is not None:
         return "target"
+    if store.read(PACK_RECEIPT) is not None:
+        return "pack"
     if layout.FOLDER.fullmatch(PurePosixPath(store.url).name) or store.read(layout.receipt_name(1)) is not None:
         return "publication"
     return None
@@ -73,6 +73,7 @@ class _Checker:
         self._ledger = ledger
         self._observer = observer
         self._checked: dict[str, Evidence] = {}
+        self._followed: Evidence | None = None  # through the highest pointer
         self._problems: list[Problem] = []
         self._unreferenced: list[str] = []
 
@@ -87,12 +88,13 @@ class _Checker:
         if head and head.lower() not in {each.head for each in checked}:
             self._problems.append(Problem(self._store.url, f"has no receipt with the head {head}"))
         outputs = [output for each in checked for output in each.outputs]
+        last = self._followed or (checked[-1] if checked else None)
         return ReceiptCheck(
             ok=not self._problems,
             kind=kind,
             receipts=[*self._checked],
-            checkpoint=checked[-1].checkpoint if checked else None,
-            head=checked[-1].head if checked else None,
+            checkpoint=last.checkpoint if last else None,
+            head=last.head if last else None,
             files=len(outputs),
             bytes=sum(output.bytes for output in outputs),
             problems=self._problems,
@@ -100,6 +102,24 @@ class _Checker:
         )
 
     def _check_target(self, target: Target) -> None:
+        if self._store.read(PACK_RECEIPT) is not None:  # a pack was exported to the same folder
+            files = {key: item for key, item in target.contents("").files.items() if "/" not in key}
+            self._check(Contents("", {key: item for key, item in files.items() if key != layout.OWNER}), PACK_RECEIPT)
+        self._check_pointers(target)
+        for _, contents in target.publications():
+            if contents.receipt_key:
+                self._check(contents, contents.receipt_key)
+            else:
+                self._unreferenced += [item.key for item in contents.files.values()]
+        if not ({*self._checked} - {PACK_RECEIPT} or self._problems):
+            self._problems.append(Problem(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
+
+    def _check_pointers(self, target: Target) -> None:
+        self._problems += [
+            Problem(item.key, "is not a pointer, but lies where readers look for the highest")
+            for item in self._store.list(layout.POINTERS)
+            if item.key.endswith(".json") and not layout.POINTER.fullmatch(item.key)
+        ]
         for each in {each.checkpoint: each for each in target.pointers()}.values():  # the highest of each
             with self._noting():
                 pointer = target.pointer(each.key)
@@ -109,13 +129,7 @@ class _Checker:
                     raise Damaged(key, f"is missing, though {each.key} leads to it")
                 if pointer != Pointer.to(key, data):
                     raise Damaged(each.key, f"does not match {key}")
-        for _, contents in target.publications():
-            if contents.receipt_key:
-                self._check(contents, contents.receipt_key)
-            else:
-                self._unreferenced += [item.key for item in contents.files.values()]
-        if not (self._checked or self._problems):
-            self._problems.append(Problem(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
+                self._followed = Receipt.decode(key, data).evidence
 
     def _check(self, contents: Contents, key: str) -> None:
         with self._noting():
@@ -145,7 +159,9 @@ class _Checker:
         for path, item in contents.files.items():
             if path in named or layout.RECEIPT.fullmatch(path):
                 continue
-            if path.partition("/")[0] in globbed and not PurePosixPath(path).name.startswith("."):
+            # Engines that read a folder skip its hidden files, but `*.parquet` finds them in DuckDB and Polars.
+            is_read = path.endswith(".parquet") or not PurePosixPath(path).name.startswith(".")
+            if is_read and path.partition("/")[0] in globbed:
                 self._problems.append(Problem(item.key, "is not in the receipt, but lies where readers will find it"))
             else:
                 self._unreferenced.append(item.key)

@@ -1,6 +1,7 @@
 """A receipt: what went in, by which rules, and what came out. Packs and publications share its form."""
 
 import platform
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
@@ -10,7 +11,7 @@ from msgspec import Meta, Struct
 
 from ledger.editions import now
 from ledger.errors import Damaged, Refused
-from ledger.log.events import Digest, Gap, Release, Trust, Window
+from ledger.log.events import Digest, Gap, Release, SourceFile, Trust, Window
 from ledger.log.history import uncovered_days
 from ledger.storage.store import sha256
 from projections.views import Views
@@ -55,6 +56,13 @@ class Input(Struct, frozen=True, kw_only=True):
     files: list[InputFile]
 
 
+class InputRetrieval(Struct, frozen=True):
+    checkpoint: int
+    retrieved_at: datetime
+    source: str
+    files: list[InputFile]
+
+
 class Output(Struct, frozen=True, kw_only=True):
     # Below the receipt's own folder, wherever that is copied to.
     path: Annotated[str, Meta(pattern=r"^\w[\w.-]*(/\w[\w.-]*)?$")]
@@ -83,6 +91,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     is_cut: bool
     input_cutoff: datetime  # when the checkpoint's entry was committed
     inputs: list[Input]
+    retrievals: list[InputRetrieval] = []  # of transactions, if they are among the outputs
     open_gaps: list[Gap]
     uncovered_days: list[Window]
     policies: dict[str, str | int]
@@ -141,9 +150,10 @@ def ledger_id(views: Views) -> str:
     return views.ledger.context.log.chain.digests[0]
 
 
-def provenance(views: Views) -> Evidence:
-    """All that the log alone says of a history."""
+def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
+    """All that the log alone says of a history, and of the inputs to these outputs."""
     history = views.history
+    retrievals = history.retrievals if any(output.view == "transactions" for output in outputs) else ()
     return Evidence(
         ledger=ledger_id(views),
         feed=history.feed.name,
@@ -155,10 +165,15 @@ def provenance(views: Views) -> Evidence:
         is_cut=history.is_cut,
         input_cutoff=views.ledger.context.log.chain.entries[history.checkpoint].time,
         inputs=[_input(release) for release in history.releases],
+        retrievals=[
+            InputRetrieval(checkpoint, event.retrieved_at, event.source, _files(event.files))
+            for checkpoint, event in retrievals
+        ],
         open_gaps=[*history.gaps],
         uncovered_days=uncovered_days(history.releases),
         policies={**_POLICIES},
         limitations=[*history.feed.caveats, *_LIMITATIONS],
+        outputs=[*outputs],
     )
 
 
@@ -178,5 +193,9 @@ def _input(release: Release) -> Input:
         schema_version=release.schema_version,
         header_sha256=header_sha256(release),
         rows=release.rows,
-        files=[InputFile(file.role, file.name, file.url, file.bytes, file.sha256) for file in release.files],
+        files=_files(release.files),
     )
+
+
+def _files(files: Iterable[SourceFile]) -> list[InputFile]:
+    return [InputFile(file.role, file.name, file.url, file.bytes, file.sha256) for file in files]

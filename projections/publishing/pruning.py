@@ -13,11 +13,14 @@ def sweep(target: Target, contents: Contents, evidence: Evidence) -> None:
     """Remove other attempts at the views in a receipt. No later receipt can name them, so no reader can."""
     named = {output.path for output in evidence.outputs}
     settled = {output.view for output in evidence.outputs}
-    target.remove(
-        item.key
+    others = [
+        item
         for path, item in contents.files.items()
         if (match := layout.OUTPUT.fullmatch(path)) and match["view"] in settled and path not in named
-    )
+    ]
+    # A rival may still be writing its temporary file, and would fail without it.
+    abandoned = datetime.now(UTC) - MIN_AGE
+    target.remove(item.key for item in others if not item.key.endswith(".tmp") or item.modified < abandoned)
 
 
 def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str]:

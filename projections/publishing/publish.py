@@ -100,7 +100,7 @@ class _Attempt:
             if data and not missing:
                 return self._finish(pointers, contents, data, changed)
             outputs = [*earlier, *(output for name in missing for output in self._write(name))]
-            offered = readable_json(Receipt.of("publication", replace(provenance(self._views), outputs=outputs)))
+            offered = readable_json(Receipt.of("publication", provenance(self._views, outputs)))
             # Past any pointer too, which outlives a publication that was deleted by hand.
             taken = [*contents.receipts, *(each.number for each in pointers if self._is_ours(each))]
             key = f"{self._folder}/{layout.receipt_name(max(taken, default=0) + 1)}"
