@@ -14,6 +14,9 @@ from tests.support.warehouses import DuckDbTarget, fake_snowflake
 ONE, TWO, THREE = "2026-09-01", "2026-09-02", "2026-09-03"
 WHY = {"reason": "a test"}
 
+# For what is decided before or above the code that differs between warehouses.
+on_either = pytest.mark.parametrize("target", ["duckdb"], indirect=True)
+
 
 @pytest.fixture(params=["duckdb", "snowflake"])
 def target(request, tmp_path):
@@ -47,14 +50,8 @@ def sent(result):
     return receipt["sent"], *(receipt["effect"][each] for each in ("inserted", "updated", "retracted"))
 
 
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        (("--edition", ONE), ("--edition", TWO)),
-        (("--checkpoint", 1), ("--checkpoint", 2)),
-    ],
-)
-def test_deliveries_1_2_2_1_leave_the_table_at_2(target, ledger, first, second):
+def test_deliveries_1_2_2_1_leave_the_table_at_2(target, ledger):
+    first, second = ("--edition", ONE), ("--checkpoint", 2)
     assert sent(target.deliver(ledger.url, *first)) == (3, 3, 0, 0)
     target.assert_equals(ledger, edition=ONE)
     assert sent(target.deliver(ledger.url, *second)) == (3, 1, 2, 0)
@@ -67,6 +64,7 @@ def test_deliveries_1_2_2_1_leave_the_table_at_2(target, ledger, first, second):
     assert [each["point"]["edition"] for each in target.receipts()] == [ONE, TWO]
 
 
+@on_either
 def test_a_later_edition_is_newer_even_from_an_earlier_checkpoint(target, ledger, release):
     ledger.append(release(THREE, award("E")))
     target.deliver(ledger.url, "--edition", ONE)
@@ -98,6 +96,7 @@ def test_the_table_follows_each_revision_and_gets_only_the_difference(target, le
     follows(0, 0, 0, 0)
 
 
+@on_either
 def test_an_early_edition_of_a_new_version_retracts_nothing_that_still_stands(target, ledger, release):
     target.deliver(ledger.url)
     ledger.replace(release(ONE, award("A")), **WHY)
@@ -133,6 +132,7 @@ def test_names_do_not_shift_when_the_schema_grows_or_shrinks(target, tmp_path, r
     target.assert_equals(ledger)
 
 
+@on_either
 def test_a_malformed_amount_stops_the_delivery_until_it_is_accepted(target, ledger, release):
     ledger.append(release(THREE, award("E", "1.005")))
     assert "E: amount = 1.005" in target.deliver(ledger.url, expect=1)
@@ -148,6 +148,7 @@ def test_a_malformed_amount_stops_the_delivery_until_it_is_accepted(target, ledg
     assert "in 1 award:\n  A: amount = 1e3" in target.deliver(ledger.url, expect=1)
 
 
+@on_either
 def test_another_ledger_a_fork_and_a_stale_copy_are_refused(target, ledger, release, tmp_path):
     copy = Ledger(shutil.copytree(ledger.url, tmp_path / "copy"))
     other = Ledger.init(tmp_path / "other", PLAIN)
@@ -168,21 +169,41 @@ EDITS = {
     "UPDATE awards SET note = '' WHERE award_id = 'C'": "altered: C",
     "UPDATE awards SET award_id = 'Z' WHERE award_id = 'C'": "missing: C; not in the ledger: Z",
     "INSERT INTO awards SELECT * FROM awards WHERE award_id = 'A'": "more than one row for some keys, such as A",
+    "ALTER TABLE awards DROP COLUMN supplier_id": "altered: A",
     "DROP TABLE awards": "missing: ",
 }
 
 
-@pytest.mark.parametrize("edit", EDITS)
-def test_an_edit_by_hand_stops_a_delivery_or_replay_until_it_is_repaired(target, ledger, edit):
+def test_a_replay_finds_each_edit_by_hand_and_a_repair_undoes_it(target, ledger):
+    target.deliver(ledger.url)
+    for edit, message in EDITS.items():
+        target.execute(edit)
+        assert message in target.deliver(ledger.url, expect=1)
+        assert target.deliver(ledger.url, "--repair")["receipt"]["repair"]
+    target.assert_equals(ledger)
+
+
+def test_an_edit_by_hand_stops_a_new_batch_until_it_is_repaired(target, ledger):
     target.deliver(ledger.url, "--edition", ONE)
-    target.execute(edit)
-    replay = target.deliver(ledger.url, "--edition", ONE, expect=1)
-    contents = target.contents()
-    for message in (replay, target.deliver(ledger.url, expect=1)):
-        assert EDITS[edit] in message
-        assert "--repair" in message
-    assert target.contents() == contents
-    assert target.deliver(ledger.url, "--repair")["receipt"]["repair"]
+    for edit, message in {
+        "UPDATE awards SET obligated = 0 WHERE award_id = 'C'": "altered: C",
+        "UPDATE awards SET batch_id = 2 WHERE award_id = 'A'": "A claims to be of a batch",
+        "INSERT INTO awards SELECT * FROM awards WHERE award_id = 'B'": "more than one row for some keys, such as B",
+    }.items():
+        target.execute(edit)
+        contents = target.contents()
+        refusal = target.deliver(ledger.url, expect=1)
+        assert message in refusal
+        assert "--repair" in refusal
+        assert target.contents() == contents
+    target.deliver(ledger.url, "--repair")
+    target.assert_equals(ledger)
+
+
+def test_a_row_that_lost_its_batch_id_is_still_updated(target, ledger):
+    target.deliver(ledger.url, "--edition", ONE)
+    target.execute("ALTER TABLE awards DROP COLUMN batch_id")
+    target.deliver(ledger.url)
     target.assert_equals(ledger)
 
 
@@ -194,14 +215,7 @@ def test_a_repair_sends_only_what_was_damaged(target, ledger):
     target.assert_equals(ledger)
 
 
-def test_a_row_that_claims_this_batch_is_a_conflict(target, ledger):
-    target.deliver(ledger.url, "--edition", ONE)
-    target.execute("UPDATE awards SET batch_id = 2 WHERE award_id = 'A'")
-    assert "A claims to be of a batch" in target.deliver(ledger.url, expect=1)
-    target.deliver(ledger.url, "--repair")
-    target.assert_equals(ledger)
-
-
+@on_either
 def test_tables_and_columns_that_are_not_ours_are_left_alone(target, ledger):
     target.execute("CREATE TABLE mine AS SELECT 'A' AS award_id")
     assert "--table" in target.deliver(ledger.url, "--table", "mine", "--repair", expect=1)
@@ -244,6 +258,7 @@ def test_a_failure_at_any_write_leaves_the_last_batch_whole(target, ledger, rele
     target.assert_equals(ledger)
 
 
+@on_either
 def test_a_commit_whose_reply_is_lost_is_not_applied_twice(target, ledger):
     def lose_reply(statement, send):
         rows = send()
@@ -258,6 +273,7 @@ def test_a_commit_whose_reply_is_lost_is_not_applied_twice(target, ledger):
     assert len(target.receipts()) == 2
 
 
+@on_either
 def test_real_column_names_arrive_with_their_values(target, samples, tmp_path):
     nasa = Ledger.init(tmp_path / "nasa", NASA)
     nasa.append(*sorted((samples / "real" / "nasa").glob("*.csv"))[:2])

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.api import Ledger
-from projections.warehouse.layout import OURS
+from projections.warehouse.checksums import duckdb_hash
+from projections.warehouse.layout import OURS, Layout
 from projections.warehouse.names import RESERVED, safe_names
 from tests.support.command import run
 from tests.support.releases import PLAIN, award, plain_file
@@ -69,6 +70,20 @@ def test_wrong_usage_creates_nothing(ledger, tmp_path, monkeypatch, arguments):
     monkeypatch.chdir(tmp_path)
     run("deliver", ledger, *arguments, expect=2)
     assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        ("obligated", "(n - 2000) * 0.01::DECIMAL(38,2)"),
+        ("note", "'1234567' || chr(48 + n::INT // 64) || '1234567' || chr(48 + n::INT % 64)"),
+    ],
+)
+def test_values_that_duckdb_hashes_alike_are_told_apart(column, value):
+    layout = Layout({"note": "note"})
+    row = ", ".join(f"{value if name == column else 'NULL'} AS {name}" for name in layout.compared)
+    hashes = f"SELECT DISTINCT {duckdb_hash(layout)} FROM (SELECT {row} FROM range(4096) AS r(n))"
+    assert len(duckdb.connect().sql(hashes).fetchall()) == 4096
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

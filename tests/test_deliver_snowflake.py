@@ -61,10 +61,10 @@ def test_the_statements_follow_snowflakes_rules(account, ledger, wire):
     verbs = " ".join(each.split()[0] for each in wire)
     assert "ALTER" in verbs
     transactions = re.findall("BEGIN (.*?) COMMIT", verbs)
-    assert sum("DELETE" in each for each in transactions) == 2
+    assert sum("MERGE" in each for each in transactions) == 2
     for inside in transactions:  # the lock first, the record last, and no DDL, which would commit
-        assert re.fullmatch("UPDATE ((SELECT )+DELETE INSERT SELECT )?INSERT", inside)
-    assert not {"INSERT", "UPDATE", "DELETE"} & {*re.sub("BEGIN .*? COMMIT", "", verbs).split()}
+        assert re.fullmatch("UPDATE ((SELECT )+MERGE SELECT )?INSERT", inside)
+    assert not {"INSERT", "UPDATE", "DELETE", "MERGE"} & {*re.sub("BEGIN .*? COMMIT", "", verbs).split()}
 
     puts, copies = ([each for each in wire if each.startswith(verb)] for verb in ("PUT", "COPY"))
     assert len({each.split()[2] for each in copies}) == len(puts) == 2  # a fresh table has no load history

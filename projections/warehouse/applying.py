@@ -7,7 +7,7 @@ from ledger.limits import EXAMPLES
 from projections.warehouse.checksums import in_buckets
 from projections.warehouse.receipts import Effect
 from projections.warehouse.tables import Tables
-from projections.warehouse.warehouse import Batch, Warehouse
+from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
 
 REPAIR = "Nothing was delivered. To put the ledger's rows back, run the same command with --repair."
 
@@ -34,11 +34,7 @@ def clear(tables: Tables, damaged: Sequence[str], batch_id: int) -> int:
 
 
 def merge(tables: Tables, staged: str | None) -> Effect:
-    """Overwrites only rows of earlier batches.
-
-    By DELETE and INSERT, which the transaction makes one step. A MERGE would go untested, since fakesnow cannot run
-    one within a transaction.
-    """
+    """Overwrites only rows of earlier batches."""
     warehouse, awards = tables.warehouse, tables.awards
     require_unique_keys(tables)
     if not staged:
@@ -48,14 +44,11 @@ def merge(tables: Tables, staged: str | None) -> Effect:
                COUNT(CASE WHEN NOT s._retracted THEN t.award_id END),
                COUNT(CASE WHEN s._retracted THEN t.award_id END),
                MIN(CASE WHEN t.batch_id >= s.batch_id THEN t.award_id END)
-        FROM {staged} AS s LEFT JOIN {awards} AS t ON t.source = s.source AND t.award_id = s.award_id
+        FROM {staged} AS s LEFT JOIN {awards} AS t ON {SAME_KEY}
     """)
     if conflict:
         raise Refused(f"In {tables.label}, {conflict} claims to be of a batch that was never applied. {REPAIR}")
-    same_key = f"{awards}.source = {staged}.source AND {awards}.award_id = {staged}.award_id"
-    names = ", ".join(map(warehouse.name, tables.layout.columns))
-    warehouse.execute(f"DELETE FROM {awards} USING {staged} WHERE {same_key}")
-    warehouse.execute(f"INSERT INTO {awards} ({names}) SELECT {names} FROM {staged} WHERE NOT _retracted")
+    warehouse.merge(awards, staged, tables.layout.columns)
     return Effect(inserted, updated, retracted)
 
 

@@ -68,7 +68,7 @@ class Changes:
         after, saved = self._outgoing, self._folder / "held.parquet"
         # One side at a time, since each may use all the memory that DuckDB is allowed.
         with Views(after.views.ledger, checkpoint=held.checkpoint, edition=held.edition) as views:
-            before = Outgoing(views, after.layout)
+            before = Outgoing(views, after.layout, after.row_hash)
             before.execute(f"COPY ({before.versions(after.views.history)}) TO {sql.literal(str(saved))}")
             if found is not None:
                 self.damaged = differing(before.comparable.checksums(), found)

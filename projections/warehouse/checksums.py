@@ -1,4 +1,4 @@
-"""Comparing two tables without moving either. The ledger and both warehouses run this same SQL.
+"""Comparing two tables without moving either. The ledger and the warehouse run the same SQL.
 
 The awards fall into 4,096 buckets by their key. Each side hashes every value as it now is, and sends back one count
 and one sum per bucket. A stored hash would not do: whoever edits a row leaves its hash as it was.
@@ -15,6 +15,7 @@ Checksums = dict[str, tuple[int, int]]
 Execute = Callable[[str], Sequence[tuple[Any, ...]]]
 
 _BUCKET = "LEFT(MD5(COALESCE(award_id, '')), 3)"
+_HALF_BLOCK = "'....'"
 _GROUP = 64  # fields hashed together, which keeps the expression shallow however wide the table
 
 
@@ -28,22 +29,35 @@ def row_digest(layout: Layout) -> str:
     return groups[0] if len(groups) == 1 else f"MD5(CONCAT({', '.join(groups)}))"
 
 
-class Comparable:
-    """One side of the comparison."""
+def portable_hash(layout: Layout) -> str:
+    """The same number in DuckDB and Snowflake, which share no way to read hexadecimal. 18 digits keep 57 bits."""
+    return f"CAST(TRANSLATE(LEFT({row_digest(layout)}, 18), 'abcdef', '012345') AS BIGINT)"
 
-    def __init__(self, execute: Execute, table: str, layout: Layout) -> None:
+
+def duckdb_hash(layout: Layout) -> str:
+    """Much cheaper, but only for two sides in one DuckDB, since another version may hash differently.
+
+    DuckDB hashes -0.01 as it does 0, so amounts go as text. It reads text 8 bytes at a time, and changes to the last
+    bytes of two such blocks can cancel, so each text goes in once more, half a block along.
+    """
+    texts = [f"{sql.name(name)}::VARCHAR" for name in layout.compared]
+    return f"hash({', '.join(f'{text}, {_HALF_BLOCK} || {text}' for text in texts)})"
+
+
+class Comparable:
+    """One side of the comparison. `row_hash` is SQL for a whole number."""
+
+    def __init__(self, execute: Execute, table: str, row_hash: str) -> None:
         self._execute = execute
         self._table = table
-        self._digest = row_digest(layout)
+        self._hash = row_hash
 
     def checksums(self) -> Checksums:
-        # The engines share no way to read hexadecimal. Folded into decimal, 18 digits keep 57 bits.
-        number = f"CAST(TRANSLATE(LEFT({self._digest}, 18), 'abcdef', '012345') AS BIGINT)"
-        rows = self._execute(f"SELECT {_BUCKET}, COUNT(*), SUM({number}) FROM {self._table} GROUP BY 1")
+        rows = self._execute(f"SELECT {_BUCKET}, COUNT(*), SUM({self._hash}) FROM {self._table} GROUP BY 1")
         return {bucket: (int(count), int(total)) for bucket, count, total in rows}
 
-    def digests(self, buckets: Iterable[str]) -> set[tuple[str, str]]:
-        return {*self._execute(f"SELECT award_id, {self._digest} FROM {self._table} WHERE {in_buckets(buckets)}")}
+    def hashes(self, buckets: Iterable[str]) -> set[tuple[str, int]]:
+        return {*self._execute(f"SELECT award_id, {self._hash} FROM {self._table} WHERE {in_buckets(buckets)}")}
 
 
 def differing(expected: Checksums, found: Checksums) -> list[str]:
@@ -52,7 +66,7 @@ def differing(expected: Checksums, found: Checksums) -> list[str]:
 
 def examples(ledger: Comparable, target: Comparable, buckets: Sequence[str], most: int = 8) -> str:
     """Names the awards at fault in the first few buckets, in both directions."""
-    expected, found = ledger.digests(buckets[:most]), target.digests(buckets[:most])
+    expected, found = ledger.hashes(buckets[:most]), target.hashes(buckets[:most])
     lacking, extra = ({award_id for award_id, _ in rows} for rows in (expected - found, found - expected))
     kinds = {"altered": lacking & extra, "missing": lacking - extra, "not in the ledger": extra - lacking}
     named = "; ".join(f"{kind}: {listed(sorted(map(str, ids)))}" for kind, ids in kinds.items() if ids)

@@ -72,7 +72,7 @@ class _Attempt:
             return "older", last
         layout = tables.layout.grown(self.views.scan)
         tables.prepare(layout)
-        outgoing = Outgoing(self.views, layout)
+        outgoing = Outgoing(self.views, layout, tables.warehouse.row_hash(layout))
         if last and stands == "same" and not self.repair:
             self._check_replay(outgoing)
             return "replayed", last
@@ -145,7 +145,8 @@ class _Attempt:
 
     @property
     def _target(self) -> Comparable:
-        return Comparable(self.tables.warehouse.execute, self.tables.awards, self.tables.layout)
+        warehouse = self.tables.warehouse
+        return Comparable(warehouse.execute, self.tables.awards, warehouse.row_hash(self.tables.layout))
 
     def _checksums_in_target(self) -> Checksums:
         with self.views.working("Comparing"):

@@ -1,7 +1,7 @@
 """A DuckDB file as a warehouse."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ import duckdb
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from projections import sql
-from projections.warehouse.warehouse import Batch, Warehouse
+from projections.warehouse.checksums import duckdb_hash
+from projections.warehouse.layout import Layout
+from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
 
 
 class DuckDbFile(Warehouse):
@@ -39,6 +41,15 @@ class DuckDbFile(Warehouse):
         staged = f"staged_{secrets.token_hex(8)}"
         self.execute(f"CREATE TEMPORARY VIEW {staged} AS FROM {sql.parquet(batch.files)}")
         return staged
+
+    def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
+        """Not by MERGE: DuckDB holds updated values in memory until the commit, and a revision may change every row."""
+        names = ", ".join(map(self.name, columns))
+        self.execute(f"DELETE FROM {table} AS t USING {staged} AS s WHERE {SAME_KEY}")
+        self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {staged} WHERE NOT _retracted")
+
+    def row_hash(self, layout: Layout) -> str:
+        return duckdb_hash(layout)
 
     def close(self) -> None:
         with suppress(duckdb.Error):  # what was committed is already durable

@@ -15,13 +15,14 @@ from projections.warehouse.layout import FROM_VIEW, Layout, own_columns
 class Outgoing:
     """`latest_observed` at one point, in the warehouse's columns, as the view `outgoing.awards`."""
 
-    def __init__(self, views: Views, layout: Layout) -> None:
+    def __init__(self, views: Views, layout: Layout, row_hash: str) -> None:
         self.views = views
         self.layout = layout
+        self.row_hash = row_hash
         views.relation("latest_observed")
         self.execute("CREATE SCHEMA IF NOT EXISTS outgoing")
         self.execute(f"CREATE OR REPLACE VIEW outgoing.awards AS {self._select()}")
-        self.comparable = Comparable(self.execute, "outgoing.awards", layout)
+        self.comparable = Comparable(self.execute, "outgoing.awards", row_hash)
 
     def versions(self, other: History) -> str:
         """SQL for a narrow row per award that can differ in another history, with a `version` that says if it does.

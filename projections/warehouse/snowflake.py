@@ -1,15 +1,16 @@
 """Snowflake as a warehouse. The connector reads the credentials from its own file, and we never see them."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.urls import shown
 from projections import sql
-from projections.warehouse.layout import nullable
-from projections.warehouse.warehouse import Batch, Warehouse
+from projections.warehouse.checksums import portable_hash
+from projections.warehouse.layout import KEY, Layout, nullable
+from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
 
 _CANCELLED = "57014"  # the SQLSTATE of a statement that timed out, waiting for a lock or otherwise
 
@@ -62,6 +63,21 @@ class Snowflake(Warehouse):
             "FILE_FORMAT = (TYPE = PARQUET USE_LOGICAL_TYPE = TRUE BINARY_AS_TEXT = FALSE) ON_ERROR = ABORT_STATEMENT",
         )
         return staged
+
+    def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
+        names = [*map(self.name, columns)]
+        changes = (f"{self.name(each)} = s.{self.name(each)}" for each in columns if each not in KEY)
+        is_newer = "s.batch_id > COALESCE(t.batch_id, 0)"  # NULL if the column was dropped, and added again
+        self.execute(f"""
+            MERGE INTO {table} AS t USING {staged} AS s ON {SAME_KEY}
+            WHEN MATCHED AND {is_newer} AND s._retracted THEN DELETE
+            WHEN MATCHED AND {is_newer} THEN UPDATE SET {", ".join(changes)}
+            WHEN NOT MATCHED AND NOT s._retracted THEN
+                INSERT ({", ".join(names)}) VALUES ({", ".join(f"s.{name}" for name in names)})
+        """)
+
+    def row_hash(self, layout: Layout) -> str:
+        return portable_hash(layout)
 
     def close(self) -> None:
         with suppress(self._connector.Error):

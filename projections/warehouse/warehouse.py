@@ -1,12 +1,15 @@
 """What differs between warehouses. All other SQL is shared."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger.errors import LedgerError, OutcomeUnknown
+from projections.warehouse.layout import Layout
+
+SAME_KEY = "t.source = s.source AND t.award_id = s.award_id"  # of the table `t` and the staged rows `s`
 
 
 class Batch(NamedTuple):
@@ -30,6 +33,14 @@ class Warehouse(ABC):
     @abstractmethod
     def stage(self, batch: Batch, columns: Mapping[str, str]) -> str:
         """Makes the files readable under a fresh name, which ends with the session. Not for use in a transaction."""
+
+    @abstractmethod
+    def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
+        """Writes the staged rows, whose keys are unique and whose batch is newer, and removes the retracted."""
+
+    @abstractmethod
+    def row_hash(self, layout: Layout) -> str:
+        """SQL for a number per row, on which this warehouse and the ledger's DuckDB agree."""
 
     @abstractmethod
     def close(self) -> None: ...

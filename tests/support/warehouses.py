@@ -102,6 +102,8 @@ def fake_snowflake(folder):
 
         patch.setattr(snowflake.connector.SnowflakeConnection, "__init__", forbidden)
         patch.setattr(fakesnow.transforms.stage, "LOCAL_BUCKET_PATH", str(folder / "stages"))
+        # fakesnow notes a comment for its MERGE's helper table in a second database, which no open transaction allows.
+        patch.setattr(fakesnow.info_schema, "insert_table_comment_sql", lambda *_: "SELECT 1")
         with fakesnow.patch(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="fakesnow")
             yield SnowflakeTarget(snowflake.connector.connect)
