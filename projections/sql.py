@@ -15,6 +15,7 @@ from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.storage.cache import Cache
 
 MONEY = "DECIMAL(38,2)"
+_SHORT_AMOUNT = r"-?[0-9]{1,16}(?:\.[0-9][0-9]?)?"
 _MEMORY = "800MB"  # past this DuckDB spills to the cache folder
 
 
@@ -33,10 +34,10 @@ def parquet(paths: Iterable[Path]) -> str:
 
 
 def amount(text: str) -> str:
-    """The amount in a text, or NULL. DuckDB parses 18 digits many times quicker than 38."""
+    """The amount in a text, or NULL. Nearly all fit 18 digits, which DuckDB parses many times quicker than 38."""
     return (
-        f"CASE WHEN regexp_full_match({text}, '{AMOUNT}') THEN "
-        f"CASE WHEN strlen({text}) <= 16 THEN {text}::DECIMAL(18,2)::{MONEY} ELSE {text}::{MONEY} END END"
+        f"CASE WHEN regexp_full_match({text}, '{_SHORT_AMOUNT}') THEN {text}::DECIMAL(18,2)::{MONEY} "
+        f"WHEN regexp_full_match({text}, '{AMOUNT}') THEN {text}::{MONEY} END"
     )
 
 

@@ -40,7 +40,7 @@ class Views:
         self.connection = sql.connect(self.ledger.context.cache)
         self.objects = self.ledger.context.objects.remembering()
         self._registry = Registry(projectors)
-        self._defined: set[str] = set()
+        self._projected: dict[str, str] = {}  # of the views defined so far
 
     def __enter__(self) -> Self:
         return self
@@ -63,6 +63,11 @@ class Views:
     def relation(self, name: str) -> duckdb.DuckDBPyRelation:
         self._define(name)
         return self.connection.view(name)
+
+    def projected(self, name: str) -> duckdb.DuckDBPyRelation:
+        """The rows that a view's projector keeps."""
+        self._define(name)
+        return self.connection.sql(f"FROM {self._projected[name]}")
 
     def table(self, name: str) -> pa.Table:
         with sql.failing(f"Reading {name}"):
@@ -98,7 +103,6 @@ class Views:
         results: dict[str, LedgerError | None] = {}
         for name in [*names] or self.names:
             try:
-                self._defined.discard(name)
                 self._define(name, afresh=True)
                 results[name] = None
             except LedgerError as error:
@@ -120,7 +124,7 @@ class Views:
             self.ledger.context.observer.progress(task, 1, 1)
 
     def _define(self, name: str, afresh: bool = False) -> None:
-        if name in self._defined:
+        if name in self._projected and not afresh:
             return
         projector = self._registry[name]
         try:
@@ -132,7 +136,7 @@ class Views:
             raise
         except Exception as error:  # a projector may be anyone's code
             raise Refused(f"The projector {name} failed: {error!r}") from error
-        self._defined.add(name)
+        self._projected[name] = rows
 
     def _find(self, projector: Projector) -> str | None:
         if not projector.project:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 
+from ledger.errors import Unavailable
 from projections import sql
 from projections.views import Views
 
@@ -15,10 +16,9 @@ _ROW_GROUP_BYTES = 64 * 2**20  # in memory, for each thread
 @contextmanager
 def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *options: str) -> Iterator[list[Path]]:
     """Temporary files with the rows in no set order. An empty result is one file, so that its columns are known."""
-    folder = views.ledger.context.cache.scratch_path()
     sizes = f"FILE_SIZE_BYTES {file_bytes:d}", f"ROW_GROUP_SIZE_BYTES {min(file_bytes, _ROW_GROUP_BYTES):d}"
     settings = ", ".join(["FORMAT parquet", "COMPRESSION zstd", "COMPRESSION_LEVEL 1", *sizes, *options])
-    try:
+    with scratch_folder(views) as folder:
         with views.working(task):
             views.connection.execute("SET preserve_insertion_order = false")
             try:
@@ -26,5 +26,16 @@ def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *option
             finally:
                 views.connection.execute("RESET preserve_insertion_order")
         yield sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))
+
+
+@contextmanager
+def scratch_folder(views: Views) -> Iterator[Path]:
+    folder = views.ledger.context.cache.scratch_path()
+    try:
+        yield folder
+    except OSError as error:
+        raise Unavailable(
+            f"Could not write in the cache folder, which needs room for a whole view: {error}."
+        ) from error
     finally:
         rmtree(folder, ignore_errors=True)

@@ -18,8 +18,10 @@ from ledger.storage.store import Store, file_sha256
 from ledger.storage.urls import Url
 from projections import sql
 from projections.evidence.receipt import Evidence, Output, Receipt, ledger_id, provenance, readable_json
+from projections.projectors.latest_observed import LATEST_OBSERVED
 from projections.publishing import layout
 from projections.publishing.choice import chosen_views
+from projections.publishing.latest_parts import latest_parts
 from projections.publishing.layout import Pointer
 from projections.publishing.lineage import require_in_log
 from projections.publishing.parts import FILE_BYTES, parquet_parts
@@ -147,7 +149,11 @@ class _Attempt:
 
         self._views.relation(name)
         outputs = []
-        with parquet_parts(self._views, f"Writing {name}", f"FROM {sql.name(name)}", self._file_bytes) as files:
+        with (
+            latest_parts(self._views, self._file_bytes)
+            if name == LATEST_OBSERVED.name
+            else parquet_parts(self._views, f"Writing {name}", f"FROM {sql.name(name)}", self._file_bytes)
+        ) as files:
             pool = ThreadPoolExecutor(_PARALLEL)
             try:
                 for output in pool.map(put, range(len(files)), files):

@@ -14,7 +14,7 @@ from scripts.bench import generate
 from scripts.bench.measure import Run, empty, linked_copy, median, ours, peer, python, report, require_same, size_of
 from tests.support.s3 import S3Server
 
-PARTS = ("load", "peers", "append", "reads", "replace", "small", "wide", "s3")
+PARTS = ("load", "peers", "append", "reads", "serve", "replace", "small", "wide", "s3")
 _EXTRA = 10  # editions kept back, to be appended one by one
 _SUMMARY = """
 import sys, time
@@ -85,6 +85,9 @@ class Benchmark:
         empty(self.cache)
         run = ours("publish", ledger, "--to", empty(out), "--view", "latest_observed")
         report("`publish` of `latest_observed`, cold", run, out, _times(run, copy, "the window query"))
+
+    def serve(self) -> None:
+        out = self.work / "out"
         self._cold("export", empty(out))
         self._cold("deliver", empty(out).with_suffix(".duckdb"))
         out.with_suffix(".duckdb").unlink()

@@ -1,0 +1,148 @@
+"""`latest_observed` as Parquet files, cut straight from the segments.
+
+It is the large view that is published every day, and most of that work is encoding text which the segments already
+hold encoded. Here their dictionaries pass through, and a wholly superseded segment is never opened.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ledger.amounts import parse_amounts
+from ledger.columns import fold
+from ledger.feeds.feed import MEASURES
+from ledger.log.events import Release, Segment
+from ledger.segments import stored_names
+from projections.publishing.parts import scratch_folder
+from projections.scan import OUR_COLUMNS
+from projections.views import Views
+
+VIEW = "latest_observed"
+_ROW_GROUP_BYTES = 16 * 2**20  # as stored
+_THREADS = min(os.cpu_count() or 1, 3)  # each holds a row group, several times over
+_CODED = pa.dictionary(pa.int32(), pa.string())
+
+
+class _Cut(NamedTuple):
+    """The rows of one segment that are their awards' latest."""
+
+    release: Release
+    segment: Segment
+    is_latest: np.ndarray
+    first_releases: np.ndarray  # of the rows that are kept
+
+    @property
+    def bytes(self) -> int:
+        return self.segment.bytes * len(self.first_releases) // self.segment.rows
+
+    @property
+    def weight(self) -> int:
+        """A cell takes memory however well it compresses."""
+        return max(self.bytes, len(self.first_releases) * len(self.release.header))
+
+
+@contextmanager
+def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
+    """Temporary files, as `parquet_parts` would give them."""
+    cuts = [cut for cut in _cuts(views) if len(cut.first_releases)]
+    writer, files = _Writer(views, cuts), [*_batched(cuts, file_bytes, lambda cut: cut.bytes)] or [[]]
+    with scratch_folder(views) as folder:
+        paths = [folder / f"{number}.parquet" for number in range(len(files))]
+        pool = ThreadPoolExecutor(_THREADS)
+        try:
+            folder.mkdir()
+            for done, _ in enumerate(pool.map(writer.write, paths, files), start=1):
+                views.ledger.context.observer.progress(f"Writing {VIEW}", done, len(files))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        yield paths
+
+
+def _cuts(views: Views) -> Iterator[_Cut]:
+    repeated = views.projected(VIEW).order("_position").to_arrow_table()
+    positions, firsts, latest = (repeated[name].to_numpy() for name in ("_position", "first_release", "is_latest"))
+    for number, release in enumerate(views.history.releases):
+        start = number << 32
+        for segment in release.segments:
+            among = slice(*np.searchsorted(positions, [start, start + segment.rows]))
+            is_latest, first = np.ones(segment.rows, bool), np.full(segment.rows, number, np.int32)
+            is_latest[positions[among] - start], first[positions[among] - start] = latest[among], firsts[among]
+            yield _Cut(release, segment, is_latest, first[is_latest])
+            start += segment.rows
+
+
+def _batched(cuts: Iterable[_Cut], most: int, size_of: Callable[[_Cut], int]) -> Iterator[list[_Cut]]:
+    batch, size = [], 0
+    for cut in cuts:
+        batch.append(cut)
+        if (size := size + size_of(cut)) >= most:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+class _Writer:
+    def __init__(self, views: Views, cuts: Sequence[_Cut]) -> None:
+        self._objects = views.objects
+        self._feed = views.history.feed
+        self._sources = {name: folded for folded, name in views.scan.source_columns.items() if name not in OUR_COLUMNS}
+        self._editions = pa.array([release.edition for release in views.history.releases], pa.string())
+        self._dates = pa.array([date.fromisoformat(each.edition[:10]) for each in views.history.releases], pa.date32())
+        self._coded = self._repetitive(max(cuts, key=lambda cut: cut.segment.rows)) if cuts else set()
+        plain = views.relation(VIEW).limit(0).to_arrow_table().schema
+        self._schema = pa.schema([each.with_type(_CODED) if each.name in self._coded else each for each in plain])
+
+    def write(self, path: Path, cuts: Sequence[_Cut]) -> None:
+        # Rows are in no order by a repetitive source column, so its minimum and maximum would rule nothing out.
+        ranged = [name for name in self._schema.names if name not in self._coded]
+        coded = [*self._coded, "edition", "edition_date", "first_edition", "first_edition_date", "release_id"]
+        options = {"compression": "zstd", "store_schema": False, "use_dictionary": coded, "write_statistics": ranged}
+        with pq.ParquetWriter(path, self._schema, **options) as writer:
+            for group in _batched(cuts, _ROW_GROUP_BYTES, lambda cut: cut.weight):
+                writer.write_table(pa.concat_tables(map(self._rows, group)).unify_dictionaries())
+
+    def _repetitive(self, sample: _Cut) -> set[str]:
+        """The source columns that a dictionary suits, going by one segment."""
+        stored = stored_names(sample.release)
+        table = pq.ParquetFile(self._objects.local(sample.segment)).read()
+        present = {name: table[stored[folded]] for name, folded in self._sources.items() if folded in stored}
+        return {name for name, values in present.items() if pc.count_distinct(values).as_py() * 4 < len(values)}
+
+    def _rows(self, cut: _Cut) -> pa.Table:
+        stored, roles = stored_names(cut.release), self._feed.columns
+        coded = [stored[self._sources[name]] for name in self._coded if self._sources[name] in stored]
+        with pq.ParquetFile(self._objects.local(cut.segment), read_dictionary=coded) as file:
+            table = file.read(use_threads=False).filter(cut.is_latest)
+
+        def column(name: str | None) -> pa.Array:
+            return table[stored[fold(name)]] if name and fold(name) in stored else pa.nulls(len(table), pa.string())
+
+        def text(name: str | None) -> pa.Array:
+            return column(name).cast(pa.string())
+
+        prefixed = [
+            pc.binary_join_element_wise(f"{each.scheme}:", text(each.column), "") for each in self._feed.supplier_ids
+        ]
+        columns = {
+            **{name: table[name] for name in ("award_id", "content_hash", "edition", "release_id")},
+            "supplier_id": pc.coalesce(text(roles.supplier_id), *prefixed),
+            **{measure: parse_amounts(text(getattr(roles, measure))) for measure in MEASURES},
+            "edition_date": pa.repeat(date.fromisoformat(cut.release.edition[:10]), len(table)),
+            "first_edition": self._editions.take(cut.first_releases),
+            "first_edition_date": self._dates.take(cut.first_releases),
+            "change_type": text(roles.change_type),
+            **{name: column(folded) for name, folded in self._sources.items()},
+        }
+        return pa.Table.from_arrays(
+            [columns[field.name].cast(field.type) for field in self._schema], schema=self._schema
+        )
