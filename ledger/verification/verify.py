@@ -23,6 +23,7 @@ from ledger.transactions.rederiving import rederive_transactions
 from ledger.verification.rederiving import rederive
 
 _PARALLEL = 4
+_BYTES_AT_ONCE = 2**29
 _DERIVED = "It is derived, and can be deleted"
 
 
@@ -150,7 +151,8 @@ class _Verifier:
             self._context.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)
 
     def _check_all(self, task: str, check: Callable[[Stored], None], objects: list[Stored]) -> None:
-        pool = ThreadPoolExecutor(_PARALLEL)
+        largest = max((stored.bytes for stored in objects), default=0)
+        pool = ThreadPoolExecutor(max(1, min(_PARALLEL, _BYTES_AT_ONCE // (largest + 1))))
         try:
             for done, future in enumerate([pool.submit(check, stored) for stored in objects], start=1):
                 with self._noting():

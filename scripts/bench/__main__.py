@@ -15,6 +15,11 @@ from scripts.bench.measure import Run, empty, linked_copy, median, ours, peer, p
 from tests.support.s3 import S3Server
 
 PARTS = ("load", "peers", "append", "reads", "serve", "replace", "small", "wide", "s3")
+_PEERS = {
+    "DuckDB tables": "duckdb_tables",
+    "DuckDB tables, rare checkpoints": "duckdb_tuned",
+    "delta-rs MERGE": "delta_merge",
+}
 _EXTRA = 10  # editions kept back, to be appended one by one
 _SUMMARY = """
 import sys, time
@@ -49,9 +54,12 @@ class Benchmark:
 
     def peers(self) -> None:
         editions = min(120, self.year)
-        run = report(f"Load {editions}: award-ledger", self._load(editions), self._ledger(editions))
+        floor = self._peer(f"Load {editions}: the floor", "floor", self._files(editions))
+        shutil.rmtree(self.work / "floor")
+        run = self._load(editions)
+        report(f"Load {editions}: award-ledger", run, self._ledger(editions), _times(run, floor, "the floor"))
         answer = ours("summary", self._ledger(editions), "--json").json
-        for name, work in {"DuckDB tables": "duckdb_tables", "delta-rs MERGE": "delta_merge"}.items():
+        for name, work in _PEERS.items():
             theirs = peer(work, empty(self.work / work), *self._files(editions))
             report(f"Load {editions}: {name}", theirs, self.work / work, _times(theirs, run, "award-ledger"))
             require_same(answer, peer("answer", self.work / work).json)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -56,9 +56,9 @@ def plain_parquet(folder: Path, files: Sequence[Path]) -> None:
         [*pool.map(store, files)]
 
 
-def duckdb_tables(folder: Path, files: Sequence[Path]) -> None:
+def duckdb_tables(folder: Path, files: Sequence[Path], checkpoint_threshold: str = "16MiB") -> None:
     """A history table, and a latest table kept by delete and insert: one transaction a release, and no index."""
-    with duckdb.connect(folder / "awards.duckdb") as connection:
+    with duckdb.connect(folder / "awards.duckdb", config={"checkpoint_threshold": checkpoint_threshold}) as connection:
         for file in files:
             connection.register("incoming", parse(file, file.read_bytes()))
             connection.execute("""
@@ -70,6 +70,11 @@ def duckdb_tables(folder: Path, files: Sequence[Path]) -> None:
                 INSERT INTO latest FROM incoming;
                 COMMIT;
             """)
+
+
+def duckdb_tuned(folder: Path, files: Sequence[Path]) -> None:
+    """By default DuckDB checkpoints after each of these releases. A bulk load need not."""
+    duckdb_tables(folder, files, "1GB")
 
 
 def delta_merge(folder: Path, files: Sequence[Path]) -> None:
@@ -120,6 +125,15 @@ def _connect(folder: Path) -> duckdb.DuckDBPyConnection:
 
 
 if __name__ == "__main__":
-    work = {each.__name__: each for each in (floor, plain_parquet, duckdb_tables, delta_merge, answer, window_copy)}
+    works: list[Callable[[Path, Sequence[Path]], None]] = [
+        floor,
+        plain_parquet,
+        duckdb_tables,
+        duckdb_tuned,
+        delta_merge,
+        answer,
+        window_copy,
+    ]
+    work = {each.__name__: each for each in works}
     Path(sys.argv[2]).mkdir(exist_ok=True)
     work[sys.argv[1]](Path(sys.argv[2]), [*map(Path, sys.argv[3:])])
