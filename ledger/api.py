@@ -1,7 +1,7 @@
 """The ledger as a library. The commands are a thin layer over these verbs."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypedDict, Unpack
@@ -9,32 +9,28 @@ from typing import Any, TypedDict, Unpack
 from ledger import limits
 from ledger.context import Context
 from ledger.editions import parse_edition
-from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage, listed
+from ledger.errors import Refused, WrongUsage, listed
 from ledger.feeds.feed import Feed, load_feed
-from ledger.index.awards import AwardIndex
 from ledger.intake import discovery
 from ledger.intake.delivery import Delivery, Undeliverable
 from ledger.intake.locations import Location, locate
 from ledger.intake.pins import Pin, add_pins, pin_of
 from ledger.intake.trust import Truster
-from ledger.loading import Loader
 from ledger.log.entry import Entry
-from ledger.log.events import Action, Created, Dismissed, FeedCorrected, Restored, Withdrawn
+from ledger.log.events import Action, Created
 from ledger.log.history import History
 from ledger.log.state import State
-from ledger.notes import revision_headline
 from ledger.observer import Observer, Outcome
-from ledger.rehashing import require_same_hashes
 from ledger.rules import revisions
-from ledger.rules.request import Request, require_reason
+from ledger.rules.request import Request
 from ledger.storage.cache import Cache
 from ledger.storage.opening import open_store
 from ledger.storage.rehearsal import Rehearsal
 from ledger.storage.store import Store
 from ledger.storage.urls import Url
 from ledger.verification.verify import Verification, verify
-
-Revising = Withdrawn | Dismissed | Restored | FeedCorrected
+from ledger.writing.loading import Loader
+from ledger.writing.writer import revise, writing
 
 
 class LoadOptions(TypedDict, total=False):
@@ -129,7 +125,7 @@ class Ledger:
 
     def load(self, deliveries: Sequence[Delivery | Undeliverable], request: Request) -> list[Outcome]:
         """Load releases that have already been found."""
-        with self.writing() as index:
+        with writing(self.context) as index:
             return Loader(self.context, index, request).load(deliveries)
 
     # Revising
@@ -137,16 +133,18 @@ class Ledger:
     def withdraw(self, edition: str, *, reason: str, quarantined: bool = False) -> list[Outcome]:
         """With `quarantined`, give up the edition's quarantined releases and keep its accepted one."""
         exact = parse_edition(edition, self.state().feed.editions)
-        return self._revise(reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined))
+        return revise(
+            self.context, reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined)
+        )
 
     def restore(self, *, history_version: int, reason: str) -> list[Outcome]:
-        return self._revise(
-            reason, lambda state: revisions.restore(state, self._version(state, history_version), reason)
+        return revise(
+            self.context, reason, lambda state: revisions.restore(state, self._version(state, history_version), reason)
         )
 
     def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
         corrected = load_feed(feed)
-        return self._revise(reason, lambda state: revisions.correct_feed(state, corrected, reason))
+        return revise(self.context, reason, lambda state: revisions.correct_feed(state, corrected, reason))
 
     @contextmanager
     def dry_run(self) -> Iterator["Ledger"]:
@@ -184,44 +182,6 @@ class Ledger:
         if history_version not in state.version_ends:
             raise Refused(f"There is no history version {history_version}: they run from 1 to {state.history_version}.")
         return State.fold(self.context.log.chain.entries[: state.version_ends[history_version] + 1])
-
-    def _revise(self, reason: str, decide: Callable[[State], Revising | None]) -> list[Outcome]:
-        require_reason(reason)
-        context = self.context
-        with self.writing():
-            while event := decide(state := context.log.state):
-                if isinstance(event, Restored | FeedCorrected) and event.feed:
-                    revisions.require_same_identity(state, event.feed)
-                    require_same_hashes(state, event.feed, context.objects)
-                message = revision_headline(state, event)
-                if context.commit(event):
-                    return [context.report("committed", message, getattr(event, "edition", None))]
-            return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
-
-    @contextmanager
-    def writing(self) -> Iterator[AwardIndex]:
-        """What surrounds any commits: a fresh log before them, and the derived objects after."""
-        context = self.context
-        context.log.refresh()
-        checkpoint, history = context.log.state.checkpoint, context.log.state.in_order()
-        index = AwardIndex(context.store, context.objects, context.cache, context.observer, history)
-
-        def save_derived() -> None:
-            # Failing here costs the next command time, and must not hide what this one did.
-            if context.log.state.checkpoint > checkpoint and context.store.is_lasting:
-                with suppress(LedgerError):
-                    context.log.save_snapshot()
-                    if context.log.state.in_order() != history:
-                        index.save(context.log.state.in_order())
-
-        try:
-            yield index
-        except Refused:
-            save_derived()
-            raise
-        except OSError as error:
-            raise Unavailable(f"Could not stage the release: {error}. Set TMPDIR to a folder with room.") from error
-        save_derived()
 
 
 def pin(

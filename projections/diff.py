@@ -12,8 +12,8 @@ from ledger.errors import WrongUsage
 from ledger.feeds.feed import MEASURES
 from ledger.log.history import History
 from ledger.observer import Outcome
-from projections import sql
-from projections.comparison import compare
+from projections.engine import sql
+from projections.engine.comparison import compare
 from projections.summary import Point, Total, latest_totals
 from projections.views import Views
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ledger.errors import WrongUsage
-from projections.scan import Scan
+from projections.engine.scan import Scan
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from ledger.amounts import AMOUNT
 from ledger.errors import WrongUsage
-from projections import sql
-from projections.fragments import BY_AWARD
+from projections.engine import sql
+from projections.engine.fragments import BY_AWARD
 from projections.projectors.transactions import newest_retrievals
 from projections.views import Views
 

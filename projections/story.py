@@ -20,8 +20,8 @@ from ledger.log.events import (
     Withdrawn,
 )
 from ledger.log.state import State
-from ledger.notes import decisions, headline, revision_headline
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
+from ledger.writing.notes import decisions, headline, revision_headline
 
 
 class Step(Struct, kw_only=True):

@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 
 from ledger.feeds.feed import MEASURES
 from ledger.log.history import History, uncovered_days
-from projections.fragments import coverage, latest
+from projections.engine.fragments import coverage, latest
 from projections.views import Views
 
 

@@ -7,9 +7,9 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from ledger.errors import Refused
-from projections import sql
-from projections.fields import FieldChange, changes, field_table
-from projections.fragments import BY_AWARD, label
+from projections.engine import sql
+from projections.engine.fields import FieldChange, changes, field_table
+from projections.engine.fragments import BY_AWARD, label
 from projections.summary import Point
 from projections.views import Views
 

@@ -13,11 +13,11 @@ import pyarrow as pa
 from ledger.api import Ledger
 from ledger.errors import LedgerError, Refused, WrongUsage, listed
 from ledger.storage.urls import Url
-from projections import sql
+from projections.engine import sql
+from projections.engine.registry import Registry
+from projections.engine.scan import Scan
+from projections.engine.stored import StoredRows
 from projections.projector import Projector
-from projections.registry import Registry
-from projections.scan import Scan
-from projections.stored import StoredRows
 
 _CATALOG_WORDS = re.compile(r"^\s*(show\b|describe\s*;?\s*$)|information_schema|duckdb_(views|columns)", re.I)
 

@@ -13,7 +13,7 @@ import typer
 from ledger.api import Ledger
 from ledger.feeds import feed
 from projections.cli.main import build
-from projections.registry import BUILT_IN
+from projections.engine.registry import BUILT_IN
 from tests.support.command import assert_figures, run
 
 ROOT = Path(__file__).parent.parent

@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from ledger.errors import Refused, WrongUsage
+from projections.engine.registry import BUILT_IN
 from projections.projector import Projector
-from projections.registry import BUILT_IN
 from projections.views import Views
 from tests.support.command import query, run
 from tests.support.scenario import Scenario

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from projections import sql
+from projections.engine import sql
 from projections.views import Views
 from tests.support.command import run
 from tests.support.published import article_ledger, small_ledger

@@ -20,9 +20,9 @@ from ledger.transactions.rederiving import rederive_transactions
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.web import skipping_waits
 from projections import fields, reconciliation, timeline
+from projections.engine.scan import OUR_COLUMNS
 from projections.reconciliation import Terms, comparison
 from projections.report import changes
-from projections.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run

@@ -1,13 +1,13 @@
 """Immutable objects, each named by the SHA-256 of its own bytes and checked whenever it is read."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import Damaged, Unavailable
 from ledger.log.events import Stored
 from ledger.observer import Observer
+from ledger.parallel import in_parallel
 from ledger.storage.cache import Cache
 from ledger.storage.store import Store, file_sha256, sha256
 
@@ -65,15 +65,7 @@ class Objects:
         return _Remembering(self._store, self._cache, self._observer)
 
     def local_all(self, objects: Sequence[Stored]) -> list[Path]:
-        paths = []
-        pool = ThreadPoolExecutor(_PARALLEL)
-        try:
-            for path in pool.map(self.local, objects):
-                paths.append(path)
-                self._observer.progress("Checking segments", len(paths), len(objects))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        return paths
+        return in_parallel(self.local, objects, _PARALLEL, self._observer, "Checking segments")
 
 
 class _Remembering(Objects):

@@ -12,7 +12,7 @@ from ledger.rules.request import Request
 from ledger.sync.report import Pending, Report
 from ledger.web import Web
 
-# As in `ledger.remedies`, in words that fit a release which the operator did not fetch.
+# As in `ledger.writing.remedies`, in words that fit a release which the operator did not fetch.
 _WAIVERS = {
     "schema": ("If the change is real, record it", "accept_schema"),
     "spelling": ("If the source has changed its spelling, record it", "accept_schema"),

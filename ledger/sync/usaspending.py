@@ -20,13 +20,13 @@ from ledger.intake.delivery import Delivery
 from ledger.intake.locations import Location
 from ledger.intake.web_location import WebLocation
 from ledger.log.events import Window
-from ledger.notes import span
 from ledger.sync import windows
 from ledger.sync.kept import KeptLocation
 from ledger.sync.report import Pending
 from ledger.sync.run import Run
 from ledger.sync.usaspending_api import Count, Downloads, Job, Selection
 from ledger.sync.windows import Ask
+from ledger.writing.notes import span
 
 
 class Part(NamedTuple):

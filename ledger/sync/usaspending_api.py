@@ -9,9 +9,9 @@ from msgspec import Struct
 from ledger.errors import Refused, Unavailable, listed
 from ledger.faults import clipped
 from ledger.feeds.feed import UsaSpending
-from ledger.notes import span
 from ledger.sync.windows import stretches
 from ledger.web import Again, Declined, Web
+from ledger.writing.notes import span
 
 JOB_TIME = 3600  # seconds. The next run meets the same job, so giving up loses nothing
 POLL_EVERY = 15

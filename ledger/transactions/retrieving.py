@@ -30,6 +30,7 @@ from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.transactions.staging import Staging
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
 from ledger.web import Web
+from ledger.writing.writer import writing
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -106,7 +107,7 @@ def api_url(feed: Feed) -> str:
 
 @contextmanager
 def _staging(ledger: Ledger) -> Iterator[Path]:
-    with ledger.writing(), TemporaryDirectory(prefix="award-ledger-") as folder:
+    with writing(ledger.context), TemporaryDirectory(prefix="award-ledger-") as folder:
         yield Path(folder)
 
 

@@ -1,9 +1,6 @@
 """Checking a ledger against its own log, from the store's bytes alone: no cache, and no short cut."""
 
 import re
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -18,18 +15,15 @@ from ledger.log.entry import Entry, decode, entry_key, entry_number
 from ledger.log.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
+from ledger.parallel import in_parallel
 from ledger.storage.store import sha256
 from ledger.transactions.rederiving import rederive_transactions
+from ledger.verification.problems import Problem, noting
 from ledger.verification.rederiving import rederive
 
 _PARALLEL = 4
 _BYTES_AT_ONCE = 2**29
 _DERIVED = "It is derived, and can be deleted"
-
-
-class Problem(Struct, frozen=True):
-    key: str
-    problem: str
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -66,10 +60,10 @@ class _Verifier:
             )
 
         named = {stored.key: stored for entry in entries for stored in objects_of(entry.event)}
-        self._check_all("Verifying objects", self._check_object, [*named.values()])
+        self._check_objects([*named.values()])
         if is_whole:
             self._check_snapshot(copied, [*raw.values()])
-            with self._noting():
+            with noting(self._problems):
                 self._check_index(State.fold(entries))
         if self._deep and not self._problems:
             self._rederive(entries)
@@ -92,11 +86,22 @@ class _Verifier:
         for number, data in zip(numbers, read_entries(self._store, numbers), strict=True):
             if data is not None:
                 raw[number] = data
-            with self._noting():
+            with noting(self._problems):
                 entry = entries[number] = decode(number, data)
                 if number - 1 in entries and entry.previous != sha256(raw[number - 1]):
                     raise broken_link(number)
         return raw, [*entries.values()]
+
+    def _check_objects(self, objects: list[Stored]) -> None:
+        def check(stored: Stored) -> list[Problem]:
+            with noting(found := list[Problem]()):
+                self._check_object(stored)
+            return found
+
+        largest = max((stored.bytes for stored in objects), default=0)
+        threads = max(1, min(_PARALLEL, _BYTES_AT_ONCE // (largest + 1)))
+        for found in in_parallel(check, objects, threads, self._context.observer, "Verifying objects"):
+            self._problems += found
 
     def _check_object(self, stored: Stored) -> None:
         data = self._context.objects.read(stored)
@@ -116,7 +121,7 @@ class _Verifier:
             return []
 
     def _check_snapshot(self, copied: list[bytes], raw: list[bytes]) -> None:
-        with self._noting():
+        with noting(self._problems):
             if copied[: len(raw)] != raw[: len(copied)]:
                 raise Damaged(snapshot.KEY, f"does not match the log. {_DERIVED}")
             if len(copied) > len(raw):
@@ -143,27 +148,9 @@ class _Verifier:
         for entry in entries[1:]:
             state.apply(entry)
             if isinstance(entry.event, Accepted):
-                with self._noting():
+                with noting(self._problems):
                     rederive(entry.event.release, entry_key(entry.number), state, self._context.objects)
             elif isinstance(entry.event, Retrieved):
-                with self._noting():
+                with noting(self._problems):
                     rederive_transactions(entry.event, entry_key(entry.number), self._context.objects)
             self._context.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)
-
-    def _check_all(self, task: str, check: Callable[[Stored], None], objects: list[Stored]) -> None:
-        largest = max((stored.bytes for stored in objects), default=0)
-        pool = ThreadPoolExecutor(max(1, min(_PARALLEL, _BYTES_AT_ONCE // (largest + 1))))
-        try:
-            for done, future in enumerate([pool.submit(check, stored) for stored in objects], start=1):
-                with self._noting():
-                    future.result()
-                self._context.observer.progress(task, done, len(objects))
-        finally:
-            pool.shutdown(cancel_futures=True)
-
-    @contextmanager
-    def _noting(self) -> Iterator[None]:
-        try:
-            yield
-        except Damaged as damage:
-            self._problems.append(Problem(damage.key, damage.problem))

@@ -63,9 +63,10 @@ def query(
 ) -> None:
     """Run SQL over the views."""
     from ledger.errors import WrongUsage, counted
-    from projections import formats, sql
+    from projections import formats
     from projections.cli.running import reading
     from projections.cli.terminal import table_text, warn
+    from projections.engine import sql
 
     by_suffix = next((each for each in formats.FORMATS if output and output.suffix.lower() == f".{each}"), None)
     chosen = format or ("json" if as_json else by_suffix) or "table"

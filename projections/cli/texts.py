@@ -7,8 +7,8 @@ from ledger.errors import counted
 from ledger.faults import clipped
 from ledger.feeds.feed import Feed
 from ledger.log.history import History
-from ledger.notes import span
 from ledger.verification.verify import Verification
+from ledger.writing.notes import span
 from projections.cli.terminal import table_text
 from projections.money import money
 from projections.story import Step

@@ -1,7 +1,6 @@
 """Checking a pack, a publication or a whole target against its receipts."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
@@ -14,7 +13,7 @@ from ledger.observer import Observer
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
-from ledger.verification.verify import Problem
+from ledger.verification.problems import Problem, noting
 from projections.evidence.receipt import PACK_RECEIPT, Evidence, Output, Receipt
 from projections.publishing import layout
 from projections.publishing.layout import Pointer
@@ -121,7 +120,7 @@ class _Checker:
             if item.key.endswith(".json") and not layout.POINTER.fullmatch(item.key)
         ]
         for each in {each.checkpoint: each for each in target.pointers()}.values():  # the highest of each
-            with self._noting():
+            with noting(self._problems):
                 pointer = target.pointer(each.key)
                 folder = layout.publication_folder(each.checkpoint, pointer.edition)
                 key = f"{folder}/{layout.receipt_name(each.number)}"
@@ -132,10 +131,10 @@ class _Checker:
                 self._followed = Receipt.decode(key, data).evidence
 
     def _check(self, contents: Contents, key: str) -> None:
-        with self._noting():
+        with noting(self._problems):
             evidence = self._checked[key] = Receipt.decode(key, self._store.read(key)).evidence
             for done, output in enumerate(evidence.outputs, start=1):
-                with self._noting():
+                with noting(self._problems):
                     self._check_output(f"{contents.folder}/{output.path}".lstrip("/"), output, contents.files)
                 self._observer.progress("Verifying files", done, len(evidence.outputs))
             self._check_others(contents, evidence)
@@ -165,10 +164,3 @@ class _Checker:
                 self._problems.append(Problem(item.key, "is not in the receipt, but lies where readers will find it"))
             else:
                 self._unreferenced.append(item.key)
-
-    @contextmanager
-    def _noting(self) -> Iterator[None]:
-        try:
-            yield
-        except Damaged as damage:
-            self._problems.append(Problem(damage.key, damage.problem))

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from projections import formats, sql
+from projections import formats
+from projections.engine import sql
 from projections.views import Views
 
 BUCKET_CELLS = 5_000_000

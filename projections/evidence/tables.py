@@ -1,8 +1,8 @@
 """The tables of an evidence pack. Each is in a total order, so that its bytes depend on the history alone."""
 
 from ledger.feeds.feed import LABELS, MEASURES
-from projections.fragments import published_label
-from projections.scan import Scan
+from projections.engine.fragments import published_label
+from projections.engine.scan import Scan
 
 REVIEW_ORDER = "abs(obligated_net_change) DESC NULLS LAST, award_id, edition"
 

@@ -1,8 +1,8 @@
 """One row per award and content hash, with the text of the first membership that had it."""
 
-from projections.fragments import edition_columns
+from projections.engine.fragments import edition_columns
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 
 def _project(scan: Scan) -> str:

@@ -3,10 +3,10 @@
 `field_changes` explains the updates. `unhashed_changes` has what changed while the content hash did not.
 """
 
-from projections.fields import changes, content_columns
-from projections.fragments import BY_AWARD, repeats
+from projections.engine.fields import changes, content_columns
+from projections.engine.fragments import BY_AWARD, repeats
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 
 def _field_changes(scan: Scan) -> str:

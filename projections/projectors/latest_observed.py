@@ -1,8 +1,8 @@
 """One row per award: its membership in the newest edition that has it."""
 
-from projections.fragments import BY_AWARD, edition_columns
+from projections.engine.fragments import BY_AWARD, edition_columns
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 
 def _project(scan: Scan) -> str:

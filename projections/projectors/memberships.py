@@ -1,8 +1,8 @@
 """One row per edition and award, with the published label and the reconstructed one."""
 
-from projections.fragments import edition_columns, label, repeats
+from projections.engine.fragments import edition_columns, label, repeats
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 
 def _project(scan: Scan) -> str:

@@ -1,8 +1,8 @@
 """One row per release in the history, with its provenance and its labels as this history gives them."""
 
-from projections.fragments import BY_AWARD, label, published_label
+from projections.engine.fragments import BY_AWARD, label, published_label
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 _COUNTS = ("new", "unchanged", "updated", "label_disagreements")
 

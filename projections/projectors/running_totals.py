@@ -5,10 +5,10 @@ edition that next observes its award, so one pass gives every edition's latest-o
 """
 
 from ledger.feeds.feed import MEASURES
-from projections import sql
-from projections.fragments import BY_AWARD, COVERAGE, coverage, label, published_label
+from projections.engine import sql
+from projections.engine.fragments import BY_AWARD, COVERAGE, coverage, label, published_label
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 
 def _repeats(scan: Scan) -> str:

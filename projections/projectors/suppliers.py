@@ -1,9 +1,9 @@
 """The supplier views. Only `suppliers` has measures, and it counts each award once."""
 
-from projections import sql
-from projections.fragments import coverage, latest
+from projections.engine import sql
+from projections.engine.fragments import coverage, latest
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 _IDENTITY = ("supplier_name", "supplier_uei", "supplier_cage", "supplier_parent_name", "supplier_parent_uei")
 

@@ -6,9 +6,9 @@ Nothing of it is cached: the cache's key is the history's digest, which transact
 from ledger.log.history import History
 from ledger.storage.objects import Objects
 from ledger.transactions.staging import COLUMNS
-from projections import sql
+from projections.engine import sql
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 _NOTHING = f"(SELECT 0 AS file_index, {', '.join(f'NULL::VARCHAR AS {name}' for name in COLUMNS)} LIMIT 0)"
 

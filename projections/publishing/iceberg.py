@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.storage.urls import shown
-from projections import sql
+from projections.engine import sql
 from projections.evidence.receipt import ledger_id
 from projections.publishing.choice import chosen_views
 from projections.publishing.lineage import require_in_log

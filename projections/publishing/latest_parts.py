@@ -6,7 +6,6 @@ hold encoded. Here their dictionaries pass through, and a wholly superseded segm
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -21,9 +20,10 @@ from ledger.amounts import parse_amounts
 from ledger.columns import fold
 from ledger.feeds.feed import MEASURES
 from ledger.log.events import Release, Segment
+from ledger.parallel import in_parallel
 from ledger.segments import stored_names
+from projections.engine.scan import OUR_COLUMNS
 from projections.publishing.parts import scratch_folder
-from projections.scan import OUR_COLUMNS
 from projections.views import Views
 
 VIEW = "latest_observed"
@@ -56,15 +56,11 @@ def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
     cuts = [cut for cut in _cuts(views) if len(cut.first_releases)]
     writer, files = _Writer(views, cuts), [*_batched(cuts, file_bytes, lambda cut: cut.bytes)] or [[]]
     with scratch_folder(views) as folder:
-        paths = [folder / f"{number}.parquet" for number in range(len(files))]
-        pool = ThreadPoolExecutor(_THREADS)
-        try:
-            folder.mkdir()
-            for done, _ in enumerate(pool.map(writer.write, paths, files), start=1):
-                views.ledger.context.observer.progress(f"Writing {VIEW}", done, len(files))
-        finally:
-            pool.shutdown(cancel_futures=True)
-        yield paths
+        folder.mkdir()
+        parts = {folder / f"{number}.parquet": cuts for number, cuts in enumerate(files)}
+        observer = views.ledger.context.observer
+        in_parallel(lambda path: writer.write(path, parts[path]), [*parts], _THREADS, observer, f"Writing {VIEW}")
+        yield [*parts]
 
 
 def _cuts(views: Views) -> Iterator[_Cut]:

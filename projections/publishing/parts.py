@@ -6,7 +6,7 @@ from pathlib import Path
 from shutil import rmtree
 
 from ledger.errors import Unavailable
-from projections import sql
+from projections.engine import sql
 from projections.views import Views
 
 FILE_BYTES = 128 * 2**20  # a file ends with the row group that takes it past this

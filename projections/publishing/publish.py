@@ -2,7 +2,6 @@
 
 import secrets
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
@@ -13,10 +12,11 @@ from msgspec.structs import replace
 
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.events import Stored
+from ledger.parallel import in_parallel
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, file_sha256
 from ledger.storage.urls import Url
-from projections import sql
+from projections.engine import sql
 from projections.evidence.receipt import Evidence, Output, Receipt, ledger_id, provenance, readable_json
 from projections.projectors.latest_observed import LATEST_OBSERVED
 from projections.publishing import layout
@@ -143,25 +143,18 @@ class _Attempt:
             return self._put(file, f"segments-{self._token}.json", len(listing.segments))
 
     def _write_view(self, name: str) -> list[Output]:
-        def put(number: int, file: Path) -> Output:
+        def put(numbered: tuple[int, Path]) -> Output:
+            number, file = numbered
             path = f"{name}-{self._token}/part-{number:05d}.parquet"
             return self._put(file, path, pq.read_metadata(file).num_rows, name)
 
         self._views.relation(name)
-        outputs = []
         with (
             latest_parts(self._views, self._file_bytes)
             if name == LATEST_OBSERVED.name
             else parquet_parts(self._views, f"Writing {name}", f"FROM {sql.name(name)}", self._file_bytes)
         ) as files:
-            pool = ThreadPoolExecutor(_PARALLEL)
-            try:
-                for output in pool.map(put, range(len(files)), files):
-                    outputs.append(output)
-                    self._observer.progress(f"Storing {name}", len(outputs), len(files))
-            finally:
-                pool.shutdown(cancel_futures=True)
-        return outputs
+            return in_parallel(put, [*enumerate(files)], _PARALLEL, self._observer, f"Storing {name}")
 
     def _put(self, file: Path, path: str, rows: int, view: str | None = None) -> Output:
         output = Output(path=path, view=view, rows=rows, bytes=file.stat().st_size, sha256=file_sha256(file))

@@ -7,7 +7,7 @@ from msgspec import Struct
 from ledger.columns import fold
 from ledger.log.history import History
 from ledger.segments import stored_names
-from projections.scan import Scan
+from projections.engine.scan import Scan
 
 
 class ListedSegment(Struct, frozen=True, kw_only=True):

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import Struct, convert
 
 from ledger.feeds.feed import FIELD_GROUPS
-from projections import sql
-from projections.fields import FieldChange, field_table
+from projections.engine import sql
+from projections.engine.fields import FieldChange, field_table
 from projections.views import Views
 
 MOVEMENTS = 10

@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ledger.errors import WrongUsage, counted
 from ledger.faults import clipped
-from ledger.notes import span
+from ledger.writing.notes import span
 from projections.formats import replacing
 from projections.money import money
 from projections.report import changes, charts

@@ -6,7 +6,7 @@ from pathlib import Path
 from ledger.errors import Refused, counted
 from ledger.faults import clipped
 from ledger.limits import EXAMPLES
-from projections import sql
+from projections.engine import sql
 from projections.summary import Point
 from projections.views import Views
 from projections.warehouse.checksums import Checksums, differing, in_buckets

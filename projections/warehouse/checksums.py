@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ledger.errors import listed
-from projections import sql
+from projections.engine import sql
 from projections.warehouse.layout import DATE, TEXT, Layout
 
 Checksums = dict[str, tuple[int, int]]

@@ -9,7 +9,7 @@ from typing import Any
 import duckdb
 
 from ledger.errors import Refused, Unavailable, WrongUsage
-from projections import sql
+from projections.engine import sql
 from projections.warehouse.checksums import duckdb_hash
 from projections.warehouse.layout import Layout
 from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from ledger.columns import fold
 from ledger.feeds.feed import MEASURES
-from projections.scan import AWARD_COLUMNS, Scan
-from projections.sql import MONEY
+from projections.engine.scan import AWARD_COLUMNS, Scan
+from projections.engine.sql import MONEY
 from projections.warehouse.names import safe_names
 
 TEXT, DATE = "VARCHAR", "DATE"

@@ -5,8 +5,8 @@ from typing import Any
 
 from ledger.columns import fold
 from ledger.log.history import History
-from projections import sql
-from projections.scan import Scan
+from projections.engine import sql
+from projections.engine.scan import Scan
 from projections.views import Views
 from projections.warehouse.checksums import Comparable, row_digest
 from projections.warehouse.layout import FROM_VIEW, Layout, own_columns

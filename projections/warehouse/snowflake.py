@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.urls import shown
-from projections import sql
+from projections.engine import sql
 from projections.warehouse.checksums import portable_hash
 from projections.warehouse.layout import KEY, Layout, nullable
 from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse

@@ -15,7 +15,7 @@ from ledger.api import pin
 from ledger.editions import day_after
 from ledger.feeds.feed import LABELS, Feed, load_feed
 from ledger.storage.store import file_sha256
-from projections import sql
+from projections.engine import sql
 
 AWARD_FILE = "us-federal-contract-awards.csv"
 WIDE_FILE = "Contracts_PrimeAwardSummaries_2026-01-01_H00M00S00_1.csv"

@@ -8,10 +8,10 @@ from dataclasses import replace
 from ledger.columns import fold
 from ledger.feeds.feed import MEASURES
 from ledger.log.history import History
-from projections import sql
-from projections.fields import changes
-from projections.fragments import BY_AWARD, label, published_label
-from projections.scan import Scan, role_values
+from projections.engine import sql
+from projections.engine.fields import changes
+from projections.engine.fragments import BY_AWARD, label, published_label
+from projections.engine.scan import Scan, role_values
 from projections.views import Views
 
 _ALTERED = "FROM compared.awards WHERE change = 'altered'"

@@ -13,8 +13,8 @@ from ledger.feeds.feed import MEASURES, Feed
 from ledger.log.history import History
 from ledger.segments import stored_names
 from ledger.storage.objects import Objects
-from projections import sql
-from projections.editions_table import editions_table
+from projections.engine import sql
+from projections.engine.editions_table import editions_table
 
 AWARD_COLUMNS = ("award_id", "content_hash", "supplier_id", *MEASURES)
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from ledger.log.history import History
 from ledger.storage.cache import Cache
 from ledger.storage.store import file_sha256, sha256
+from projections.engine.scan import Scan
 from projections.projector import Projector
-from projections.scan import Scan
 
 
 class StoredRows:

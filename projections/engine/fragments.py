@@ -1,8 +1,8 @@
 """SQL that several projectors need, so that each rule is written once."""
 
 from ledger.feeds.feed import LABELS, MEASURES, Feed
-from projections import sql
-from projections.scan import Scan
+from projections.engine import sql
+from projections.engine.scan import Scan
 
 BY_AWARD = "(PARTITION BY award_id ORDER BY _position)"
 COVERAGE = tuple(f"{measure}{part}" for measure in MEASURES for part in ("", "_nonblank", "_parsed"))

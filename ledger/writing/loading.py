@@ -19,11 +19,11 @@ from ledger.intake.candidate import Candidate, Rows, Staged
 from ledger.intake.delivery import Delivery, Undeliverable
 from ledger.log.events import Accepted, Fault, Gap, LabelCounts, Rejected, Release
 from ledger.log.state import Revision
-from ledger.notes import headline, notes
 from ledger.observer import Outcome
-from ledger.remedies import remedy
 from ledger.rules import acceptance, labels
 from ledger.rules.request import Request
+from ledger.writing.notes import headline, notes
+from ledger.writing.remedies import remedy
 
 _STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
 

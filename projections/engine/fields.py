@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from ledger.columns import fold
 from ledger.intake.content_hash import DATE_AND_TIME
-from projections import sql
-from projections.scan import Scan
+from projections.engine import sql
+from projections.engine.scan import Scan
 
 # The SQL twin of the content hash's normalisation, for each kind of field.
 _MEANINGS: dict[str, Callable[[str], str]] = {

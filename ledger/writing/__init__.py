@@ -1,0 +1,1 @@
+"""Where the rules meet the store: deciding, committing, and telling the operator."""

@@ -1,0 +1,1 @@
+"""A history as SQL, and the parts that projectors and outputs build on."""
