@@ -19,7 +19,8 @@ from ledger.transactions import endpoint, retrieving
 from ledger.transactions.rederiving import rederive_transactions
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.web import skipping_waits
-from projections import fields, reconciliation, timeline
+from projections import reconciliation, timeline
+from projections.engine import fields
 from projections.engine.scan import OUR_COLUMNS
 from projections.reconciliation import Terms, comparison
 from projections.report import changes
