@@ -284,3 +284,9 @@ def test_what_is_no_award_file_is_named(tmp_path, data, cause):
 @pytest.mark.parametrize("option", ["--column=id", "--column=key=id", "--column=award_id=no", "--suppliers-by-name"])
 def test_an_option_that_fits_nothing_is_wrong_usage(tmp_path, option):
     assert run("feed", "draft", plain_file(tmp_path, "2026-03-01", [{"id": "a"}]), option, expect=2).out == ""
+
+
+@pytest.mark.parametrize("above", [b"Awards report,,\n", b"sep=,\n"])
+def test_a_title_above_the_header_is_named(tmp_path, above):
+    file = plain_file(tmp_path, "2026-03-01", above + b"id,amount,note\nA,1,x\n")
+    assert "is a title, not a header" in run("feed", "draft", file, expect=1).err

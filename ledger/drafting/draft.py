@@ -116,7 +116,7 @@ def _usaspending(sample: Sample, columns: Columns, key: Finding, has_manifest: b
     if _holds_generated_ids(columns, key):
         yield Finding("usaspending.url", "found", feed.usaspending.url, "Where `transactions` asks for actions.")
     else:
-        note = "`transactions` needs USAspending's generated ids as keys."
+        note = "`transactions` needs keys that are USAspending's generated ids alone, as in CONT_AWD_..."
         yield Finding("usaspending.url", "not-found", feed.usaspending.url, note)
 
 

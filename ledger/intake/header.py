@@ -50,6 +50,10 @@ def check_header(file: CsvFile, feed: Feed) -> None:
             f"{file.name} was rewritten by R or pandas: its first column has no name, as their row numbers do. "
             "Load the file as it was downloaded.",
         )
+    if len(names) > 1 and not any(names[1:]):
+        raise Unfit(
+            "header", f"The first row of {file.name} is a title, not a header. Remove the rows above the header."
+        )
     if "" in names:
         raise Unfit(
             "header",

@@ -46,11 +46,14 @@ class Truster:
             replace = shlex.join(["award-ledger", "replace", self._ledger, str(folder), *self.pins_option])
             raise Refused(
                 f"The manifest of {folder} does not match its pin: {self.difference(found)}. "
-                f"Nothing was stored.\nFetch it again. If the publisher has reissued {found.tag}, pin it, and replace "
-                f"the edition if it is loaded:\n{pin}\n  {replace} --reason WHY"
+                f"This release was not stored.\nFetch it again. If the publisher has reissued {found.tag}, pin it, "
+                f"and replace the edition if it is loaded:\n{pin}\n  {replace} --reason WHY"
             )
         why = f"{self._pins_file} has no pin for the tag {found.tag}" if self._pins_file else "no --pins FILE was given"
-        raise Refused(f"{folder} is not pinned: {why}. Nothing was stored.\nIf you trust this copy, pin it:\n{pin}")
+        raise Refused(
+            f"{folder} is not pinned: {why}. This release was not stored.\n"
+            f"If you trust this copy, pin it (`pin` also takes a whole folder of releases):\n{pin}"
+        )
 
     def trust_in(self, found: Pin) -> Trust | None:
         return self._pins.get(found) or ("first-sight" if self._pin_new and not self.has_changed(found) else None)

@@ -11,7 +11,7 @@ from ledger.errors import Refused, Unavailable
 from ledger.storage.store import Listed, Store
 
 _ADVICE = {
-    "NoSuchBucket": "The bucket does not exist.",
+    "NoSuchBucket": "Create the bucket, or check its name.",
     "AccessDenied": "The credentials do not allow this; docs/operations.md has the policies.",
     "InvalidAccessKeyId": "The credentials are wrong: check the AWS_* settings.",
     "SignatureDoesNotMatch": "The credentials are wrong: check the AWS_* settings.",

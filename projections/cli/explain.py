@@ -16,7 +16,7 @@ def award(
     history_version: options.AtVersion = None,
     as_json: options.Json = False,
 ) -> None:
-    """One award's timeline: its states, changed fields and sources."""
+    """One award's states, changed fields and sources."""
     from projections.cli.award_texts import matches_text, timeline_text
     from projections.cli.running import reading
     from projections.cli.terminal import say, say_json

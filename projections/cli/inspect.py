@@ -37,7 +37,7 @@ def verify(
     against: Annotated[str | None, Option(metavar="LEDGER", help="A ledger that must hold the receipt's head.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Check a ledger against its log, or a pack or publication against its receipt."""
+    """Check a ledger, a pack or a publication for damage."""
     from ledger.api import Ledger
     from ledger.errors import Refused, WrongUsage, counted
     from ledger.storage.opening import open_store

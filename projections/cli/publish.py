@@ -31,7 +31,7 @@ def publish(
     history_version: options.AtVersion = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write views as plain Parquet or Iceberg tables, for any engine."""
+    """Write views as plain Parquet or Iceberg tables."""
     from ledger.errors import WrongUsage
     from projections.cli.running import reading
     from projections.cli.terminal import say, say_json
@@ -69,7 +69,7 @@ def export(
     history_version: options.AtVersion = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write the evidence pack: CSV tables that reconcile, and a receipt."""
+    """Write the evidence pack: CSV tables and a receipt."""
     from projections.cli.running import reading
     from projections.cli.terminal import say, say_json
     from projections.evidence.pack import export

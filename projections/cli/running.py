@@ -35,7 +35,7 @@ class Terminal(Observer):
             if done < total:
                 bars = self._bars = self._bars or _bars()
                 if task not in self._tasks:
-                    self._tasks[task] = bars.add_task(task)
+                    self._tasks[task] = bars.add_task(task, total=None)  # one step of unknown length just pulses
                 bars.update(self._tasks[task], completed=done, total=total if total > 1 else None)
                 bars.start()
             elif self._bars and task in self._tasks:

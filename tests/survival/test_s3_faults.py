@@ -170,4 +170,4 @@ def test_missing_credentials_are_named(s3, monkeypatch):
 
 @pytest.mark.parametrize("command", [["summary"], ["verify"], ["init", "--feed", MANIFESTED]])
 def test_a_missing_bucket_is_not_an_empty_ledger(s3, command):
-    assert "The bucket does not exist." in run(command[0], "s3://no-such-bucket/ledger", *command[1:], expect=3).err
+    assert "Create the bucket" in run(command[0], "s3://no-such-bucket/ledger", *command[1:], expect=3).err
