@@ -110,7 +110,7 @@ def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | No
         WITH retrieved AS MATERIALIZED (
             SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at, retrieved_from,
                    amount IS NULL AND amount_text IS NOT NULL AS is_unparsed
-            FROM ({newest_retrievals(views.history, views.ledger.context.objects)})
+            FROM ({newest_retrievals(views.history, views.objects)})
         ),
         wanted AS ({named if award_ids else "SELECT DISTINCT award_id FROM retrieved"}),
         balances AS (

@@ -51,6 +51,13 @@ class History:
         gaps = tuple(gap for gap in self.gaps if gap.before <= releases[-1].edition)
         return replace(stopped, releases=releases, gaps=gaps, is_cut=True)
 
+    def apart_from(self, other: "History") -> "History":
+        """The releases that only one of the two has. Under one feed, no other release's awards can differ."""
+        ours, theirs = ({release.id: release for release in side.releases} for side in (self, other))
+        apart = (release for id, release in (ours | theirs).items() if id not in ours or id not in theirs)
+        releases = tuple(sorted(apart, key=lambda release: release.edition))
+        return replace(self, releases=releases, loads={**self.loads, **other.loads})
+
     @property
     def edition(self) -> str | None:
         return self.releases[-1].edition if self.releases else None

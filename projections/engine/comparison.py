@@ -20,12 +20,11 @@ _ALTERED = "FROM compared.awards WHERE change = 'altered'"
 def compare(views: Views, after: History) -> None:
     """Creates `old` and `new` (each side's memberships of those awards), `awards` and `fields`."""
     before, connection = views.history, views.connection
-    old, new = ({release.id: release for release in side.releases} for side in (before, after))
-    apart = old.keys() ^ new.keys() if before.feed == after.feed else old.keys() | new.keys()
-    releases = sorted((old | new).values(), key=lambda release: release.edition)
+    by_id = {release.id: release for side in (before, after) for release in side.releases}
+    releases = sorted(by_id.values(), key=lambda release: release.edition)
     both = replace(after, releases=tuple(releases), loads={**before.loads, **after.loads})
     scan = Scan(both, "compared")
-    one_sided = Scan(replace(both, releases=tuple(each for each in releases if each.id in apart)), "one_sided")
+    one_sided = Scan(before.apart_from(after) if before.feed == after.feed else both, "one_sided")
     for each in (scan, one_sided):
         each.define(connection, views.objects)
 

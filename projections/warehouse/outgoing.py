@@ -1,6 +1,5 @@
 """The ledger's side of a delivery: the rows that the table should hold."""
 
-from dataclasses import replace
 from typing import Any
 
 from ledger.columns import fold
@@ -25,18 +24,13 @@ class Outgoing:
         self.comparable = Comparable(self.execute, "outgoing.awards", row_hash)
 
     def versions(self, other: History) -> str:
-        """SQL for a narrow row per award that can differ in another history, with a `version` that says if it does.
-
-        Under one feed, a release fixes its rows, so only the awards of a release that one side lacks can differ.
-        """
+        """SQL for a narrow row per award that can differ in another history, with a `version` that says if it does."""
         history = self.views.history
         if history.feed != other.feed:
             return f"SELECT award_id, {row_digest(self.layout)} AS version, _malformed FROM outgoing.awards"
-        ours, theirs = ({release.id: release for release in side.releases} for side in (history, other))
-        releases = tuple(release for id, release in (ours | theirs).items() if id not in ours or id not in theirs)
-        apart = Scan(replace(history, releases=releases, loads={**history.loads, **other.loads}), "outgoing_apart")
+        apart = Scan(history.apart_from(other), "outgoing_apart")
         with self.views.working("Finding what to send"):
-            apart.define(self.views.connection, self.views.ledger.context.objects)
+            apart.define(self.views.connection, self.views.objects)
         return f"""
             SELECT award_id, release_id || first_edition AS version, _malformed
             FROM outgoing.awards SEMI JOIN {apart.observations} USING (award_id)
