@@ -6,11 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypedDict, Unpack
 
-from ledger import limits
 from ledger.context import Context
-from ledger.editions import parse_edition
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.feeds.feed import Feed, load_feed
 from ledger.intake import discovery
 from ledger.intake.delivery import Delivery, Undeliverable
 from ledger.intake.locations import Location, locate
@@ -20,6 +17,9 @@ from ledger.log.entry import Entry
 from ledger.log.events import Action, Created
 from ledger.log.history import History
 from ledger.log.state import State
+from ledger.model import limits
+from ledger.model.editions import parse_edition
+from ledger.model.feeds.feed import Feed, load_feed
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
 from ledger.rules.request import Request

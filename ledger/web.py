@@ -21,7 +21,7 @@ import stamina
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.faults import clipped
-from ledger.limits import MIB
+from ledger.model.limits import MIB
 from ledger.observer import Observer
 from ledger.storage.urls import shown
 

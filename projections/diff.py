@@ -9,8 +9,8 @@ from msgspec import Struct
 
 from ledger.api import Ledger
 from ledger.errors import WrongUsage
-from ledger.feeds.feed import MEASURES
 from ledger.log.history import History
+from ledger.model.feeds.feed import MEASURES
 from ledger.observer import Outcome
 from projections.engine import sql
 from projections.engine.comparison import compare

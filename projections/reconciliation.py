@@ -11,8 +11,8 @@ import duckdb
 import msgspec
 from msgspec import Struct
 
-from ledger.amounts import AMOUNT
 from ledger.errors import WrongUsage
+from ledger.model.amounts import AMOUNT
 from projections.engine import sql
 from projections.engine.fragments import BY_AWARD
 from projections.projectors.transactions import newest_retrievals

@@ -5,7 +5,6 @@ from datetime import datetime
 from msgspec import Struct
 
 from ledger.api import Ledger
-from ledger.editions import cutoff
 from ledger.log.entry import Entry
 from ledger.log.events import (
     Accepted,
@@ -20,6 +19,7 @@ from ledger.log.events import (
     Withdrawn,
 )
 from ledger.log.state import State
+from ledger.model.editions import cutoff
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.writing.notes import decisions, headline, revision_headline
 

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from ledger.feeds.feed import MEASURES
 from ledger.log.history import History, uncovered_days
+from ledger.model.feeds.feed import MEASURES
 from projections.engine.fragments import coverage, latest
 from projections.views import Views
 

@@ -5,10 +5,10 @@ import shutil
 import pytest
 
 from ledger.api import Ledger
-from ledger.editions import day_after
 from ledger.index import awards
 from ledger.log import snapshot
 from ledger.log.events import GapClosed
+from ledger.model.editions import day_after
 from ledger.storage.local import LocalStore
 from tests.support.command import run
 from tests.support.faults import FaultyStore

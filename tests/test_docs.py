@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from ledger.api import Ledger
-from ledger.feeds import feed
+from ledger.model.feeds import feed
 from projections.cli.main import build
 from projections.engine.registry import BUILT_IN
 from tests.support.command import assert_figures, run

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from ledger.drafting.draft import draft_feed
-from ledger.feeds.feed import load_feed
+from ledger.model.feeds.feed import load_feed
 from tests.support.command import assert_figures, query, run
 from tests.support.loopback import Server
 from tests.support.releases import plain_file, to_csv

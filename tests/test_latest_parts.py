@@ -8,8 +8,8 @@ import pytest
 from msgspec.structs import replace
 
 from ledger.api import Ledger
-from ledger.feeds.feed import SupplierScheme, load_feed
 from ledger.intake import table
+from ledger.model.feeds.feed import SupplierScheme, load_feed
 from projections.publishing import latest_parts as module
 from projections.views import Views
 from tests.support.releases import NASA, PLAIN, award, plain_file

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from ledger.api import Ledger
-from ledger.editions import day_after
+from ledger.model.editions import day_after
 from projections.report import changes, charts
 from projections.views import Views
 from tests.support.command import files_in, run

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.amounts import AMOUNT, matches
-from ledger.columns import fold
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import Sample
 from ledger.drafting.vocabulary import DUNS, GENERATED_ID, LABEL_WORDS, ROLES, plain
 from ledger.errors import WrongUsage, counted, listed
-from ledger.feeds.feed import MEASURES
+from ledger.model.amounts import AMOUNT, matches
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import MEASURES
 
 _WITHOUT = {
     "content_hash": "The ledger hashes each row itself.",

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from ledger.drafting.vocabulary import plain
 from ledger.errors import Refused
-from ledger.feeds.feed import KeyPath
 from ledger.intake.keypaths import Document
+from ledger.model.feeds.feed import KeyPath
 
 Steps = tuple[str | int, ...]
 

@@ -10,11 +10,11 @@ from zipfile import ZipFile, ZipInfo
 
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import CANDIDATES, TABLES, Sample, spread
-from ledger.editions import EditionKind
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.feeds.patterns import NamePattern
 from ledger.intake import archives
 from ledger.intake.locations import Location
+from ledger.model.editions import EditionKind
+from ledger.model.feeds.patterns import NamePattern
 
 _MOMENT = re.compile(
     r"(?<![0-9])(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"

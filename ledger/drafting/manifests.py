@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ledger import limits
-from ledger.columns import tidy
 from ledger.drafting import vocabulary as words
 from ledger.drafting.columns import label_of
 from ledger.drafting.documents import Node, joined, key_path, nodes, value_at
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.releases import Manifested, declared_files, digest_in
-from ledger.editions import EditionKind, edition_at, parse_moment
 from ledger.errors import Refused
-from ledger.feeds.feed import KeyPath
 from ledger.intake.keypaths import Document
+from ledger.model import limits
+from ledger.model.columns import tidy
+from ledger.model.editions import EditionKind, edition_at, parse_moment
+from ledger.model.feeds.feed import KeyPath
 from ledger.storage.store import sha256
 
 Test = Callable[[Any, Manifested], bool]

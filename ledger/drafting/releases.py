@@ -6,13 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledger import limits
 from ledger.drafting.documents import Node, nodes
 from ledger.drafting.samples import CANDIDATES, TABLES, Sample, spread
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake import archives
 from ledger.intake.keypaths import Document
 from ledger.intake.locations import Location
+from ledger.model import limits
 
 _USUAL = "manifest.json"
 

@@ -11,13 +11,13 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger import limits
 from ledger.drafting.vocabulary import ROLES
 from ledger.errors import Refused
 from ledger.faults import Unfit
-from ledger.feeds.feed import MEASURES, Feed, FileLayout, Roles
 from ledger.intake.header import check_header
 from ledger.intake.table import CsvFile
+from ledger.model import limits
+from ledger.model.feeds.feed import MEASURES, Feed, FileLayout, Roles
 
 T = TypeVar("T")
 

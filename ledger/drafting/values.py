@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from ledger.columns import fold
 from ledger.drafting.columns import Columns, holds_money
 from ledger.drafting.findings import Finding, quoted_list
 from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, plain
-from ledger.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Feed, load_feed
 from ledger.intake.rewriting import EXPONENT
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Feed, load_feed
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
 

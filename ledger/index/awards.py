@@ -14,9 +14,9 @@ from ledger.errors import Unavailable
 from ledger.index.fingerprints import STATE, Fingerprints
 from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
 from ledger.log.events import Release
+from ledger.model.segments import read_segment
 from ledger.observer import Observer
 from ledger.rules.labels import NEVER, LastSeen
-from ledger.segments import read_segment
 from ledger.storage.cache import Cache
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, sha256

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
-from ledger import limits
 from ledger.errors import Refused, listed
-from ledger.feeds.feed import Feed
-from ledger.feeds.patterns import Named, NamePattern
 from ledger.intake.header import kind_of
+from ledger.model import limits
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.patterns import Named, NamePattern
 
 _ENCRYPTED = 1  # a flag bit
 _STARTS = {b"": "is empty", b"<": "is an HTML or XML page", b"{": "is JSON", b"P": "is damaged or cut short"}

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ledger.errors import Unavailable, listed
 from ledger.faults import Unfit
-from ledger.feeds.feed import Feed
 from ledger.intake.content_hash import recipe_for
 from ledger.intake.delivery import Delivery, release_id
 from ledger.intake.header import check_header
@@ -17,10 +16,11 @@ from ledger.intake.rows import RowChecker
 from ledger.intake.spool import Spool
 from ledger.intake.table import CsvFile
 from ledger.log.events import Fault, Recipe, Release, Segment, SourceFile, Stored
+from ledger.model.feeds.feed import Feed
+from ledger.model.segments import segment_renames, write_segment
 from ledger.observer import Observer
 from ledger.rules.labels import Observed
 from ledger.rules.schemas import header_difference
-from ledger.segments import segment_renames, write_segment
 from ledger.storage.store import sha256
 
 

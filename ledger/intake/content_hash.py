@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.amounts import parse_amounts
-from ledger.columns import fold
-from ledger.feeds.feed import Feed
 from ledger.log.events import Recipe
+from ledger.model.amounts import parse_amounts
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed
 
 DATE_AND_TIME = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ].*$"
 _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it

@@ -4,11 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ledger import limits
-from ledger.editions import EXAMPLE, parse_edition
 from ledger.errors import LedgerError, Refused, WrongUsage, listed
-from ledger.feeds.feed import Feed
-from ledger.feeds.patterns import Named, NamePattern
 from ledger.intake import archives
 from ledger.intake.delivery import Delivery, Undeliverable
 from ledger.intake.header import refuse_wrong_file
@@ -16,6 +12,10 @@ from ledger.intake.locations import Location
 from ledger.intake.manifest import Declared, Manifest
 from ledger.intake.pins import Pin, pin_of
 from ledger.log.events import Trust
+from ledger.model import limits
+from ledger.model.editions import EXAMPLE, parse_edition
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.patterns import Named, NamePattern
 from ledger.observer import Observer
 
 _TABLES = (".csv", ".tsv", ".txt")

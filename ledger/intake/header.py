@@ -7,13 +7,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from ledger import limits
-from ledger.columns import fold
 from ledger.errors import Refused, listed
 from ledger.faults import Unfit, clipped
-from ledger.feeds.feed import Feed
 from ledger.intake.locations import Location
 from ledger.intake.table import CsvFile
+from ledger.model import limits
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed
 
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 _SIGNATURES = {

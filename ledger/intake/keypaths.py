@@ -6,7 +6,7 @@ import msgspec
 
 from ledger.errors import Refused, listed
 from ledger.faults import clipped
-from ledger.feeds.feed import KeyPath
+from ledger.model.feeds.feed import KeyPath
 
 
 class Document:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
-from ledger.columns import tidy
-from ledger.editions import parse_edition, parse_moment
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.faults import Unfit
-from ledger.feeds.feed import LABELS, DeclaredFile, Feed, KeyPath
 from ledger.intake.keypaths import Document
 from ledger.log.events import Window
+from ledger.model.columns import tidy
+from ledger.model.editions import parse_edition, parse_moment
+from ledger.model.feeds.feed import LABELS, DeclaredFile, Feed, KeyPath
 
 T = TypeVar("T")
 

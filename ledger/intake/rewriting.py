@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.amounts import AMOUNT, matches
-from ledger.columns import fold
 from ledger.faults import Unfit
-from ledger.feeds.feed import Feed
 from ledger.intake.table import Chunk
+from ledger.model.amounts import AMOUNT, matches
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed
 from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"

@@ -6,12 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger import limits
-from ledger.amounts import count_unparsed
-from ledger.columns import fold
 from ledger.errors import counted, listed
 from ledger.faults import Example, Unfit, clipped
-from ledger.feeds.feed import LABELS, Feed
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.content_hash import content_hashes
 from ledger.intake.rewriting import check_amounts, check_not_rewritten
@@ -19,6 +15,10 @@ from ledger.intake.strays import award_rows
 from ledger.intake.survey import Survey
 from ledger.intake.table import Chunk
 from ledger.log.events import Recipe
+from ledger.model import limits
+from ledger.model.amounts import count_unparsed
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import LABELS, Feed
 from ledger.rules.labels import Observed
 
 

@@ -12,15 +12,15 @@ from typing import Literal
 import pyarrow as pa
 from msgspec.structs import replace
 
-from ledger import limits
-from ledger.editions import now
 from ledger.errors import Refused
-from ledger.feeds.feed import Feed
 from ledger.intake import archives
 from ledger.intake.delivery import Delivery
 from ledger.intake.locations import LocalLocation, Location
 from ledger.intake.manifest import Declared, Manifest
 from ledger.log.events import SourceFile, Stored
+from ledger.model import limits
+from ledger.model.editions import now
+from ledger.model.feeds.feed import Feed
 from ledger.storage.objects import describe
 
 Role = Literal["manifest", "schema", "awards", "zip"]

@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.amounts import matches
-from ledger.columns import fold
-from ledger.feeds.feed import Feed
 from ledger.intake.content_hash import normalised
 from ledger.log.events import Recipe
+from ledger.model.amounts import matches
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed
 from ledger.rules.spellings import SPELLINGS
 
 _FEW = 3  # values that it takes to show a habit

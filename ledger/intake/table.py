@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ledger import limits
-from ledger.columns import tidy
 from ledger.errors import counted
 from ledger.faults import Unfit, clipped
 from ledger.intake import quoting
+from ledger.model import limits
+from ledger.model.columns import tidy
 
 CHUNK_BYTES = 32 * limits.MIB  # and so the most that one segment holds
 _LINE_ENDS = (b"\n", b"\r")

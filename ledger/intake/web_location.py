@@ -7,9 +7,9 @@ from tempfile import TemporaryFile
 from typing import IO
 from urllib.parse import quote, unquote, urlsplit
 
-from ledger import limits
 from ledger.errors import WrongUsage
 from ledger.intake.locations import Location
+from ledger.model import limits
 from ledger.storage.urls import shown
 from ledger.web import Web
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from ledger.feeds.feed import Feed
+from ledger.model.feeds.feed import Feed
 
 Action = Literal["append", "backfill", "replace"]
 Trust = Literal["pinned", "first-sight", "unpinned"]

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import msgspec
 
-from ledger.editions import cutoff, day_after
 from ledger.errors import Refused
-from ledger.feeds.feed import Feed
 from ledger.log.events import Gap, Release, Segment, Window
 from ledger.log.state import Load, Retrieval, State
+from ledger.model.editions import cutoff, day_after
+from ledger.model.feeds.feed import Feed
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ledger.errors import Damaged
-from ledger.feeds.feed import Feed
 from ledger.log.entry import Entry, entry_key
 from ledger.log.events import (
     Accepted,
@@ -21,6 +20,7 @@ from ledger.log.events import (
     Retrieved,
     Withdrawn,
 )
+from ledger.model.feeds.feed import Feed
 
 
 class Load(NamedTuple):

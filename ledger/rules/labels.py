@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ledger import limits
 from ledger.errors import counted
 from ledger.faults import Example, Unfit, clipped
-from ledger.feeds.feed import LABELS
 from ledger.index.fingerprints import Fingerprints
 from ledger.log.events import Gap, LabelCounts
 from ledger.log.state import Revision, State
+from ledger.model import limits
+from ledger.model.feeds.feed import LABELS
 
 NEW, UNCHANGED, UPDATED = range(len(LABELS))
 NEVER = -1

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ledger.columns import fold
 from ledger.errors import listed
 from ledger.log.events import Release
 from ledger.log.state import State
+from ledger.model.columns import fold
 
 
 def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) -> str | None:

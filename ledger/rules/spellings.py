@@ -7,10 +7,10 @@ show that, since a source may well write `1/31/26`. Two releases that contradict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ledger.columns import fold
 from ledger.errors import listed
 from ledger.log.events import Release
 from ledger.log.state import State
+from ledger.model.columns import fold
 
 
 class Spelling(NamedTuple):

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from ledger.api import Ledger
-from ledger.editions import cutoff, parse_edition
 from ledger.errors import WrongUsage
+from ledger.model.editions import cutoff, parse_edition
 from ledger.rules.request import Request
 from ledger.storage.urls import Url
 from ledger.sync.github import GitHubSync

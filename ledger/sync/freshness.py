@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from ledger.api import Ledger
-from ledger.editions import cutoff, now, parse_moment
 from ledger.errors import Refused, WrongUsage
+from ledger.model.editions import cutoff, now, parse_moment
 
 _UNITS = {"d": "days", "h": "hours", "m": "minutes"}
 

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 from msgspec import Struct
 
 from ledger.errors import Refused, Unavailable
-from ledger.feeds.feed import GitHub
+from ledger.model.feeds.feed import GitHub
 from ledger.storage.urls import shown
 from ledger.web import Declined, Web
 

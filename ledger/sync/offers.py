@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ledger import limits
 from ledger.errors import Refused, Unavailable, listed
-from ledger.feeds.feed import Feed
-from ledger.feeds.patterns import NamePattern
 from ledger.intake import discovery
 from ledger.intake.delivery import Delivery, release_id
 from ledger.intake.pins import Pin, pin_of
 from ledger.intake.web_location import WebLocation
 from ledger.log.events import Trust
+from ledger.model import limits
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.patterns import NamePattern
 from ledger.sync.github_api import Published, folder_url, list_releases
 from ledger.sync.run import Run
 from ledger.web import Web

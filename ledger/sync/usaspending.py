@@ -12,14 +12,14 @@ from zipfile import BadZipFile, ZipFile
 
 import msgspec
 
-from ledger.editions import day_after, edition_at, now, parse_moment
 from ledger.errors import Quarantined, Refused, Unavailable, counted
-from ledger.feeds.feed import Feed, UsaSpending
 from ledger.intake import archives, discovery
 from ledger.intake.delivery import Delivery
 from ledger.intake.locations import Location
 from ledger.intake.web_location import WebLocation
 from ledger.log.events import Window
+from ledger.model.editions import day_after, edition_at, now, parse_moment
+from ledger.model.feeds.feed import Feed, UsaSpending
 from ledger.sync import windows
 from ledger.sync.kept import KeptLocation
 from ledger.sync.report import Pending

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ledger.errors import Refused, Unavailable, listed
 from ledger.faults import clipped
-from ledger.feeds.feed import UsaSpending
+from ledger.model.feeds.feed import UsaSpending
 from ledger.sync.windows import stretches
 from ledger.web import Again, Declined, Web
 from ledger.writing.notes import span

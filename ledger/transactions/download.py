@@ -9,19 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.amounts import AMOUNT, matches
-from ledger.columns import fold
-from ledger.editions import parse_moment
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.faults import Unfit, clipped
-from ledger.feeds.feed import Feed, FileLayout, Roles
-from ledger.feeds.patterns import NamePattern
 from ledger.intake import archives
 from ledger.intake.delivery import Delivery
 from ledger.intake.header import check_header
 from ledger.intake.locations import Location
 from ledger.intake.spool import Spool
 from ledger.intake.table import Chunk, CsvFile
+from ledger.model.amounts import AMOUNT, matches
+from ledger.model.columns import fold
+from ledger.model.editions import parse_moment
+from ledger.model.feeds.feed import Feed, FileLayout, Roles
+from ledger.model.feeds.patterns import NamePattern
 from ledger.observer import Observer
 from ledger.transactions.staging import SCHEMA, Staging
 

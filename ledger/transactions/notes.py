@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from ledger.editions import edition_at
 from ledger.errors import counted, listed
 from ledger.log.events import Retrieved
+from ledger.model.editions import edition_at
 
 
 def retrieval_headline(event: Retrieved) -> str:

@@ -9,8 +9,8 @@ import msgspec
 from ledger.errors import Damaged, LedgerError
 from ledger.intake.locations import LocalLocation
 from ledger.log.events import Retrieved
+from ledger.model.segments import read_segment
 from ledger.observer import Observer
-from ledger.segments import read_segment
 from ledger.storage.objects import Objects
 from ledger.transactions.download import Download
 from ledger.transactions.staging import Staging

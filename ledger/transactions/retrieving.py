@@ -13,14 +13,14 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.context import Context
-from ledger.editions import EXAMPLE, edition_at, now, parse_moment
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.faults import clipped
-from ledger.feeds.feed import Feed
 from ledger.intake.locations import locate
 from ledger.intake.spool import Copy, Spool
 from ledger.log.events import Retrieved, SourceFile
 from ledger.log.state import Retrieval, State
+from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
+from ledger.model.feeds.feed import Feed
 from ledger.observer import Outcome
 from ledger.storage.store import sha256
 from ledger.storage.urls import Url, shown

@@ -13,8 +13,8 @@ from ledger.intake.delivery import Delivery
 from ledger.intake.locations import LocalLocation, Location
 from ledger.log.events import Release, SourceFile
 from ledger.log.state import State
+from ledger.model.segments import read_segment
 from ledger.observer import Observer
-from ledger.segments import read_segment
 from ledger.storage.objects import Objects
 from ledger.storage.store import file_sha256
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from ledger.columns import fold
-from ledger.editions import day_after
 from ledger.errors import counted, listed
-from ledger.feeds.feed import feed_changes
 from ledger.log.events import Accepted, Dismissed, FeedCorrected, Restored, Window, Withdrawn
 from ledger.log.history import uncovered_days
 from ledger.log.state import State
+from ledger.model.columns import fold
+from ledger.model.editions import day_after
+from ledger.model.feeds.feed import feed_changes
 from ledger.rules.schemas import neighbours
 
 

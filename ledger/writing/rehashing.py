@@ -1,11 +1,11 @@
 """Whether a corrected feed would give stored rows another content hash."""
 
-from ledger.columns import fold
 from ledger.errors import Refused
-from ledger.feeds.feed import Feed
 from ledger.intake.content_hash import normalised
 from ledger.log.state import State
-from ledger.segments import read_segment, stored_names
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed
+from ledger.model.segments import read_segment, stored_names
 from ledger.storage.objects import Objects
 
 

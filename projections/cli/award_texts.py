@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from ledger.errors import counted
 from ledger.faults import clipped
-from ledger.feeds.feed import LABELS, Feed
+from ledger.model.feeds.feed import LABELS, Feed
 from projections.cli.terminal import table_text
 from projections.money import money
 from projections.timeline import Balance, Match, Observation, Timeline

@@ -26,8 +26,8 @@ def show_feed(
 ) -> None:
     """Print a feed's TOML, to read or to copy and change."""
     from ledger.api import Ledger
-    from ledger.feeds.feed import BUILT_IN, feed_text, load_feed
-    from ledger.feeds.toml import feed_toml
+    from ledger.model.feeds.feed import BUILT_IN, feed_text, load_feed
+    from ledger.model.feeds.toml import feed_toml
 
     if name not in BUILT_IN and ("://" in name or Path(name).is_dir()):
         print(feed_toml(Ledger(name).state(checkpoint=checkpoint, history_version=history_version).feed), end="")

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from ledger.errors import counted
 from ledger.faults import clipped
-from ledger.feeds.feed import Feed
 from ledger.log.history import History
+from ledger.model.feeds.feed import Feed
 from ledger.verification.verify import Verification
 from ledger.writing.notes import span
 from projections.cli.terminal import table_text

@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from ledger.editions import day_after
-from ledger.feeds.feed import LABELS
+from ledger.model.editions import day_after
+from ledger.model.feeds.feed import LABELS
 from ledger.storage.store import sha256
 
 Row = dict[str, str]

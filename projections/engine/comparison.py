@@ -5,9 +5,9 @@ Only an award in a release that one side lacks can differ, so only those awards 
 
 from dataclasses import replace
 
-from ledger.columns import fold
-from ledger.feeds.feed import MEASURES
 from ledger.log.history import History
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import MEASURES
 from projections.engine import sql
 from projections.engine.fields import changes
 from projections.engine.fragments import BY_AWARD, label, published_label

@@ -1,6 +1,6 @@
 """SQL that several projectors need, so that each rule is written once."""
 
-from ledger.feeds.feed import LABELS, MEASURES, Feed
+from ledger.model.feeds.feed import LABELS, MEASURES, Feed
 from projections.engine import sql
 from projections.engine.scan import Scan
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 
-from ledger.columns import fold, renames
-from ledger.feeds.feed import MEASURES, Feed
 from ledger.log.history import History
-from ledger.segments import stored_names
+from ledger.model.columns import fold, renames
+from ledger.model.feeds.feed import MEASURES, Feed
+from ledger.model.segments import stored_names
 from ledger.storage.objects import Objects
 from projections.engine import sql
 from projections.engine.editions_table import editions_table

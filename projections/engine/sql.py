@@ -10,8 +10,8 @@ from typing import Any
 
 import duckdb
 
-from ledger.amounts import AMOUNT
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
+from ledger.model.amounts import AMOUNT
 from ledger.storage.cache import Cache
 
 MONEY = "DECIMAL(38,2)"

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from ledger.errors import Refused
-from ledger.feeds.feed import MEASURES
+from ledger.model.feeds.feed import MEASURES
 from projections.evidence.receipt import Equation
 from projections.views import Views
 

@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from ledger.editions import now
 from ledger.errors import Damaged, Refused
 from ledger.log.events import Digest, Gap, Release, SourceFile, Trust, Window
 from ledger.log.history import uncovered_days
+from ledger.model.editions import now
 from ledger.storage.store import sha256
 from projections.views import Views
 

@@ -1,6 +1,6 @@
 """The tables of an evidence pack. Each is in a total order, so that its bytes depend on the history alone."""
 
-from ledger.feeds.feed import LABELS, MEASURES
+from ledger.model.feeds.feed import LABELS, MEASURES
 from projections.engine.fragments import published_label
 from projections.engine.scan import Scan
 

@@ -4,7 +4,7 @@ Each figure is a sum of steps. A membership adds its balance in its own edition,
 edition that next observes its award, so one pass gives every edition's latest-observed total.
 """
 
-from ledger.feeds.feed import MEASURES
+from ledger.model.feeds.feed import MEASURES
 from projections.engine import sql
 from projections.engine.fragments import BY_AWARD, COVERAGE, coverage, label, published_label
 from projections.engine.scan import Scan

@@ -16,12 +16,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ledger.amounts import parse_amounts
-from ledger.columns import fold
-from ledger.feeds.feed import MEASURES
 from ledger.log.events import Release, Segment
+from ledger.model.amounts import parse_amounts
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import MEASURES
+from ledger.model.segments import stored_names
 from ledger.parallel import in_parallel
-from ledger.segments import stored_names
 from projections.engine.scan import OUR_COLUMNS
 from projections.publishing.parts import scratch_folder
 from projections.views import Views

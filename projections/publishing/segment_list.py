@@ -4,9 +4,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from ledger.columns import fold
 from ledger.log.history import History
-from ledger.segments import stored_names
+from ledger.model.columns import fold
+from ledger.model.segments import stored_names
 from projections.engine.scan import Scan
 
 

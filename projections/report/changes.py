@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, convert
 
-from ledger.feeds.feed import FIELD_GROUPS
+from ledger.model.feeds.feed import FIELD_GROUPS
 from projections.engine import sql
 from projections.engine.fields import FieldChange, field_table
 from projections.views import Views

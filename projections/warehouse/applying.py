@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ledger.errors import Refused, listed
-from ledger.limits import EXAMPLES
+from ledger.model.limits import EXAMPLES
 from projections.warehouse.checksums import in_buckets
 from projections.warehouse.receipts import Effect
 from projections.warehouse.tables import Tables

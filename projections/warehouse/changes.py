@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ledger.errors import Refused, counted
 from ledger.faults import clipped
-from ledger.limits import EXAMPLES
+from ledger.model.limits import EXAMPLES
 from projections.engine import sql
 from projections.summary import Point
 from projections.views import Views

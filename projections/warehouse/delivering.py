@@ -10,8 +10,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ledger.editions import now
 from ledger.errors import Refused, Unavailable, WrongUsage
+from ledger.model.editions import now
 from ledger.storage.urls import Url
 from projections.summary import Point, latest_totals
 from projections.views import Views

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ledger.columns import fold
-from ledger.feeds.feed import MEASURES
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import MEASURES
 from projections.engine.scan import AWARD_COLUMNS, Scan
 from projections.engine.sql import MONEY
 from projections.warehouse.names import safe_names

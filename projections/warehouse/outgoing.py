@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ledger.columns import fold
 from ledger.log.history import History
+from ledger.model.columns import fold
 from projections.engine import sql
 from projections.engine.scan import Scan
 from projections.views import Views

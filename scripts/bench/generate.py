@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from ledger.api import pin
-from ledger.editions import day_after
-from ledger.feeds.feed import LABELS, Feed, load_feed
+from ledger.model.editions import day_after
+from ledger.model.feeds.feed import LABELS, Feed, load_feed
 from ledger.storage.store import file_sha256
 from projections.engine import sql
 

@@ -7,9 +7,9 @@ import zipfile
 import pytest
 
 from ledger.errors import Refused
-from ledger.feeds.feed import load_feed
 from ledger.intake.header import refuse_wrong_file
 from ledger.intake.locations import LocalLocation
+from ledger.model.feeds.feed import load_feed
 from tests.files.sheets import ALL_NEW, CLEAN
 from tests.support.command import run
 from tests.support.releases import award, to_csv

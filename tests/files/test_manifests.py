@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from ledger import limits
+from ledger.model import limits
 from tests.support.command import load, query, run
 from tests.support.releases import MANIFESTED, PLAIN, award, manifested, to_csv
 

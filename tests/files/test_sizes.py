@@ -7,10 +7,10 @@ import struct
 import pytest
 import s3fs
 
-from ledger import limits
 from ledger.faults import Unfit
 from ledger.intake import quoting, table
 from ledger.intake.table import CsvFile
+from ledger.model import limits
 from tests.files.sheets import CLEAN, saved
 from tests.support.command import query
 from tests.support.releases import award

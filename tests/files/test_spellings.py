@@ -9,11 +9,11 @@ import pyarrow as pa
 import pytest
 
 from ledger.errors import Refused
-from ledger.feeds.feed import load_feed
 from ledger.intake.content_hash import recipe_for
 from ledger.intake.survey import Survey
 from ledger.log.events import Release
 from ledger.log.state import State
+from ledger.model.feeds.feed import load_feed
 from ledger.rules.spellings import spelling_difference
 from tests.files.sheets import ALL_NEW, ALL_UNCHANGED, CLEAN, HEADER, ROWS, respelt, saved
 from tests.support.command import run

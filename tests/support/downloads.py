@@ -5,7 +5,7 @@ import json
 import zipfile
 from datetime import UTC, date, datetime, timedelta
 
-from ledger.feeds.feed import feed_text, load_feed
+from ledger.model.feeds.feed import feed_text, load_feed
 from tests.support.loopback import Answer, Server
 from tests.support.releases import to_csv
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Quarantined, Refused
-from ledger.feeds.feed import load_feed
+from ledger.model.feeds.feed import load_feed
 from projections.diff import impact
 from projections.views import Views
 from tests.support import model

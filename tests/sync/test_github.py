@@ -6,7 +6,7 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.errors import Refused
-from ledger.feeds.feed import feed_text
+from ledger.model.feeds.feed import feed_text
 from ledger.sync.api import sync
 from ledger.web import ATTEMPTS
 from tests.support.command import all_views, files_in, run

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from ledger.api import Ledger
-from ledger.editions import day_after
 from ledger.log.history import uncovered_days
+from ledger.model.editions import day_after
 from ledger.web import ATTEMPTS
 from tests.support.command import files_in, query, run
 from tests.support.downloads import HEADER, Downloads

@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ledger.columns import fold, renames
-from ledger.feeds.feed import Feed
 from ledger.log.events import Release, Segment
+from ledger.model.columns import fold, renames
+from ledger.model.feeds.feed import Feed
 from ledger.storage.objects import describe
 
 FACTS = ("award_id", "content_hash", "edition", "release_id")

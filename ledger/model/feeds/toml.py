@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 import tomli_w
 
-from ledger.feeds.feed import Feed
+from ledger.model.feeds.feed import Feed
 
 
 def feed_toml(feed: Feed) -> str:

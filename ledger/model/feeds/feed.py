@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct, field
 
-from ledger.columns import fold, tidy
-from ledger.editions import EditionKind
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.feeds.patterns import NamePattern
+from ledger.model.columns import fold, tidy
+from ledger.model.editions import EditionKind
+from ledger.model.feeds.patterns import NamePattern
 
 BUILT_IN = ("usaspending", "webtruffle")
 MEASURES = ("obligated", "outlay", "current_value", "potential_value")

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import NamedTuple
 
-from ledger.editions import EditionKind, edition_at
+from ledger.model.editions import EditionKind, edition_at
 
 _DATE = ("YYYY", "MM", "DD")
 _TIME = ("hh", "mm", "ss")
