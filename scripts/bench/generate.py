@@ -17,6 +17,7 @@ from ledger.model.feeds.feed import LABELS, Feed, load_feed
 from ledger.storage.store import file_sha256
 from projections.engine import sql
 
+FIRST_EDITION = "2015-01-01"  # so that ten years of editions are all in the past
 AWARD_FILE = "us-federal-contract-awards.csv"
 WIDE_FILE = "Contracts_PrimeAwardSummaries_2026-01-01_H00M00S00_1.csv"
 
@@ -34,7 +35,7 @@ _MACROS = """
 
 
 def daily(folder: Path, editions: int, rows: int) -> list[Path]:
-    releases = [folder / day_after("2026-01-01", day) for day in range(editions)]
+    releases = [folder / day_after(FIRST_EDITION, day) for day in range(editions)]
     if (folder / "pins.toml").exists():
         return releases
     feed, connection, chosen = load_feed("webtruffle"), _connect(), _choose(releases, rows)
