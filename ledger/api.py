@@ -14,11 +14,11 @@ from ledger.intake.locations import Location, locate
 from ledger.intake.pins import Pin, add_pins, pin_of
 from ledger.intake.trust import Truster
 from ledger.log.entry import Entry
-from ledger.log.events import Action, Created
 from ledger.log.history import History
 from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import parse_edition
+from ledger.model.events import Action, Created
 from ledger.model.feeds.feed import Feed, load_feed
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from ledger.log.events import Event, LabelCounts, Stored, objects_of
 from ledger.log.log import Log
+from ledger.model.events import Event, LabelCounts, Stored, objects_of
 from ledger.observer import Observer, Outcome
 from ledger.storage.cache import Cache
 from ledger.storage.objects import Objects

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from ledger.log.events import Fault
+from ledger.model.events import Fault
 
 Example = dict[str, str | int | None]
 

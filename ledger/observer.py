@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from ledger.log.events import LabelCounts
+from ledger.model.events import LabelCounts
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

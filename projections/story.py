@@ -6,7 +6,9 @@ from msgspec import Struct
 
 from ledger.api import Ledger
 from ledger.log.entry import Entry
-from ledger.log.events import (
+from ledger.log.state import State
+from ledger.model.editions import cutoff
+from ledger.model.events import (
     Accepted,
     Created,
     Dismissed,
@@ -18,8 +20,6 @@ from ledger.log.events import (
     Retrieved,
     Withdrawn,
 )
-from ledger.log.state import State
-from ledger.model.editions import cutoff
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.writing.notes import decisions, headline, revision_headline
 

@@ -7,8 +7,8 @@ import pytest
 from ledger.api import Ledger
 from ledger.index import awards
 from ledger.log import snapshot
-from ledger.log.events import GapClosed
 from ledger.model.editions import day_after
+from ledger.model.events import GapClosed
 from ledger.storage.local import LocalStore
 from tests.support.command import run
 from tests.support.faults import FaultyStore

@@ -13,7 +13,7 @@ import numpy as np
 from ledger.errors import Unavailable
 from ledger.index.fingerprints import STATE, Fingerprints
 from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
-from ledger.log.events import Release
+from ledger.model.events import Release
 from ledger.model.segments import read_segment
 from ledger.observer import Observer
 from ledger.rules.labels import NEVER, LastSeen

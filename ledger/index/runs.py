@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from ledger.index.fingerprints import KEY, STATE, Fingerprints
-from ledger.log.events import Release
 from ledger.log.history import digest_of
+from ledger.model.events import Release
 
 FOLDER = "index/awards"
 _LAYOUT = 1

@@ -15,7 +15,7 @@ from ledger.intake.keypaths import Document
 from ledger.intake.rows import RowChecker
 from ledger.intake.spool import Spool
 from ledger.intake.table import CsvFile
-from ledger.log.events import Fault, Recipe, Release, Segment, SourceFile, Stored
+from ledger.model.events import Fault, Recipe, Release, Segment, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import segment_renames, write_segment
 from ledger.observer import Observer

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.log.events import Recipe
 from ledger.model.amounts import parse_amounts
 from ledger.model.columns import fold
+from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
 
 DATE_AND_TIME = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ].*$"

@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger.errors import LedgerError
 from ledger.intake.locations import Location
-from ledger.log.events import Trust, Window
+from ledger.model.events import Trust, Window
 
 
 @dataclass(frozen=True, kw_only=True)

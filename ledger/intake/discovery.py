@@ -11,9 +11,9 @@ from ledger.intake.header import refuse_wrong_file
 from ledger.intake.locations import Location
 from ledger.intake.manifest import Declared, Manifest
 from ledger.intake.pins import Pin, pin_of
-from ledger.log.events import Trust
 from ledger.model import limits
 from ledger.model.editions import EXAMPLE, parse_edition
+from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import Named, NamePattern
 from ledger.observer import Observer

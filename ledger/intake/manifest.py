@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.faults import Unfit
 from ledger.intake.keypaths import Document
-from ledger.log.events import Window
 from ledger.model.columns import tidy
 from ledger.model.editions import parse_edition, parse_moment
+from ledger.model.events import Window
 from ledger.model.feeds.feed import LABELS, DeclaredFile, Feed, KeyPath
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from ledger.errors import Refused, Unavailable
-from ledger.log.events import Trust
+from ledger.model.events import Trust
 from ledger.storage.store import sha256
 
 

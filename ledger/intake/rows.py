@@ -14,10 +14,10 @@ from ledger.intake.rewriting import check_amounts, check_not_rewritten
 from ledger.intake.strays import award_rows
 from ledger.intake.survey import Survey
 from ledger.intake.table import Chunk
-from ledger.log.events import Recipe
 from ledger.model import limits
 from ledger.model.amounts import count_unparsed
 from ledger.model.columns import fold
+from ledger.model.events import Recipe
 from ledger.model.feeds.feed import LABELS, Feed
 from ledger.rules.labels import Observed
 

@@ -17,9 +17,9 @@ from ledger.intake import archives
 from ledger.intake.delivery import Delivery
 from ledger.intake.locations import LocalLocation, Location
 from ledger.intake.manifest import Declared, Manifest
-from ledger.log.events import SourceFile, Stored
 from ledger.model import limits
 from ledger.model.editions import now
+from ledger.model.events import SourceFile, Stored
 from ledger.model.feeds.feed import Feed
 from ledger.storage.objects import describe
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.intake.content_hash import normalised
-from ledger.log.events import Recipe
 from ledger.model.amounts import matches
 from ledger.model.columns import fold
+from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
 from ledger.rules.spellings import SPELLINGS
 

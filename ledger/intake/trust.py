@@ -8,8 +8,8 @@ from urllib.parse import unquote
 from ledger.errors import Refused
 from ledger.intake.locations import Location
 from ledger.intake.pins import Pin, read_pins
-from ledger.log.events import Trust
 from ledger.log.state import State
+from ledger.model.events import Trust
 
 
 class Truster:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ledger.errors import Damaged, Refused
-from ledger.log.events import Event
+from ledger.model.events import Event
 
 FORMAT = 1
 

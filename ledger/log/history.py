@@ -8,9 +8,9 @@ from functools import cached_property
 import msgspec
 
 from ledger.errors import Refused
-from ledger.log.events import Gap, Release, Segment, Window
 from ledger.log.state import Load, Retrieval, State
 from ledger.model.editions import cutoff, day_after
+from ledger.model.events import Gap, Release, Segment, Window
 from ledger.model.feeds.feed import Feed
 
 

@@ -10,9 +10,9 @@ from contextlib import suppress
 from ledger.errors import Damaged, LedgerError, OutcomeUnknown, Refused, Unavailable
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, encode, entry_key, entry_number
-from ledger.log.events import Event
 from ledger.log.state import State
 from ledger.model.editions import now
+from ledger.model.events import Event
 from ledger.storage.store import Store, sha256
 
 _ATTEMPTS = 3

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ledger.errors import Damaged
 from ledger.log.entry import Entry, entry_key
-from ledger.log.events import (
+from ledger.model.events import (
     Accepted,
     Created,
     Dismissed,

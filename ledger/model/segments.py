@@ -6,8 +6,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ledger.log.events import Release, Segment
 from ledger.model.columns import fold, renames
+from ledger.model.events import Release, Segment
 from ledger.model.feeds.feed import Feed
 from ledger.storage.objects import describe
 

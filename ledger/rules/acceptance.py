@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from ledger.errors import Refused
 from ledger.faults import Unfit
-from ledger.log.events import Accepted, Gap, GapClosed, LabelCounts, Recipe, Release, SchemaChange
 from ledger.log.state import State
+from ledger.model.events import Accepted, Gap, GapClosed, LabelCounts, Recipe, Release, SchemaChange
 from ledger.rules.request import Request
 from ledger.rules.schemas import schema_difference
 from ledger.rules.spellings import spelling_difference

@@ -12,9 +12,9 @@ import pyarrow as pa
 from ledger.errors import counted
 from ledger.faults import Example, Unfit, clipped
 from ledger.index.fingerprints import Fingerprints
-from ledger.log.events import Gap, LabelCounts
 from ledger.log.state import Revision, State
 from ledger.model import limits
+from ledger.model.events import Gap, LabelCounts
 from ledger.model.feeds.feed import LABELS
 
 NEW, UNCHANGED, UPDATED = range(len(LABELS))

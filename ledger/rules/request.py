@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ledger.errors import WrongUsage
-from ledger.log.events import Action
+from ledger.model.events import Action
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,9 @@
 """Revisions that bring no release: withdrawing, restoring and correcting the feed. None means nothing to do."""
 
 from ledger.errors import Refused, listed
-from ledger.log.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.log.state import State
 from ledger.model.columns import fold
+from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.model.feeds.feed import Feed
 from ledger.rules.acceptance import gap_before
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ledger.errors import listed
-from ledger.log.events import Release
 from ledger.log.state import State
 from ledger.model.columns import fold
+from ledger.model.events import Release
 
 
 def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) -> str | None:

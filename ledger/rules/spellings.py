@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ledger.errors import listed
-from ledger.log.events import Release
 from ledger.log.state import State
 from ledger.model.columns import fold
+from ledger.model.events import Release
 
 
 class Spelling(NamedTuple):

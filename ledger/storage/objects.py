@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ledger.errors import Damaged, Unavailable
-from ledger.log.events import Stored
+from ledger.model.events import Stored
 from ledger.observer import Observer
 from ledger.parallel import in_parallel
 from ledger.storage.cache import Cache

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ledger.errors import Damaged
 from ledger.intake.locations import Location
-from ledger.log.events import SourceFile, Stored
+from ledger.model.events import SourceFile, Stored
 from ledger.storage.objects import Objects
 
 

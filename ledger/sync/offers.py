@@ -8,8 +8,8 @@ from ledger.intake import discovery
 from ledger.intake.delivery import Delivery, release_id
 from ledger.intake.pins import Pin, pin_of
 from ledger.intake.web_location import WebLocation
-from ledger.log.events import Trust
 from ledger.model import limits
+from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import NamePattern
 from ledger.sync.github_api import Published, folder_url, list_releases

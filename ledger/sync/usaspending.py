@@ -17,8 +17,8 @@ from ledger.intake import archives, discovery
 from ledger.intake.delivery import Delivery
 from ledger.intake.locations import Location
 from ledger.intake.web_location import WebLocation
-from ledger.log.events import Window
 from ledger.model.editions import day_after, edition_at, now, parse_moment
+from ledger.model.events import Window
 from ledger.model.feeds.feed import Feed, UsaSpending
 from ledger.sync import windows
 from ledger.sync.kept import KeptLocation

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from ledger.log.events import Release, Window
 from ledger.log.history import uncovered_days
 from ledger.model.editions import day_after
+from ledger.model.events import Release, Window
 
 LONGEST = 31  # days. A long catch-up commits as it goes
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from ledger.errors import counted, listed
-from ledger.log.events import Retrieved
 from ledger.model.editions import edition_at
+from ledger.model.events import Retrieved
 
 
 def retrieval_headline(event: Retrieved) -> str:

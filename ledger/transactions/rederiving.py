@@ -8,7 +8,7 @@ import msgspec
 
 from ledger.errors import Damaged, LedgerError
 from ledger.intake.locations import LocalLocation
-from ledger.log.events import Retrieved
+from ledger.model.events import Retrieved
 from ledger.model.segments import read_segment
 from ledger.observer import Observer
 from ledger.storage.objects import Objects

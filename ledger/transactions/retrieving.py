@@ -17,9 +17,9 @@ from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.faults import clipped
 from ledger.intake.locations import locate
 from ledger.intake.spool import Copy, Spool
-from ledger.log.events import Retrieved, SourceFile
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
+from ledger.model.events import Retrieved, SourceFile
 from ledger.model.feeds.feed import Feed
 from ledger.observer import Outcome
 from ledger.storage.store import sha256

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ledger.log.events import Segment, Stored
 from ledger.model.amounts import count_unparsed
+from ledger.model.events import Segment, Stored
 from ledger.storage.objects import describe
 
 FOLDER = "transactions"  # not `events`, where a glob must meet award rows only

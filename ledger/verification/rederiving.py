@@ -11,8 +11,8 @@ from ledger.errors import Damaged, Refused
 from ledger.intake.candidate import Candidate, Rows
 from ledger.intake.delivery import Delivery
 from ledger.intake.locations import LocalLocation, Location
-from ledger.log.events import Release, SourceFile
 from ledger.log.state import State
+from ledger.model.events import Release, SourceFile
 from ledger.model.segments import read_segment
 from ledger.observer import Observer
 from ledger.storage.objects import Objects

@@ -12,9 +12,9 @@ from ledger.index.awards import run_from_segments
 from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
-from ledger.log.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
+from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.parallel import in_parallel
 from ledger.storage.store import sha256
 from ledger.transactions.rederiving import rederive_transactions

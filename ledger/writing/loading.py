@@ -17,8 +17,8 @@ from ledger.index.awards import AwardIndex, run_from_segments
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.candidate import Candidate, Rows, Staged
 from ledger.intake.delivery import Delivery, Undeliverable
-from ledger.log.events import Accepted, Fault, Gap, LabelCounts, Rejected, Release
 from ledger.log.state import Revision
+from ledger.model.events import Accepted, Fault, Gap, LabelCounts, Rejected, Release
 from ledger.observer import Outcome
 from ledger.rules import acceptance, labels
 from ledger.rules.request import Request

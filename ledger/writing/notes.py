@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from ledger.errors import counted, listed
-from ledger.log.events import Accepted, Dismissed, FeedCorrected, Restored, Window, Withdrawn
 from ledger.log.history import uncovered_days
 from ledger.log.state import State
 from ledger.model.columns import fold
 from ledger.model.editions import day_after
+from ledger.model.events import Accepted, Dismissed, FeedCorrected, Restored, Window, Withdrawn
 from ledger.model.feeds.feed import feed_changes
 from ledger.rules.schemas import neighbours
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from ledger.context import Context
 from ledger.errors import LedgerError, Refused, Unavailable
 from ledger.index.awards import AwardIndex
-from ledger.log.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.log.state import State
+from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.observer import Outcome
 from ledger.rules.request import require_reason
 from ledger.rules.revisions import require_same_identity

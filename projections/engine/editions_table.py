@@ -4,8 +4,8 @@ from datetime import date
 
 import pyarrow as pa
 
-from ledger.log.events import Release
 from ledger.log.history import History
+from ledger.model.events import Release
 
 # UTC without a zone, which every client can fetch.
 _TIME = pa.timestamp("us")

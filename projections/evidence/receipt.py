@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ledger.errors import Damaged, Refused
-from ledger.log.events import Digest, Gap, Release, SourceFile, Trust, Window
 from ledger.log.history import uncovered_days
 from ledger.model.editions import now
+from ledger.model.events import Digest, Gap, Release, SourceFile, Trust, Window
 from ledger.storage.store import sha256
 from projections.views import Views
 

@@ -16,9 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ledger.log.events import Release, Segment
 from ledger.model.amounts import parse_amounts
 from ledger.model.columns import fold
+from ledger.model.events import Release, Segment
 from ledger.model.feeds.feed import MEASURES
 from ledger.model.segments import stored_names
 from ledger.parallel import in_parallel

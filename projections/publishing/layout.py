@@ -13,7 +13,7 @@ import re
 
 from msgspec import Struct
 
-from ledger.log.events import Digest
+from ledger.model.events import Digest
 from ledger.storage.store import sha256
 from projections.evidence.receipt import Output, Receipt
 

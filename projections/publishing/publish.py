@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.log.events import Stored
+from ledger.model.events import Stored
 from ledger.parallel import in_parallel
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, file_sha256

@@ -11,8 +11,8 @@ import pytest
 from ledger.errors import Refused
 from ledger.intake.content_hash import recipe_for
 from ledger.intake.survey import Survey
-from ledger.log.events import Release
 from ledger.log.state import State
+from ledger.model.events import Release
 from ledger.model.feeds.feed import load_feed
 from ledger.rules.spellings import spelling_difference
 from tests.files.sheets import ALL_NEW, ALL_UNCHANGED, CLEAN, HEADER, ROWS, respelt, saved

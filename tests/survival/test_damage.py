@@ -232,5 +232,5 @@ def test_quarantined_files_are_verified_too(scenario, folder):
 
 @pytest.mark.parametrize("command", [["summary"], ["verify"], ["withdraw", "2026-03-01", "--reason", "x"]])
 def test_a_newer_format_is_refused_by_name(folder, command):
-    (folder / entry_key(8)).write_text('{"format":2,"laid out":"in some new way"}')
-    assert "is in ledger format 2" in run(command[0], folder, *command[1:], expect=1).err
+    (folder / entry_key(8)).write_text('{"format":99,"laid out":"in some new way"}')
+    assert "is in ledger format 99" in run(command[0], folder, *command[1:], expect=1).err

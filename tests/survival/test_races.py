@@ -9,7 +9,7 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.errors import Quarantined, Refused
-from ledger.log.events import Accepted, Rejected, Withdrawn
+from ledger.model.events import Accepted, Rejected, Withdrawn
 from ledger.storage.local import LocalStore
 from projections.views import Views
 from tests.support.effort import EFFORT, SEED
