@@ -15,6 +15,7 @@ from ledger.intake.pins import Pin, add_pins, pin_of
 from ledger.intake.trust import Truster
 from ledger.log.entry import Entry
 from ledger.log.history import History
+from ledger.log.log import Chain
 from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import parse_edition
@@ -56,7 +57,11 @@ class Ledger:
         actor: str | None = None,
     ) -> None:
         self.storage_options = storage_options
-        self.context = Context(open_store(url, storage_options), Cache(cache), observer or Observer(), actor)
+        self.store = open_store(url, storage_options)
+        self.cache = Cache(cache)
+        self.observer = observer or Observer()
+        self.context = Context(self.store, self.cache, self.observer, actor)  # for this package's writers alone
+        self.objects = self.context.objects
 
     @classmethod
     def init(cls, url: Url | Store, feed: Feed | str | Path, **options: Any) -> "Ledger":
@@ -78,9 +83,26 @@ class Ledger:
 
     @property
     def url(self) -> str:
-        return self.context.store.url
+        return self.store.url
+
+    @property
+    def id(self) -> str:
+        """The digest of the first entry, which a ledger shares only with its copies."""
+        return self._chain_through(0).digests[0]
 
     # Reading
+
+    def entry(self, checkpoint: int) -> Entry:
+        return self._chain_through(checkpoint).entries[checkpoint]
+
+    def digest(self, checkpoint: int) -> str:
+        """The SHA-256 of an entry: the ledger's head at that checkpoint."""
+        return self._chain_through(checkpoint).digests[checkpoint]
+
+    def has_entry(self, checkpoint: int, digest: str) -> bool:
+        """Whether a head that was recorded elsewhere came from this very log."""
+        is_known = checkpoint < len(self.context.log.chain) or checkpoint <= self.state().checkpoint
+        return is_known and checkpoint >= 0 and self.digest(checkpoint) == digest
 
     def log(self) -> list[Entry]:
         known = self.state().checkpoint
@@ -103,7 +125,7 @@ class Ledger:
         self, *, edition: str | None = None, checkpoint: int | None = None, history_version: int | None = None
     ) -> History:
         state = self.state(checkpoint=checkpoint, history_version=history_version)
-        return History.of(state, self.context.log.chain.digests[state.checkpoint]).through(edition)
+        return History.of(state, self.digest(state.checkpoint)).through(edition)
 
     def verify(self, *, head: str | None = None, deep: bool = False) -> Verification:
         """Check every entry and object. With `deep`, also make the segments again from the raw files."""
@@ -150,17 +172,16 @@ class Ledger:
     def dry_run(self) -> Iterator["Ledger"]:
         """A stand-in for this ledger, on which every verb works and nothing is written."""
         with TemporaryDirectory(prefix="award-ledger-") as scratch:
-            context = self.context
             yield Ledger(
-                Rehearsal(context.store, Path(scratch)),
+                Rehearsal(self.store, Path(scratch)),
                 storage_options=self.storage_options,
-                cache=context.cache.folder,
-                observer=context.observer,
-                actor=context.actor,
+                cache=self.cache.folder,
+                observer=self.observer,
+                actor=self.context.actor,
             )
 
     def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
-        state, observer = self.state(), self.context.observer
+        state, observer = self.state(), self.observer
         feed, locations = state.feed, [locate(release, self.storage_options) for release in releases]
         found: Sequence[Delivery | Undeliverable]
         if feed.manifest:
@@ -177,6 +198,12 @@ class Ledger:
         if request.action == "replace" and len(found) != 1:
             raise WrongUsage(f"`replace` takes one release, but was given {len(found)}.")
         return self.load(found, request)
+
+    def _chain_through(self, checkpoint: int) -> Chain:
+        """Entries never change, so only one that is not known yet takes a request."""
+        if not 0 <= checkpoint < len(self.context.log.chain):
+            self.state(checkpoint=checkpoint)
+        return self.context.log.chain
 
     def _version(self, state: State, history_version: int) -> State:
         if history_version not in state.version_ends:

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from ledger.errors import Picklable
 from ledger.model.events import Fault
 
 Example = dict[str, str | int | None]
 
 
-class Unfit(Exception):
+class Unfit(Picklable):
     def __init__(
         self, cause: str, message: str, counts: Mapping[str, int] | None = None, examples: Sequence[Example] = ()
     ) -> None:

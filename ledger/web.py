@@ -23,7 +23,7 @@ from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.faults import clipped
 from ledger.model.limits import MIB
 from ledger.observer import Observer
-from ledger.storage.urls import shown
+from ledger.storage.urls import require_usable_credentials, shown
 
 T = TypeVar("T")
 
@@ -189,6 +189,7 @@ class Web:
         raise Unavailable(f"{shown(url)} redirects more than {REDIRECTS} times.")
 
     def _request(self, url: str, post: object, headers: dict[str, str], token: str | None) -> httpx.Request:
+        require_usable_credentials(url)
         if token:
             if not re.fullmatch("[!-~]+", token):
                 raise WrongUsage("The token has a space, a line break or a character outside ASCII in it.")

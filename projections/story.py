@@ -44,15 +44,14 @@ def story(
 ) -> list[Step]:
     """Every entry up to a checkpoint, less those about editions after `edition`."""
     last = ledger.state(checkpoint=checkpoint, history_version=history_version)
-    chain = ledger.context.log.chain
-    state, steps = State.fold(chain.entries[:1]), []
-    for entry in chain.entries[: last.checkpoint + 1]:
+    state, steps = State.fold([ledger.entry(0)]), []
+    for entry in map(ledger.entry, range(last.checkpoint + 1)):
         action, about, message = _told(state, entry)
         state.apply(entry)
         steps.append(
             Step(
                 checkpoint=entry.number,
-                digest=chain.digests[entry.number],
+                digest=ledger.digest(entry.number),
                 history_version=state.history_version,
                 time=entry.time,
                 actor=entry.actor,

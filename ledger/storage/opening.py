@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger.storage.local import LocalStore
 from ledger.storage.store import Store
-from ledger.storage.urls import Url, local_path
+from ledger.storage.urls import Url, local_path, require_usable_credentials
 
 
 def open_store(url: Url | Store, options: Mapping[str, Any] | None = None) -> Store:
@@ -16,6 +16,7 @@ def open_store(url: Url | Store, options: Mapping[str, Any] | None = None) -> St
     if str(url).startswith(("s3://", "s3a://")):
         from ledger.storage.s3 import S3Store
 
+        require_usable_credentials(str(url))
         return S3Store(str(url), options or {})
     from ledger.storage.readonly import ReadOnlyStore
 

@@ -21,13 +21,13 @@ class ReadOnlyStore(Store):
         except (FileNotFoundError, KeyError):  # archives raise KeyError
             return None
         except OSError as error:
-            raise Unavailable(f"Could not read {key} in {self.url}: {error}.") from error
+            raise Unavailable(f"Could not read {key} in {self.url}: {shown(str(error))}.") from None
 
     def list(self, folder: str, after: str = "") -> list[Listed]:
         try:
             found = self._fs.find(self._root + folder, detail=True)
         except OSError as error:
-            raise Unavailable(f"Could not list {folder} in {self.url}: {error}.") from error
+            raise Unavailable(f"Could not list {folder} in {self.url}: {shown(str(error))}.") from None
         listed = (
             Listed(name.removeprefix(self._root), info["size"], datetime.now(UTC)) for name, info in found.items()
         )

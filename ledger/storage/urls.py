@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import WrongUsage
+from ledger.errors import WrongUsage, without_credentials
 
 Url = str | os.PathLike[str]
 
@@ -19,14 +19,27 @@ def local_path(url: Url) -> Path | None:
 
 def shown(url: str) -> str:
     """A URL that is fit for a message or the log: no password, no signature."""
-    return re.sub(r"://[^/]*@", "://", re.sub(r"(https?://[^?#]*)[?#].*", r"\1", url))
+    return re.sub(r"(https?://[^?#]*)[?#].*|(://[^?\s]*)\?\w+=.*", r"\1\2", without_credentials(url))
+
+
+def require_usable_credentials(url: str) -> None:
+    """A client that cannot find the credentials in a URL takes them for its host or path, and repeats them."""
+    for link in url.split("::") if re.match(r"\w+::|.*::\w+://", url) else [url]:
+        if re.match(r"(s3a?|gc?s)://", link, re.I) and link != shown(link):
+            raise WrongUsage(
+                f"The URL of {shown(link)} holds credentials, which a bucket does not take there. "
+                "Give them in the environment, as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+            )
+        if without_credentials(link) != re.sub(r"://[^/?#\s]*@", "://", link, count=1):
+            raise WrongUsage(f"The password in the URL of {shown(link)} must be percent-encoded, as in %2F for /.")
 
 
 def filesystem(url: str, options: Mapping[str, Any]) -> tuple[Any, str]:
     import fsspec
 
+    require_usable_credentials(url)
     try:
         fs, path = fsspec.url_to_fs(url, **{"skip_instance_cache": True, **options})
     except (ValueError, ImportError) as error:
-        raise WrongUsage(f"Cannot open {shown(url)}: {error}") from None
+        raise WrongUsage(f"Cannot open {shown(url)}: {shown(str(error))}") from None
     return fs, path

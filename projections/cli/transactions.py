@@ -72,6 +72,7 @@ def transactions(
 
 def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal") -> list[str]:
     from ledger.errors import counted
+    from ledger.observer import Outcome
     from ledger.transactions.retrieving import api_url
     from projections.reconciliation import moved_awards
     from projections.views import Views
@@ -81,7 +82,15 @@ def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal
         moved, where = moved_awards(views, most=most), views.history.edition or "an empty ledger"
     terminal.result["moved"] = moved.total
     if not moved.total:
-        ledger.context.report("unchanged", f"No obligation moved in {where}. Name the awards to fetch.")
+        history, message = views.history, f"No obligation moved in {where}. Name the awards to fetch."
+        terminal.outcome(
+            Outcome(
+                status="unchanged",
+                message=message,
+                checkpoint=history.checkpoint,
+                history_version=history.history_version,
+            )
+        )
     elif moved.total > most:
         terminal.warning(
             f"The obligation of {counted(moved.total, 'award')} moved in {where}. Fetching the {most:,} that moved "

@@ -1,0 +1,62 @@
+"""Errors as a Python caller and the command each meet them."""
+
+import pickle
+
+import pytest
+
+from ledger import Ledger, errors
+from ledger.errors import Call, Damaged, LedgerError, Quarantined, Refused, Remedy, Unavailable, gathered
+from ledger.faults import Unfit
+from ledger.storage.urls import shown
+from ledger.web import Again, Declined
+from projections.cli.remedies import error_text
+from tests.support.releases import PLAIN
+
+REMEDY = Remedy("Record it", [Call("append", "my ledger", ["a.csv"], {"pins": None, "accept_schema": "WHY"})])
+
+
+def test_every_error_crosses_between_processes():
+    made = [
+        *(kind("a message", REMEDY) for kind in (LedgerError, Refused, errors.WrongUsage, errors.OutcomeUnknown)),
+        Unavailable("a message", transient=True),
+        Quarantined("a message", REMEDY, edition="2026-03-01", cause="schema"),
+        Damaged("log/1", "is missing"),
+        Declined("a message", 404),
+        Unfit("schema", "a message"),
+        Again("a message", 3),
+    ]
+    assert {*map(type, made)} >= {each for each in vars(errors).values() if LedgerError in getattr(each, "__mro__", ())}
+    for error in made:
+        copy = pickle.loads(pickle.dumps(error))
+        assert (type(copy), str(copy), vars(copy)) == (type(error), str(error), vars(error))
+    assert str(pickle.loads(pickle.dumps(gathered(made[:2])))) == str(gathered(made[:2]))
+
+
+def test_an_error_is_worded_for_whoever_meets_it():
+    error = Refused("Leave out `closes_gap=`, give `edition=2026-03-01`, or use `correct_feed`.", REMEDY)
+    assert str(error).endswith("`correct_feed`.\nRecord it:\n  ledger.append('a.csv', accept_schema='WHY')")
+    assert error_text(error) == (
+        "Leave out --closes-gap, give --edition 2026-03-01, or use `feed correct`.\n"
+        "Record it:\n  award-ledger append 'my ledger' a.csv --accept-schema WHY"
+    )
+
+
+@pytest.mark.parametrize("secret", ["SECRET", "SE/CRET", "SE@CR/ET", "12/34", "SE?CR#ET", "SE CRET", "/+="])
+@pytest.mark.parametrize("scheme", ["s3", "https", "zip::ftp"])
+def test_a_url_is_shown_without_its_credentials(scheme, secret):
+    assert shown(f"{scheme}://KEY:{secret}@place/path") == f"{scheme}://place/path"
+
+
+@pytest.mark.parametrize(
+    "url", ["s3://bucket/a@b", "http://127.0.0.1:80/a@b", "http://[::1]:80/a@b", "s3://tenant:bucket/a", "/a:b/c@d"]
+)
+def test_a_url_without_credentials_is_shown_whole(url):
+    assert shown(url) == url
+
+
+def test_a_ledger_knows_its_own_entries(tmp_path):
+    ledger, other = Ledger.init(tmp_path / "a", PLAIN), Ledger.init(tmp_path / "b", PLAIN)
+    assert Ledger(tmp_path / "a").id == ledger.digest(0) == ledger.history().head != other.id
+    assert [ledger.has_entry(*each) for each in [(0, ledger.id), (0, other.id), (1, ledger.id)]] == [True, False, False]
+    with pytest.raises(Refused, match="no checkpoint 1"):
+        ledger.entry(1)
