@@ -31,7 +31,7 @@ def history(ledger: Path, checkpoint: int | None) -> tuple[dict[str, Any], list[
             break
         data = path.read_bytes()
         entry = json.loads(data)
-        if (entry["format"], entry["number"]) != (1, number):
+        if entry["format"] not in (1, 2) or entry["number"] != number:
             sys.exit(f"{path} is of another format, or out of place")
         checked(data[: data.rindex(b',"checksum":')], entry["checksum"], path)
         if number:
