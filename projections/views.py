@@ -1,8 +1,7 @@
 """A ledger's views at one point, as DuckDB relations and Arrow tables."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,15 +10,14 @@ import duckdb
 import pyarrow as pa
 
 from ledger.api import Ledger
-from ledger.errors import LedgerError, Refused, WrongUsage, listed
+from ledger.errors import LedgerError, Refused, WrongUsage
 from ledger.storage.urls import Url
 from projections.engine import sql
 from projections.engine.registry import Registry
 from projections.engine.scan import Scan
 from projections.engine.stored import StoredRows
 from projections.projector import Projector
-
-_CATALOG_WORDS = re.compile(r"^\s*(show\b|describe\s*;?\s*$)|information_schema|duckdb_(views|columns)", re.I)
+from projections.querying import run_query
 
 
 class Views:
@@ -74,24 +72,9 @@ class Views:
             return self.relation(name).to_arrow_table()
 
     def query(self, text: str, parameters: Sequence[object] | None = None) -> duckdb.DuckDBPyRelation:
-        """A SELECT over any of the views."""
-        words = {*re.findall(r"\w+", text.lower())}
-        for name in self.names:
-            if name in words:
-                self._define(name)
-            elif _CATALOG_WORDS.search(text):
-                with suppress(LedgerError):  # a broken view is left out of a listing
-                    self._define(name)
+        """A SELECT over any of the views. It can read local files, and can write nothing."""
         with sql.failing("The query", WrongUsage):
-            kinds = [statement.type.name for statement in self.connection.extract_statements(text)]
-            # MULTI is what DuckDB makes of a PIVOT.
-            if kinds not in (["SELECT"], ["EXPLAIN"], ["MULTI"]):
-                raise WrongUsage("A query is one SELECT statement. To write its result to a file, use --output.")
-            try:
-                return self.connection.sql(text, params=parameters)
-            except duckdb.CatalogException as error:  # DuckDB's own hint knows only the views defined so far
-                problem = str(error).splitlines()[0]
-                raise WrongUsage(f"The query failed: {problem} The views are: {listed(self.names, 50)}.") from error
+            return run_query(self.connection, text, parameters, self.names, self._define)
 
     def rows(self, text: str, parameters: Sequence[object] | None = None) -> list[dict[str, Any]]:
         """A small result, as dictionaries."""

@@ -13,6 +13,7 @@ import duckdb
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.model.amounts import AMOUNT
 from ledger.storage.cache import Cache
+from projections.engine import interrupts
 
 MONEY = "DECIMAL(38,2)"
 _SHORT_AMOUNT = r"-?[0-9]{1,16}(?:\.[0-9][0-9]?)?"
@@ -53,6 +54,8 @@ def connect(cache: Cache) -> duckdb.DuckDBPyConnection:
         "temp_directory": str(cache.scratch_path()),
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
+        # Some files make DuckDB load an installed extension even so. It finds none here.
+        "extension_directories": [str(cache.scratch_path())],
         "python_enable_replacements": False,
         "enable_external_file_cache": False,
     }
@@ -63,6 +66,7 @@ def connect(cache: Cache) -> duckdb.DuckDBPyConnection:
     except duckdb.Error as error:
         raise WrongUsage(f"AWARD_LEDGER_MEMORY must be a size such as 4GB: {error}") from None
     connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    interrupts.connections.add(connection)
     return connection
 
 
@@ -73,11 +77,13 @@ def dictionaries(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
 
 @contextmanager
 def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]:
-    """DuckDB's errors as ours."""
+    """DuckDB's errors as ours. Ctrl-C stops its work in here."""
     try:
-        yield
+        with interrupts.interruptible():
+            yield
     except duckdb.OutOfMemoryException as error:
-        raise Unavailable(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {_MEMORY}.") from error
+        memory = os.environ.get("AWARD_LEDGER_MEMORY") or _MEMORY
+        raise Unavailable(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {memory}.") from error
     except duckdb.IOException as error:
         raise Unavailable(f"{task} could not finish: {error}") from error
     except duckdb.Error as error:
