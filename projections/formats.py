@@ -27,6 +27,10 @@ _NUMBER = r"[+-]?[0-9]+(\.[0-9]+)?"
 _JSON = msgspec.json.Encoder(enc_hook=str)  # decimals become strings, so money stays exact
 
 
+def by_suffix(path: Path | None) -> Format | None:
+    return next((format for format in FORMATS if path and path.suffix.lower() == f".{format}"), None)
+
+
 def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) -> int:
     """Returns the number of rows."""
     schema, batches = batches_of(relation)

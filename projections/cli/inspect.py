@@ -11,23 +11,17 @@ if TYPE_CHECKING:
     from projections.evidence.checking import ReceiptCheck
 
 
-def log(
-    ledger: options.LedgerUrl,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
-    as_json: options.Json = False,
-) -> None:
+def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
     """Who did what, when and why."""
     from ledger.api import Ledger
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.cli.texts import story_text
     from projections.story import story
 
     opened = Ledger(ledger)
-    history = opened.history(edition=edition, checkpoint=checkpoint, history_version=history_version)
-    steps = story(opened, edition=edition, checkpoint=history.checkpoint)
-    say_json(steps) if as_json else say(story_text(steps, history))
+    history = opened.history(**at)
+    steps = story(opened, edition=at["edition"], checkpoint=history.checkpoint)
+    show(steps, lambda steps: story_text(steps, history), as_json)
 
 
 def verify(
@@ -42,7 +36,7 @@ def verify(
     from ledger.errors import Refused, WrongUsage, counted
     from ledger.storage.opening import open_store
     from projections.cli.running import watching
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.cli.texts import verification_text
     from projections.evidence.checking import kind_of, verify_receipts
 
@@ -57,7 +51,7 @@ def verify(
         else:
             result = Ledger(store, observer=terminal).verify(head=head, deep=deep)
             text = verification_text(result)
-    say_json(result) if as_json else say(text)
+    show(result, lambda result: text, as_json)
     if not result.ok:
         raise Refused(f"{place} has {counted(len(result.problems), 'problem')}, the first in {result.problems[0].key}.")
 

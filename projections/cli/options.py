@@ -1,7 +1,10 @@
 """The arguments and options that commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypedDict, is_typeddict
 
 from typer import Argument, Option
 
@@ -21,3 +24,47 @@ AcceptTruncated = Annotated[str | None, Option(metavar="WHY", help="Accept a fil
 
 Reason = Annotated[str, Option(metavar="WHY", help="Kept in the log.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the impact, and write nothing.")]
+
+
+class At(TypedDict):
+    """The point that is read, as the keywords of `Views` and `Ledger.history`."""
+
+    edition: AtEdition
+    checkpoint: AtCheckpoint
+    history_version: AtVersion
+
+
+class Accepting(TypedDict):
+    """What a release must match, and what is let in although it does not."""
+
+    pins: Pins
+    accept_gap: AcceptGap
+    accept_schema: AcceptSchema
+    accept_truncated: AcceptTruncated
+
+
+class Loading(Accepting):
+    """The keywords of `append`, `backfill` and `replace`."""
+
+    edition: OfEdition
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter whose type is a TypedDict stands for a group of options, one for each key, and None by default."""
+    groups: dict[str, dict[str, Any]] = {}
+    parameters = []
+    for parameter in signature(command).parameters.values():
+        if is_typeddict(parameter.annotation):
+            group = groups[parameter.name] = parameter.annotation.__annotations__
+            parameters += [Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=group[key]) for key in group]
+        else:
+            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+
+    @wraps(command)
+    def run(**given: object) -> None:
+        grouped = {name: {key: given.pop(key) for key in group} for name, group in groups.items()}
+        command(**given, **grouped)
+
+    run.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

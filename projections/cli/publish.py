@@ -26,15 +26,14 @@ def publish(
     ] = None,
     iceberg: Annotated[str | None, Option(metavar="NAMESPACE", help="Publish as Iceberg tables instead.")] = None,
     catalog: Annotated[str | None, Option(metavar="NAME", help="A catalog in pyiceberg's configuration.")] = None,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Write views as plain Parquet or Iceberg tables."""
     from ledger.errors import WrongUsage
     from projections.cli.running import reading
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.publishing.pruning import MIN_AGE
     from projections.publishing.publish import publish
 
@@ -46,7 +45,7 @@ def publish(
         raise WrongUsage("--catalog needs --iceberg NAMESPACE.")
     if min_age is not None and not keep:
         raise WrongUsage("--min-age needs --keep N.")
-    with reading(ledger, edition, checkpoint, history_version) as views:
+    with reading(ledger, **at) as views:
         result: Publication | list[IcebergTable]
         if iceberg:
             from projections.publishing.iceberg import publish_iceberg
@@ -57,26 +56,25 @@ def publish(
             age = MIN_AGE if min_age is None else timedelta(hours=min_age)
             result = publish(views, to=to, names=view or (), keep=keep, min_age=age)
             text = _publication_text(result)
-    say_json(result) if as_json else say(text)
+    show(result, lambda result: text, as_json)
 
 
 def export(
     ledger: options.LedgerUrl,
     folder: Annotated[str, Argument(metavar="DIR", help="A local folder for the pack.")],
     review_limit: Annotated[int, Option(metavar="N", min=0, help="How many updates to list for review.")] = 1000,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Write the evidence pack: CSV tables and a receipt."""
     from projections.cli.running import reading
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.evidence.pack import export
 
-    with reading(ledger, edition, checkpoint, history_version) as views:
+    with reading(ledger, **at) as views:
         pack = export(views, folder, review_limit=review_limit)
-    say_json(pack) if as_json else say(_pack_text(pack))
+    show(pack, _pack_text, as_json)
 
 
 def _publication_text(result: "Publication") -> str:

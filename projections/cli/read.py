@@ -12,41 +12,34 @@ from projections.cli import options
 _TABLE_ROWS = 1000
 
 
-def summary(
-    ledger: options.LedgerUrl,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
-    as_json: options.Json = False,
-) -> None:
+def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
     """Counts and totals, with their coverage."""
     from projections.cli.running import reading
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.cli.texts import summary_text
     from projections.summary import summary
 
-    with reading(ledger, edition, checkpoint, history_version) as views:
+    with reading(ledger, **at) as views:
         figures = summary(views)
-    say_json(figures) if as_json else say(summary_text(figures, views.history.feed))
+    show(figures, lambda figures: summary_text(figures, views.history.feed), as_json)
 
 
 def suppliers(
     ledger: options.LedgerUrl,
     top: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 20,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """The suppliers with the largest obligated balances."""
     from projections.cli.running import reading
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.cli.texts import suppliers_text
     from projections.summary import top_suppliers
 
-    with reading(ledger, edition, checkpoint, history_version) as views:
+    with reading(ledger, **at) as views:
         rows = top_suppliers(views, top)
-    say_json(rows) if as_json else say(suppliers_text(rows))
+    show(rows, suppliers_text, as_json)
 
 
 def query(
@@ -56,9 +49,8 @@ def query(
         Literal["table", "csv", "json", "parquet"] | None, Option(help="By default a table, or what --output ends in.")
     ] = None,
     output: Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")] = None,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Run SQL over the views."""
@@ -68,12 +60,12 @@ def query(
     from projections.cli.terminal import table_text, warn
     from projections.engine import sql
 
-    by_suffix = next((each for each in formats.FORMATS if output and output.suffix.lower() == f".{each}"), None)
-    chosen = format or ("json" if as_json else by_suffix) or "table"
+    implied = "json" if as_json else formats.by_suffix(output)
+    chosen = format or implied or "table"
     if chosen == "parquet" and not output:
         raise WrongUsage("--format parquet needs --output FILE.")
     with (
-        reading(ledger, edition, checkpoint, history_version) as views,
+        reading(ledger, **at) as views,
         formats.replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
         sql.failing("The query", WrongUsage),
     ):
@@ -96,44 +88,87 @@ def diff(
     start: Annotated[str, Option("--from", metavar="POINT", help="An edition, or checkpoint:N.")],
     end: Annotated[str | None, Option("--to", metavar="POINT", help="By default, everything.")] = None,
     limit: Annotated[int, Option(metavar="N", min=0, help="How many awards to list; 0 for all.")] = 20,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Awards added, dropped and altered between two points."""
     from ledger.api import Ledger
     from projections.cli.running import watching
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.cli.texts import difference_text
     from projections.diff import Diff
 
     with watching() as terminal:
-        opened = Ledger(ledger, observer=terminal)
-        compared = Diff.between(
-            opened, start, end, edition=edition, checkpoint=checkpoint, history_version=history_version
-        )
+        compared = Diff.between(Ledger(ledger, observer=terminal), start, end, **at)
         difference = compared.difference(limit or None)
-    say_json(difference) if as_json else say(difference_text(difference))
+    show(difference, difference_text, as_json)
+
+
+def award(
+    ledger: options.LedgerUrl,
+    key: Annotated[str, Argument(metavar="AWARD_ID", help="An award id, or a PIID.")],
+    *,
+    at: options.At,
+    as_json: options.Json = False,
+) -> None:
+    """One award's states, changed fields and sources."""
+    from projections.cli.award_texts import matches_text, timeline_text
+    from projections.cli.running import reading
+    from projections.cli.terminal import say, say_json
+    from projections.timeline import find_awards, timeline
+
+    with reading(ledger, **at) as views:
+        matches = find_awards(views, key)
+        found = timeline(views, matches[0]) if len(matches) == 1 else None
+    if as_json:
+        say_json(found or {"matches": matches})
+    else:
+        say(timeline_text(found, views.history.feed) if found else matches_text(key, matches))
+
+
+def report(
+    ledger: options.LedgerUrl,
+    file: Annotated[Path, Argument(metavar="FILE.html", help="Replaced if it exists.")],
+    title: Annotated[str | None, Option(metavar="TEXT", help="The page's heading.")] = None,
+    *,
+    at: options.At,
+    as_json: options.Json = False,
+) -> None:
+    """Write what changed as one HTML file that needs no network."""
+    from msgspec.structs import asdict
+
+    from projections.cli.running import reading
+    from projections.cli.terminal import say, say_json
+    from projections.report.page import write_report
+    from projections.summary import Point
+
+    with reading(ledger, **at) as views:
+        size = write_report(views, file, title=title)
+    if as_json:
+        say_json({**asdict(Point.of(views.history)), "file": str(file), "bytes": size})
+    else:
+        say(f"Wrote {file} ({size:,} bytes).")
 
 
 def rebuild(
     ledger: options.LedgerUrl,
     view: Annotated[list[str] | None, Option(metavar="NAME", help="Repeat for several. By default, all.")] = None,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Build views afresh in the cache, each on its own."""
+    from projections.cli.remedies import error_text
     from projections.cli.running import reading
     from projections.cli.terminal import say, say_json
 
-    with reading(ledger, edition, checkpoint, history_version) as views:
+    with reading(ledger, **at) as views:
         errors = views.rebuild(view or ())
+    messages = {name: error_text(error) if error else None for name, error in errors.items()}
     if as_json:
-        say_json({name: error and str(error) for name, error in errors.items()})
+        say_json(messages)
     else:
-        say("\n".join(f"{name}: {error or 'built'}" for name, error in errors.items()))
+        say("\n".join(f"{name}: {message or 'built'}" for name, message in messages.items()))
     for error in filter(None, errors.values()):
         raise error

@@ -6,9 +6,12 @@ from contextlib import contextmanager
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from ledger.api import Ledger
-from ledger.errors import LedgerError
 from ledger.observer import Observer, Outcome
+from projections.cli.ending import as_failure
+from projections.cli.remedies import error_text, worded
 from projections.cli.terminal import say, say_json, warn
 
 if TYPE_CHECKING:
@@ -44,6 +47,7 @@ class Terminal(Observer):
                     self.clear()
 
     def outcome(self, outcome: Outcome) -> None:
+        outcome = replace(outcome, message=worded(outcome.message), notes=tuple(map(worded, outcome.notes)))
         self.outcomes.append(outcome)
         if not self.as_json:
             with self._lock:
@@ -53,7 +57,7 @@ class Terminal(Observer):
     def warning(self, message: str) -> None:
         with self._lock:
             self.clear()
-            warn(message)
+            warn(worded(message))
 
     def clear(self) -> None:
         if self._bars:
@@ -77,11 +81,13 @@ def writing(as_json: bool) -> Iterator[Terminal]:
         error = None
         try:
             yield terminal
-        except LedgerError as failure:
-            error = {"message": str(failure), "exit": failure.exit_code, "cause": getattr(failure, "cause", None)}
-            raise
-        except BaseException as failure:
-            error = {"message": repr(failure), "exit": 3, "cause": None}
+        except BaseException as raised:
+            failure = as_failure(raised)
+            error = {
+                "message": error_text(failure),
+                "exit": failure.exit_code,
+                "cause": getattr(failure, "cause", None),
+            }
             raise
         finally:
             if as_json:

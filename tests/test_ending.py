@@ -1,0 +1,74 @@
+"""How the command ends: on a signal, a closed pipe, a fault of its own, or wrong usage."""
+
+import errno
+import os
+import subprocess
+import sys
+
+import pytest
+
+from ledger.api import Ledger
+from tests.support.command import run
+from tests.support.published import DAYS
+from tests.support.releases import PLAIN, plain_file
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    for edition, rows in DAYS.items():
+        plain_file(tmp_path / "in", edition, rows)
+    return Ledger.init(tmp_path / "ledger", PLAIN).url
+
+
+def command(*arguments, before=""):
+    return [
+        sys.executable,
+        "-B",
+        "-c",
+        f"{before}\nfrom projections.cli.main import main; main()",
+        *map(str, arguments),
+    ]
+
+
+def signalling(name, module, function):
+    """Code that makes the process send itself a signal when it calls a function."""
+    return f"import os, signal, {module}\n{module}.{function} = lambda *_, **__: os.kill(os.getpid(), signal.{name})"
+
+
+def test_a_batch_is_finished_when_nobody_reads_its_output(ledger, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run(command("append", ledger, tmp_path / "in"), stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert len(Ledger(ledger).history().releases) == 3
+
+
+def test_sigterm_leaves_no_staged_release(ledger, tmp_path, monkeypatch):
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
+    stopped = command("append", ledger, tmp_path / "in", "--json", before=signalling("SIGTERM", "os", "link"))
+    ended = subprocess.run(stopped, capture_output=True, text=True)
+    assert (ended.returncode, '"message": "Interrupted."' in ended.stdout) == (3, True)
+    assert not [*(tmp_path / "scratch").iterdir()]
+
+
+@pytest.mark.parametrize(("error", "code"), [(KeyError("typo"), 4), (OSError(errno.EIO, "typo"), 3)])
+def test_only_what_may_pass_tells_a_scheduler_to_retry(ledger, tmp_path, monkeypatch, error, code):
+    def failing(*_, **__):
+        raise error
+
+    monkeypatch.delenv("AWARD_LEDGER_DEBUG")
+    monkeypatch.setattr(Ledger, "append", failing)
+    result = run("append", ledger, tmp_path / "in", "--json", expect=code)
+    assert result.json["error"]["exit"] == code
+    assert result.json["error"]["message"] in result.err
+    assert "typo" in result.err
+    assert ("again is safe" in result.err) == (code == 3)
+
+
+@pytest.mark.parametrize("words", [[], ["summary", "ledger"], ["feed"]])
+def test_a_usage_error_repeats_no_password(words):
+    error = run(*words, "s3://KEY:SECRET@bucket/ledger", expect=2).err
+    assert "s3://bucket/ledger" in error
+    assert "SECRET" not in error
