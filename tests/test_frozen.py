@@ -14,6 +14,7 @@ from ledger.log.entry import FORMAT
 from tests.support.command import query, run
 from tests.support.releases import award, manifested, plain_file
 
+RELEASED = 1  # the newest format that a release has written. Freeze a ledger of the next before releasing it.
 FROZEN = Path(__file__).parent / "frozen"
 LEDGERS = sorted(str(path.parent.relative_to(FROZEN)) for path in FROZEN.glob("format-*/*/log"))
 
@@ -23,8 +24,9 @@ def answers(name):
     return [json.loads(line) for line in (FROZEN / f"{name}.jsonl").read_text().splitlines()]
 
 
-def test_every_format_has_a_frozen_ledger():
-    assert {Path(name).parent.name for name in LEDGERS} == {f"format-{number + 1}" for number in range(FORMAT)}
+def test_every_released_format_has_a_frozen_ledger():
+    assert {Path(name).parent.name for name in LEDGERS} == {f"format-{number + 1}" for number in range(RELEASED)}
+    assert FORMAT in (RELEASED, RELEASED + 1)
 
 
 @pytest.mark.parametrize("name", LEDGERS)

@@ -29,6 +29,10 @@ _MEANING = {
     "supplier_id": "an identifier of the supplier, and not a name",
     "supplier_name": "the supplier's name",
     "supplier_parent_name": "the name of the supplier's parent",
+    "agency": "the name of the agency that made the award",
+    "end_date": "the day on which the award now ends",
+    "url": "the address of the award's page",
+    "modified": "when the source last changed the award, and not when it was downloaded",
 }
 
 
@@ -84,7 +88,7 @@ def draft_roles(columns: Columns, given: Mapping[str, str]) -> dict[str, Finding
     else:
         found = {}
     for role in ROLES:
-        free = [name for name in columns.names if name not in chosen.values()]
+        free = [name for name in columns.names if role == "url" or name not in chosen.values()]
         if role in chosen:
             found.setdefault(role, Finding(f"columns.{role}", "found", chosen[role], "As given."))
         else:

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from ledger.errors import Unavailable, listed
 from ledger.faults import Unfit
-from ledger.intake.content_hash import recipe_for
 from ledger.intake.delivery import Delivery, release_id
 from ledger.intake.header import check_header
 from ledger.intake.keypaths import Document
 from ledger.intake.rows import RowChecker
 from ledger.intake.spool import Spool
 from ledger.intake.table import CsvFile
+from ledger.model.content_hash import recipe_for
 from ledger.model.events import Fault, Recipe, Release, Segment, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import segment_renames, write_segment
@@ -60,7 +60,8 @@ class Candidate:
             return release_id(self.delivery.edition, [sha256(self.delivery.manifest)])
         return release_id(self.delivery.edition, [copy.file.sha256 for copy in self._fetched(feed).of_role("awards")])
 
-    def staged(self, feed: Feed, recipe: Recipe | None) -> Staged:
+    def staged(self, feed: Feed, recipe: Recipe | None = None) -> Staged:
+        """Hashed by its own columns, unless a recipe is given, as when a stored release is made again."""
         if self._staged and self._staged.feed != feed:
             self._spool = None
         if not (self._staged and self._staged.holds_under(feed, recipe)):
@@ -125,6 +126,7 @@ class Candidate:
             schema_version=manifest.schema_version if manifest else None,
             header=header,
             renamed=renamed,
+            recipe=recipe,
             rows=len(observed.rows),
             unparsed_amounts=checker.unparsed_amounts,
             spellings=checker.spellings(),

@@ -11,6 +11,7 @@ from ledger.intake.table import Chunk
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed
+from ledger.model.formats import rewritten
 from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"
@@ -39,7 +40,7 @@ def check_not_rewritten(chunk: Chunk, feed: Feed) -> None:
         column = fold(name)
         signs: dict[str, pa.Array] = {}
         if column in dates:
-            signs["a date in a local spelling"] = matches(values, LOCAL_DATE)
+            signs["a date in a local spelling"] = matches(rewritten(values, feed.date_rewrites), LOCAL_DATE)
             signs["a date as a serial number"] = matches(values, _SERIAL_DATE)
         if widths.get(column, 0) > 1:
             signs["a code that has lost its leading zeros"] = matches(values, rf"\d{{1,{widths[column] - 1}}}(\.0)?")
@@ -58,7 +59,10 @@ def check_amounts(chunk: Chunk, feed: Feed) -> None:
     """An odd amount is unparsed. A format that is the column's rule would leave its totals wrong."""
     amounts = feed.amount_columns
     for name, values in _checked_columns(chunk, feed):
-        if fold(name) not in amounts or (parses := matches(values, AMOUNT)).false_count < 2:
+        if fold(name) not in amounts:
+            continue
+        values = rewritten(values, feed.amount_rewrites)
+        if (parses := matches(values, AMOUNT)).false_count < 2:
             continue
         plain = values.filter(parses)
         for sign, (formatted, spared) in _FORMATS.items():

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ledger.errors import counted, listed
 from ledger.faults import Example, Unfit, clipped
 from ledger.index.fingerprints import Fingerprints
-from ledger.intake.content_hash import content_hashes
+from ledger.intake import keys
 from ledger.intake.rewriting import check_amounts, check_not_rewritten
 from ledger.intake.strays import award_rows
 from ledger.intake.survey import Survey
@@ -17,6 +17,7 @@ from ledger.intake.table import Chunk
 from ledger.model import limits
 from ledger.model.amounts import count_unparsed
 from ledger.model.columns import fold
+from ledger.model.content_hash import content_hashes
 from ledger.model.events import Recipe
 from ledger.model.feeds.feed import LABELS, Feed
 from ledger.rules.labels import Observed
@@ -44,6 +45,9 @@ class RowChecker:
         if not self._feed.manifest:
             chunk = award_rows(chunk, key)
         award_ids = _required(chunk, key, "award-id", "award key")
+        if self._feed.rekeying:
+            made = keys.award_ids({folded: chunk.table[name] for folded, name in names.items()}, self._feed)
+            award_ids = made.combine_chunks()
         if self._recipe and self._survey:
             check_not_rewritten(chunk, self._feed)
             self._survey.take(chunk.table)
@@ -53,7 +57,7 @@ class RowChecker:
         if roles.change_type:
             self._labels.append(self._published_labels(chunk, names[fold(roles.change_type)]))
         unparsed = sum(
-            count_unparsed(chunk.table[names[fold(column)]].combine_chunks())
+            count_unparsed(chunk.table[names[fold(column)]].combine_chunks(), self._feed.amount_rewrites)
             for column in self._feed.measure_columns.values()
         )
         if self._recipe or (unparsed and not self._feed.manifest):

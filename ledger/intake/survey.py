@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.content_hash import normalised
 from ledger.model.amounts import matches
 from ledger.model.columns import fold
+from ledger.model.content_hash import normalised
 from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
 from ledger.rules.spellings import SPELLINGS

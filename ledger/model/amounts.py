@@ -3,6 +3,8 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ledger.model.formats import Rewrites, rewritten
+
 # Tested before any cast, since engines round `1.005` and expand `1e3`.
 AMOUNT = r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?"
 MONEY = pa.decimal128(38, 2)
@@ -13,10 +15,11 @@ def matches(text: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
 
 
-def parse_amounts(text: pa.Array) -> pa.Array:
+def parse_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
     """Decimals, with NULL for whatever is blank or unparsed."""
-    return pc.if_else(matches(text, AMOUNT), text, None).cast(MONEY)
+    plain = rewritten(text, rewrites)
+    return pc.if_else(matches(plain, AMOUNT), plain, None).cast(MONEY)
 
 
-def count_unparsed(text: pa.Array) -> int:
-    return int(matches(text, AMOUNT).false_count)
+def count_unparsed(text: pa.Array, rewrites: Rewrites = ()) -> int:
+    return int(matches(rewritten(text, rewrites), AMOUNT).false_count)

@@ -46,6 +46,13 @@ class Window(Record, frozen=True, kw_only=True):
     end: str
 
 
+class Recipe(Record, frozen=True, kw_only=True):
+    """The columns that the ledger's own content hash covers."""
+
+    version: Literal[1] = 1
+    columns: tuple[str, ...]
+
+
 class Release(Record, frozen=True, kw_only=True):
     id: Digest
     edition: str
@@ -59,18 +66,13 @@ class Release(Record, frozen=True, kw_only=True):
     schema_version: str | None = None
     header: tuple[str, ...]
     renamed: dict[str, str] = {}  # columns that have another name in the segments
+    recipe: Recipe | None = None  # none where the publisher hashes, and in format 1: see `Accepted.recipe`
     rows: int
+    repeated_rows: int = 0  # identical to an earlier row, and so not among `rows`
     unparsed_amounts: int = 0
     spellings: dict[str, str] = {}  # how columns spell their values, to notice a file that was rewritten
     files: tuple[SourceFile, ...]
     segments: tuple[Segment, ...]
-
-
-class Recipe(Record, frozen=True, kw_only=True):
-    """The columns of the ledger's own content hash, set for good by its first release."""
-
-    version: Literal[1] = 1
-    columns: tuple[str, ...]
 
 
 class LabelCounts(Record, frozen=True, kw_only=True):
@@ -80,6 +82,8 @@ class LabelCounts(Record, frozen=True, kw_only=True):
     unchanged: int
     updated: int
     disagreements: int
+    left: int | None = None  # these two only in a snapshot feed
+    returned: int | None = None
 
 
 class Gap(Record, frozen=True, kw_only=True):
@@ -119,11 +123,12 @@ class Accepted(Record, frozen=True, kw_only=True, tag="accepted"):
     reason: str | None = None
     release: Release
     labels: LabelCounts
-    recipe: Recipe | None = None
+    recipe: Recipe | None = None  # format 1 has one, with its first release, for all that have none of their own
     gap: Gap | None = None
     closes_gap: str | None = None  # the `before` of an open gap
     schema_change: SchemaChange | None = None
     truncation_reason: str | None = None
+    older_reason: str | None = None  # why it was accepted although its modification dates went back
 
 
 class Rejected(Record, frozen=True, kw_only=True, tag="quarantined"):

@@ -1,5 +1,6 @@
 """The layout of a segment: our four columns, then the source's, as text and sorted by award."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -9,7 +10,6 @@ import pyarrow.parquet as pq
 from ledger.model.columns import fold, renames
 from ledger.model.events import Release, Segment
 from ledger.model.feeds.feed import Feed
-from ledger.storage.objects import describe
 
 FACTS = ("award_id", "content_hash", "edition", "release_id")
 _VIRTUAL = ("file_index", "file_row_number", "filename")  # readers add these to any Parquet file
@@ -41,8 +41,13 @@ def write_segment(path: Path, source: pa.Table, facts: Sequence[pa.Array | str],
         write_page_checksum=True,
         store_schema=False,
     )
-    stored = describe(path, "events", ".parquet")
-    return Segment(key=stored.key, bytes=stored.bytes, sha256=stored.sha256, rows=len(source))
+    return describe_segment(path, "events", len(source))
+
+
+def describe_segment(path: Path, folder: str, rows: int) -> Segment:
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    return Segment(key=f"{folder}/{digest}.parquet", bytes=path.stat().st_size, sha256=digest, rows=rows)
 
 
 def read_segment(path: Path, columns: Sequence[str] | None = None) -> pa.Table:

@@ -1,9 +1,9 @@
 """Whether a corrected feed would give stored rows another content hash."""
 
 from ledger.errors import Refused
-from ledger.intake.content_hash import normalised
 from ledger.log.state import State
 from ledger.model.columns import fold
+from ledger.model.content_hash import normalised
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment, stored_names
 from ledger.storage.objects import Objects

@@ -5,8 +5,8 @@ from os.path import commonprefix
 
 from msgspec import Struct
 
-from ledger.intake.content_hash import DATE_AND_TIME
 from ledger.model.columns import fold
+from ledger.model.content_hash import DATE_AND_TIME
 from projections.engine import sql
 from projections.engine.scan import Scan
 

@@ -156,12 +156,12 @@ def test_a_pins_file_is_read_or_its_fault_is_named(tmp_path, spoil, cause):
     ("old", "new", "cause"),
     [
         ("[columns]", "[columns", "line 6"),
-        ("obligated", "obligate", "unknown field `obligate`.*columns"),
+        ("obligated", "obligate", "`columns.obligate` is an unknown setting"),
         ('award_id = "id"', "", "missing required field `award_id`"),
         ('"id"', "5", "Expected `str`, got `int`.*award_id"),
         ("{DD}", "{day}", "`files.pattern` needs"),
         ("financial", "money", "'money'.*groups"),
-        ("[files]", '[files]\ndelimiter = ":"', "':'.*delimiter"),
+        ("[files]", '[files]\ndelimiter = ":"', "delimiter.*':'"),
     ],
 )
 def test_a_feed_that_is_not_valid_names_the_setting(tmp_path, old, new, cause):

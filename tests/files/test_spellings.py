@@ -9,9 +9,9 @@ import pyarrow as pa
 import pytest
 
 from ledger.errors import Refused
-from ledger.intake.content_hash import recipe_for
 from ledger.intake.survey import Survey
 from ledger.log.state import State
+from ledger.model.content_hash import recipe_for
 from ledger.model.events import Release
 from ledger.model.feeds.feed import load_feed
 from ledger.rules.spellings import spelling_difference

@@ -1,45 +1,57 @@
-"""A feed describes one source. `docs/feeds.md` is the reference for these settings."""
+"""A feed describes one source. `docs/feeds.md` is the reference for these settings.
 
+The log stores a feed as plain data. Only `load_feed`, where a user enters one, asks for its `problems`. So neither a
+setting from a later release nor a stricter check can close a ledger.
+"""
+
+import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct, field
+from msgspec import Struct, field
 
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.model.columns import fold, tidy
 from ledger.model.editions import EditionKind
+from ledger.model.feeds.measures import MEASURES as MEASURES
+from ledger.model.feeds.measures import name_problems
 from ledger.model.feeds.patterns import NamePattern
+from ledger.model.formats import Rewrites, amount_rewrites, date_rewrites
 
-BUILT_IN = ("usaspending", "webtruffle")
-MEASURES = ("obligated", "outlay", "current_value", "potential_value")
+BUILT_IN = ("usaspending", "usaspending-assistance", "webtruffle")
 LABELS = ("new", "unchanged", "updated")
+DELIMITERS = (",", ";", "\t", "|")
+FIELD_GROUPS = (
+    "financial", "timing", "supplier", "agency", "classification", "competition", "set-aside", "location",
+    "descriptive", "other",
+)  # fmt: skip
 
-FieldGroup = Literal[
-    "financial", "timing", "supplier", "agency", "classification", "competition", "set-aside", "location", "descriptive"
-]
-Text = Annotated[str, Meta(min_length=1)]
-KeyPath = Text | tuple[str, ...]  # "a.b.c", or a list where a key has a dot in it
+KeyPath = str | tuple[str, ...]  # "a.b.c", or a list where a key has a dot in it
 
 
-class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Unknown keys are refused, so that a misspelt setting cannot switch a check off."""
+class Settings(Struct, frozen=True, kw_only=True):
+    def problems(self) -> Iterator[str]:
+        """What is wrong with these settings, and with the tables inside them."""
+        for name in self.__struct_fields__:
+            if isinstance(table := getattr(self, name), Settings):
+                yield from table.problems()
 
 
 class DeclaredFile(Settings, frozen=True, kw_only=True):
     """Where a manifest declares one of its files."""
 
-    name: Text | None = None
+    name: str | None = None
     name_key: KeyPath | None = None
     sha256: KeyPath
     bytes: KeyPath | None = None
 
-    def __post_init__(self) -> None:
+    def problems(self) -> Iterator[str]:
         if (self.name is None) == (self.name_key is None):
-            raise ValueError("Give one of `name` and `name_key`")
+            yield "Give one of `name` and `name_key`"
 
 
 class SchemaFile(DeclaredFile, frozen=True, kw_only=True):
@@ -52,7 +64,7 @@ class Expected(Settings, frozen=True, kw_only=True):
 
 
 class ManifestLayout(Settings, frozen=True, kw_only=True):
-    file: Text = "manifest.json"
+    file: str = "manifest.json"
     edition: KeyPath
     award_file: DeclaredFile
     schema_file: SchemaFile | None = None
@@ -65,154 +77,249 @@ class ManifestLayout(Settings, frozen=True, kw_only=True):
     record_count: KeyPath | None = None
     change_counts: KeyPath | None = None
 
-    def __post_init__(self) -> None:
+    def problems(self) -> Iterator[str]:
+        yield from super().problems()
         if (self.window_start is None) != (self.window_end is None):
-            raise ValueError("Give both of `window_start` and `window_end`, or neither")
+            yield "Give both of `window_start` and `window_end`, or neither"
 
 
 class FileLayout(Settings, frozen=True, kw_only=True):
-    pattern: Text | None = None
-    delimiter: Literal[",", ";", "\t", "|"] = ","
+    pattern: str | None = None
+    delimiter: str = ","
+    footer: tuple[str, ...] = ()  # how the rows below the last award start
     truncated_at: int | None = None
     wrong_files: dict[str, str] = {}  # a telltale column, and the kind of file that has it
 
+    def problems(self) -> Iterator[str]:
+        if self.delimiter not in DELIMITERS:
+            yield f"`files.delimiter` must be one of {listed(map(repr, DELIMITERS))}, not {self.delimiter!r}"
+        if not all(start.strip() for start in self.footer):
+            yield "`files.footer` has a blank text, with which every row starts"
+        if self.pattern:
+            yield from NamePattern.problems(self.pattern, "files.pattern")
+
 
 class SupplierScheme(Settings, frozen=True, kw_only=True):
-    scheme: Text
-    column: Text
+    scheme: str
+    column: str
 
 
 class Roles(Settings, frozen=True, kw_only=True):
     """The source column that plays each role."""
 
-    award_id: Text
-    content_hash: Text | None = None
-    change_type: Text | None = None
-    obligated: Text | None = None
-    outlay: Text | None = None
-    current_value: Text | None = None
-    potential_value: Text | None = None
-    piid: Text | None = None
-    supplier_id: Text | None = None
-    supplier_id_scheme: Text | None = None
-    supplier_name: Text | None = None
-    supplier_uei: Text | None = None
-    supplier_cage: Text | None = None
-    supplier_parent_name: Text | None = None
-    supplier_parent_uei: Text | None = None
+    award_id: str
+    content_hash: str | None = None
+    change_type: str | None = None
+    obligated: str | None = None
+    outlay: str | None = None
+    current_value: str | None = None
+    potential_value: str | None = None
+    piid: str | None = None
+    supplier_id: str | None = None
+    supplier_id_scheme: str | None = None
+    supplier_name: str | None = None
+    supplier_uei: str | None = None
+    supplier_cage: str | None = None
+    supplier_parent_name: str | None = None
+    supplier_parent_uei: str | None = None
+    agency: str | None = None
+    end_date: str | None = None
+    url: str | None = None
+    modified: str | None = None
 
     def filled(self) -> dict[str, str]:
-        return {role: column for role, column in msgspec.structs.asdict(self).items() if column}
+        """The roles that one column plays. A key of several columns is not among them."""
+        return {role: column for role, column in msgspec.structs.asdict(self).items() if isinstance(column, str)}
+
+
+class Rekeying(Settings, frozen=True, kw_only=True):
+    """Keys that once ended in `_` and the value of one column, and now end in that of another."""
+
+    old_suffix: str
+    new_suffix: str
 
 
 class Labels(Settings, frozen=True, kw_only=True):
     """The publisher's word for each label."""
 
-    new: Text = "new"
-    unchanged: Text = "unchanged"
-    updated: Text = "updated"
+    new: str = "new"
+    unchanged: str = "unchanged"
+    updated: str = "updated"
 
     @property
     def words(self) -> tuple[str, str, str]:
         return self.new, self.unchanged, self.updated
 
+    def problems(self) -> Iterator[str]:
+        if len(set(self.words)) < len(LABELS):
+            yield "The three `labels` must differ"
+
 
 class Values(Settings, frozen=True, kw_only=True):
     """What kind of value a column holds."""
 
-    amounts: tuple[str, ...] = ()  # besides the four measures
+    amounts: tuple[str, ...] = ()  # besides the measures
+    amount_format: str | None = None  # how the source writes 1234.56
     dates: tuple[str, ...] = ()
+    date_format: str | None = None  # as for strptime
     date_only: tuple[str, ...] = ()  # only the date part is content
     code_widths: dict[str, int] = {}  # digits that keep their leading zeros
     verbatim: tuple[str, ...] = ()  # free text, never taken for a spreadsheet's work
     bookkeeping: tuple[str, ...] = ()  # about the delivery, not the award
 
+    def problems(self) -> Iterator[str]:
+        if self.amount_format and not amount_rewrites(self.amount_format):
+            yield '`values.amount_format` must be 1234.56 as the source writes it, such as "$1,234.56" or "1.234,56 €"'
+        if self.date_format and not date_rewrites(self.date_format):
+            yield (
+                "`values.date_format` must have a year (%Y or %y), a month (%m, %b or %B) and a day (%d), "
+                'and no time, as in "%m/%d/%Y"'
+            )
+
 
 class UsaSpending(Settings, frozen=True, kw_only=True):
     """The API that gives transactions, and downloads to a feed with no manifest."""
 
-    url: Text
-    award_types: Annotated[tuple[Text, ...], Meta(min_length=1)] = ("A", "B", "C", "D")
-    overlap_days: Annotated[int, Meta(ge=1, le=366)] = 3  # covered days that each download asks for again
-    late_days: Annotated[int, Meta(ge=0, le=366)] = 90  # a day is asked for once more, this much later; 0 for never
+    url: str
+    award_types: tuple[str, ...] = ("A", "B", "C", "D")
+    overlap_days: int = 3  # covered days that each download asks for again
+    late_days: int = 90  # a day is asked for once more, this much later; 0 for never
     filters: dict[str, Any] = {}  # further filters of the download API, such as `agencies`
 
-    def __post_init__(self) -> None:
+    def problems(self) -> Iterator[str]:
+        if not (self.award_types and all(self.award_types)):
+            yield "`usaspending.award_types` needs at least one code, and no blank one"
+        if not 1 <= self.overlap_days <= 366:
+            yield "`usaspending.overlap_days` must be from 1 to 366"
+        if not 0 <= self.late_days <= 366:
+            yield "`usaspending.late_days` must be from 0 to 366"
         if ours := sorted(self.filters.keys() & {"award_type_codes", "time_period"}):
-            raise ValueError(f"`sync` sets {listed(ours)} itself, so `usaspending.filters` cannot")
+            yield f"`sync` sets {listed(ours)} itself, so `usaspending.filters` cannot"
 
 
 class GitHub(Settings, frozen=True, kw_only=True):
     """The repository whose releases `sync` loads."""
 
-    repository: Annotated[str, Meta(pattern=r"^[\w.-]+/[\w.-]+$")]
-    tags: Text = "{YYYY}-{MM}-{DD}"  # how a tag states its edition
-    api_url: Text = "https://api.github.com"
-    download_url: Text = "https://github.com"
+    repository: str
+    tags: str = "{YYYY}-{MM}-{DD}"  # how a tag states its edition
+    api_url: str = "https://api.github.com"
+    download_url: str = "https://github.com"
+
+    def problems(self) -> Iterator[str]:
+        if not re.fullmatch(r"[\w.-]+/[\w.-]+", self.repository):
+            yield "`github.repository` must be written OWNER/NAME"
+        yield from NamePattern.problems(self.tags, "github.tags")
 
 
 class Feed(Settings, frozen=True, kw_only=True):
-    name: Text = "custom"
-    source: Text = "usaspending"
+    name: str = "custom"
+    source: str = "usaspending"
     editions: EditionKind = "date"
+    releases: str | None = None  # "snapshot" or "window", if the feed says
     caveats: tuple[str, ...] = ()
     manifest: ManifestLayout | None = None
     files: FileLayout = field(default_factory=FileLayout)
     github: GitHub | None = None
     usaspending: UsaSpending | None = None
     columns: Roles
+    rekeying: Rekeying | None = None
+    further_measures: dict[str, str] = field(default_factory=dict, name="measures")  # each one's source column
     supplier_ids: tuple[SupplierScheme, ...] = ()
-    aliases: dict[str, Text] = {}  # a name that the source has changed to, and the ledger's name for that column
+    aliases: dict[str, str] = {}  # a name that the source has changed to, and the ledger's name for that column
     labels: Labels = field(default_factory=Labels)
     values: Values = field(default_factory=Values)
-    groups: dict[FieldGroup, tuple[str, ...]] = {}
+    groups: dict[str, tuple[str, ...]] = {}
 
-    def __post_init__(self) -> None:
+    def problems(self) -> Iterator[str]:
+        yield from super().problems()
+        yield from name_problems(self.further_measures, Roles.__struct_fields__)
+        if self.releases not in (None, "snapshot", "window"):
+            yield f'`releases` must be "snapshot" or "window", not {self.releases!r}'
+        key = [*map(fold, self.key_columns)]
+        if not (key and all(key)) or len({*key}) < len(key):
+            yield "`columns.award_id` must name a column, or several different ones"
+        if self.rekeying and (len(key) > 1 or key == ["award_id"]):
+            yield "`rekeying` needs a key of one column, with a name other than award_id"
         if self.columns.supplier_id and self.supplier_ids:
-            raise ValueError("Give `columns.supplier_id` or `supplier_ids`, not both")
+            yield "Give `columns.supplier_id` or `supplier_ids`, not both"
         if self.manifest and self.manifest.change_counts and not self.columns.change_type:
-            raise ValueError("`manifest.change_counts` needs `columns.change_type`")
-        if len(set(self.labels.words)) < len(LABELS):
-            raise ValueError("The three `labels` must differ")
-        if self.files.pattern:
-            NamePattern(self.files.pattern, self.editions)
-        if self.github:
-            if not self.manifest:
-                raise ValueError("`github` needs a `manifest`")
-            try:
-                NamePattern(self.github.tags, self.editions)
-            except ValueError as error:
-                raise ValueError(str(error).replace("files.pattern", "github.tags")) from None
+            yield "`manifest.change_counts` needs `columns.change_type`"
+        if self.manifest and self.files.footer:
+            yield "`files.footer` is for a feed with no `manifest`"
+        if self.github and not self.manifest:
+            yield "`github` needs a `manifest`"
+        if unknown := [repr(group) for group in self.groups if group not in FIELD_GROUPS]:
+            yield f"`groups` has {listed(unknown)}, but the groups are {', '.join(FIELD_GROUPS)}"
         placed = [fold(column) for columns in self.groups.values() for column in columns]
         if twice := sorted({column for column in placed if placed.count(column) > 1}):
-            raise ValueError(f"In more than one of `groups`: {listed(twice)}")
+            yield f"In more than one of `groups`: {listed(twice)}"
+
+    @property
+    def is_snapshot(self) -> bool:
+        """Each release is the whole list, so an absent award has left."""
+        return self.releases == "snapshot"
+
+    @property
+    def is_window(self) -> bool:
+        """Absence means nothing. A feed that does not say may be neither this nor a snapshot."""
+        if self.releases:
+            return self.releases == "window"
+        return bool(self.usaspending or (self.manifest and self.manifest.window_start))
 
     def our_names(self, header: Iterable[str]) -> tuple[str, ...]:
         aliases = {fold(alias): tidy(name) for alias, name in self.aliases.items()}
         return tuple(aliases.get(fold(name), name) for name in header)
 
     @property
+    def key_columns(self) -> tuple[str, ...]:
+        key = self.columns.award_id
+        return (key,) if isinstance(key, str) else key
+
+    @property
+    def named_columns(self) -> dict[str, str]:
+        """Every column that plays a part, by the setting that names it."""
+        roles = {f"columns.{role}": column for role, column in self.columns.filled().items()}
+        if len(self.key_columns) > 1:
+            roles |= {f"columns.award_id ({column})": column for column in self.key_columns}
+        if self.rekeying:
+            roles |= {"rekeying.old_suffix": self.rekeying.old_suffix, "rekeying.new_suffix": self.rekeying.new_suffix}
+        measures = {f"measures.{name}": column for name, column in self.further_measures.items()}
+        return roles | measures | {f"supplier_ids ({each.scheme})": each.column for each in self.supplier_ids}
+
+    @property
     def required_columns(self) -> dict[str, str]:
         """The columns that every release must have, by the setting that names them."""
-        roles = {f"columns.{role}": column for role, column in self.columns.filled().items()}
-        return roles | {f"supplier_ids ({each.scheme})": each.column for each in self.supplier_ids}
+        optional = ("columns.agency", "columns.end_date", "columns.url", "columns.modified")
+        return {setting: column for setting, column in self.named_columns.items() if setting not in optional}
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """The four that every ledger's views have, filled or not, then the feed's further ones."""
+        return (*MEASURES, *self.further_measures)
 
     @property
     def measure_columns(self) -> dict[str, str]:
-        return {role: column for role, column in self.columns.filled().items() if role in MEASURES}
+        """The source column of each measure that has one."""
+        roles = self.columns.filled()
+        return {measure: roles[measure] for measure in MEASURES if measure in roles} | self.further_measures
 
     @property
     def amount_columns(self) -> frozenset[str]:
         return frozenset(map(fold, [*self.measure_columns.values(), *self.values.amounts]))
 
     @property
+    def amount_rewrites(self) -> Rewrites:
+        return amount_rewrites(self.values.amount_format or "")
+
+    @property
+    def date_rewrites(self) -> Rewrites:
+        return date_rewrites(self.values.date_format or "")
+
+    @property
     def bookkeeping_columns(self) -> frozenset[str]:
         """Columns whose change is no change to the award."""
         names = [*self.values.bookkeeping, self.columns.content_hash, self.columns.change_type]
         return frozenset(fold(name) for name in names if name)
-
-
-FIELD_GROUPS: tuple[str, ...] = (*get_args(FieldGroup), "other")
 
 
 def feed_text(name: str | Path) -> str:
@@ -228,12 +335,32 @@ def feed_text(name: str | Path) -> str:
 
 
 def load_feed(feed: Feed | str | Path) -> Feed:
-    if isinstance(feed, Feed):
-        return feed
+    """A feed as a user enters it, with every setting checked."""
     try:
-        return msgspec.convert(tomllib.loads(feed_text(feed)), Feed)
+        given = msgspec.to_builtins(feed) if isinstance(feed, Feed) else tomllib.loads(feed_text(feed))
+        loaded = msgspec.convert(given, Feed)
+        problems = [*_slips(given, msgspec.to_builtins(loaded)), *loaded.problems()]
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-        raise Refused(f"The feed {feed} is not valid: {error}. The settings are listed in docs/feeds.md.") from None
+        problems = [str(error)]
+    if problems:
+        name = feed.name if isinstance(feed, Feed) else feed
+        raise Refused(f"The feed {name} is not valid: {'. '.join(problems)}. The settings are listed in docs/feeds.md.")
+    return loaded
+
+
+def _slips(given: Any, understood: Any, path: str = "") -> Iterator[str]:
+    """Unknown and empty settings, either of which would switch a check off in silence."""
+    if isinstance(given, list | tuple):
+        for item, as_understood in zip(given, understood, strict=True):
+            yield from _slips(item, as_understood, path)
+    elif isinstance(given, dict) and path != "usaspending.filters.":
+        for key, value in given.items():
+            if key not in understood:
+                yield f"`{path}{key}` is an unknown setting"
+            elif value == "":
+                yield f"`{path}{key}` is empty"
+            else:
+                yield from _slips(value, understood[key], f"{path}{key}.")
 
 
 def feed_changes(old: Feed, new: Feed) -> list[str]:

@@ -1,6 +1,7 @@
 """File name patterns, such as `awards_{YYYY}-{MM}-{DD}.csv`, which state a file's edition."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -19,13 +20,14 @@ class Named(NamedTuple):
 
 class NamePattern:
     def __init__(self, pattern: str, kind: EditionKind) -> None:
-        fields = re.findall(r"\{(\w+)\}", pattern)
-        if not set(_DATE) <= set(fields) <= set(_DIGITS) or len(set(fields)) < len(fields):
-            raise ValueError(
-                "`files.pattern` needs {YYYY}, {MM} and {DD}, and may have {hh}, {mm}, {ss} and {part}, each once"
-            )
         self._kind = kind
         self._regex = re.compile("".join(map(_translate, re.split(r"(\{\w+\}|\*)", pattern))), re.I | re.A)
+
+    @staticmethod
+    def problems(pattern: str, setting: str) -> Iterator[str]:
+        fields = re.findall(r"\{(\w+)\}", pattern)
+        if not set(_DATE) <= set(fields) <= set(_DIGITS) or len(set(fields)) < len(fields):
+            yield f"`{setting}` " + "needs {YYYY}, {MM} and {DD}, and may have {hh}, {mm}, {ss} and {part}, each once"
 
     def read(self, name: str) -> Named | None:
         match = self._regex.fullmatch(name)

@@ -32,7 +32,7 @@ def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
 def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
     """One spelling for values that mean the same."""
     if column in feed.amount_columns:
-        return pc.coalesce(parse_amounts(values).cast(pa.string()), values)
+        return pc.coalesce(parse_amounts(values, feed.amount_rewrites).cast(pa.string()), values)
     if column in map(fold, feed.values.date_only):
         return pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
     return values

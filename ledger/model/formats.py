@@ -1,0 +1,89 @@
+"""How a source writes its amounts and dates, as rewrites that turn its text into the plain form.
+
+A rewrite is an anchored RE2 pattern and its replacement. They are data, so that Arrow and SQL read a value alike.
+Text that a pattern does not fit stays as it is, so the plain form is understood in every feed.
+"""
+
+import re
+from functools import cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Rewrites = tuple[tuple[str, str], ...]
+
+# A date in the plain form, with any time after it. The group is the day, which must also be in the calendar.
+DAY = r"^([12][0-9]{3}-[0-9]{2}-[0-9]{2})(?:[T ].*)?$"
+
+_SPACE = r"[\s\pZ]"
+_MONTHS = "January February March April May June July August September October November December"
+_DIRECTIVES = {
+    "%Y": ("year", "[0-9]{4}"),
+    "%y": ("year", "[0-9]{2}"),
+    "%m": ("month", "[0-9]{1,2}"),
+    "%b": ("month", "[A-Za-z]+"),
+    "%B": ("month", "[A-Za-z]+"),
+    "%d": ("day", "[0-9]{1,2}"),
+}
+
+
+def rewritten(text: pa.Array, rewrites: Rewrites) -> pa.Array:
+    for pattern, replacement in rewrites:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+@cache
+def amount_rewrites(example: str) -> Rewrites:
+    """From how the source writes 1234.56, such as `$1,234.56`. Any other text gives no rewrites."""
+    found = re.fullmatch(r"([^\d()+-]*)1([,.'\s]?)234([.,])56([^\d()+-]*)", example)
+    if not found or found[2] == found[3]:
+        return ()
+    before, separator, point, after = found.groups()
+    gap = f"{_SPACE}*"
+    prefix, suffix = (f"{gap}(?:{_literal(unit.strip())})?{gap}" for unit in (before, after))
+    rewrites = [
+        (rf"^{gap}([-+(]?){prefix}([-(]?){gap}([0-9](?:.*[0-9])?){suffix}(\)?){gap}$", r"\1\2\3\4"),
+        (r"^\((.*)\)$", r"-\1"),
+    ]
+    if separator:  # only between groups of three, so that `1,23` stays unparsed
+        group = f"(?:{_literal(separator)}([0-9]{{3}}))?"
+        rewrites.append((rf"^([+-]?[1-9][0-9]{{0,2}}){group * 7}([{point}][0-9]+)?$", r"\1\2\3\4\5\6\7\8\9"))
+    if point == ",":
+        rewrites.append((r"^([+-]?[0-9]+),([0-9]{1,2})$", r"\1.\2"))
+    return tuple(rewrites)
+
+
+@cache
+def date_rewrites(date_format: str) -> Rewrites:
+    """From a strptime format of a year, a month and a day. Any other text gives no rewrites."""
+    pieces = re.split("(%.?)", date_format)
+    directives = pieces[1::2]
+    order = [_DIRECTIVES[each][0] if each in _DIRECTIVES else each for each in directives]
+    if sorted(order) != ["day", "month", "year"]:
+        return ()
+    pattern = "".join(f"({_DIRECTIVES[piece][1]})" if piece in _DIRECTIVES else _literal(piece) for piece in pieces)
+    if "" in pieces[2:-1:2]:  # with nothing between two numbers, only their widths tell them apart
+        pattern = pattern.replace("{1,2}", "{2}")
+    in_order = "-".join(rf"\{order.index(part) + 1}" for part in ("year", "month", "day"))
+    # The mark keeps the later steps off text that did not fit the format.
+    rewrites = [(f"^{_SPACE}*{pattern}(?:[T ,].*)?$", f"@{in_order}")]
+    if "%y" in directives:  # as POSIX has it
+        rewrites += [("^@(69|[7-9][0-9])-", r"@19\1-"), ("^@([0-9]{2})-", r"@20\1-")]
+    if "%m" not in directives:
+        for number, month in enumerate(_MONTHS.split(), start=1):
+            rewrites.append((f"^(@[0-9]+)-(?i:{month[:3]}|{month})-", rf"\1-{number}-"))
+    return (*rewrites, ("^(@[0-9]+)-([0-9])-", r"\1-0\2-"), ("^(@.*)-([0-9])$", r"\1-0\2"), ("^@", ""))
+
+
+def parse_dates(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
+    """Days, with NULL for whatever is blank or unparsed."""
+    plain = rewritten(text, rewrites)
+    day = pc.if_else(pc.match_substring_regex(plain, DAY), pc.utf8_slice_codeunits(plain, 0, 10), None)
+    days = pc.strptime(day, "%Y-%m-%d", "s", error_is_null=True).cast(pa.date32())
+    # Written out again, since strptime takes 30 February for a day in March.
+    return pc.if_else(pc.equal(days.cast(pa.string()), day), days, None)
+
+
+def _literal(text: str) -> str:
+    return f"{_SPACE}+".join(map(re.escape, re.split(r"\s+", text)))
