@@ -101,7 +101,7 @@ def test_every_command_option_view_and_setting_is_documented():
     assert all(f"`{projector.name}`" in page("views") for projector in BUILT_IN)
     settings = page("feeds") + page("sync")
     for table in (each for each in vars(feed).values() if isinstance(each, type) and issubclass(each, feed.Settings)):
-        assert [name for name in table.__struct_fields__ if not re.search(rf"\b{name}\b", settings)] == []
+        assert [name for name in table.__struct_encode_fields__ if not re.search(rf"\b{name}\b", settings)] == []
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
