@@ -8,11 +8,11 @@ from typing import Any, TypedDict, Unpack
 
 from ledger.context import Context
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.intake import discovery
-from ledger.intake.delivery import Delivery, Undeliverable
-from ledger.intake.locations import Location, locate
-from ledger.intake.pins import Pin, add_pins, pin_of
-from ledger.intake.trust import Truster
+from ledger.intake.finding import discovery
+from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.locations import Location, locate
+from ledger.intake.finding.pins import Pin, add_pins, pin_of
+from ledger.intake.finding.trust import Truster
 from ledger.log.entry import Entry
 from ledger.log.history import History
 from ledger.log.log import Chain

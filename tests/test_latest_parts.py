@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from ledger.api import Ledger
-from ledger.intake import table
+from ledger.intake.reading import table
 from ledger.model.feeds.feed import SupplierScheme, load_feed
 from projections.publishing import latest_parts as module
 from projections.views import Views

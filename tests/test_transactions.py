@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged
-from ledger.intake import table
+from ledger.intake.reading import table
 from ledger.storage.opening import open_store
 from ledger.transactions import download as downloads
 from ledger.transactions import endpoint, retrieving

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ledger.drafting.vocabulary import plain
 from ledger.errors import Refused
-from ledger.intake.keypaths import Document
+from ledger.intake.finding.manifest import Document
 from ledger.model.feeds.feed import KeyPath
 
 Steps = tuple[str | int, ...]

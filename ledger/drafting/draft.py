@@ -17,7 +17,7 @@ from ledger.drafting.samples import Sample
 from ledger.drafting.values import built_in, draft_groups, draft_values
 from ledger.drafting.vocabulary import GENERATED_ID, plain
 from ledger.errors import Unavailable, counted
-from ledger.intake.locations import Location, locate
+from ledger.intake.finding.locations import Location, locate
 from ledger.model.feeds.feed import LABELS
 from ledger.storage.urls import Url
 

@@ -11,8 +11,8 @@ from zipfile import ZipFile, ZipInfo
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import CANDIDATES, TABLES, Sample, spread
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.intake import archives
-from ledger.intake.locations import Location
+from ledger.intake.finding import archives
+from ledger.intake.finding.locations import Location
 from ledger.model.editions import EditionKind
 from ledger.model.feeds.patterns import NamePattern
 

@@ -11,7 +11,7 @@ from ledger.drafting.documents import Node, joined, key_path, nodes, value_at
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.releases import Manifested, declared_files, digest_in
 from ledger.errors import Refused
-from ledger.intake.keypaths import Document
+from ledger.intake.finding.manifest import Document
 from ledger.model import limits
 from ledger.model.columns import tidy
 from ledger.model.editions import EditionKind, edition_at, parse_moment

@@ -9,9 +9,9 @@ from pathlib import Path
 from ledger.drafting.documents import Node, nodes
 from ledger.drafting.samples import CANDIDATES, TABLES, Sample, spread
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.intake import archives
-from ledger.intake.keypaths import Document
-from ledger.intake.locations import Location
+from ledger.intake.finding import archives
+from ledger.intake.finding.locations import Location
+from ledger.intake.finding.manifest import Document
 from ledger.model import limits
 
 _USUAL = "manifest.json"

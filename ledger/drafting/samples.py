@@ -14,8 +14,8 @@ import pyarrow.compute as pc
 from ledger.drafting.vocabulary import ROLES
 from ledger.errors import Refused
 from ledger.faults import Unfit
-from ledger.intake.header import check_header
-from ledger.intake.table import CsvFile
+from ledger.intake.reading.header import check_header
+from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.feeds.feed import MEASURES, Feed, FileLayout, Roles
 

@@ -8,7 +8,7 @@ from functools import cache
 from ledger.drafting.columns import Columns, holds_money
 from ledger.drafting.findings import Finding, quoted_list
 from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, plain
-from ledger.intake.rewriting import EXPONENT
+from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Feed, load_feed
 

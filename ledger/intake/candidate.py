@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from ledger.errors import Unavailable, listed
 from ledger.faults import Unfit
-from ledger.intake.delivery import Delivery, release_id
-from ledger.intake.header import check_header
-from ledger.intake.keypaths import Document
-from ledger.intake.rows import RowChecker
-from ledger.intake.spool import Spool
-from ledger.intake.table import CsvFile
+from ledger.intake.checking.rows import RowChecker
+from ledger.intake.finding.delivery import Delivery, release_id
+from ledger.intake.finding.manifest import Document
+from ledger.intake.finding.spool import Spool
+from ledger.intake.reading.header import check_header
+from ledger.intake.reading.table import CsvFile
 from ledger.model.content_hash import recipe_for
 from ledger.model.events import Fault, Recipe, Release, Segment, SourceFile, Stored
 from ledger.model.feeds.feed import Feed

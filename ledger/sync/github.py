@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ledger.errors import Damaged, LedgerError, OutcomeUnknown, Quarantined, Refused, Unavailable, counted, listed
-from ledger.intake.delivery import Delivery
-from ledger.intake.pins import add_pins
-from ledger.intake.trust import Truster
+from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.pins import add_pins
+from ledger.intake.finding.trust import Truster
 from ledger.rules import acceptance
 from ledger.sync.kept import KeptLocation
 from ledger.sync.offers import Incomplete, Offer, offers

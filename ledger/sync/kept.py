@@ -8,7 +8,7 @@ from typing import IO
 import pyarrow as pa
 
 from ledger.errors import Damaged
-from ledger.intake.locations import Location
+from ledger.intake.finding.locations import Location
 from ledger.model.events import SourceFile, Stored
 from ledger.storage.objects import Objects
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ledger.errors import Refused, Unavailable, listed
-from ledger.intake import discovery
-from ledger.intake.delivery import Delivery, release_id
-from ledger.intake.pins import Pin, pin_of
-from ledger.intake.web_location import WebLocation
+from ledger.intake.finding import discovery
+from ledger.intake.finding.delivery import Delivery, release_id
+from ledger.intake.finding.pins import Pin, pin_of
+from ledger.intake.finding.web_location import WebLocation
 from ledger.model import limits
 from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed

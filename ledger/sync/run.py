@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ledger.api import Ledger
 from ledger.errors import Quarantined, Refused
-from ledger.intake.delivery import Delivery
+from ledger.intake.finding.delivery import Delivery
 from ledger.log.state import State
 from ledger.rules.request import Request
 from ledger.sync.report import Pending, Report

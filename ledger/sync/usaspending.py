@@ -13,10 +13,10 @@ from zipfile import BadZipFile, ZipFile
 import msgspec
 
 from ledger.errors import Quarantined, Refused, Unavailable, counted
-from ledger.intake import archives, discovery
-from ledger.intake.delivery import Delivery
-from ledger.intake.locations import Location
-from ledger.intake.web_location import WebLocation
+from ledger.intake.finding import archives, discovery
+from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.locations import Location
+from ledger.intake.finding.web_location import WebLocation
 from ledger.model.editions import day_after, edition_at, now, parse_moment
 from ledger.model.events import Window
 from ledger.model.feeds.feed import Feed, UsaSpending

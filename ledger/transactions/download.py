@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.faults import Unfit, clipped
-from ledger.intake import archives
-from ledger.intake.delivery import Delivery
-from ledger.intake.header import check_header
-from ledger.intake.locations import Location
-from ledger.intake.spool import Spool
-from ledger.intake.table import Chunk, CsvFile
+from ledger.intake.finding import archives
+from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.locations import Location
+from ledger.intake.finding.spool import Spool
+from ledger.intake.reading.header import check_header
+from ledger.intake.reading.table import Chunk, CsvFile
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
 from ledger.model.editions import parse_moment

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from ledger.errors import Damaged, LedgerError
-from ledger.intake.locations import LocalLocation
+from ledger.intake.finding.locations import LocalLocation
 from ledger.model.events import Retrieved
 from ledger.model.segments import read_segment
 from ledger.observer import Observer

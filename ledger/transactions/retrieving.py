@@ -15,8 +15,8 @@ from ledger.api import Ledger
 from ledger.context import Context
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.faults import clipped
-from ledger.intake.locations import locate
-from ledger.intake.spool import Copy, Spool
+from ledger.intake.finding.locations import locate
+from ledger.intake.finding.spool import Copy, Spool
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
 from ledger.model.events import Retrieved, SourceFile

@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from ledger.errors import Damaged, Refused
 from ledger.intake.candidate import Candidate, Rows
-from ledger.intake.delivery import Delivery
-from ledger.intake.locations import LocalLocation, Location
+from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.locations import LocalLocation, Location
 from ledger.log.state import State
 from ledger.model.events import Release, SourceFile
 from ledger.model.segments import read_segment

@@ -16,7 +16,7 @@ from ledger.faults import Unfit
 from ledger.index.awards import AwardIndex, run_from_segments
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.candidate import Candidate, Rows, Staged
-from ledger.intake.delivery import Delivery, Undeliverable
+from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.log.state import Revision
 from ledger.model.events import Accepted, Fault, Gap, LabelCounts, Rejected, Release
 from ledger.observer import Outcome

@@ -2,7 +2,7 @@
 
 import shlex
 
-from ledger.intake.delivery import Delivery
+from ledger.intake.finding.delivery import Delivery
 from ledger.log.state import State
 from ledger.rules.request import Request
 

@@ -7,8 +7,6 @@ import zipfile
 import pytest
 
 from ledger.errors import Refused
-from ledger.intake.header import refuse_wrong_file
-from ledger.intake.locations import LocalLocation
 from ledger.model.feeds.feed import load_feed
 from tests.files.sheets import ALL_NEW, CLEAN
 from tests.support.command import run
@@ -58,8 +56,6 @@ def test_a_wrong_file_is_named_as_what_it_is(desk_for, name):
     desk.refuses(desk.zip({SUMMARIES: data}), f"is {kind}")
     for edition in (None, EDITION):
         desk.refuses(desk.zip({name: data}), f"wrong download.*{name} \\({kind}", edition=edition)
-    with pytest.raises(Refused, match=f"is {kind}"):
-        refuse_wrong_file(LocalLocation(folder / name), load_feed("usaspending"))
 
 
 @pytest.mark.parametrize("name", WRONG)

@@ -8,8 +8,8 @@ import pytest
 import s3fs
 
 from ledger.faults import Unfit
-from ledger.intake import quoting, table
-from ledger.intake.table import CsvFile
+from ledger.intake.reading import quoting, table
+from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from tests.files.sheets import CLEAN, saved
 from tests.support.command import query

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from ledger.errors import Refused
-from ledger.intake.survey import Survey
+from ledger.intake.checking.survey import Survey
 from ledger.log.state import State
 from ledger.model.content_hash import recipe_for
 from ledger.model.events import Release

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ledger.errors import LedgerError, Refused, WrongUsage, listed
-from ledger.intake import archives
-from ledger.intake.delivery import Delivery, Undeliverable
-from ledger.intake.header import refuse_wrong_file
-from ledger.intake.locations import Location
-from ledger.intake.manifest import Declared, Manifest
-from ledger.intake.pins import Pin, pin_of
+from ledger.intake.finding import archives
+from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.locations import Location
+from ledger.intake.finding.manifest import Declared, Manifest
+from ledger.intake.finding.pins import Pin, pin_of
+from ledger.intake.reading.header import kind_of
 from ledger.model import limits
 from ledger.model.editions import EXAMPLE, parse_edition
 from ledger.model.events import Trust
@@ -123,7 +123,9 @@ def _edition(file: Location, named: Named | None, given: str | None, feed: Feed)
     if named:
         return named.edition
     if not archives.is_zip(file.name):
-        refuse_wrong_file(file, feed)
+        with file.open() as stream:
+            if what := kind_of(stream, feed):  # no edition would make it load
+                raise Refused(f"{file} is {what}.")
     pattern = (
         f"does not fit {feed.files.pattern}"
         if feed.files.pattern

@@ -137,7 +137,7 @@ def locate(url: Url | Location, options: Mapping[str, Any] | None = None) -> Loc
     if path := local_path(url):
         return LocalLocation(path)
     if str(url).lower().startswith(("https://", "http://")):
-        from ledger.intake.web_location import WebLocation  # httpx is slow to import
+        from ledger.intake.finding.web_location import WebLocation  # httpx is slow to import
 
         return WebLocation(str(url))
     return RemoteLocation(*filesystem(str(url), options or {}))

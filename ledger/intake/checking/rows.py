@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from ledger.errors import counted, listed
 from ledger.faults import Example, Unfit, clipped
 from ledger.index.fingerprints import Fingerprints
-from ledger.intake import keys
-from ledger.intake.rewriting import check_amounts, check_not_rewritten
-from ledger.intake.strays import award_rows
-from ledger.intake.survey import Survey
-from ledger.intake.table import Chunk
+from ledger.intake.checking import keys
+from ledger.intake.checking.rewriting import check_amounts, check_not_rewritten
+from ledger.intake.checking.strays import award_rows
+from ledger.intake.checking.survey import Survey
+from ledger.intake.reading.table import Chunk
 from ledger.model import limits
 from ledger.model.amounts import count_unparsed
 from ledger.model.columns import fold

@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from ledger.errors import counted
 from ledger.faults import Unfit, clipped
-from ledger.intake import quoting
+from ledger.intake.reading import quoting
 from ledger.model import limits
 from ledger.model.columns import tidy
 

@@ -11,7 +11,7 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from ledger.errors import Refused, listed
-from ledger.intake.header import kind_of
+from ledger.intake.reading.header import kind_of
 from ledger.model import limits
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import Named, NamePattern

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.faults import Unfit
-from ledger.intake.table import Chunk
+from ledger.intake.reading.table import Chunk
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed

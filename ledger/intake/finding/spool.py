@@ -13,10 +13,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from ledger.errors import Refused
-from ledger.intake import archives
-from ledger.intake.delivery import Delivery
-from ledger.intake.locations import LocalLocation, Location
-from ledger.intake.manifest import Declared, Manifest
+from ledger.intake.finding import archives
+from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.locations import LocalLocation, Location
+from ledger.intake.finding.manifest import Declared, Manifest
 from ledger.model import limits
 from ledger.model.editions import now
 from ledger.model.events import SourceFile, Stored

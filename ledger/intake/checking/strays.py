@@ -6,7 +6,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.table import Chunk
+from ledger.intake.reading.table import Chunk
 from ledger.model.amounts import matches
 
 _TOTAL = r"(?i)\s*((grand |sub-?)?totals?|sum)\s*(:.*|\(.*)?"

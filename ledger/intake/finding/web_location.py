@@ -8,7 +8,7 @@ from typing import IO
 from urllib.parse import quote, unquote, urlsplit
 
 from ledger.errors import WrongUsage
-from ledger.intake.locations import Location
+from ledger.intake.finding.locations import Location
 from ledger.model import limits
 from ledger.storage.urls import shown
 from ledger.web import Web

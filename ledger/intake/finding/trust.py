@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ledger.errors import Refused
-from ledger.intake.locations import Location
-from ledger.intake.pins import Pin, read_pins
+from ledger.intake.finding.locations import Location
+from ledger.intake.finding.pins import Pin, read_pins
 from ledger.log.state import State
 from ledger.model.events import Trust
 

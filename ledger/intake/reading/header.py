@@ -7,10 +7,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from ledger.errors import Refused, listed
+from ledger.errors import listed
 from ledger.faults import Unfit, clipped
-from ledger.intake.locations import Location
-from ledger.intake.table import CsvFile
+from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed
@@ -72,13 +71,6 @@ def kind_of(stream: IO[bytes], feed: Feed) -> str | None:
         start = Path(folder, "start")
         start.write_bytes(stream.read(limits.HEADER_BYTES))
         return _other_kind(CsvFile("", start, feed.files.delimiter), feed)
-
-
-def refuse_wrong_file(file: Location, feed: Feed) -> None:
-    """For a file whose name does not fit the feed: no --edition would make the wrong file load."""
-    with file.open() as stream:
-        if what := kind_of(stream, feed):
-            raise Refused(f"{file} is {what}.")
 
 
 def _other_kind(file: CsvFile, feed: Feed) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledger.errors import LedgerError
-from ledger.intake.locations import Location
+from ledger.intake.finding.locations import Location
 from ledger.model.events import Trust, Window
 
 

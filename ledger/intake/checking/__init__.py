@@ -1,0 +1,1 @@
+"""Checking rows: every check on them that needs no history."""

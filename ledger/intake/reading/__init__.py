@@ -1,0 +1,1 @@
+"""Reading CSV: from bytes to a header and chunks of text."""
