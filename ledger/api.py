@@ -11,7 +11,7 @@ from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.intake.finding.locations import Location, locate
-from ledger.intake.finding.pins import Pin, add_pins, pin_of
+from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
 from ledger.intake.finding.trust import Truster
 from ledger.log.entry import Entry
 from ledger.log.history import History
@@ -20,7 +20,7 @@ from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import parse_edition
 from ledger.model.events import Action, Created
-from ledger.model.feeds.feed import Feed, load_feed
+from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
 from ledger.rules.request import Request
@@ -28,7 +28,7 @@ from ledger.storage.cache import Cache
 from ledger.storage.opening import open_store
 from ledger.storage.rehearsal import Rehearsal
 from ledger.storage.store import Store
-from ledger.storage.urls import Url
+from ledger.storage.urls import Url, shown
 from ledger.verification.verify import Verification, verify
 from ledger.writing.loading import Loader
 from ledger.writing.writer import revise, writing
@@ -66,7 +66,7 @@ class Ledger:
     @classmethod
     def init(cls, url: Url | Store, feed: Feed | str | Path, **options: Any) -> "Ledger":
         """Create a ledger. Doing so again with the same feed changes nothing."""
-        ledger, created = cls(url, **options), Created(feed=load_feed(feed))
+        ledger, created = cls(url, **options), Created(feed=_entered(feed))
         context = ledger.context
         if (folder := context.store.path("")) and folder.is_file():
             raise WrongUsage(f"{ledger.url} is a file, but a ledger is a folder.")
@@ -77,7 +77,7 @@ class Ledger:
             context.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.")
         else:
             raise Refused(
-                f"{ledger.url} is already a ledger, for another feed. `feed correct` changes a ledger's feed."
+                f"{ledger.url} is already a ledger, for another feed. `correct_feed` changes a ledger's feed."
             )
         return ledger
 
@@ -165,7 +165,7 @@ class Ledger:
         )
 
     def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
-        corrected = load_feed(feed)
+        corrected = _entered(feed)
         return revise(self.context, reason, lambda state: revisions.correct_feed(state, corrected, reason))
 
     @contextmanager
@@ -185,14 +185,14 @@ class Ledger:
         feed, locations = state.feed, [locate(release, self.storage_options) for release in releases]
         found: Sequence[Delivery | Undeliverable]
         if feed.manifest:
-            trust = Truster(state, request.pins, self.url)
+            trust = Truster(state, request, self.url)
             folders = discovery.release_folders(locations, feed.manifest.file, observer)
             found = [discovery.manifested(folder, feed, trust) for folder in folders]
             stated = {each.edition for each in found if isinstance(each, Delivery)}
             if request.edition and stated - {parse_edition(request.edition, feed.editions)}:
-                raise WrongUsage(f"--edition cannot override a manifest, which states {listed(sorted(stated))}.")
+                raise WrongUsage(f"`edition=` cannot override a manifest, which states {listed(sorted(stated))}.")
         elif request.pins:
-            raise WrongUsage(f"The {feed.name} feed has no manifests, so pins would check nothing. Leave out --pins.")
+            raise WrongUsage(f"The {feed.name} feed has no manifests, so pins would check nothing. Leave out `pins=`.")
         else:
             found = discovery.unmanifested(locations, feed, request.edition, observer)
         if request.action == "replace" and len(found) != 1:
@@ -214,17 +214,37 @@ class Ledger:
 def pin(
     *releases: Url | Location, pins: Url, feed: Feed | str | Path = "webtruffle", observer: Observer | None = None
 ) -> dict[Pin, bool]:
-    """Record these releases' manifests, as they are now, in a pins file. Says of each whether it is new there."""
-    layout = load_feed(feed).manifest
+    """Record these releases' manifests, as they are now, in a pins file. Says of each whether it is new there.
+
+    `feed`, which may be a ledger, names the manifest file.
+    """
+    layout = (Ledger(str(feed)).state().feed if is_ledger(feed) else load_feed(feed)).manifest
     if layout is None:
         raise WrongUsage("This feed has no manifests, so there is nothing to pin.")
     manifest = layout.file
     folders = discovery.release_folders(map(locate, releases), manifest, observer or Observer())
     found = [pin_of(folder.name, folder.child(manifest).read(limits.MANIFEST_BYTES)) for folder in folders]
-    new = add_pins(Path(pins), found)
+    new = add_pins(pins_path(pins), found)
     return {each: each in new for each in found}
 
 
+def is_ledger(name: Feed | str | Path) -> bool:
+    """Whether a name that stands for a feed is that of a ledger, and not of a feed file or a built-in feed."""
+    return not isinstance(name, Feed) and name not in BUILT_IN and ("://" in str(name) or Path(name).is_dir())
+
+
+def _entered(name: Feed | str | Path) -> Feed:
+    """A feed on its way into the log, which every reader sees and nothing erases."""
+    if not isinstance(name, Feed) and "://" in str(name):
+        raise WrongUsage(f"{shown(str(name))} is a URL, but a feed is a built-in one or a local file.")
+    feed = load_feed(name)
+    urls = [feed.github.api_url, feed.github.download_url] if feed.github else []
+    for url in [*urls, feed.usaspending.url] if feed.usaspending else urls:
+        if url != shown(url):
+            raise Refused(f"The feed's URL of {shown(url)} has a password or a query, which the log would keep.")
+    return feed
+
+
 def _request(action: Action, options: LoadOptions, reason: str | None = None, closes_gap: bool = False) -> Request:
-    given: dict[str, Any] = {**options, "pins": Path(pins) if (pins := options.get("pins")) else None}
+    given: dict[str, Any] = {**options, "pins": pins_path(pins) if (pins := options.get("pins")) else None}
     return Request(action=action, reason=reason, closes_gap=closes_gap, **given)

@@ -79,7 +79,9 @@ def test_a_replacement_writes_one_releases_segments_and_rebuilds_only_nearby_run
     ledger, releases, _ = history
     store = FaultyStore(LocalStore(shutil.copytree(ledger, tmp_path / "ledger")))
     reissuer = Publisher(tmp_path / "reissued")
-    Ledger(store).replace(reissuer.publish(releases[9].name, award("NEW")), pins=reissuer.pins, reason="a test")
+    Ledger(store).replace(
+        reissuer.publish(releases[9].name, award("NEW")), pins=reissuer.pins, reason="a test", accept_truncated="a test"
+    )
     verbs = [verb for verb, key in store.calls if key.startswith("events/")]
     assert verbs.count("create") == 1
-    assert verbs.count("read") <= 9  # the editions before it, to check its labels
+    assert verbs.count("read") <= 10  # its own edition, and those before it, to check its labels

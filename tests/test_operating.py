@@ -122,7 +122,7 @@ def test_a_revision_that_changes_nothing_writes_nothing(ledger, publisher):
     run("withdraw", ledger, "2026-03-01", "--reason", " ", expect=2)
     run("withdraw", ledger, "2026-03-01", expect=2)
     assert "exact edition" in run("withdraw", ledger, "2026-03-02", *WHY, expect=1).err
-    assert "Use `backfill`" in load("replace", ledger, publisher.publish("2026-03-02"), expect=1).err
+    assert "award-ledger backfill" in load("replace", ledger, publisher.publish("2026-03-02"), expect=1).err
     assert files_in(ledger) == files
 
 

@@ -366,7 +366,8 @@ def test_the_receipt_names_the_files_that_published_transactions_came_from(ledge
 
 
 def test_the_segment_list_leaves_out_superseded_releases(ledger, tmp_path):
-    run("replace", ledger, plain_file(tmp_path / "fix", "2026-01-02", [award("E")]), "--reason", "a test")
+    reissue = plain_file(tmp_path / "fix", "2026-01-02", [award("E")])
+    run("replace", ledger, reissue, "--reason", "a test", "--accept-truncated", "a test")
     run("withdraw", ledger, "2026-01-03", "--reason", "a test")
     listing = Reader(ledger / "published").json(run("publish", ledger, "--json").json["segments"])
     awards = [pq.read_table(ledger / each["key"])["award_id"].to_pylist() for each in listing["segments"]]

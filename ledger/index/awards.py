@@ -11,12 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from ledger.errors import Unavailable
-from ledger.index.fingerprints import STATE, Fingerprints
+from ledger.index.fingerprints import NEVER, STATE, Fingerprints, LastSeen
 from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
 from ledger.model.events import Release
 from ledger.model.segments import read_segment
 from ledger.observer import Observer
-from ledger.rules.labels import NEVER, LastSeen
 from ledger.storage.cache import Cache
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, sha256

@@ -7,12 +7,21 @@ state once in 10**19. They serve the checks at loading only: views compare the f
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 KEY = np.dtype("S16")
 STATE = np.dtype("<u8")
+NEVER = -1
+
+
+class LastSeen(NamedTuple):
+    """For each of some awards, its last observation in a history."""
+
+    places: np.ndarray  # in the history, or NEVER
+    states: np.ndarray
 
 
 @dataclass(frozen=True)

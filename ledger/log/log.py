@@ -50,7 +50,7 @@ def broken_link(number: int) -> Damaged:
 
 
 def no_ledger(store: Store) -> Refused:
-    return Refused(f"There is no ledger at {store.url}. Check the path, or create one with `award-ledger init`.")
+    return Refused(f"There is no ledger at {store.url}. Check the path, or create one with `init`.")
 
 
 def last_number(store: Store, known: int = -1) -> int:

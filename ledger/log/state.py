@@ -38,7 +38,7 @@ class Retrieval(NamedTuple):
 
 
 class Revision(NamedTuple):
-    """An edition's rows changed after the fact."""
+    """An edition's rows are not those that were appended."""
 
     edition: str
     before: Release | None
@@ -50,10 +50,6 @@ class Quarantine:
     checkpoint: int
     event: Rejected
     resolved_by: Entry | None = None
-
-    @property
-    def is_given_up(self) -> bool:
-        return self.resolved_by is not None and isinstance(self.resolved_by.event, Withdrawn | Dismissed)
 
 
 @dataclass
@@ -69,7 +65,7 @@ class State:
     gaps: dict[str, Gap] = field(default_factory=dict)  # the open ones, by `before`
     skips: list[Gap] = field(default_factory=list)  # of every edition withdrawn from quarantine
     gap_fillers: dict[str, str] = field(default_factory=dict)  # each edition that closed a gap, and that gap
-    revisions: list[Revision] = field(default_factory=list)
+    last_stood: dict[str, Release] = field(default_factory=dict)  # each edition's release, also once it is withdrawn
     quarantines: list[Quarantine] = field(default_factory=list)
     retrievals: list[Retrieval] = field(default_factory=list)  # in log order; no revision touches them
     version_ends: dict[int, int] = field(default_factory=lambda: {1: 0})  # each version's last checkpoint
@@ -121,12 +117,23 @@ class State:
     def in_quarantine(self) -> list[Quarantine]:
         return [each for each in self.quarantines if each.resolved_by is None]
 
+    def quarantines_of(self, release_id: str) -> list[Quarantine]:
+        return [each for each in self.quarantines if each.event.release_id == release_id]
+
+    @property
+    def revisions(self) -> list[Revision]:
+        """The net effect of all revisions, so that one which has been undone counts for nothing."""
+        appended = {load.event.release.edition: load.event.release for load in self.appended}
+        editions = sorted(appended | self.releases)
+        pairs = (Revision(each, appended.get(each), self.releases.get(each)) for each in editions)
+        return [each for each in pairs if not (each.before and each.after and each.before.id == each.after.id)]
+
     def _accept(self, entry: Entry, event: Accepted) -> None:
         release = event.release
         self.loads[release.id] = Load(entry, event)
         self.recipe = self.recipe or event.recipe
         if event.action == "append":
-            self.releases[release.edition] = release
+            self.releases[release.edition] = self.last_stood[release.edition] = release
             self.appended.append(Load(entry, event))
         else:
             self.history_version += 1
@@ -151,9 +158,9 @@ class State:
         self.feed = event.feed or self.feed
 
     def _revise(self, edition: str, release: Release | None) -> None:
-        self.revisions.append(Revision(edition, self.releases.pop(edition, None), release))
+        self.releases.pop(edition, None)
         if release:
-            self.releases[edition] = release
+            self.releases[edition] = self.last_stood[edition] = release
             self.set_aside.discard(edition)
         else:
             self.set_aside.add(edition)

@@ -1,59 +1,67 @@
 """Whether a release, sound in itself, may join the history."""
 
-from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
 
-from ledger.errors import Refused
+from ledger.errors import Refused, counted
 from ledger.faults import Unfit
 from ledger.log.state import State
-from ledger.model.events import Accepted, Gap, GapClosed, LabelCounts, Recipe, Release, SchemaChange
+from ledger.model.editions import parse_moment
+from ledger.model.events import Accepted, Gap, GapClosed, Recipe, Release, SchemaChange
+from ledger.rules.labels import Lookups, classify
 from ledger.rules.request import Request
 from ledger.rules.schemas import schema_difference
 from ledger.rules.spellings import spelling_difference
 
 
-def replay(state: State, request: Request, edition: str, release_id: str) -> str | None:
-    """Why there is nothing to do for this release, if so."""
+def is_future(edition: str, now: datetime) -> bool:
+    """With a day's allowance, since a source may date its releases in any time zone."""
+    return parse_moment(edition) > now + timedelta(days=1)
+
+
+def replay(state: State, request: Request, edition: str, release_id: str, *, has_rival: bool = False) -> str | None:
+    """Why there is nothing to do for this release, if so. A rival is another release of its edition, given with it."""
     standing = state.releases.get(edition)
     if standing and standing.id == release_id:
         return f"{edition} is already in the history."
-    if request.action != "append":
+    last = state.last_stood.get(edition)
+    is_superseded = last is not None and last.id != release_id and (last is standing or has_rival)
+    # A revision may go back to what was set aside, but `backfill` only where nothing has taken its place.
+    if request.action == "replace" or (request.action == "backfill" and not is_superseded):
         return None
-    if release_id in state.loads and standing:
-        return f"{edition} was accepted before and has since been replaced; `replace` would go back to it."
-    if release_id in state.loads or any(
-        each.event.release_id == release_id and each.is_given_up for each in state.quarantines
-    ):
-        verb = "replace" if standing else "backfill"
-        return f"This release of {edition} was seen before and has since been withdrawn; `{verb}` would load it."
+    verb = "replace" if standing else "backfill"
+    if release_id in state.loads and is_superseded:
+        return f"{edition} was accepted before and has since been replaced; `{verb}` would go back to it."
+    endings = [each.resolved_by.event for each in state.quarantines_of(release_id) if each.resolved_by]
+    if release_id in state.loads or (endings and not isinstance(endings[-1], Accepted)):
+        return f"This release of {edition} was seen before and has since been withdrawn; `{verb}` would try it again."
+    if endings:
+        return f"This release of {edition} was quarantined, and a later load has settled that."
     return None
 
 
-def require_place(state: State, request: Request, edition: str) -> None:
-    """A revision that names the wrong command is the operator's slip, not a fault of the release."""
+def require_place(state: State, request: Request, edition: str, now: datetime) -> None:
+    """A wrong date or command is the operator's slip and no fault of the release, so it is not quarantined."""
+    if is_future(edition, now):
+        raise Unfit("future", f"Edition {edition} is in the future: today is {now:%Y-%m-%d}. It was not stored.")
+    if request.action == "append" and is_future(state.newest or edition, now):
+        raise Unfit(
+            "behind-future", f"{edition} cannot follow the newest edition, {state.newest}, which is in the future."
+        )
     if request.action == "backfill" and edition in state.releases:
-        raise Refused(f"The history already has {edition}, with other bytes. Use `replace` to change an edition.")
+        raise Unfit("reissued", f"The history already has {edition}, with other bytes.")
     if request.action == "replace" and edition not in state.releases:
-        raise Refused(f"The history has no edition {edition} to replace. Use `backfill` to add one.")
+        raise Unfit("no-edition", f"The history has no edition {edition} to replace.")
 
 
-def accept(
-    state: State,
-    request: Request,
-    release: Release,
-    recipe: Recipe | None,
-    classify: Callable[[Iterable[Gap]], LabelCounts],
-) -> Accepted:
-    """The event that accepts a release. `classify` checks its labels, given the gaps that will be open."""
+def accept(state: State, request: Request, release: Release, recipe: Recipe | None, awards: Lookups) -> Accepted:
+    """The event that accepts a release."""
     edition = release.edition
     if request.action == "append":
         _check_is_next(state, edition)
-    is_at_cap = release.rows == state.feed.files.truncated_at
-    if is_at_cap and not request.accept_truncated:
-        raise Unfit(
-            "truncated",
-            f"It has exactly {release.rows:,} rows, where the source cuts a download: it is probably truncated.",
-        )
     difference = _check_schema(state, request, release)
+    truncation = _truncation(state, release, awards)
+    if truncation and not request.accept_truncated:
+        raise Unfit("truncated", f"{truncation}: it is probably truncated.")
 
     closed = _gap_to_close(state, edition) if request.closes_gap else None
     opened = gap_before(state, edition, request.accept_gap) if request.accept_gap else None
@@ -62,17 +70,17 @@ def accept(
         action=request.action,
         reason=request.reason,
         release=release,
-        labels=classify(gaps),
+        labels=classify(state, edition, awards, gaps),
         recipe=None if state.recipe else recipe,
         gap=opened,
         closes_gap=closed.before if closed else None,
         schema_change=SchemaChange(reason=str(request.accept_schema), difference=difference) if difference else None,
-        truncation_reason=request.accept_truncated if is_at_cap else None,
+        truncation_reason=request.accept_truncated if truncation else None,
     )
 
 
 def close_gap_late(state: State, request: Request, edition: str) -> GapClosed | None:
-    """`--closes-gap` on a release that was backfilled without it. An edition closes one gap at most."""
+    """`closes_gap` on a release that was backfilled without it. An edition closes one gap at most."""
     if request.closes_gap and edition not in state.gap_fillers:
         return GapClosed(reason=str(request.reason), edition=edition, before=_gap_to_close(state, edition).before)
     return None
@@ -87,7 +95,7 @@ def _gap_to_close(state: State, edition: str) -> Gap:
     """The next one: labels may reveal a missed edition only some editions later."""
     later = [gap for gap in state.gaps.values() if gap.before > edition or (gap.skipped and gap.before == edition)]
     if not later:
-        raise Refused(f"No gap is open at or after {edition}. Leave out --closes-gap.")
+        raise Refused(f"No gap is open at or after {edition}. Leave out `closes_gap=`.")
     return min(later, key=lambda gap: gap.before)
 
 
@@ -105,6 +113,18 @@ def _check_schema(state: State, request: Request, release: Release) -> str | Non
     if problems and not request.accept_schema:
         raise Unfit("spelling" if spelling else "schema", " ".join(problems))
     return "; ".join(filter(None, (schema, spelling))) or None
+
+
+def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
+    """Why a release seems to be cut short, if it does."""
+    is_counted = release.request and release.request.get("count") == release.rows  # by the source itself
+    if release.rows == state.feed.files.truncated_at and not is_counted:
+        return f"It has exactly {release.rows:,} rows, where the source cuts a download"
+    if former := state.last_stood.get(release.edition):
+        lost = former.rows - awards.count_in(former)
+        if 2 * lost > former.rows:
+            return f"It lacks {lost:,} of the {counted(former.rows, 'award')} that this edition had"
+    return None
 
 
 def _check_is_next(state: State, edition: str) -> None:

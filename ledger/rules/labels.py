@@ -1,24 +1,23 @@
 """Reconstructing each row's label, and which disagreements with the publisher the log explains."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
 from ledger.errors import counted
 from ledger.faults import Example, Unfit, clipped
-from ledger.index.fingerprints import Fingerprints
+from ledger.index.fingerprints import NEVER, Fingerprints, LastSeen
 from ledger.log.state import Revision, State
 from ledger.model import limits
-from ledger.model.events import Gap, LabelCounts
+from ledger.model.events import Gap, LabelCounts, Release
 from ledger.model.feeds.feed import LABELS
 
 NEW, UNCHANGED, UPDATED = range(len(LABELS))
-NEVER = -1
 
 
 @dataclass(frozen=True)
@@ -32,21 +31,25 @@ class Observed:
     published: np.ndarray | None
 
 
-class LastSeen(NamedTuple):
-    """For each row, its award's last observation before this edition."""
+class Lookups(Protocol):
+    """What the ledger knows of a release's awards. An array has a value for each of its rows."""
 
-    places: np.ndarray  # in the history, or NEVER
-    states: np.ndarray
+    observed: Observed
+
+    @property
+    def last_seen(self) -> LastSeen:
+        """The award's last observation before this edition."""
+
+    def count_in(self, release: Release) -> int:
+        """How many of the awards another release has."""
+
+    def is_touched_by(self, revision: Revision) -> np.ndarray:
+        """Whether a revision added, dropped or altered the award."""
 
 
-Touched = Callable[[Revision, np.ndarray], np.ndarray]
-"""Which of some award keys a revision added, dropped or altered."""
-
-
-def classify(
-    state: State, edition: str, observed: Observed, last: LastSeen, gaps: Iterable[Gap], touched: Touched
-) -> LabelCounts:
+def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -> LabelCounts:
     """Count the labels, or refuse a disagreement that no gap or revision explains."""
+    observed, last = awards.observed, awards.last_seen
     changed = np.where(last.states == observed.fingerprints.states, UNCHANGED, UPDATED)
     labels = np.where(last.places == NEVER, NEW, changed)
     published = labels if observed.published is None else observed.published
@@ -64,7 +67,7 @@ def classify(
     for revision in reversed(state.revisions):
         unseen_since = last.places[rows] < bisect_right(editions, revision.edition)
         if revision.edition < edition and unseen_since.any():
-            rows = rows[~(unseen_since & touched(revision, observed.fingerprints.keys[rows]))]
+            rows = rows[~(unseen_since & awards.is_touched_by(revision)[rows])]
     if not len(rows):
         return counts
 

@@ -1,10 +1,14 @@
 """What the operator asked for."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from ledger.errors import WrongUsage
-from ledger.model.events import Action
+from ledger.errors import Call, WrongUsage
+from ledger.model.events import Accepted, Action
+
+WAIVERS = ("accept_gap", "accept_schema", "accept_truncated")  # each takes a reason, which covers one change
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,15 +21,47 @@ class Request:
     accept_schema: str | None = None
     accept_truncated: str | None = None
     closes_gap: bool = False
+    spent: Mapping[str, Accepted] = field(default_factory=dict)  # waivers taken out, and what their reasons cover
+    made_by: Call | None = None  # where the operator did not name the releases, but ran `sync`
 
     def __post_init__(self) -> None:
         if self.action != "append":
             require_reason(self.reason)
-        for name in ("accept_gap", "accept_schema", "accept_truncated"):
-            if (why := getattr(self, name)) is not None:
-                require_reason(why, f"--{name.replace('_', '-')}")
+        for waiver, reason in self.waivers.items():
+            require_reason(reason, waiver)
+
+    @property
+    def waivers(self) -> dict[str, str]:
+        return {waiver: reason for waiver in WAIVERS if (reason := getattr(self, waiver)) is not None}
+
+    def waiving(self, reasons: Mapping[str, Any]) -> "Request":
+        return replace(self, **reasons)
+
+    def call(self, ledger: str, releases: Sequence[str] = ()) -> Call:
+        """This request as a call that can be made again."""
+        if self.made_by:
+            return self.made_by._replace(options={**self.made_by.options, "pins": self.pins, **self.waivers})
+        revising = {"reason": self.reason, "closes_gap": self.closes_gap and self.action == "backfill"}
+        return Call(
+            self.action, ledger, releases, {"pins": self.pins, "edition": self.edition, **self.waivers, **revising}
+        )
+
+    def less_spent(self, accepted: Iterable[Accepted]) -> "Request":
+        """Without the reasons that came in with these releases. The log tells which, so a rerun agrees."""
+        given = self.waivers.items()
+        spent = {waiver: event for event in accepted for waiver, _ in given & reasons_of(event).items()}
+        return replace(self.waiving(dict.fromkeys(spent)), spent={**self.spent, **spent})
 
 
-def require_reason(reason: str | None, option: str = "--reason") -> None:
+def reasons_of(event: Accepted) -> dict[str, str | None]:
+    """The reason that a release needed for each waiver."""
+    return {
+        "accept_gap": event.gap.reason if event.gap else None,
+        "accept_schema": event.schema_change.reason if event.schema_change else None,
+        "accept_truncated": event.truncation_reason,
+    }
+
+
+def require_reason(reason: str | None, keyword: str = "reason") -> None:
     if not (reason and reason.strip()):
-        raise WrongUsage(f"{option} needs a reason, which the log keeps.")
+        raise WrongUsage(f"`{keyword}=` needs a reason, which the log keeps.")

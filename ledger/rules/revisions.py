@@ -54,9 +54,7 @@ def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
         return None
     if newest := state.newest:
         header = {*map(fold, state.releases[newest].header)}
-        if missing := [
-            f"{name!r} (`{key}`)" for key, name in feed.required_columns.items() if fold(name) not in header
-        ]:
+        if missing := [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if fold(name) not in header]:
             raise Refused(f"The feed names {listed(missing)}, which the newest edition, {newest}, does not have.")
     return FeedCorrected(feed=feed, reason=reason)
 
@@ -82,7 +80,8 @@ def require_same_identity(state: State, feed: Feed) -> None:
 
 def _identity(feed: Feed) -> dict[str, object]:
     return {
-        "columns.award_id": fold(feed.columns.award_id),
+        "columns.award_id": [*map(fold, feed.key_columns)],
+        "rekeying": feed.rekeying,
         "columns.content_hash": fold(feed.columns.content_hash or ""),
         "source": feed.source,
         "editions": feed.editions,

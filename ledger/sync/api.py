@@ -1,16 +1,17 @@
 """`sync` as a library call."""
 
 import os
-from pathlib import Path
 
 from ledger.api import Ledger
-from ledger.errors import WrongUsage
-from ledger.model.editions import cutoff, parse_edition
+from ledger.errors import Call, WrongUsage
+from ledger.intake.finding.pins import pins_path
+from ledger.model.editions import cutoff, now, parse_edition
+from ledger.rules.acceptance import is_future
 from ledger.rules.request import Request
 from ledger.storage.urls import Url
+from ledger.sync.freshness import future_error
 from ledger.sync.github import GitHubSync
-from ledger.sync.report import Report
-from ledger.sync.run import Run
+from ledger.sync.run import Report, Run
 from ledger.sync.usaspending import UsaSpendingSync
 from ledger.web import Web
 
@@ -33,31 +34,35 @@ def sync(
     `token` is for GitHub's API, and defaults to GITHUB_TOKEN or GH_TOKEN. Without `check`, a release that
     cannot be loaded is in the report's `pending` and raises nothing.
     """
-    request = Request(
-        pins=Path(pins) if pins else None,
-        accept_gap=accept_gap,
-        accept_schema=accept_schema,
-        accept_truncated=accept_truncated,
-    )
-    feed = ledger.state().feed
+    state = ledger.state()
+    feed = state.feed
     if since is not None:
         since = parse_edition(since, feed.editions)
     if until is not None:
         until = parse_edition(cutoff(until) if feed.editions == "time" else until, feed.editions)
     if since and until and since > until:
-        raise WrongUsage("--since is later than --until.")
-    with Web(ledger.context.observer) as web:
+        raise WrongUsage("`since=` is later than `until=`.")
+    request = Request(
+        pins=pins_path(pins) if pins else None,
+        accept_gap=accept_gap,
+        accept_schema=accept_schema,
+        accept_truncated=accept_truncated,
+        made_by=Call("sync", ledger.url, options={"pin_new": pin_new, "since": since, "until": until}),
+    )
+    if state.newest and is_future(state.newest, now()):
+        raise future_error(ledger.url, state.newest)
+    with Web(ledger.observer) as web:
         run = Run(ledger, web, request, pin_new, since, until)
         if feed.github:
             GitHubSync(run).sync((token or os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN", "")).strip())
         elif feed.manifest or not (feed.usaspending and feed.editions == "time" and feed.files.pattern):
             needs = "a [github] table" if feed.manifest else '[usaspending], editions = "time" and `files.pattern`'
             raise WrongUsage(
-                f"The {feed.name} feed has no source to sync from: it needs {needs}. See docs/sync.md; "
-                "`feed show LEDGER` prints the feed, and `feed correct` changes it."
+                f"The {feed.name} feed has no source to sync from: it needs {needs}. "
+                "See docs/sync.md; `correct_feed` changes a ledger's feed."
             )
         elif pins or pin_new:
-            raise WrongUsage(f"The {feed.name} feed has no manifests to pin. Leave out --pins and --pin-new.")
+            raise WrongUsage(f"The {feed.name} feed has no manifests to pin. Leave out `pins=` and `pin_new=`.")
         else:
             UsaSpendingSync(run, feed.usaspending).sync()
     if check:

@@ -1,12 +1,14 @@
 """Whether a ledger is being kept up to date."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from ledger.api import Ledger
 from ledger.errors import Refused, WrongUsage
 from ledger.model.editions import cutoff, now, parse_moment
+from ledger.rules.acceptance import is_future
+from ledger.writing.remedies import withdrawing_future
 
 _UNITS = {"d": "days", "h": "hours", "m": "minutes"}
 
@@ -14,8 +16,9 @@ _UNITS = {"d": "days", "h": "hours", "m": "minutes"}
 @dataclass(frozen=True)
 class Freshness:
     edition: str | None  # the newest
-    age: timedelta | None
+    age: timedelta | None  # None if there is no edition, or it is in the future
     max_age: timedelta
+    ledger: str = field(repr=False)
 
     @property
     def is_fresh(self) -> bool:
@@ -23,11 +26,13 @@ class Freshness:
 
     @property
     def errors(self) -> list[Refused]:
+        if self.edition and self.age is None:
+            return [future_error(self.ledger, self.edition)]
         return [] if self.is_fresh else [Refused(str(self))]
 
     def __str__(self) -> str:
         if self.age is None:
-            return "Stale: the ledger has no edition."
+            return self.errors[0].message if self.edition else "Stale: the ledger has no edition."
         verdict, side = ("Fresh", "within") if self.is_fresh else ("Stale", "past")
         return (
             f"{verdict}: the newest edition, {self.edition}, is {_text(self.age)} old, "
@@ -37,8 +42,17 @@ class Freshness:
 
 def freshness(ledger: Ledger, *, max_age: timedelta) -> Freshness:
     """An edition that is a date covers its whole day, so it starts to age when that day ends in UTC."""
-    newest = ledger.state().newest
-    return Freshness(newest, max(now() - parse_moment(cutoff(newest)), timedelta()) if newest else None, max_age)
+    newest, age = ledger.state().newest, None
+    if newest and not is_future(newest, now()):
+        age = max(now() - parse_moment(cutoff(newest)), timedelta())
+    return Freshness(newest, age, max_age, ledger.url)
+
+
+def future_error(ledger: str, edition: str) -> Refused:
+    return Refused(
+        f"The newest edition, {edition}, is in the future, so no release can follow it.",
+        withdrawing_future(ledger, edition),
+    )
 
 
 def parse_age(text: str) -> timedelta:

@@ -3,15 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ledger.errors import Damaged, LedgerError, OutcomeUnknown, Quarantined, Refused, Unavailable, counted, listed
+from ledger.errors import (
+    WHY,
+    Call,
+    Damaged,
+    LedgerError,
+    OutcomeUnknown,
+    Quarantined,
+    Refused,
+    Remedy,
+    Unavailable,
+    listed,
+)
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.pins import add_pins
 from ledger.intake.finding.trust import Truster
+from ledger.model.events import Action
 from ledger.rules import acceptance
 from ledger.sync.kept import KeptLocation
 from ledger.sync.offers import Incomplete, Offer, offers
-from ledger.sync.report import Pending
-from ledger.sync.run import Run
+from ledger.sync.run import Pending, Run
 from ledger.web import Declined
 
 _PINS_A_COMMAND = 10
@@ -20,14 +31,13 @@ _PINS_A_COMMAND = 10
 class GitHubSync:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._trust = Truster(run.state, run.request.pins, run.ledger.url, pin_new=run.pin_new)
+        self._trust = Truster(run.state, run.request, run.ledger.url, pin_new=run.pin_new)
 
     def sync(self, token: str | None) -> None:
         run, state = self._run, self._run.state
         offered = [each for each in offers(run, token) if each.edition not in state.set_aside]
-        if forgone := [each for each in offered if self._is_forgone(each)]:
-            self._mention(forgone)
-            offered = [each for each in offered if each not in forgone]
+        run.report.forgone = [each.edition for each in offered if self._is_forgone(each)]
+        offered = [each for each in offered if not self._is_forgone(each)]
         wanted = [each for each in offered if (run.since or "") <= each.edition <= (run.until or each.edition)]
         newest = state.newest or ""
         if newest and (skipped := [each.tag for each in offered if newest < each.edition < (run.since or "")]):
@@ -77,18 +87,16 @@ class GitHubSync:
     def _stop(self, offer: Offer, error: LedgerError, queue: Sequence[Offer]) -> None:
         run, behind = self._run, queue[queue.index(offer) + 1 :]
         if isinstance(error, Quarantined):
-            withdraw = f"To carry on without this edition:\n{run.revision('withdraw', offer.edition)}"
-            advice = self._revision_advice(offer) if error.cause in ("older", "reissued") else withdraw
-            run.leave(Pending(offer.edition, error.cause, run.reworded(error, advice)))
+            run.leave(Pending(offer.edition, error.cause, error))
         elif isinstance(error, Incomplete) and not behind:
             run.warn(f"{error} It is left for the next run.")
             run.leave(Pending(offer.edition, "incomplete"))
         else:
-            advice = ""
+            skipping = []
             if behind and isinstance(error, Incomplete | Refused):
-                skip = run.command(since=behind[0].edition, accept_gap="WHY")
-                advice = f"\nNewer releases wait for it. To carry on without it:\n{skip}"
-            run.leave(_failed(offer, error, advice))
+                advice = "Newer releases wait for it. To carry on without it"
+                skipping.append(Remedy(advice, [run.jumping_to(behind[0].edition)]))
+            run.leave(_failed(offer, error, *skipping))
         for each in behind:
             run.leave(Pending(each.edition, "waiting"))
 
@@ -100,13 +108,11 @@ class GitHubSync:
             problem = f"The manifest of {first.tag} has changed: {self._trust.difference(first.pin)}."
         else:
             problem = f"Not pinned, so not loaded: {listed(each.tag for each in unpinned)}."
-        pin = self._trust.pin_command(each.folder for each in unpinned[:_PINS_A_COMMAND])
-        message = (
-            f"{problem}\nPin what you trust, and sync again:\n{pin}\n{run.command(pins=self._trust.pins_option[1])}"
-        )
+        folders = [each.folder for each in unpinned[:_PINS_A_COMMAND]]
+        remedies = [self._trust.pinning("Pin what you trust, and sync again", folders, run.request)]
         if not is_changed:
-            message += "\nWith --pin-new, `sync` pins each new tag on first sight."
-        run.leave(Pending(first.edition, "changed" if is_changed else "unpinned", Refused(message)))
+            remedies.append(Remedy("With `pin_new=`, `sync` pins each new tag on first sight"))
+        run.leave(Pending(first.edition, "changed" if is_changed else "unpinned", Refused(problem, *remedies)))
         for each in rest[1:]:
             run.leave(Pending(each.edition, "unpinned" if each in unpinned else "waiting"))
 
@@ -139,13 +145,15 @@ class GitHubSync:
                 if cause == "reissued"
                 else f"{offer.edition} has appeared late: it is older than the newest edition, and not pinned."
             )
-            run.leave(Pending(offer.edition, cause, Refused(f"{problem}\n{self._revision_advice(offer)}")))
+            action: Action = "replace" if cause == "reissued" else "backfill"
+            revision = replace(run.request, action=action, reason=WHY, made_by=None)
+            remedy = self._trust.pinning("If you trust it", [offer.folder], revision)
+            run.leave(Pending(offer.edition, cause, Refused(problem, remedy)))
         except Quarantined as error:
-            advice = self._revision_advice(offer) if error.cause == cause else "It is left to the publisher to mend."
-            if cause == "older" or error.cause != cause:
-                only = ["--quarantined"] * (cause == "reissued")
-                advice += f"\nTo do without it:\n{run.revision('withdraw', offer.edition, *only)}"
-            run.leave(Pending(offer.edition, error.cause, run.reworded(error, advice)))
+            if error.cause == "older":  # a file can be taken out of a folder, but a release stays at its source
+                withdraw = Call("withdraw", run.ledger.url, [offer.edition], {"reason": WHY})
+                error.remedies += (Remedy("To do without it", [withdraw]),)
+            run.leave(Pending(offer.edition, error.cause, error))
         except Incomplete as error:
             run.warn(f"{error} It is left for the next run.")
             run.leave(Pending(offer.edition, "incomplete"))
@@ -165,12 +173,6 @@ class GitHubSync:
         started = min(load.entry.time for load in state.loads.values())
         return offer.published_at is None or offer.published_at.timestamp() <= started.timestamp()
 
-    def _mention(self, forgone: Sequence[Offer]) -> None:
-        self._run.warn(
-            f"Left {counted(len(forgone), 'release')} from a recorded gap or before the first edition, "
-            f"which `backfill` takes by URL: {listed((each.tag for each in reversed(forgone)), most=3)}."
-        )
-
     # Either
 
     def _delivery(self, offer: Offer) -> Delivery | None:
@@ -181,7 +183,7 @@ class GitHubSync:
         delivery = offer.delivery(trust)
         for each in self._run.state.quarantines:
             if each.event.release_id == offer.release_id:
-                kept = KeptLocation.of(delivery.locations[0], each.event.files, self._run.ledger.context.objects)
+                kept = KeptLocation.of(delivery.locations[0], each.event.files, self._run.ledger.objects)
                 return replace(delivery, locations=(kept,))
         return delivery
 
@@ -191,15 +193,10 @@ class GitHubSync:
         if new and (path := self._run.request.pins):
             self._trust.in_file |= dict.fromkeys(add_pins(path, new, "first-sight"), "first-sight")
 
-    def _revision_advice(self, offer: Offer) -> str:
-        verb = "replace" if offer.edition in self._run.state.releases else "backfill"
-        pin = "" if offer.pin in self._trust.in_file else f"{self._trust.pin_command([offer.folder])}\n"
-        return f"If you trust it:\n{pin}{self._run.revision(verb, str(offer.folder), *self._trust.pins_option)}"
 
-
-def _failed(offer: Offer, error: LedgerError, advice: str = "") -> Pending:
+def _failed(offer: Offer, error: LedgerError, *remedies: Remedy) -> Pending:
     """A listed file that is not found is being replaced, so that too is worth another run."""
     if isinstance(error, Unavailable | Declined):
         cause = "incomplete" if isinstance(error, Incomplete) else "unavailable"
-        return Pending(offer.edition, cause, Unavailable(f"{error}{advice}"))
-    return Pending(offer.edition, "refused", Refused(f"{error}{advice}"))
+        return Pending(offer.edition, cause, Unavailable(error.message, *error.remedies, *remedies))
+    return Pending(offer.edition, "refused", Refused(error.message, *error.remedies, *remedies))

@@ -12,7 +12,7 @@ from zipfile import BadZipFile, ZipFile
 
 import msgspec
 
-from ledger.errors import Quarantined, Refused, Unavailable, counted
+from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted
 from ledger.intake.finding import archives, discovery
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
@@ -20,13 +20,15 @@ from ledger.intake.finding.web_location import WebLocation
 from ledger.model.editions import day_after, edition_at, now, parse_moment
 from ledger.model.events import Window
 from ledger.model.feeds.feed import Feed, UsaSpending
+from ledger.rules.acceptance import is_future
+from ledger.storage.urls import shown
 from ledger.sync import windows
 from ledger.sync.kept import KeptLocation
-from ledger.sync.report import Pending
-from ledger.sync.run import Run
+from ledger.sync.run import Pending, Run
 from ledger.sync.usaspending_api import Count, Downloads, Job, Selection
 from ledger.sync.windows import Ask
 from ledger.writing.notes import span
+from ledger.writing.remedies import WAIVABLE
 
 
 class Part(NamedTuple):
@@ -78,7 +80,7 @@ class UsaSpendingSync:
         count = self._downloads.count(selection)
         problem = f"it has {count.calculated_count:,} awards, and a download holds {count.maximum_limit:,}"
         if count.calculated_count <= count.maximum_limit:
-            task, progress = f"USAspending is preparing {selection}", self._run.ledger.context.observer.progress
+            task, progress = f"USAspending is preparing {selection}", self._run.ledger.observer.progress
             progress(task, 0, 1)
             job = self._downloads.finished_job(selection)
             progress(task, 1, 1)
@@ -95,7 +97,8 @@ class UsaSpendingSync:
         if not halves:
             raise Unavailable(
                 f"{selection} cannot be fetched whole, or split further: {problem}. It was not loaded. "
-                f"USAspending gives the same download until its next data load.{self._way_past(selection, ask)}"
+                "USAspending gives the same download until its next data load.",
+                self._way_past(selection, ask),
             )
         for half in halves:
             yield from self._parts(half, ask)
@@ -114,32 +117,34 @@ class UsaSpendingSync:
             run.leave(Pending(max(withdrawn), "withdrawn"))
             return False
         if rejected:
-            file = KeptLocation.of(file, rejected[0].files, run.ledger.context.objects)
+            file = KeptLocation.of(file, rejected[0].files, run.ledger.objects)
         rows = _rows_in(file, state.feed)
         if not part.expected.admits(rows):
             smaller = [*self._split(part.selection, ask, _shortfall(rows, part.expected))]
             return all(self._load(each, ask) for each in smaller)
-        is_counted = rows == part.expected.calculated_count
         try:
-            run.load([self._delivery(file, part, ask)], "USAspending's count agrees." if is_counted else None)
+            run.load([self._delivery(file, part, ask)])
         except Quarantined as error:
-            advice = f"USAspending's next data load will give a new download.{self._way_past(part.selection, ask)}"
-            run.leave(Pending(error.edition, error.cause, run.reworded(error, advice)))
+            if error.cause not in WAIVABLE:
+                waiting = Remedy("USAspending's next data load will give a new download")
+                error.remedies = (waiting, self._way_past(part.selection, ask))
+            run.leave(Pending(error.edition, error.cause, error))
             return False
         return True
 
     def _delivery(self, file: Location, part: Part, ask: Ask) -> Delivery:
         state, selection = self._run.state, part.selection
-        [found] = discovery.unmanifested([file], state.feed, None, self._run.ledger.context.observer)
+        [found] = discovery.unmanifested([file], state.feed, None, self._run.ledger.observer)
         # Two jobs may start in one second, and a job is reused for as long as its data is the newest there is.
-        edition, taken = found.edition, max((*state.releases, *state.set_aside), default="")
+        used = (each for each in (*state.releases, *state.set_aside) if not is_future(each, now()))
+        edition, taken = found.edition, max(used, default="")
         if edition <= taken:
             edition = edition_at(parse_moment(taken) + timedelta(seconds=1), "time")
         # A day that is split by award type is covered only once its last part is in.
         is_last_type = selection.award_types[-1] == self._settings.award_types[-1]
         covered = windows.stretches(day for day in selection.days if is_last_type and day not in ask.late)
         request = {
-            "url": self._downloads.search_url,
+            "url": shown(self._downloads.search_url),
             "body": self._downloads.request(selection),
             "count": part.expected.calculated_count,
             "part_of": msgspec.to_builtins(ask.window),
@@ -147,14 +152,13 @@ class UsaSpendingSync:
         }
         return replace(found, edition=edition, window=covered[0] if covered else None, request=request)
 
-    def _way_past(self, selection: Selection, ask: Ask) -> str:
+    def _way_past(self, selection: Selection, ask: Ask) -> Remedy:
         """A late day is passed by passing the day that brings it."""
         days = [day_after(day, self._settings.late_days) if day in ask.late else day for day in selection.days]
         run, window = self._run, Window(start=min(days), end=max(days))
         before, after = day_after(window.start, -1), day_after(window.end)
-        commands = [run.command(until=before)] if (run.since or "")[:10] <= before else []
-        commands.append(run.command(since=after, until=None, accept_gap="WHY"))
-        return "\n".join(["", f"To carry on without {span(window)}:", *commands])
+        calls = [run.again(until=before)] if (run.since or "")[:10] <= before else []
+        return Remedy(f"To carry on without {span(window)}", [*calls, run.jumping_to(after, until=None)])
 
 
 def _halves(selection: Selection) -> list[Selection]:

@@ -38,7 +38,7 @@ class Verification(Struct, frozen=True, kw_only=True):
 
 def verify(context: Context, head: str | None = None, deep: bool = False) -> Verification:
     if head is not None and not re.fullmatch("[0-9a-fA-F]{64}", head):
-        raise WrongUsage(f"--head takes a SHA-256 of 64 hex digits, not {head!r}.")
+        raise WrongUsage(f"`head=` takes a SHA-256 of 64 hex digits, not {head!r}.")
     return _Verifier(context, deep).run(head and head.lower())
 
 

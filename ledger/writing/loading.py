@@ -1,29 +1,29 @@
 """Loading releases: staged ahead on threads, then decided and committed one by one, in edition order."""
 
-from collections import deque
-from collections.abc import Generator, Iterable, Sequence
+from collections import Counter, deque
+from collections.abc import Collection, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import takewhile
 
-import numpy as np
-
 from ledger.context import Context
-from ledger.errors import LedgerError, Quarantined
+from ledger.errors import LedgerError, Quarantined, Refused
 from ledger.faults import Unfit
 from ledger.index.awards import AwardIndex, run_from_segments
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.candidate import Candidate, Rows, Staged
 from ledger.intake.finding.delivery import Delivery, Undeliverable
-from ledger.log.state import Revision
-from ledger.model.events import Accepted, Fault, Gap, LabelCounts, Rejected, Release
+from ledger.model.editions import now
+from ledger.model.events import Accepted, Fault, Rejected
 from ledger.observer import Outcome
-from ledger.rules import acceptance, labels
+from ledger.rules import acceptance
 from ledger.rules.request import Request
+from ledger.writing.lookups import StagedLookups
 from ledger.writing.notes import headline, notes
-from ledger.writing.remedies import remedy
+from ledger.writing.remedies import Advisor
+from ledger.writing.writer import staging
 
 _STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
 
@@ -34,10 +34,12 @@ class Loader:
         self._log = context.log
         self._index = index
         self._request = request
+        self._editions: Counter[str] = Counter()  # of the releases that were given
         self._fingerprints = lru_cache(maxsize=8)(self._read_fingerprints)
 
     def load(self, found: Sequence[Delivery | Undeliverable]) -> list[Outcome]:
         """Stops at the first refusal. What was committed before it stays."""
+        self._editions = Counter(each.edition for each in found)
         in_order = sorted(found, key=lambda each: each.edition)
         blocked = next((each for each in in_order if isinstance(each, Undeliverable)), None)
         deliveries = [
@@ -63,7 +65,8 @@ class Loader:
         try:
             while waiting or queue:
                 while waiting and len(queue) <= _STAGERS:
-                    candidate = Candidate(waiting.popleft(), self._context.observer)
+                    with staging():
+                        candidate = Candidate(waiting.popleft(), self._context.observer)
                     queue.append((candidate, pool.submit(self._prepare, candidate)))
                 candidate, prepared = queue[0]
                 self._warm_index(candidate.delivery.edition)
@@ -80,8 +83,9 @@ class Loader:
     def _prepare(self, candidate: Candidate) -> None:
         state = self._log.state
         # Only a guess at what is needed, since the state moves on meanwhile.
-        if candidate.release_id(state.feed) not in state.loads:
-            candidate.staged(state.feed, state.recipe)
+        with staging():
+            if candidate.release_id(state.feed) not in state.loads:
+                candidate.staged(state.feed, state.recipe)
 
     def _warm_index(self, edition: str) -> None:
         """Read the index while the release is being staged."""
@@ -92,79 +96,64 @@ class Loader:
 
     def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
         state, edition = self._log.state, candidate.delivery.edition
-        identity = candidate.release_id(state.feed)
-        if message := acceptance.replay(state, request, edition, identity):
-            return self._replay(message, request, edition, identity)
-        acceptance.require_place(state, request, edition)
-        staged = candidate.staged(state.feed, state.recipe)
+        request = request.less_spent(self._accepted(self._editions.keys() - {edition}))
+        advisor = Advisor(self._context.store.url, state, request, candidate.delivery)
+        with staging():
+            identity = candidate.release_id(state.feed)
+        if message := acceptance.replay(state, request, edition, identity, has_rival=self._editions[edition] > 1):
+            return self._replay(message, request, edition)
+        try:
+            acceptance.require_place(state, request, edition, now())
+        except Unfit as slip:
+            raise Refused(slip.fault.message, *advisor.remedies(slip.fault.cause)) from None
+        with staging():
+            staged = candidate.staged(state.feed, state.recipe)
         verdict = self._judge(staged, request)
         if isinstance(verdict, Fault):
             rejected = Rejected(edition=edition, release_id=identity, fault=verdict, files=staged.files)
-            if not self._quarantine(rejected, staged):
-                return None
-            advice = remedy(verdict.cause, self._context.store.url, state, request, candidate.delivery)
-            message = f"{edition} is quarantined. {verdict.message}\n{advice}"
-            raise Quarantined(message, edition=edition, cause=verdict.cause)
+            return self._quarantine(rejected, staged, advisor)
         if not self._context.commit(verdict, staged.paths):
             return None
         assert isinstance(staged.result, Rows)
         self._index.remember(state.releases[edition], staged.result.observed.fingerprints)
-        self._spend_gap()
         return self._context.report("committed", headline(verdict), edition, verdict.labels, notes(state, verdict))
 
-    def _replay(self, message: str, request: Request, edition: str, identity: str) -> Outcome | None:
-        state, remarks = self._log.state, []
-        if (load := state.loads.get(identity)) and load.event.gap and load.event.gap.reason == request.accept_gap:
-            self._spend_gap()  # so that a rerun, or a job that keeps the option, records no second gap
-            remarks.append(
-                "It has the gap of this --accept-gap, so no other is recorded. A new gap needs a new reason."
-            )
-        closure = acceptance.close_gap_late(state, request, edition)
+    def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:
+        closure = acceptance.close_gap_late(self._log.state, request, edition)
         if closure is None:
+            remarks = [
+                f"It came in with this reason for `{waiver}=`, which therefore covers no other release."
+                for waiver in request.less_spent(self._accepted({edition})).spent
+            ]
             return self._context.report("unchanged", f"{message} Nothing changed.", edition, notes=remarks)
         if not self._context.commit(closure):
             return None
         return self._context.report("committed", f"{message} Closed the gap before {closure.before}.", edition)
 
+    def _accepted(self, editions: Collection[str]) -> list[Accepted]:
+        return [load.event for load in self._log.state.loads.values() if load.event.release.edition in editions]
+
     def _judge(self, staged: Staged, request: Request) -> Accepted | Fault:
-        if isinstance(staged.result, Fault):
-            return staged.result
-        release, observed, recipe = staged.result
+        rows, state = staged.result, self._log.state
+        if isinstance(rows, Fault):
+            return rows
+        awards = StagedLookups(state, rows, self._index, self._fingerprints)
         try:
-            return acceptance.accept(
-                self._log.state, request, release, recipe, partial(self._classify, release, observed)
-            )
+            return acceptance.accept(state, request, rows.release, rows.recipe, awards)
         except Unfit as unfit:
             return unfit.fault
 
-    def _classify(self, release: Release, observed: labels.Observed, gaps: Iterable[Gap]) -> LabelCounts:
-        state = self._log.state
-        last = self._index.last_seen(state.in_order(before=release.edition), observed.fingerprints.keys)
-        return labels.classify(state, release.edition, observed, last, gaps, self._touched)
-
-    def _quarantine(self, event: Rejected, staged: Staged) -> bool:
-        """False if another writer committed first. The same failure again adds no entry."""
-        recorded = (
-            (each.event.release_id, each.event.fault.cause) == (event.release_id, event.fault.cause)
-            for each in self._log.state.quarantines
-        )
-        return any(recorded) or self._context.commit(event, staged.paths)
-
-    def _spend_gap(self) -> None:
-        """`--accept-gap` goes with the first release only."""
-        self._request = replace(self._request, accept_gap=None)
-
-    def _touched(self, revision: Revision, keys: np.ndarray) -> np.ndarray:
-        sides = []
-        for release in (revision.before, revision.after):
-            present, states = np.zeros(len(keys), bool), np.zeros(len(keys), np.uint64)
-            if release:
-                fingerprints = self._fingerprints(release.id)
-                present, at = fingerprints.find(keys)
-                states[present] = fingerprints.states[at]
-            sides.append((present, states))
-        (was_there, before), (is_there, after) = sides
-        return np.asarray((was_there != is_there) | (before != after))
+    def _quarantine(self, event: Rejected, staged: Staged, advisor: Advisor) -> Outcome | None:
+        """Record a failure and raise it. The same failure again adds no entry."""
+        state, edition, fault = self._log.state, event.edition, event.fault
+        before = [each for each in state.quarantines_of(event.release_id) if each.event.fault.cause == fault.cause]
+        if not before and not self._context.commit(event, staged.paths):
+            return None
+        is_given_up = before and before[0].resolved_by and event.release_id not in state.loads
+        message = f"{edition} {'was given up, and still fails' if is_given_up else 'is quarantined'}. {fault.message}"
+        if is_given_up and self._editions.total() > 1:  # it must not hold up the rest of its folder for good
+            return self._context.report("unchanged", f"{message} Nothing changed.", edition)
+        raise Quarantined(message, *advisor.remedies(fault.cause), edition=edition, cause=fault.cause)
 
     def _read_fingerprints(self, release_id: str) -> Fingerprints:
         return run_from_segments(self._log.state.loads[release_id].event.release, self._context.objects).fingerprints

@@ -41,13 +41,13 @@ def revision_headline(before: State, event: Withdrawn | Dismissed | Restored | F
 def decisions(event: Accepted) -> Iterator[str]:
     """What the operator decided along with a release, and what the log had to explain."""
     if event.gap:
-        yield f"Recorded a gap before {event.gap.before}, open until `backfill --closes-gap`: {event.gap.reason}"
+        yield f"Recorded a gap before {event.gap.before}, open until a `backfill` closes it: {event.gap.reason}"
     if event.closes_gap:
         yield f"Closed the gap before {event.closes_gap}."
     if event.schema_change:
         yield f"Recorded a schema change ({event.schema_change.difference}): {event.schema_change.reason}"
     if event.truncation_reason:
-        yield f"Accepted at the source's row limit: {event.truncation_reason}"
+        yield f"Accepted though it seems truncated: {event.truncation_reason}"
     if event.release.trust == "first-sight":
         yield "Its manifest was pinned on first sight."
     if disagreements := event.labels.disagreements:

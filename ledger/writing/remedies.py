@@ -1,54 +1,105 @@
-"""The exact command that would resolve a quarantine."""
+"""The ways on from a refused release, by its cause. Every loading command takes its advice from here."""
 
-import shlex
+from dataclasses import dataclass, replace
 
+from ledger.errors import WHY, Call, Remedy
 from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.trust import pinning
 from ledger.log.state import State
-from ledger.rules.request import Request
+from ledger.model.events import Action
+from ledger.rules.request import Request, reasons_of
 
-_WAIVERS = {
-    "schema": ("If the change is real, record it", "--accept-schema"),
+WAIVABLE = {
+    "schema": ("accept_schema", "If the change is real, record it"),
     "spelling": (
+        "accept_schema",
         "Load this file as it was downloaded, or `replace` the other edition with its download. "
         "If the source has changed, record it",
-        "--accept-schema",
     ),
-    "unexplained-labels": ("Load the missing editions first, or carry on without them", "--accept-gap"),
-    "truncated": ("Download it in smaller windows, or if it is known to be whole", "--accept-truncated"),
+    "unexplained-labels": ("accept_gap", "Load the missing editions first, or carry on without them"),
+    "truncated": (
+        "accept_truncated",
+        "Download it again, in smaller windows if need be. If it is known to be whole",
+    ),
 }
-_REVISIONS = {
-    "reissued": ("To make this the edition's release", "replace"),
-    "older": ("To add it in its place", "backfill"),
-    "withdrawn": ("To load it", "backfill"),
+_MISPLACED: dict[str, tuple[Action, str]] = {
+    "reissued": ("replace", "To make this the edition's release"),
+    "older": ("backfill", "To add it in its place"),
+    "withdrawn": ("backfill", "To load it"),
+    "no-edition": ("backfill", "To add it"),
+}
+_HINTS = {
+    "missing-role": "If the source has renamed the column, add that name to the feed's `aliases` with `correct_feed`",
+    "future": "If the file's name is mistyped, rename it. If this machine's clock is wrong, set it",
 }
 
 
-def remedy(cause: str, ledger: str, state: State, request: Request, delivery: Delivery) -> str:
-    if cause not in _WAIVERS and cause not in _REVISIONS:
-        return _giving_up(cause, ledger, delivery.edition, state)
+@dataclass(frozen=True)
+class Advisor:
+    """Knows what was asked for one release."""
 
-    options = {
-        "--pins": request.pins,
-        "--edition": request.edition,
-        "--accept-gap": request.accept_gap,
-        "--accept-schema": request.accept_schema,
-        "--accept-truncated": request.accept_truncated,
-        "--reason": request.reason,
-    }
-    if cause in _WAIVERS:
-        (lead, option), command = _WAIVERS[cause], str(request.action)
-    else:
-        (lead, command), option = _REVISIONS[cause], "--reason"
-    words = ["award-ledger", command, ledger, *map(str, delivery.locations)]
-    words += [str(word) for name, value in (options | {option: "WHY"}).items() if value for word in (name, value)]
-    return f"{lead}:\n  {shlex.join(words + ['--closes-gap'] * request.closes_gap)}"
+    ledger: str
+    state: State
+    request: Request
+    delivery: Delivery
+
+    def remedies(self, cause: str) -> list[Remedy]:
+        if cause in WAIVABLE:
+            return [self._waiving(cause)]
+        if cause in _MISPLACED:
+            return [self._revising(*_MISPLACED[cause])]
+        if cause == "behind-future":
+            return [withdrawing_future(self.ledger, str(self.state.newest))]
+        hints = [Remedy(_HINTS[cause])] if cause in _HINTS else []
+        return hints + self._giving_up()
+
+    def _giving_up(self) -> list[Remedy]:
+        """Nothing, if it has been given up before."""
+        edition = self.delivery.edition
+        if not any(each.event.edition == edition for each in self.state.in_quarantine):
+            return []
+        options = {"quarantined": edition in self.state.releases, "reason": WHY}
+        withdraw = Call("withdraw", self.ledger, [edition], options)
+        return [Remedy("Load a sound copy, or carry on without this release", [withdraw])]
+
+    def _waiving(self, cause: str) -> Remedy:
+        waiver, advice = WAIVABLE[cause]
+        if covered := self.request.spent.get(waiver):
+            advice = (
+                f"The reason for `{waiver}=` covers the change in {covered.release.edition}, "
+                f"and another change needs another reason. {advice}"
+            )
+        needed = {each: new_reason(self.state, each) for each in (waiver, *self._waivers_needed_before())}
+        return Remedy(advice, [self._call(self.request.waiving(needed | self.request.waivers))])
+
+    def _waivers_needed_before(self) -> list[str]:
+        """A run with other options may have found a further fault, which holds until the history changes."""
+        changed = max((load.entry.number for load in self.state.loads.values()), default=0)
+        faults = (
+            each.event.fault
+            for each in self.state.in_quarantine
+            if each.event.edition == self.delivery.edition and each.checkpoint > changed
+        )
+        return [WAIVABLE[fault.cause][0] for fault in faults if fault.cause in WAIVABLE]
+
+    def _revising(self, action: Action, advice: str) -> Remedy:
+        request = replace(self.request, action=action, reason=self.request.reason or WHY, made_by=None)
+        if self.delivery.trust != "first-sight":
+            return Remedy(advice, [self._call(request)])
+        return pinning(f"{advice}, if you trust it", self.ledger, self.state.feed, self.delivery.locations, request)
+
+    def _call(self, request: Request) -> Call:
+        return request.call(self.ledger, [*map(str, self.delivery.locations)])
 
 
-def _giving_up(cause: str, ledger: str, edition: str, state: State) -> str:
-    """No option can help: the release must come again, or be given up."""
-    words = ["award-ledger", "withdraw", ledger, edition, *["--quarantined"] * (edition in state.releases)]
-    renamed = "If the source has renamed the column, add the new name to the feed's `aliases` with `feed correct`.\n"
-    return (
-        f"{renamed if cause == 'missing-role' else ''}Load a sound copy, or carry on without this release:\n"
-        f"  {shlex.join([*words, '--reason', 'WHY'])}"
+def new_reason(state: State, waiver: str) -> str:
+    """A stand-in that works even if it is left as it is, and was the last time."""
+    is_spent = any(reasons_of(load.event)[waiver] == WHY for load in state.loads.values())
+    return f"{WHY}-{len(state.loads)}" if is_spent else WHY
+
+
+def withdrawing_future(ledger: str, edition: str) -> Remedy:
+    return Remedy(
+        "Withdraw it, and then load its file under the right date",
+        [Call("withdraw", ledger, [edition], {"reason": WHY})],
     )

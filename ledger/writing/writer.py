@@ -37,9 +37,16 @@ def writing(context: Context) -> Iterator[AwardIndex]:
     except Refused:
         save_derived()
         raise
+    save_derived()
+
+
+@contextmanager
+def staging() -> Iterator[None]:
+    """Around work in the temporary folder, and nothing else: an observer's own error is not the folder's fault."""
+    try:
+        yield
     except OSError as error:
         raise Unavailable(f"Could not stage the release: {error}. Set TMPDIR to a folder with room.") from error
-    save_derived()
 
 
 def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:

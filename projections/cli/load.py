@@ -25,11 +25,11 @@ def show_feed(
     history_version: options.AtVersion = None,
 ) -> None:
     """Print a feed's TOML, to read or to copy and change."""
-    from ledger.api import Ledger
-    from ledger.model.feeds.feed import BUILT_IN, feed_text, load_feed
+    from ledger.api import Ledger, is_ledger
+    from ledger.model.feeds.feed import feed_text, load_feed
     from ledger.model.feeds.toml import feed_toml
 
-    if name not in BUILT_IN and ("://" in name or Path(name).is_dir()):
+    if is_ledger(name):
         print(feed_toml(Ledger(name).state(checkpoint=checkpoint, history_version=history_version).feed), end="")
     else:
         load_feed(name)
@@ -40,7 +40,7 @@ def pin(
     releases: options.Releases,
     pins: Annotated[Path, Option(metavar="FILE", help="The pins file to create or add to.")],
     feed: Annotated[
-        str, Option("--feed", metavar="FEED", help="The feed that names the manifest file.")
+        str, Option("--feed", metavar="FEED", help="The feed or ledger that names the manifest file.")
     ] = "webtruffle",
     as_json: options.Json = False,
 ) -> None:
@@ -63,11 +63,8 @@ def pin(
 def append(
     ledger: options.LedgerUrl,
     releases: options.Releases,
-    pins: options.Pins = None,
-    edition: options.OfEdition = None,
-    accept_gap: options.AcceptGap = None,
-    accept_schema: options.AcceptSchema = None,
-    accept_truncated: options.AcceptTruncated = None,
+    *,
+    loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
     """Verify releases and add them, in edition order."""
@@ -75,11 +72,4 @@ def append(
     from projections.cli.running import writing
 
     with writing(as_json) as terminal:
-        Ledger(ledger, observer=terminal).append(
-            *releases,
-            pins=pins,
-            edition=edition,
-            accept_gap=accept_gap,
-            accept_schema=accept_schema,
-            accept_truncated=accept_truncated,
-        )
+        Ledger(ledger, observer=terminal).append(*releases, **loading)

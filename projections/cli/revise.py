@@ -19,25 +19,13 @@ def backfill(
     reason: options.Reason,
     closes_gap: Annotated[bool, Option("--closes-gap", help="With these, nothing is missing from the gap.")] = False,
     dry_run: options.DryRun = False,
-    pins: options.Pins = None,
-    edition: options.OfEdition = None,
-    accept_gap: options.AcceptGap = None,
-    accept_schema: options.AcceptSchema = None,
-    accept_truncated: options.AcceptTruncated = None,
+    *,
+    loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
     """Add editions that the history lacks."""
     with _revising(ledger, dry_run, as_json) as target:
-        target.backfill(
-            *releases,
-            reason=reason,
-            closes_gap=closes_gap,
-            pins=pins,
-            edition=edition,
-            accept_gap=accept_gap,
-            accept_schema=accept_schema,
-            accept_truncated=accept_truncated,
-        )
+        target.backfill(*releases, reason=reason, closes_gap=closes_gap, **loading)
 
 
 def replace(
@@ -45,24 +33,13 @@ def replace(
     release: Annotated[list[str], Argument(metavar="RELEASE", help="One release; it may be in several parts.")],
     reason: options.Reason,
     dry_run: options.DryRun = False,
-    pins: options.Pins = None,
-    edition: options.OfEdition = None,
-    accept_gap: options.AcceptGap = None,
-    accept_schema: options.AcceptSchema = None,
-    accept_truncated: options.AcceptTruncated = None,
+    *,
+    loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
     """Put a reissued release in place of its edition's."""
     with _revising(ledger, dry_run, as_json) as target:
-        target.replace(
-            *release,
-            reason=reason,
-            pins=pins,
-            edition=edition,
-            accept_gap=accept_gap,
-            accept_schema=accept_schema,
-            accept_truncated=accept_truncated,
-        )
+        target.replace(*release, reason=reason, **loading)
 
 
 def withdraw(

@@ -14,18 +14,17 @@ _MAX_AGE = Option(metavar="AGE", help="Fail if the newest edition is older than 
 
 def sync(
     ledger: options.LedgerUrl,
-    pins: options.Pins = None,
     pin_new: Annotated[bool, Option("--pin-new", help="Trust a new tag's manifest on first sight.")] = False,
     since: Annotated[str | None, Option(metavar="DATE", help="The first edition or day that is wanted.")] = None,
     until: Annotated[str | None, Option(metavar="DATE", help="The last one; by default, the newest.")] = None,
     max_age: Annotated[str | None, _MAX_AGE] = None,
-    accept_gap: options.AcceptGap = None,
-    accept_schema: options.AcceptSchema = None,
-    accept_truncated: options.AcceptTruncated = None,
+    *,
+    accepting: options.Accepting,
     as_json: options.Json = False,
 ) -> None:
     """Load what is new at the feed's source."""
     from ledger.api import Ledger
+    from ledger.errors import listed
     from ledger.sync import api
     from ledger.sync.freshness import freshness, parse_age
     from projections.cli.running import writing
@@ -34,22 +33,13 @@ def sync(
     with writing(as_json) as terminal:
         limit = None if max_age is None else parse_age(max_age)
         target = Ledger(ledger, observer=terminal)
-        terminal.result |= dict.fromkeys(("pending", "edition", "checkpoint", "head", "freshness"))
-        report = api.sync(
-            target,
-            pins=pins,
-            pin_new=pin_new,
-            since=since,
-            until=until,
-            accept_gap=accept_gap,
-            accept_schema=accept_schema,
-            accept_truncated=accept_truncated,
-            check=False,
-        )
+        terminal.result |= dict.fromkeys(("pending", "forgone", "edition", "checkpoint", "head", "freshness"))
+        report = api.sync(target, pin_new=pin_new, since=since, until=until, check=False, **accepting)
         history = target.history()
         found = None if limit is None else freshness(target, max_age=limit)
         terminal.result |= {
             "pending": [{"edition": each.edition, "cause": each.cause} for each in report.pending],
+            "forgone": report.forgone,
             "edition": history.edition,
             "checkpoint": history.checkpoint,
             "head": history.head,
@@ -59,6 +49,9 @@ def sync(
         if not (as_json or report.loaded):
             newest = f"The newest edition is {history.edition}" if history.edition else "The ledger has no edition"
             say(f"Nothing new. {newest}.")
+        first = history.releases[0].edition if history.releases else ""
+        if not as_json and (in_gaps := [each for each in report.forgone if each > first]):
+            say(f"The source has releases in a recorded gap, which `backfill` takes by URL: {listed(in_gaps, 3)}.")
 
 
 def fresh(ledger: options.LedgerUrl, max_age: Annotated[str, _MAX_AGE], as_json: options.Json = False) -> None:

@@ -32,9 +32,8 @@ def transactions(
     ] = None,
     tolerance: Annotated[str, Option(metavar="AMOUNT", help="The largest difference that reconciles.")] = "0.00",
     limit: Annotated[int, Option(metavar="N", min=0, help="How many unreconciled awards to list; 0 for all.")] = 20,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Store awards' actions, and reconcile them with the balances."""
@@ -51,20 +50,20 @@ def transactions(
             raise WrongUsage("Give --file or --no-fetch, not both: loading a file fetches nothing.")
         if not file and (retrieved_at, accept_truncated) != (None, None):
             raise WrongUsage("--retrieved-at and --accept-truncated go with --file.")
-        if not no_fetch and (checkpoint, history_version) != (None, None):
+        if not no_fetch and (at["checkpoint"], at["history_version"]) != (None, None):
             raise WrongUsage("Nothing can be stored at an earlier checkpoint. Add --no-fetch to reconcile there.")
         terms, opened, wanted = Terms.parse(cutoff, tolerance), Ledger(ledger, observer=terminal), award_ids or []
         # Refuses a wrong point before anything is stored.
-        opened.history(edition=edition, checkpoint=checkpoint, history_version=history_version)
+        opened.history(**at)
         if file:
             load_transactions(opened, *file, retrieved_at=retrieved_at, accept_truncated=accept_truncated)
         elif not no_fetch:
-            wanted = wanted or _moved(opened, edition, max_awards, terminal)
+            wanted = wanted or _moved(opened, at["edition"], max_awards, terminal)
             if not wanted:
                 terminal.result["reconciliation"] = None
                 return
             fetch_transactions(opened, wanted)
-        with Views(opened, edition=edition, checkpoint=checkpoint, history_version=history_version) as views:
+        with Views(opened, **at) as views:
             result = terminal.result["reconciliation"] = reconcile(views, wanted, terms=terms, limit=limit or None)
     if not as_json:
         say(_text(result))

@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 import shlex
 from datetime import date
 
@@ -107,7 +108,8 @@ def test_other_values_are_not_another_spelling(desk, what):
 
 def test_the_refusal_gives_the_command_that_records_a_real_change(desk):
     desk.append(CLEAN)
-    command = shlex.split(desk.refuses(SHORT_DATES, "--accept-schema WHY").splitlines()[-1])
+    file = re.search(r"ledger.append\('(.*)', accept_schema='WHY'", desk.refuses(SHORT_DATES, "record it"))[1]
+    command = shlex.split(run("append", desk.ledger.url, file, expect=1).err.splitlines()[-1])
     assert "Recorded a schema change ('signed' has dates in a local spelling" in run(*command[1:]).out
     assert desk.append(SHORT_DATES) == ALL_UNCHANGED
     desk.refuses(CLEAN, "dates like 2026-01-31")

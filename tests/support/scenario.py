@@ -22,7 +22,9 @@ class Scenario:
             day: publisher.publish(f"2026-03-{day:02d}", award("A", f"{day}.00"), award(f"B{day}"), award("C"))
             for day in range(1, 10)
         }
-        self.reissue = Publisher(self.folder / "reissued").publish("2026-03-01", award("A", "99.00"), award("D"))
+        self.reissue = Publisher(self.folder / "reissued").publish(
+            "2026-03-01", award("A", "99.00"), award("C"), award("D")
+        )
         self.bad = Publisher(self.folder / "bad").publish("2026-03-09", award("A"), award("A"))
         self.ledger = self.folder / "ledger"
         ledger = Ledger.init(self.ledger, MANIFESTED)

@@ -112,7 +112,7 @@ def test_a_stale_index_and_snapshot_are_not_believed(scenario, folder, tmp_path)
 def test_an_index_from_before_a_replacement_is_not_believed(scenario, folder, tmp_path):
     stale, reissuer = shutil.copytree(folder / "index", tmp_path / "stale"), Publisher(tmp_path)
     reissue = reissuer.publish("2026-03-06", award("B8"))
-    Ledger(folder).replace(reissue, pins=reissuer.pins, reason="a test")
+    Ledger(folder).replace(reissue, pins=reissuer.pins, reason="a test", accept_truncated="a test")
     shutil.rmtree(folder / "index")
     shutil.copytree(stale, folder / "index")
     (outcome,) = scenario.write("append", Ledger(folder))

@@ -61,7 +61,6 @@ class Machine(RuleBasedStateMachine):
         self.published = []  # (edition, folder, rows), reissues too
         self.days = 0
         self.checkpoints = [Known()]
-        self.touched = []  # (edition, awards) of every revision
         self.lasting = []  # (checkpoint, edition, release, gap): what a restore keeps
         self.accepted, self.failures, self.in_quarantine, self.dismissed, self.set_aside = (
             set(),
@@ -122,7 +121,6 @@ class Machine(RuleBasedStateMachine):
             after.gaps[edition] = (self.previous(edition), True)
             self.lasting.append((len(self.checkpoints), edition, None, after.gaps[edition]))
         self.set_aside.add(edition)
-        self.dismissed |= held
         self.resolve(edition)
         return self.expect(after, self.ledger.withdraw(edition, reason="a test"))
 
@@ -176,6 +174,8 @@ class Machine(RuleBasedStateMachine):
             "pins": folder.parent / "pins.toml",
             "accept_gap": f"gap {len(self.checkpoints)}" if accept_gap else None,
         }
+        is_whole = len(self.checkpoints) % 3 > 0
+        options |= {"accept_truncated": "a test"} if is_whole else {}
         options |= {} if verb == "append" else {"reason": "a test"}
         options |= {"closes_gap": True} if closes_gap else {}
 
@@ -198,7 +198,8 @@ class Machine(RuleBasedStateMachine):
             del after.gaps[min(closable)]
         if accept_gap:
             after.gaps[edition] = (self.previous(edition), False)
-        if cause := (verb == "append" and self.misplaced(edition)) or self.label_fault(edition, rows, after.gaps):
+        cause = (verb == "append" and self.misplaced(edition)) or (not is_whole and self.truncation(edition, rows))
+        if cause := cause or self.label_fault(edition, rows, after.gaps):
             with pytest.raises(Quarantined) as refusal:
                 call()
             assert refusal.value.cause == cause
@@ -226,6 +227,11 @@ class Machine(RuleBasedStateMachine):
             else None
         )
 
+    def truncation(self, edition, rows):
+        stood = [known.history[edition] for known in self.checkpoints if edition in known.releases]
+        former = {row["id"] for row in stood[-1]} if stood else set()
+        return "truncated" if 2 * len(former - {row["id"] for row in rows}) > len(former) else None
+
     def label_fault(self, edition, rows, gaps):
         earlier = {each: kept for each, kept in self.now.history.items() if each < edition}
         unexplained = []
@@ -237,11 +243,20 @@ class Machine(RuleBasedStateMachine):
                 last < before and self.is_missing_before(edition, before, *gap) for before, gap in gaps.items()
             )
             by_revision = any(
-                last <= revised < edition and row["award_id"] in awards for revised, awards in self.touched
+                last <= revised < edition and row["award_id"] in awards for revised, awards in self.touched()
             )
             if not by_revision and not (by_gap and row["change_type"] != "new"):
                 unexplained.append(row["change_type"])
         return "known-award-labelled-new" if "new" in unexplained else "unexplained-labels" if unexplained else None
+
+    def touched(self):
+        """(edition, awards) wherever the history differs from what was appended."""
+        appended = {edition: release[1] for _, edition, release, _ in self.lasting if release}
+        for edition in appended | self.now.history:
+            old, new = (
+                {(row["id"], hash_of(row)) for row in each.get(edition, [])} for each in (appended, self.now.history)
+            )
+            yield edition, {key for key, _ in old ^ new}
 
     def is_missing_before(self, edition, before, after, skipped):
         if edition > before or (edition == before and not skipped):
@@ -254,6 +269,7 @@ class Machine(RuleBasedStateMachine):
         return max((each for each in self.now.releases if each < edition), default=None)
 
     def resolve(self, edition):
+        self.dismissed |= {folder for each, folder in self.in_quarantine if each == edition}
         self.in_quarantine = {each for each in self.in_quarantine if each[0] != edition}
 
     def expect(self, after, outcomes, is_revision=True):
@@ -265,11 +281,6 @@ class Machine(RuleBasedStateMachine):
         self.checkpoints.append(after)
         if not is_revision:
             return
-        for edition in before.releases | after.releases:
-            old, new = (
-                {(row["id"], hash_of(row)) for row in known.history.get(edition, [])} for known in (before, after)
-            )
-            self.touched.append((edition, {key for key, _ in old ^ new}))
         if self.compares_views:
             self.check_impact(before, after, impact(self.ledger, outcomes))
 

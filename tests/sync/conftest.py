@@ -36,10 +36,6 @@ def obey():
         commands = [words for words in commands if not verbs or words[0] in verbs]
         assert commands, result.err
         for words in commands:
-            if words[-2] == ">":
-                with open(words[-1], "w") as file:
-                    file.write(run(*words[:-2]).out)
-            else:
-                run(*words)
+            run(*words)
 
     return run_printed

@@ -215,7 +215,7 @@ def test_a_release_that_never_completes_is_passed_by_one_decision(github, publis
     obey(cron(expect=3))
     publish(4)
     github.upload(second)
-    assert "recorded gap" in cron().err
+    assert "in a recorded gap, which `backfill` takes by URL: 2026-09-02." in run("sync", LEDGER, "--pin-new").out
     assert (editions(), len(Ledger(LEDGER).state().gaps)) == ([1, 3, 4], 1)
 
 
@@ -320,6 +320,26 @@ def test_a_quarantine_that_needs_two_decisions_names_both(github, publish, make,
     assert editions() == [1, 3]
 
 
+def test_a_reason_left_in_the_schedule_covers_one_change(github, publish, make, obey):
+    publish(1)
+    github.upload(make(2, extra="x"))
+    publish(3)
+    for _ in range(2):
+        result = cron("--accept-schema", "WHY", "--accept-gap", "we start here", expect=1)
+        assert (editions(), pending(result)) == ([1, 2], {3: "schema"})
+        assert "covers the change in 2026-09-02" in result.err
+    obey(result)
+    assert (editions(), [*Ledger(LEDGER).state().gaps]) == ([1, 2, 3], [day(1)])
+
+
+def test_a_release_from_the_future_is_not_loaded_and_holds_up_nothing(github, publish, publisher):
+    github.upload(publisher.publish("2962-09-02", award("X")))
+    for number in (1, 2):
+        publish(number)
+        assert "is in the future" in cron(expect=1).err
+    assert [*Ledger(LEDGER).state().releases] == [day(1), day(2)]
+
+
 def test_a_missing_edition_that_turns_up_frees_the_quarantined_one(github, storage, publish, make):
     publish(1)
     second = make(2)
@@ -361,7 +381,9 @@ def test_starting_in_mid_stream_takes_one_decision(storage, publish, obey):
     publish(*range(1, 6))
     obey(cron("--since", day(4), expect=1))
     publish(6)
-    cron()
+    result = cron()
+    assert (result.err, result.json["forgone"]) == ("", [day(1), day(2), day(3)])
+    assert run("sync", LEDGER) == (0, "Nothing new. The newest edition is 2026-09-06.\n", "")
     publish(7)
     cron("--since", day(4))
     assert (editions(), len(Ledger(LEDGER).state().gaps)) == ([4, 5, 6, 7], 1)

@@ -27,7 +27,8 @@ def site(monkeypatch):
     """It is 1 September, and a download holds four rows."""
     with Downloads() as server:
         server.cap = 4
-        monkeypatch.setattr("ledger.sync.usaspending.now", lambda: server.now)
+        for module in ("sync.api", "sync.usaspending", "writing.loading"):
+            monkeypatch.setattr(f"ledger.{module}.now", lambda: server.now)
         Path("feed.toml").write_text(server.feed())
         run("init", LEDGER, "--feed", "feed.toml")
         yield server
@@ -261,7 +262,7 @@ def test_no_day_is_skipped_after_a_crash_between_parts(site, crash_at, days_late
 
 def test_a_counted_download_of_exactly_the_cap_is_whole(site):
     site.load_data(*awards(1, "AAAA"))
-    assert "count agrees" in cron().out
+    assert "truncated" not in cron().out
     assert [each.rows for each in releases()] == [4]
 
 

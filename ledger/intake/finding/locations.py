@@ -71,7 +71,8 @@ class Location(ABC):
         except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
             raise Refused(f"{self} is missing: there is no such file.") from error
         except Exception as error:  # remote filesystems raise their clients' own errors
-            raise Unavailable(f"Could not read {self}: {getattr(error, 'strerror', None) or error}.") from error
+            reason = shown(str(getattr(error, "strerror", None) or error))
+            raise Unavailable(f"Could not read {self}: {reason}.") from error
 
 
 class LocalLocation(Location):

@@ -1,5 +1,6 @@
 """Pins: what each manifest must be, recorded apart from its release."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -8,9 +9,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from ledger.errors import Refused, Unavailable
+from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.model.events import Trust
 from ledger.storage.store import sha256
+from ledger.storage.urls import Url
 
 
 class Pin(Struct, frozen=True):
@@ -33,12 +35,18 @@ def pin_of(tag: str, manifest: bytes) -> Pin:
     return Pin(tag, len(manifest), sha256(manifest))
 
 
+def pins_path(pins: Url) -> Path:
+    if re.match(r"[\w:]{2,}:/", str(pins)):
+        raise WrongUsage("`pins=` takes a local file, not a URL.")
+    return Path(pins)
+
+
 def read_pins(path: Path) -> dict[Pin, Trust]:
     """A pin made on first sight stays so, until someone pins the same bytes."""
     try:
         pins = msgspec.convert(tomllib.loads(path.read_text(encoding="utf-8-sig")), _PinsFile).release
     except FileNotFoundError:
-        raise Refused(f"The pins file {path} does not exist. `award-ledger pin` creates it.") from None
+        raise Refused(f"The pins file {path} does not exist. `pin` creates it.") from None
     except (ValueError, IsADirectoryError, msgspec.ValidationError) as error:
         raise Refused(
             f"The pins file {path} is not valid: {error}. It is UTF-8 TOML: [[release]] "

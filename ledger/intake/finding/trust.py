@@ -1,33 +1,35 @@
 """The first check of all: whether a manifest matches a pin."""
 
-import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from ledger.errors import Refused
+from ledger.errors import WHY, Call, Refused, Remedy
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.pins import Pin, read_pins
 from ledger.log.state import State
 from ledger.model.events import Trust
+from ledger.model.feeds.feed import Feed
+from ledger.rules.request import Request
 
 
 class Truster:
     """Knows the pins of a file, and those of the releases that the log has accepted."""
 
-    def __init__(self, state: State, pins_file: Path | None, ledger: str, *, pin_new: bool = False) -> None:
+    def __init__(self, state: State, request: Request, ledger: str, *, pin_new: bool = False) -> None:
         """With `pin_new`, a tag that has never had other bytes is trusted on first sight."""
-        self._feed = state.feed
-        self._pins_file = pins_file
+        self._state = state
+        self._request = request
         self._ledger = ledger
         self._pin_new = pin_new
-        self.pins_option = ["--pins", str(pins_file or "pins.toml")]
         self._pins: dict[Pin, Trust] = {
             Pin(release.tag, file.bytes, file.sha256): release.trust
             for release in (load.event.release for load in state.loads.values())
             for file in release.files
             if file.role == "manifest" and release.tag
         }
+        pins_file = request.pins
         self.in_file = read_pins(pins_file) if pins_file and (pins_file.exists() or not pin_new) else {}
         self._pins |= {pin: trust for pin, trust in self.in_file.items() if self._pins.get(pin) != "pinned"}
         quarantined = (
@@ -41,18 +43,18 @@ class Truster:
     def __call__(self, found: Pin, folder: Location) -> Trust:
         if trust := self.trust_in(found):
             return trust
-        pin = self.pin_command([folder])
-        if self.has_changed(found):
-            replace = shlex.join(["award-ledger", "replace", self._ledger, str(folder), *self.pins_option])
+        request = self._request
+        if not self.has_changed(found):
+            why = f"{request.pins} has no pin for the tag {found.tag}" if request.pins else "no `pins=FILE` was given"
+            advice = "If you trust this copy, pin it (`pin` also takes a whole folder of releases)"
             raise Refused(
-                f"The manifest of {folder} does not match its pin: {self.difference(found)}. "
-                f"This release was not stored.\nFetch it again. If the publisher has reissued {found.tag}, pin it, "
-                f"and replace the edition if it is loaded:\n{pin}\n  {replace} --reason WHY"
+                f"{folder} is not pinned: {why}. This release was not stored.", self.pinning(advice, [folder], request)
             )
-        why = f"{self._pins_file} has no pin for the tag {found.tag}" if self._pins_file else "no --pins FILE was given"
+        if any(release.tag == found.tag for release in self._state.releases.values()):
+            request = replace(request, action="replace", reason=request.reason or WHY)
         raise Refused(
-            f"{folder} is not pinned: {why}. This release was not stored.\n"
-            f"If you trust this copy, pin it (`pin` also takes a whole folder of releases):\n{pin}"
+            f"The manifest of {folder} does not match its pin: {self.difference(found)}. This release was not stored.",
+            self.pinning(f"Fetch it again. If the publisher has reissued {found.tag}, pin it", [folder], request),
         )
 
     def trust_in(self, found: Pin) -> Trust | None:
@@ -68,10 +70,13 @@ class Truster:
             f"where {earlier.bytes:,} bytes and {earlier.sha256} are pinned"
         )
 
-    def pin_command(self, folders: Iterable[Location]) -> str:
-        """Indented, for a message. `pin` has no ledger to tell it a manifest's name."""
-        command = f"  {shlex.join(['award-ledger', 'pin', *map(str, folders), *self.pins_option])}"
-        if self._feed.manifest and self._feed.manifest.file != "manifest.json":
-            show = f"  award-ledger feed show {shlex.quote(self._ledger)} > ledger-feed.toml"
-            return f"{show}\n{command} --feed ledger-feed.toml"
-        return command
+    def pinning(self, advice: str, folders: Sequence[Location], then: Request) -> Remedy:
+        return pinning(advice, self._ledger, self._state.feed, folders, then)
+
+
+def pinning(advice: str, ledger: str, feed: Feed, folders: Sequence[Location], then: Request) -> Remedy:
+    """Pin some releases, and then make a request with those pins."""
+    releases, pins = [*map(str, folders)], then.pins or Path("pins.toml")
+    has_own_name = feed.manifest and feed.manifest.file != "manifest.json"
+    pin = Call("pin", None, releases, {"pins": pins, "feed": has_own_name and ledger})
+    return Remedy(advice, [pin, replace(then, pins=pins).call(ledger, releases)])

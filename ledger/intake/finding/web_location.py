@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 from ledger.errors import WrongUsage
 from ledger.intake.finding.locations import Location
 from ledger.model import limits
-from ledger.storage.urls import shown
+from ledger.storage.urls import require_usable_credentials, shown
 from ledger.web import Web
 
 
@@ -20,6 +20,7 @@ class WebLocation(Location):
     is_listable = False
 
     def __init__(self, url: str, web: Web | None = None, sizes: Mapping[str, int] | None = None) -> None:
+        require_usable_credentials(url)
         try:
             self._url = urlsplit(url)
         except ValueError:
