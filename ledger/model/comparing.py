@@ -1,0 +1,29 @@
+"""When two observations of an award say the same, although their releases have different headers."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ledger.model.columns import fold
+from ledger.model.content_hash import normalised
+from ledger.model.events import Release
+from ledger.model.feeds.feed import Feed
+
+
+def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...] | None:
+    """The folded names of the columns in which a difference is an update. None if the two hashes settle it.
+
+    Under one recipe, equal hashes always mean unchanged.
+    """
+    if old.recipe is None or new.recipe is None:
+        return None
+    columns = {*old.recipe.columns} - feed.bookkeeping_columns
+    if old.recipe == new.recipe:
+        return None if len(columns) == len(old.recipe.columns) else tuple(sorted(columns))
+    # A release of format 1 may lack a column of its recipe.
+    return tuple(sorted(columns.intersection(new.recipe.columns, map(fold, old.header), map(fold, new.header))))
+
+
+def differ(old: pa.Array, new: pa.Array, column: str, feed: Feed) -> pa.Array:
+    """Row by row, whether two texts of a column differ by more than the content hash would overlook."""
+    meanings = (pc.replace_substring_regex(normalised(side, column, feed), "\r\n?", "\n") for side in (old, new))
+    return pc.not_equal(*(pc.fill_null(side, "") for side in meanings))
