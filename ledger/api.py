@@ -10,7 +10,7 @@ from ledger.context import Context
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery, Undeliverable
-from ledger.intake.finding.locations import Location, locate
+from ledger.intake.finding.locations import LocalLocation, Location, RemoteLocation
 from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
 from ledger.intake.finding.trust import Truster
 from ledger.log.entry import Entry
@@ -28,7 +28,7 @@ from ledger.storage.cache import Cache
 from ledger.storage.opening import open_store
 from ledger.storage.rehearsal import Rehearsal
 from ledger.storage.store import Store
-from ledger.storage.urls import Url, shown
+from ledger.storage.urls import Url, filesystem, local_path, shown
 from ledger.verification.verify import Verification, verify
 from ledger.writing.loading import Loader
 from ledger.writing.writer import revise, writing
@@ -226,6 +226,19 @@ def pin(
     found = [pin_of(folder.name, folder.child(manifest).read(limits.MANIFEST_BYTES)) for folder in folders]
     new = add_pins(pins_path(pins), found)
     return {each: each in new for each in found}
+
+
+def locate(url: Url | Location, options: Mapping[str, Any] | None = None) -> Location:
+    """Where a path or a URL leads."""
+    if isinstance(url, Location):
+        return url
+    if path := local_path(url):
+        return LocalLocation(path)
+    if str(url).lower().startswith(("https://", "http://")):
+        from ledger.web.location import WebLocation  # httpx is slow to import
+
+        return WebLocation(str(url))
+    return RemoteLocation(*filesystem(str(url), options or {}))
 
 
 def is_ledger(name: Feed | str | Path) -> bool:

@@ -8,7 +8,7 @@ from ledger import Ledger, errors
 from ledger.errors import Call, Damaged, LedgerError, Quarantined, Refused, Remedy, Unavailable, gathered
 from ledger.faults import Unfit
 from ledger.storage.urls import shown
-from ledger.web import Again, Declined
+from ledger.web.client import Again, Declined
 from projections.cli.remedies import error_text
 from tests.support.releases import PLAIN
 

@@ -18,7 +18,7 @@ from ledger.transactions import download as downloads
 from ledger.transactions import endpoint, retrieving
 from ledger.transactions.rederiving import rederive_transactions
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
-from ledger.web import skipping_waits
+from ledger.web.client import skipping_waits
 from projections import reconciliation, timeline
 from projections.engine import fields
 from projections.engine.scan import OUR_COLUMNS

@@ -5,10 +5,10 @@ from decimal import Decimal
 
 import pytest
 
-from ledger import web
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.observer import Observer
-from ledger.web import Declined, Web
+from ledger.web import client as web
+from ledger.web.client import Declined, Web
 from tests.support.loopback import Answer, Server, cut, cut_silently, dropped, redirect, status
 
 NOON = "Tue, 01 Sep 2026 12:00:00 GMT"  # 1788264000

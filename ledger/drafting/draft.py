@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
+from ledger.api import locate
 from ledger.drafting.columns import Columns, distinct, draft_roles, draft_suppliers, label_of, label_words
 from ledger.drafting.files import draft_files, name_pattern
 from ledger.drafting.findings import Finding, quoted, quoted_list, render
@@ -17,7 +18,7 @@ from ledger.drafting.samples import Sample
 from ledger.drafting.values import built_in, draft_groups, draft_values
 from ledger.drafting.vocabulary import GENERATED_ID, plain
 from ledger.errors import Unavailable, counted
-from ledger.intake.finding.locations import Location, locate
+from ledger.intake.finding.locations import Location
 from ledger.model.feeds.feed import LABELS
 from ledger.storage.urls import Url
 

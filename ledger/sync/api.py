@@ -13,7 +13,7 @@ from ledger.sync.freshness import future_error
 from ledger.sync.github import GitHubSync
 from ledger.sync.run import Report, Run
 from ledger.sync.usaspending import UsaSpendingSync
-from ledger.web import Web
+from ledger.web.client import Web
 
 
 def sync(

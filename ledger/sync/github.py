@@ -23,7 +23,7 @@ from ledger.rules import acceptance
 from ledger.sync.kept import KeptLocation
 from ledger.sync.offers import Incomplete, Offer, offers
 from ledger.sync.run import Pending, Run
-from ledger.web import Declined
+from ledger.web.client import Declined
 
 _PINS_A_COMMAND = 10
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ledger.errors import Refused, Unavailable
 from ledger.model.feeds.feed import GitHub
 from ledger.storage.urls import shown
-from ledger.web import Declined, Web
+from ledger.web.client import Declined, Web
 
 PAGES = 100  # of 100 releases: GitHub lists no more
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}

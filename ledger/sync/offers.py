@@ -7,14 +7,14 @@ from ledger.errors import Refused, Unavailable, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery, release_id
 from ledger.intake.finding.pins import Pin, pin_of
-from ledger.intake.finding.web_location import WebLocation
 from ledger.model import limits
 from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import NamePattern
 from ledger.sync.github_api import Published, folder_url, list_releases
 from ledger.sync.run import Run
-from ledger.web import Web
+from ledger.web.client import Web
+from ledger.web.location import WebLocation
 
 
 class Incomplete(Unavailable):

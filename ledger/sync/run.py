@@ -8,7 +8,7 @@ from ledger.errors import Call, LedgerError, Refused, Remedy, gathered
 from ledger.intake.finding.delivery import Delivery
 from ledger.log.state import State
 from ledger.rules.request import Request
-from ledger.web import Web
+from ledger.web.client import Web
 from ledger.writing.remedies import new_reason
 
 

@@ -16,7 +16,6 @@ from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted
 from ledger.intake.finding import archives, discovery
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
-from ledger.intake.finding.web_location import WebLocation
 from ledger.model.editions import day_after, edition_at, now, parse_moment
 from ledger.model.events import Window
 from ledger.model.feeds.feed import Feed, UsaSpending
@@ -27,6 +26,7 @@ from ledger.sync.kept import KeptLocation
 from ledger.sync.run import Pending, Run
 from ledger.sync.usaspending_api import Count, Downloads, Job, Selection
 from ledger.sync.windows import Ask
+from ledger.web.location import WebLocation
 from ledger.writing.notes import span
 from ledger.writing.remedies import WAIVABLE
 

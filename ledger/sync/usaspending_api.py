@@ -10,7 +10,7 @@ from ledger.errors import Refused, Unavailable, listed
 from ledger.faults import clipped
 from ledger.model.feeds.feed import UsaSpending
 from ledger.sync.windows import stretches
-from ledger.web import Again, Declined, Web
+from ledger.web.client import Again, Declined, Web
 from ledger.writing.notes import span
 
 JOB_TIME = 3600  # seconds. The next run meets the same job, so giving up loses nothing

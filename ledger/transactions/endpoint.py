@@ -12,7 +12,7 @@ from msgspec import Meta, Raw, Struct
 
 from ledger.errors import Unavailable
 from ledger.transactions.staging import SCHEMA
-from ledger.web import Declined, Web
+from ledger.web.client import Declined, Web
 
 PAGE_ROWS = 5_000  # the most that it gives; its default is 10
 PAGES = 20  # of one award

@@ -11,11 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from ledger.api import Ledger
+from ledger.api import Ledger, locate
 from ledger.context import Context
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.faults import clipped
-from ledger.intake.finding.locations import locate
 from ledger.intake.finding.spool import Copy, Spool
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
@@ -29,7 +28,7 @@ from ledger.transactions.endpoint import Endpoint, actions_in
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.transactions.staging import Staging
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
-from ledger.web import Web
+from ledger.web.client import Web
 from ledger.writing.writer import writing
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before

@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from ledger.web import skipping_waits
+from ledger.web.client import skipping_waits
 from tests.support.command import run
 from tests.support.github import GitHub, Storage
 

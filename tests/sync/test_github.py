@@ -8,7 +8,7 @@ from ledger.api import Ledger
 from ledger.errors import Refused
 from ledger.model.feeds.feed import feed_text
 from ledger.sync.api import sync
-from ledger.web import ATTEMPTS
+from ledger.web.client import ATTEMPTS
 from tests.support.command import all_views, files_in, run
 from tests.support.github import SIGNATURE
 from tests.support.loopback import Answer, cut, cut_silently, dropped, status

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ledger.api import Ledger
-from ledger.web import ATTEMPTS
+from ledger.web.client import ATTEMPTS
 from tests.support.command import files_in, run
 from tests.support.loopback import Server, cut, cut_silently
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, to_csv

@@ -6,7 +6,7 @@ import pytest
 from ledger.api import Ledger
 from ledger.log.history import uncovered_days
 from ledger.model.editions import day_after
-from ledger.web import ATTEMPTS
+from ledger.web.client import ATTEMPTS
 from tests.support.command import files_in, query, run
 from tests.support.downloads import HEADER, Downloads
 from tests.support.loopback import Answer, cut, dropped, status

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ledger.errors import LedgerError, Refused, Unavailable
-from ledger.storage.urls import Url, filesystem, local_path, shown
+from ledger.storage.urls import shown
 
 
 class Location(ABC):
@@ -130,15 +130,3 @@ class RemoteLocation(Location):
     def _open(self) -> IO[bytes]:
         file: IO[bytes] = self._fs.open(self._path, "rb")
         return file
-
-
-def locate(url: Url | Location, options: Mapping[str, Any] | None = None) -> Location:
-    if isinstance(url, Location):
-        return url
-    if path := local_path(url):
-        return LocalLocation(path)
-    if str(url).lower().startswith(("https://", "http://")):
-        from ledger.intake.finding.web_location import WebLocation  # httpx is slow to import
-
-        return WebLocation(str(url))
-    return RemoteLocation(*filesystem(str(url), options or {}))

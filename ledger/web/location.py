@@ -11,7 +11,7 @@ from ledger.errors import WrongUsage
 from ledger.intake.finding.locations import Location
 from ledger.model import limits
 from ledger.storage.urls import require_usable_credentials, shown
-from ledger.web import Web
+from ledger.web.client import Web
 
 
 class WebLocation(Location):
