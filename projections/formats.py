@@ -16,11 +16,14 @@ import pyarrow.parquet as pq
 
 from ledger.errors import Unavailable, WrongUsage
 from ledger.model.amounts import matches
+from ledger.storage.apart import require_apart
 
 Format = Literal["csv", "json", "parquet"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 Writer = Callable[[pa.RecordBatch], None]
 
+_BATCH_ROWS = 122_880
+_ROWS_AT_ONCE = 1024  # as Python objects
 _BATCH_CELLS = 2_000_000
 _FORMULA = r"^(\s*[=+\-@]|[\t\r\n])"
 _NUMBER = r"[+-]?[0-9]+(\.[0-9]+)?"
@@ -35,48 +38,50 @@ def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) ->
     """Returns the number of rows."""
     schema, batches = batches_of(relation)
     rows = 0
-    with {"csv": csv_writer, "json": _json, "parquet": _parquet}[format](file, schema) as write_batch:
+    writers = {"csv": csv_writer, "json": _json, "parquet": _parquet}
+    with writers[format](file, schema) as write_batch:
         for batch in batches:
             write_batch(batch)
             rows += len(batch)
     return rows
 
 
-def batches_of(relation: duckdb.DuckDBPyRelation) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+def batches_of(
+    relation: duckdb.DuckDBPyRelation, most: int = _BATCH_ROWS
+) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """With distinct column names, and in batches whose size suits the width."""
     names: list[str] = []
     for name in relation.columns:
         while name in names:
             name += "_1"
         names.append(name)
-    reader = relation.to_arrow_reader(min(122_880, _BATCH_CELLS // len(names)))
+    reader = relation.to_arrow_reader(min(most, _BATCH_CELLS // len(names)))
     schema = pa.schema([field.with_name(name) for field, name in zip(reader.schema, names, strict=True)])
     return schema, (batch.rename_columns(names) for batch in _checked(reader))
 
 
-def first_rows(relation: duckdb.DuckDBPyRelation, most: int) -> list[tuple[object, ...]]:
-    rows: list[tuple[object, ...]] = []
-    for batch in batches_of(relation)[1]:
-        rows += [tuple(row.values()) for row in _readable(batch.slice(0, most - len(rows))).to_pylist()]
-        if len(rows) == most:
-            break
-    return rows
+def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
+    _, batches = batches_of(relation, _ROWS_AT_ONCE)
+    for batch in batches:
+        yield from (tuple(row.values()) for row in _readable(batch).to_pylist())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all."""
+    require_apart(path)
     if path.is_dir() or not path.parent.is_dir():
         raise WrongUsage(f"Cannot write {path}: it must be a file in a folder that exists.")
     if path.exists() and not path.is_file():  # such as /dev/stdout
         with path.open("wb") as file:
             yield file
         return
-    temporary = path.with_name(f".{secrets.token_hex(8)}.tmp")
+    destination = path.resolve()  # a link stays a link
+    temporary = destination.with_name(f".{secrets.token_hex(8)}.tmp")
     try:
         with temporary.open("wb") as file:
             yield file
-        temporary.replace(path)
+        temporary.replace(destination)
     except OSError as error:
         raise Unavailable(f"Could not write {path}: {error.strerror or error}.") from error
     finally:
@@ -88,8 +93,12 @@ def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     try:
         yield from reader
     except (OSError, pa.ArrowException) as error:
-        kinds = {"Out of Memory": duckdb.OutOfMemoryException, "IO Error": duckdb.IOException}
-        raise next((kind for text, kind in kinds.items() if text in str(error)), duckdb.Error)(str(error)) from error
+        message = str(error)
+        if "Out of Memory" in message:
+            raise duckdb.OutOfMemoryException(message) from error
+        if "IO Error" in message:
+            raise duckdb.IOException(message) from error
+        raise duckdb.Error(message) from error
 
 
 def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
@@ -134,7 +143,8 @@ def csv_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
     def for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
         return pa.RecordBatch.from_arrays([*map(_cells, _readable(batch).columns)], names)
 
-    with pyarrow.csv.CSVWriter(file, for_spreadsheets(pa.RecordBatch.from_pylist([], schema)).schema) as writer:
+    empty = for_spreadsheets(pa.RecordBatch.from_pylist([], schema))
+    with pyarrow.csv.CSVWriter(file, empty.schema) as writer:
         yield lambda batch: writer.write_batch(for_spreadsheets(batch))
 
 

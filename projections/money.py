@@ -6,4 +6,7 @@ from decimal import Decimal
 def money(amount: Decimal | None, *, signed: bool = False) -> str:
     if amount is None:
         return "none"
-    return f"{'-' if amount < 0 else '+' if signed and amount else ''}${amount.copy_abs():,.2f}"
+    if amount < 0:
+        return f"-${amount.copy_abs():,.2f}"
+    sign = "+" if signed and amount else ""
+    return f"{sign}${amount.copy_abs():,.2f}"

@@ -53,7 +53,18 @@ def test_sigterm_leaves_no_staged_release(ledger, tmp_path, monkeypatch):
     assert not [*(tmp_path / "scratch").iterdir()]
 
 
-@pytest.mark.parametrize(("error", "code"), [(KeyError("typo"), 4), (OSError(errno.EIO, "typo"), 3)])
+def test_an_export_that_is_stopped_leaves_nothing_staged_once_it_can_clean_up(ledger, tmp_path):
+    run("append", ledger, tmp_path / "in")
+    pack = tmp_path / "pack"
+    for name, code, left in (("SIGTERM", 3, 0), ("SIGKILL", -9, 1)):
+        stop = signalling(name, "projections.evidence.pack", "by_award")
+        assert subprocess.run(command("export", ledger, pack, before=stop), capture_output=True).returncode == code
+        assert len([*pack.iterdir()]) == left
+    run("export", ledger, pack)
+    assert not [*pack.glob(".*")]
+
+
+@pytest.mark.parametrize(("error", "code"), [(KeyError("typo"), 70), (OSError(errno.EIO, "typo"), 3)])
 def test_only_what_may_pass_tells_a_scheduler_to_retry(ledger, tmp_path, monkeypatch, error, code):
     def failing(*_, **__):
         raise error

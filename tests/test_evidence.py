@@ -5,6 +5,7 @@ import hashlib
 import json
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -13,7 +14,9 @@ from projections.evidence import pack, sorting
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.published import Reader, article_ledger, small_ledger
-from tests.support.releases import PLAIN, award
+from tests.support.releases import PLAIN, award, plain_file
+
+FROZEN = Path(__file__).parent / "frozen"
 
 
 @pytest.fixture
@@ -105,7 +108,7 @@ def test_awards_are_in_order_however_many_buckets_they_are_sorted_in(tmp_path, m
     run("export", ledger, tmp_path / "pack")
     assert table(tmp_path / "pack", "latest_observed", "award_id") == [(each,) for each in sorted(ids)]
     monkeypatch.setattr(sorting, "BUCKET_CELLS", 120)
-    assert "byte for byte" in run("export", ledger, tmp_path / "pack").out
+    assert "Nothing changed" in run("export", ledger, tmp_path / "pack").out
 
 
 def test_a_formula_is_escaped(ledger, tmp_path):
@@ -130,6 +133,32 @@ def test_evidence_is_never_overwritten(exported, ledger, tmp_path):
     (tmp_path / "mine" / "review_rows.csv").write_text("my notes")
     assert "other content" in run("export", ledger, tmp_path / "mine", expect=1).err
     assert files_in(tmp_path / "mine") == {"review_rows.csv": b"my notes"}
+
+
+def test_a_pack_with_older_tables_verifies_and_is_restored_where_its_bytes_can_be_made(tmp_path):
+    ledger = FROZEN / "format-1" / "plain"
+    folder = shutil.copytree(FROZEN / "outputs-1" / "pack", tmp_path / "pack")
+    before = files_in(folder)
+    run("verify", folder, "--against", ledger)
+    assert "Nothing changed" in run("export", ledger, folder).out
+    (folder / "review_rows.csv").unlink()
+    run("export", ledger, folder)
+    assert files_in(folder) == before
+    (folder / "release_checks.csv").unlink()
+    assert "writes it differently" in run("export", ledger, folder, expect=1).err
+
+
+def test_an_accepted_truncation_is_in_the_receipts_and_the_release_checks(tmp_path):
+    ledger, reason = tmp_path / "ledger", "it's all there is"
+    (tmp_path / "feed.toml").write_text(PLAIN.read_text().replace("[files]", "[files]\ntruncated_at = 2"))
+    run("init", ledger, "--feed", tmp_path / "feed.toml")
+    run("append", ledger, plain_file(tmp_path, "2026-01-01", [award("A")]))
+    run("append", ledger, plain_file(tmp_path, "2026-01-02", [award("A"), award("B")]), "--accept-truncated", reason)
+    run("export", ledger, tmp_path / "pack")
+    assert table(tmp_path / "pack", "release_checks", "truncation_reason") == [("",), (reason,)]
+    published = Reader(ledger / "published").json(run("publish", ledger, "--json").json["receipt"])
+    for each in (receipt(tmp_path / "pack"), published):
+        assert [release["truncation_reason"] for release in each["evidence"]["inputs"]] == [None, reason]
 
 
 def test_a_pack_goes_to_a_local_folder_outside_the_ledger(ledger, tmp_path, s3):

@@ -17,8 +17,8 @@ from pyiceberg.catalog import load_catalog
 from ledger.errors import Refused, Unavailable, WrongUsage
 from projections.publishing.iceberg import publish_iceberg
 from projections.views import Views
-from tests.support.command import run
-from tests.support.published import article_ledger, by_text, small_ledger
+from tests.support.command import files_in, run
+from tests.support.published import article_ledger, by_text, own_view, public_rows, small_ledger
 from tests.support.releases import award, plain_file
 
 
@@ -66,7 +66,7 @@ def publish(ledger, catalog, name="latest_observed", **point):
 def assert_equals_view(catalog, ledger, name="latest_observed", snapshot_id=None, **point):
     found = catalog.load_table(f"awards.{name}").scan(snapshot_id=snapshot_id).to_arrow()
     with Views(ledger, **point) as views:
-        assert by_text(found.to_pylist()) == by_text(views.table(name).to_pylist())
+        assert by_text(found.to_pylist()) == public_rows(views, name)
 
 
 def checkpoints(catalog):
@@ -93,6 +93,41 @@ def test_every_view_becomes_a_table(ledger, sqlite):
         publish_iceberg(views, "awards", catalog=sqlite, names=views.names)
         for name in views.names:
             assert_equals_view(sqlite, ledger, name)
+
+
+def test_the_ledgers_other_tables_come_along_until_they_are_dropped(ledger, catalog):
+    publish(ledger, catalog, checkpoint=1)
+    catalog.create_table("awards.releases", pa.schema({"mine": pa.int64()}))
+    publish(ledger, catalog, "suppliers")
+    assert_equals_view(catalog, ledger)
+    with Views(ledger) as views:
+        for expected in (["unchanged", "dropped"], ["unchanged"]):
+            drop = ["latest_observed", "releases"]
+            results = publish_iceberg(views, "awards", catalog=catalog, names=["suppliers"], drop=drop)
+            assert [each.status for each in results] == expected
+    assert sorted(name for _, name in catalog.list_tables("awards")) == ["releases", "suppliers"]
+
+
+def test_a_raised_version_replaces_the_rows_at_the_same_checkpoint(ledger, sqlite):
+    def published(version, value):
+        with Views(ledger, projectors=[own_view(version, f"SELECT {value} AS answer, 0 AS other")]) as views:
+            (result,) = publish_iceberg(views, "awards", catalog=sqlite, names=["own"])
+        return result.status, sqlite.load_table("awards.own").scan().to_arrow()["answer"].to_pylist()
+
+    assert published(1, 1) == ("published", [1])
+    assert published(2, 2) == ("published", [2])
+    assert published(2, 2) == published(1, 1) == ("unchanged", [2])
+    assert published(3, "'another type'") == ("published", ["another type"])
+    sqlite.load_table("awards.own").transaction().remove_properties("award-ledger.view-version").commit_transaction()
+    assert published(3, "'unrecorded'") == ("published", ["unrecorded"])
+
+
+def test_no_table_is_put_among_a_ledgers_own_objects(ledger, tmp_path):
+    before = files_in(ledger)
+    settings = sqlite_settings(tmp_path) | {"warehouse": f"file://{ledger}/log"}
+    with load_catalog("tests", **settings) as catalog, pytest.raises(WrongUsage, match="its own objects"):
+        publish(ledger, catalog)
+    assert files_in(ledger) == before
 
 
 def test_new_columns_arrive_with_their_rows_and_stay_as_null_when_withdrawn(ledger, catalog, tmp_path):

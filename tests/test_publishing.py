@@ -20,10 +20,11 @@ from ledger.storage.opening import open_store
 from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.command import files_in, run
-from tests.support.published import Reader, article_ledger, by_text, small_ledger
+from tests.support.published import Reader, article_ledger, by_text, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download
 
+FROZEN = Path(__file__).parent / "frozen"
 DOCS = Path(__file__).parent.parent / "docs" / "publishing.md"
 
 
@@ -62,7 +63,7 @@ def test_every_view_is_published_with_its_rows_and_types(url, tmp_path):
         for name in views.names:
             found, expected = reader.table(reader.pointer()["views"][name]), views.table(name)
             assert found.column_names == expected.column_names
-            assert by_text(found.to_pylist()) == by_text(expected.to_pylist())
+            assert by_text(found.to_pylist()) == public_rows(views, name)
     assert str(reader.table(reader.pointer()["views"]["suppliers"])["obligated"].type) == "decimal128(38, 2)"
     run("verify", f"{url}/published", "--against", url)
     assert run("verify", url, "--json").json["unreferenced"] == []
@@ -105,8 +106,111 @@ def test_views_added_at_a_checkpoint_leave_the_earlier_ones_as_they_are(ledger):
     reader = Reader(ledger / "published")
     assert [*reader.pointer()["views"]] == ["latest_observed", "suppliers", "releases", "memberships"]
     assert reader.rows("memberships") == ours(ledger, "memberships")
-    run("withdraw", ledger, "2026-01-03", "--reason", "a test")
-    assert "--view memberships" in run("publish", ledger).err
+
+
+def served(target):
+    return {*Reader(target).pointer()["views"]}
+
+
+def test_a_later_checkpoint_brings_along_every_view_that_is_served(ledger):
+    target = ledger / "published"
+    run("publish", ledger, "--checkpoint", 1)
+    run("publish", ledger, "--view", "memberships", "--keep", 1, "--min-age", 0)
+    assert checkpoints(target) == [3]
+    assert served(target) == {"latest_observed", "suppliers", "releases", "memberships"}
+    assert Reader(target).rows() == ours(ledger)
+    shutil.rmtree(target / "publications")
+    run("publish", ledger)
+    assert Reader(target).rows("memberships") == ours(ledger, "memberships")
+    for point in (("--checkpoint", 2), ("--edition", "2026-01-02")):  # which readers do not follow
+        assert [*run("publish", ledger, "--view", "releases", *point, "--json").json["views"]] == ["releases"]
+
+
+@pytest.mark.parametrize("dropped_at", [1, 2])
+def test_a_view_goes_only_when_it_is_dropped_and_stays_gone(ledger, dropped_at):
+    target = ledger / "published"
+    run("publish", ledger, "--checkpoint", 1, "--view", "memberships", "--view", "releases")
+    before, options = files_in(target), ("--checkpoint", dropped_at, "--view", "releases")
+    run("publish", ledger, *options, "--drop", "memberships")
+    assert before.items() <= files_in(target).items()
+    for again in (("--drop", "memberships"), ()):
+        assert run("publish", ledger, *options, *again, "--json").json["status"] == "unchanged"
+    assert served(target) == {"releases"}
+    run("publish", ledger, "--drop", "suppliers")
+    assert served(target) == {"latest_observed", "releases"}
+    run("publish", ledger, "--drop", "suppliers", "--drop", "releases")
+    assert served(target) == {"latest_observed"}
+    run("publish", ledger, "--view", "releases", "--view", "memberships")
+    assert served(target) == {"latest_observed", "releases", "memberships"}
+    assert run("verify", target, "--json").json["unreferenced"] == []
+
+
+def test_a_served_view_whose_projector_is_gone_holds_the_pointer_back_until_it_is_dropped(ledger):
+    with Views(ledger, checkpoint=1, projectors=[own_view(1)]) as views:
+        publish(views, names=["own"])
+    assert "--drop own" in run("publish", ledger, expect=1).err
+    assert served(ledger / "published") == {"own"}
+    for _ in range(2):
+        run("publish", ledger, "--drop", "own")
+    assert served(ledger / "published") == {"latest_observed", "suppliers", "releases"}
+
+
+@pytest.mark.parametrize("moment", ["receipt-", "pointers/"])
+def test_a_view_that_a_rival_adds_at_an_earlier_checkpoint_is_brought_along(ledger, moment):
+    target, rivals = ledger / "published", [["suppliers"]]
+
+    def overtaken(key, write):
+        if moment in key and rivals:
+            with Views(ledger, checkpoint=2) as theirs:
+                publish(theirs, names=rivals.pop())
+        return write()
+
+    with Views(ledger) as views:
+        publish(views, to=hooked(LocalStore(target), overtaken), names=["releases"], keep=1, min_age=timedelta(0))
+    assert Reader(target).rows("suppliers") == ours(ledger, "suppliers")
+
+
+def publish_own(ledger, version, **options):
+    with Views(ledger, projectors=[own_view(version, f"SELECT {version} AS answer")]) as views:
+        return publish(views, **{"names": ["own"]} | options)
+
+
+def test_a_raised_version_is_published_again_and_readers_under_way_keep_their_files(ledger):
+    target = ledger / "published"
+    publish_own(ledger, 1)
+    before = files_in(target)
+    assert publish_own(ledger, 2, names=["releases"]).views["own"].rows == 1
+    assert [publish_own(ledger, version).status for version in (2, 1)] == ["unchanged"] * 2
+    assert Reader(target).rows("own") == [{"answer": 2}]
+    assert before.items() <= files_in(target).items()
+    assert run("verify", target, "--json").json["unreferenced"] == []
+
+
+def test_a_publisher_with_an_older_version_leaves_a_newer_ones_attempt_alone(ledger):
+    def overtaken(key, write):
+        if "receipt-001" in key:
+            publish_own(ledger, 1)
+        return write()
+
+    publish_own(ledger, 2, to=hooked(LocalStore(ledger / "published"), overtaken))
+    assert Reader(ledger / "published").rows("own") == [{"answer": 2}]
+    run("verify", ledger / "published")
+
+
+def test_a_target_from_before_versions_were_recorded_verifies_and_carries_on(tmp_path):
+    ledger = shutil.copytree(FROZEN / "format-1" / "plain", tmp_path / "ledger")
+    target = shutil.copytree(FROZEN / "outputs-1" / "target", tmp_path / "target")
+    run("verify", target, "--against", ledger)
+    before = files_in(target)
+    statuses = [run("publish", ledger, "--to", target, "--json").json["status"] for _ in range(2)]
+    assert statuses == ["published", "unchanged"]
+    assert before.items() <= files_in(target).items()
+    run("verify", target)
+    run("withdraw", ledger, "2026-03-02", "--reason", "a test")
+    run("publish", ledger, "--to", target, "--keep", 1, "--min-age", 0)
+    assert checkpoints(target) == [4]
+    assert Reader(target).rows("award_suppliers") == ours(ledger, "award_suppliers")
+    assert run("verify", target, "--json").json["unreferenced"] == []
 
 
 @pytest.mark.parametrize("lands", [False, True])
@@ -220,11 +324,20 @@ def test_nothing_is_published_among_the_ledgers_own_objects(url, tmp_path, insid
 
 @pytest.mark.parametrize(
     "options",
-    [("--view", "nothing"), ("--min-age", 1), ("--catalog", "c"), ("--iceberg", "n", "--keep", 1), ("--to", "")],
+    [
+        ("--view", "nothing"),
+        ("--min-age", 1),
+        ("--catalog", "c"),
+        ("--iceberg", "n", "--keep", 1),
+        ("--to", ""),
+        ("--drop", "nothing"),
+        ("--view", "releases", "--drop", "releases"),
+        ("--drop", "releases", "--edition", "2026-01-01"),
+    ],
 )
 def test_wrong_usage_writes_nothing(ledger, options):
     run("publish", ledger, *options, expect=2)
-    assert not (ledger / "published").exists()
+    assert {*files_in(ledger / "published")} <= ({"ledger.json"} if "--drop" in options else set())
 
 
 def test_age_counts_from_when_a_publication_was_superseded(ledger):

@@ -59,7 +59,16 @@ def test_a_table_shows_control_codes_and_every_digit(ledger):
     assert "999," * 9 + "999.99" in out
 
 
-def test_a_long_table_says_that_it_is_cut(ledger):
+def test_a_long_table_is_whole_in_a_pipe_or_a_file(ledger, tmp_path):
+    expected = ["range", "-----", *map(str, range(2500))]
+    assert run("query", ledger, "FROM range(2500)").out.split() == expected
+    run("query", ledger, "FROM range(2500)", "--output", tmp_path / "rows.txt")
+    assert (tmp_path / "rows.txt").read_text().split() == expected
+    assert run("query", ledger, "FROM range(0)").out.split() == expected[:2]
+
+
+def test_a_long_table_on_a_terminal_says_that_it_is_cut(ledger, monkeypatch):
+    monkeypatch.setattr(io, "BytesIO", type("Screen", (io.BytesIO,), {"isatty": lambda _: True}))
     result = run("query", ledger, "FROM range(1500)")
     assert (result.out.count("\n"), "first 1,000 rows" in result.err) == (1002, True)
 

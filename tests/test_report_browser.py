@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from ledger.api import Ledger
-from projections.demo.building import build_demo
+from projections.cli.demo import build_demo
 from projections.report.page import write_report
 from projections.views import Views
 from tests.support.releases import PLAIN, award, plain_file

@@ -1,28 +1,60 @@
-"""The demo's tour."""
+"""The demo: a ledger of synthetic releases, and a tour of it."""
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
+
+if TYPE_CHECKING:
+    from ledger.api import Ledger
+    from ledger.observer import Observer
+
+_NOTICE = "SYNTHETIC.txt"
 
 
 def demo(
     folder: Annotated[Path, Argument(metavar="[DIR]", help="A new or empty folder.")] = Path("award-ledger-demo"),
 ) -> None:
     """See what the ledger is for, on synthetic releases."""
+    from projections.cli.demo_releases import EDITIONS
     from projections.cli.running import watching
+    from projections.cli.terminal import say
+
+    say(f"Writing {len(EDITIONS)} synthetic releases to {folder}. Every name and amount in them is invented.\n")
+    with watching() as terminal:
+        ledger = build_demo(folder, terminal)
+    _tour(ledger, folder / "report.html")
+
+
+def build_demo(folder: Path, observer: "Observer | None" = None) -> "Ledger":
+    """Write the releases, pin them and load them. Doing so again changes nothing."""
+    from ledger.api import Ledger, pin
+    from ledger.errors import Refused
+    from ledger.storage.apart import require_apart
+    from projections.cli.demo_releases import write_releases
+
+    require_apart(folder)
+    is_empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
+    if not is_empty and not (folder / _NOTICE).exists():
+        raise Refused(f"{folder} is in use. Give the demo a new or empty folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _NOTICE).write_text("Every award, supplier and amount in this folder is invented.\n")
+    write_releases(folder / "releases")
+    pin(folder / "releases", pins=folder / "pins.toml")
+    ledger = Ledger.init(folder / "ledger", "webtruffle", observer=observer)
+    ledger.append(folder / "releases", pins=folder / "pins.toml")
+    return ledger
+
+
+def _tour(ledger: "Ledger", report: Path) -> None:
+    from projections.cli.demo_releases import EDITIONS, HALVED
     from projections.cli.terminal import say, table_text
-    from projections.demo.building import build_demo
-    from projections.demo.releases import EDITIONS, HALVED
     from projections.money import money
     from projections.report.page import write_report
     from projections.summary import summary
     from projections.views import Views
 
-    say(f"Writing {len(EDITIONS)} synthetic releases to {folder}. Every name and amount in them is invented.\n")
-    with watching() as terminal:
-        ledger = build_demo(folder, terminal)
     # The checkpoint of the last append, so that the tour reads the same after any revision that the user tries.
     with Views(ledger, checkpoint=len(EDITIONS)) as views:
         now = summary(views)
@@ -31,7 +63,7 @@ def demo(
             SELECT field, field_group, count(*) AS updates FROM field_changes
             GROUP BY ALL ORDER BY updates DESC, field LIMIT 4
         """).fetchall()
-        write_report(views, report := folder / "report.html", title="What changed in the demo's synthetic awards")
+        write_report(views, report, title="What changed in the demo's synthetic awards")
     with Views(ledger, checkpoint=len(EDITIONS), edition=EDITIONS[1]) as views:
         then = summary(views)
 

@@ -15,7 +15,7 @@ from projections.cli.remedies import error_text
 class Bug(LedgerError):
     """A fault in the program. Running it again will not help, so a scheduler should tell someone."""
 
-    exit_code = 4
+    exit_code = 70  # EX_SOFTWARE
 
 
 def as_failure(error: BaseException) -> LedgerError:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from projections.publishing.iceberg import IcebergTable
     from projections.publishing.publish import Publication
 
+_REPEATING = ("memberships", "content_states")
+
 
 def publish(
     ledger: options.LedgerUrl,
@@ -19,6 +21,9 @@ def publish(
     view: Annotated[
         list[str] | None,
         Option(metavar="NAME", help="Repeat for several. By default latest_observed, suppliers and releases."),
+    ] = None,
+    drop: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Stop serving this view. All others that are served stay.")
     ] = None,
     keep: Annotated[int | None, Option(metavar="N", min=1, help="Prune all but the newest N publications.")] = None,
     min_age: Annotated[
@@ -33,7 +38,7 @@ def publish(
     """Write views as plain Parquet or Iceberg tables."""
     from ledger.errors import WrongUsage
     from projections.cli.running import reading
-    from projections.cli.terminal import show
+    from projections.cli.terminal import show, warn
     from projections.publishing.pruning import MIN_AGE
     from projections.publishing.publish import publish
 
@@ -45,18 +50,18 @@ def publish(
         raise WrongUsage("--catalog needs --iceberg NAMESPACE.")
     if min_age is not None and not keep:
         raise WrongUsage("--min-age needs --keep N.")
+    names, dropped = view or [], drop or []
     with reading(ledger, **at) as views:
-        result: Publication | list[IcebergTable]
         if iceberg:
             from projections.publishing.iceberg import publish_iceberg
 
-            result = publish_iceberg(views, iceberg, catalog=catalog, names=view or ())
-            text = "\n".join(map(_table_text, result))
+            show(publish_iceberg(views, iceberg, catalog=catalog, names=names, drop=dropped), _tables_text, as_json)
         else:
             age = MIN_AGE if min_age is None else timedelta(hours=min_age)
-            result = publish(views, to=to, names=view or (), keep=keep, min_age=age)
-            text = _publication_text(result)
-    show(result, lambda result: text, as_json)
+            show(publish(views, to=to, names=names, drop=dropped, keep=keep, min_age=age), _publication_text, as_json)
+    for name in _REPEATING:
+        if name in names:
+            warn(f"An award can have several rows in {name}. Tell its readers to take totals from latest_observed.")
 
 
 def export(
@@ -99,10 +104,13 @@ def _publication_text(result: "Publication") -> str:
     )
 
 
-def _table_text(table: "IcebergTable") -> str:
-    if table.status == "unchanged":
-        return f"{table.table} is already at checkpoint {table.checkpoint}. Nothing was written."
-    return f"Published checkpoint {table.checkpoint} to {table.table}, as snapshot {table.snapshot_id}."
+def _tables_text(tables: "list[IcebergTable]") -> str:
+    sentences = {
+        "published": "Published checkpoint {0.checkpoint} to {0.table}, as snapshot {0.snapshot_id}.",
+        "unchanged": "{0.table} is already at checkpoint {0.checkpoint}. Nothing was written.",
+        "dropped": "Dropped {0.table} from the catalog. Its files are still there.",
+    }
+    return "\n".join(sentences[table.status].format(table) for table in tables)
 
 
 def _pack_text(pack: "Pack") -> str:
@@ -114,7 +122,7 @@ def _pack_text(pack: "Pack") -> str:
         [
             f"Exported {point} to {pack.folder}."
             if pack.status == "exported"
-            else f"{pack.folder} already has {point}, byte for byte. Nothing changed.",
+            else f"{pack.folder} already has {point}, and its files match its receipt. Nothing changed.",
             table_text(["file", "rows", "bytes"], [(each.path, each.rows, each.bytes) for each in evidence.outputs]),
             f"All {len(evidence.equations)} equations hold.",
             f"Head: {evidence.head}",

@@ -2,14 +2,18 @@
 
 import sys
 from contextlib import nullcontext
+from itertools import islice
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from projections.cli import options
 
-_TABLE_ROWS = 1000
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
+_PAGE_ROWS = 1000
 
 
 def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
@@ -57,7 +61,7 @@ def query(
     from ledger.errors import WrongUsage, counted
     from projections import formats
     from projections.cli.running import reading
-    from projections.cli.terminal import table_text, warn
+    from projections.cli.terminal import warn
     from projections.engine import sql
 
     implied = "json" if as_json else formats.by_suffix(output)
@@ -70,17 +74,29 @@ def query(
         sql.failing("The query", WrongUsage),
     ):
         relation = views.query(text)
-        if chosen != "table":
-            count = formats.write(relation, chosen, file)
-        else:
-            rows = formats.first_rows(relation, _TABLE_ROWS + 1)
-            count = len(rows[:_TABLE_ROWS])
-            file.write(f"{table_text(relation.columns, rows[:count], grouped=False)}\n".encode())
-            if len(rows) > count:
-                warn(f"A table shows the first {_TABLE_ROWS:,} rows only. For all, use --format csv, json or parquet.")
+        count = _write_table(relation, file) if chosen == "table" else formats.write(relation, chosen, file)
         file.flush()
     if output:
         warn(f"Wrote {counted(count, 'row')} to {output}.")
+
+
+def _write_table(relation: "DuckDBPyRelation", file: IO[bytes]) -> int:
+    """Every row, aligned a page at a time. Only a terminal, where someone sees the notice, gets just the first page."""
+    from projections import formats
+    from projections.cli.terminal import table_text, warn
+
+    rows, count = formats.rows_of(relation), 0
+    while (page := [*islice(rows, _PAGE_ROWS)]) or not count:
+        if count and file.isatty():
+            file.flush()
+            warn(f"These are the first {count:,} rows only. For all, use --output or a pipe.")
+            break
+        header = [] if count else relation.columns
+        file.write(f"{table_text(header, page, grouped=False)}\n".encode())
+        if not page:
+            break
+        count += len(page)
+    return count
 
 
 def diff(

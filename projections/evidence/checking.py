@@ -14,10 +14,9 @@ from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
 from ledger.verification.problems import Problem, noting
-from projections.evidence.receipt import PACK_RECEIPT, Evidence, Output, Receipt
 from projections.publishing import layout
 from projections.publishing.layout import Pointer
-from projections.publishing.lineage import is_in_log
+from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt
 from projections.publishing.target import Contents, Target
 
 Place = Literal["pack", "publication", "target"]
@@ -102,15 +101,17 @@ class _Checker:
 
     def _check_target(self, target: Target) -> None:
         if self._store.read(PACK_RECEIPT) is not None:  # a pack was exported to the same folder
-            files = {key: item for key, item in target.contents("").files.items() if "/" not in key}
-            self._check(Contents("", {key: item for key, item in files.items() if key != layout.OWNER}), PACK_RECEIPT)
+            everything = target.contents("").files
+            packs = {key: item for key, item in everything.items() if "/" not in key and key != layout.OWNER}
+            self._check(Contents("", packs), PACK_RECEIPT)
         self._check_pointers(target)
         for _, contents in target.publications():
             if contents.receipt_key:
                 self._check(contents, contents.receipt_key)
             else:
                 self._unreferenced += [item.key for item in contents.files.values()]
-        if not ({*self._checked} - {PACK_RECEIPT} or self._problems):
+        has_publication = any(key != PACK_RECEIPT for key in self._checked)
+        if not has_publication and not self._problems:
             self._problems.append(Problem(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
 
     def _check_pointers(self, target: Target) -> None:
@@ -119,9 +120,11 @@ class _Checker:
             for item in self._store.list(layout.POINTERS)
             if item.key.endswith(".json") and not layout.POINTER.fullmatch(item.key)
         ]
-        for each in {each.checkpoint: each for each in target.pointers()}.values():  # the highest of each
+        highest_by_checkpoint = {each.checkpoint: each for each in target.pointers()}
+        for each in highest_by_checkpoint.values():
             with noting(self._problems):
-                pointer = target.pointer(each.key)
+                if (pointer := target.pointer(each.key)) is None:
+                    continue
                 folder = layout.publication_folder(each.checkpoint, pointer.edition)
                 key = f"{folder}/{layout.receipt_name(each.number)}"
                 if (data := self._store.read(key)) is None:
@@ -138,7 +141,7 @@ class _Checker:
                     self._check_output(f"{contents.folder}/{output.path}".lstrip("/"), output, contents.files)
                 self._observer.progress("Verifying files", done, len(evidence.outputs))
             self._check_others(contents, evidence)
-            if self._ledger and not is_in_log(self._ledger, evidence.checkpoint, evidence.head):
+            if self._ledger and not self._ledger.has_entry(evidence.checkpoint, evidence.head):
                 raise Damaged(key, f"has a head that is not entry {evidence.checkpoint} of {self._ledger.url}")
 
     def _check_output(self, key: str, output: Output, files: dict[str, Listed]) -> None:
@@ -149,7 +152,8 @@ class _Checker:
         path = self._store.path(key)
         if not path and size > _REMOTE_BYTES:
             raise Refused(f"{key} is over {_REMOTE_BYTES:,} bytes. Copy {self._store.url} to disk, and verify that.")
-        if (file_sha256(path) if path else sha256(self._store.read(key) or b"")) != output.sha256:
+        digest = file_sha256(path) if path else sha256(self._store.read(key) or b"")
+        if digest != output.sha256:
             raise Damaged(key, "does not match its SHA-256")
 
     def _check_others(self, contents: Contents, evidence: Evidence) -> None:

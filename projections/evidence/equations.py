@@ -5,7 +5,7 @@ from typing import Any
 
 from ledger.errors import Refused
 from ledger.model.feeds.feed import MEASURES
-from projections.evidence.receipt import Equation
+from projections.publishing.receipt import Equation
 from projections.views import Views
 
 

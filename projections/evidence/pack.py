@@ -1,6 +1,7 @@
 """Exporting the evidence pack: its tables as CSV, then the receipt."""
 
 from pathlib import Path
+from shutil import rmtree
 from tempfile import TemporaryDirectory
 from typing import Literal
 
@@ -8,20 +9,21 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ledger.errors import Refused, Unavailable, WrongUsage
-from ledger.storage.local import LocalStore
+from ledger.errors import Refused, Unavailable, WrongUsage, listed
+from ledger.storage.apart import require_apart
 from ledger.storage.store import file_sha256
 from ledger.storage.urls import Url, local_path, shown
 from projections import formats
 from projections.evidence.equations import equations
-from projections.evidence.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
 from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
-from projections.publishing.target import require_apart
+from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
 from projections.summary import summary
 from projections.views import Views
 
 REVIEW_LIMIT = 1000
+TABLES_VERSION = 2  # raise it when the same history would give other bytes
+_STAGING = ".exporting-"
 _STATED_ELSEWHERE = {*Evidence.__struct_fields__, "caveats"}
 _CSV_POLICY = "UTF-8. An empty field is NULL. Text that a spreadsheet would run as a formula has ' put before it."
 
@@ -41,39 +43,55 @@ def export(views: Views, folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pa
         raise WrongUsage("The review limit cannot be negative.")
     if path.exists() and not path.is_dir():
         raise WrongUsage(f"{path} is a file. Give a folder for the pack.")
-    store = LocalStore(path)
-    require_apart(store, views.ledger.context.store)
+    require_apart(path)
     evidence = provenance(views)
-    review: dict[str, str | int] = {"review_limit": review_limit, "review_order": REVIEW_ORDER, "csv": _CSV_POLICY}
-    evidence = replace(evidence, policies=evidence.policies | review)
-    earlier = _earlier_receipt(store, evidence)
+    policies: dict[str, str | int] = {
+        "review_limit": review_limit,
+        "review_order": REVIEW_ORDER,
+        "csv": _CSV_POLICY,
+        "tables_version": TABLES_VERSION,
+    }
+    evidence = replace(evidence, policies=evidence.policies | policies)
     try:
+        earlier = _earlier_receipt(path / PACK_RECEIPT, evidence)
         path.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".exporting-", dir=path) as staging:
-            evidence = _stage(views, Path(staging), evidence, review_limit)
-            if earlier and earlier.evidence.outputs != evidence.outputs:
-                raise _occupied(path / PACK_RECEIPT, "lists other files than this version of award-ledger writes")
-            moved = _move(evidence.outputs, Path(staging), path)
+        for abandoned in path.glob(f"{_STAGING}*"):  # by a run that was killed
+            rmtree(abandoned, ignore_errors=True)
+        # Staged on the pack's own disk, so that each file appears whole.
+        with TemporaryDirectory(prefix=_STAGING, dir=path) as name:
+            staging = Path(name)
+            evidence = _stage(views, staging, evidence, review_limit)
+            if earlier:
+                _require_agreement(path / PACK_RECEIPT, earlier.evidence, evidence)
+            receipt = earlier or Receipt.of("pack", evidence)
+            absent = _absent(receipt.evidence.outputs, evidence.outputs, path)
+            if not earlier:
+                (staging / PACK_RECEIPT).write_bytes(readable_json(receipt))
+                absent.append(PACK_RECEIPT)
+            for file in absent:
+                (staging / file).replace(path / file)
     except OSError as error:
         raise Unavailable(f"Could not write the pack in {path}: {error.strerror or error}.") from error
-    receipt = earlier or Receipt.of("pack", evidence)
-    if not earlier:
-        with formats.replacing(path / PACK_RECEIPT) as file:
-            file.write(readable_json(receipt))
-    return Pack(status="exported" if moved or not earlier else "unchanged", folder=str(path), receipt=receipt)
+    return Pack(status="exported" if absent else "unchanged", folder=str(path), receipt=receipt)
 
 
-def _earlier_receipt(store: LocalStore, evidence: Evidence) -> Receipt | None:
-    if (data := store.read(PACK_RECEIPT)) is None:
+def _earlier_receipt(path: Path, wanted: Evidence) -> Receipt | None:
+    if not path.exists():
         return None
-    receipt = Receipt.decode(str(store.path(PACK_RECEIPT)), data)
-    found, wanted = (
-        (each.head, each.edition, each.policies.get("review_limit")) for each in (receipt.evidence, evidence)
-    )
-    if found != wanted:
-        point = f"checkpoint {receipt.evidence.checkpoint}, edition {found[1]}, review limit {found[2]}"
-        raise _occupied(store.path(PACK_RECEIPT), f"is the receipt of another pack ({point})")
+    receipt = Receipt.decode(str(path), path.read_bytes())
+    found, limit = receipt.evidence, receipt.evidence.policies.get("review_limit")
+    if (found.head, found.edition, limit) != (wanted.head, wanted.edition, wanted.policies["review_limit"]):
+        point = f"checkpoint {found.checkpoint}, edition {found.edition}, review limit {limit}"
+        raise _occupied(path, f"is the receipt of another pack ({point})")
     return receipt
+
+
+def _require_agreement(path: Path, earlier: Evidence, fresh: Evidence) -> None:
+    """The same tables have the same bytes. Those of another version still have the same figures."""
+    if earlier.policies.get("tables_version") == TABLES_VERSION and earlier.outputs != fresh.outputs:
+        raise _occupied(path, "lists other files than this version of award-ledger writes")
+    if differing := [name for name, value in earlier.figures.items() if fresh.figures.get(name, value) != value]:
+        raise _occupied(path, f"has other figures than the ledger gives, for {listed(differing)}")
 
 
 def _stage(views: Views, staging: Path, evidence: Evidence, review_limit: int) -> Evidence:
@@ -86,7 +104,7 @@ def _stage(views: Views, staging: Path, evidence: Evidence, review_limit: int) -
             rows = formats.write(relation, "csv", file)
         outputs.append(_described(path, rows))
     outputs.append(_write_latest_observed(views, staging))
-    return replace(evidence, figures=msgspec.to_builtins(figures), equations=held, outputs=outputs)
+    return replace(evidence, figures=msgspec.json.decode(msgspec.json.encode(figures)), equations=held, outputs=outputs)
 
 
 def _write_latest_observed(views: Views, staging: Path) -> Output:
@@ -104,13 +122,18 @@ def _described(path: Path, rows: int) -> Output:
     return Output(path=path.name, rows=rows, bytes=path.stat().st_size, sha256=file_sha256(path))
 
 
-def _move(outputs: list[Output], staging: Path, folder: Path) -> list[str]:
-    for output in outputs:
-        if (path := folder / output.path).exists() and file_sha256(path) != output.sha256:
-            raise _occupied(path, "exists with other content")
-    absent = [output.path for output in outputs if not (folder / output.path).exists()]
-    for name in absent:
-        (staging / name).replace(folder / name)
+def _absent(wanted: list[Output], staged: list[Output], folder: Path) -> list[str]:
+    """The files to move into the folder. Those that it has must be right."""
+    absent = []
+    for output in wanted:
+        path = folder / output.path
+        if path.exists():
+            if file_sha256(path) != output.sha256:
+                raise _occupied(path, "exists with other content")
+        elif output in staged:
+            absent.append(output.path)
+        else:
+            raise _occupied(path, "is missing, and this version of award-ledger writes it differently")
     return absent
 
 

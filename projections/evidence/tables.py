@@ -1,6 +1,7 @@
 """The tables of an evidence pack. Each is in a total order, so that its bytes depend on the history alone."""
 
 from ledger.model.feeds.feed import LABELS, MEASURES
+from projections.engine import sql
 from projections.engine.fragments import published_label
 from projections.engine.scan import Scan
 
@@ -26,11 +27,14 @@ def _release_checks(scan: Scan) -> str:
         f"{f'coalesce(published_{label}, 0)' if scan.feed.columns.change_type else 'NULL::BIGINT'} AS published_{label}"
         for label in LABELS
     ]
+    accepted = [scan.history.loads[release.id].event for release in scan.history.releases]
+    reasons = ", ".join(sql.literal(event.truncation_reason) for event in accepted)
     return f"""
         SELECT edition, tag, release_id, trust, window_start, window_end, generated_at, schema_version, source_health,
                releases.memberships AS rows_in_log, coalesce(counted.rows, 0) AS rows_counted,
                coalesce(counted.awards, 0) AS distinct_awards, releases.new, unchanged, updated,
-               {", ".join(published)}, label_disagreements
+               {", ".join(published)}, label_disagreements,
+               ([{reasons}]::VARCHAR[])[row_number() OVER (ORDER BY edition)] AS truncation_reason
         FROM releases LEFT JOIN (
             SELECT edition, count(*) AS rows, count(DISTINCT award_id) AS awards, {", ".join(labels)}
             FROM {scan.observations} GROUP BY edition

@@ -2,18 +2,26 @@
 
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Literal
 
+import pyarrow as pa
 from msgspec import Struct
 
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
-from ledger.storage.urls import shown
+from ledger.storage.apart import require_apart
+from ledger.storage.opening import open_store
+from ledger.storage.urls import local_path, shown
 from projections.engine import sql
-from projections.evidence.receipt import ledger_id
-from projections.publishing.choice import chosen_views
-from projections.publishing.lineage import require_in_log
+from projections.publishing.checks import (
+    chosen_views,
+    public_rows,
+    require_in_log,
+    require_known,
+    require_publishable,
+    version_of,
+)
 from projections.publishing.parts import FILE_BYTES, parquet_parts
 from projections.views import Views
 
@@ -31,28 +39,49 @@ except Exception as error:  # pyiceberg reads its configuration as it is importe
 
 _ATTEMPTS = 3
 _LOST_RACE = (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, exceptions.ValidationException)
-_LEDGER, _VIEW, _CHECKPOINT, _HEAD = (f"award-ledger.{name}" for name in ("ledger", "view", "checkpoint", "head"))
+_LEDGER = "award-ledger.ledger"
+_VIEW = "award-ledger.view"
+_VERSION = "award-ledger.view-version"
+_CHECKPOINT = "award-ledger.checkpoint"
+_HEAD = "award-ledger.head"
+
+Status = Literal["published", "unchanged", "dropped"]
 
 
 class IcebergTable(Struct, frozen=True, kw_only=True):
-    status: Literal["published", "unchanged"]
+    status: Status
     table: str
     checkpoint: int  # the table's, which may be later than the one offered
     snapshot_id: int | None
 
 
 def publish_iceberg(
-    views: Views, namespace: str, *, catalog: Catalog | str | None = None, names: Iterable[str] = ()
+    views: Views,
+    namespace: str,
+    *,
+    catalog: Catalog | str | None = None,
+    names: Iterable[str] = (),
+    drop: Collection[str] = (),
 ) -> list[IcebergTable]:
-    """Each view becomes the table `namespace.view`. A catalog's name is looked up in pyiceberg's configuration."""
+    """Each view becomes the table `namespace.view`. A catalog's name is looked up in pyiceberg's configuration.
+
+    This ledger's other tables in the namespace move to the same checkpoint, except those in `drop`, which go.
+    """
     if views.history.is_cut:
         raise WrongUsage("An Iceberg table follows the whole history. Publish an earlier edition as Parquet.")
-    chosen = chosen_views(views, names)
+    chosen = chosen_views(views, names, drop)
     with _failing(f"open the namespace {namespace}"):
         opened = catalog if isinstance(catalog, Catalog) else _configured(catalog)
         if not opened.namespace_exists(namespace):
             opened.create_namespace_if_not_exists(namespace)
-    return [_Table(views, opened, f"{namespace}.{name}", name).publish() for name in chosen]
+        present = [identifier[-1] for identifier in opened.list_tables(namespace)]
+        require_known(drop, dict.fromkeys([*views.names, *present]))
+        tables = {name: _Table(views, opened, f"{namespace}.{name}", name) for name in [*views.names, *drop]}
+        served = [name for name in tables if name in present and name not in chosen and tables[name].is_ours()]
+    wanted = [*chosen, *(name for name in served if name not in drop)]
+    require_publishable(views, wanted)
+    published = [tables[name].publish() for name in wanted]
+    return published + [tables[name].drop() for name in served if name in drop]
 
 
 class _Table:
@@ -61,33 +90,55 @@ class _Table:
         self._catalog = catalog
         self._identifier = identifier
         self._view = view
-        self._owner = {_LEDGER: ledger_id(views), _VIEW: view}
+        self._owner = {_LEDGER: views.ledger.id, _VIEW: view}
+
+    def is_ours(self) -> bool:
+        return self._owner.items() <= self._catalog.load_table(self._identifier).properties.items()
+
+    def drop(self) -> IcebergTable:
+        """From the catalog. Its files stay, for readers that have begun."""
+        with _failing(f"drop {self._identifier}"):
+            table = self._catalog.load_table(self._identifier)
+            self._require_may_change(table)
+            self._catalog.drop_table(self._identifier)
+        return self._result("dropped", table)
 
     def publish(self) -> IcebergTable:
         for _ in range(_ATTEMPTS):
             with _failing(f"publish {self._identifier}"), suppress(*_LOST_RACE):
                 table = self._load()
-                if table and int(table.properties[_CHECKPOINT]) >= self._views.history.checkpoint:
+                if table and not self._is_behind(table):
                     return self._result("unchanged", table)
                 self._replace_rows(table)
                 return self._result("published", self._catalog.load_table(self._identifier))
         raise Unavailable(f"Other writers kept changing {self._identifier}.")
+
+    def _is_behind(self, table: Table) -> bool:
+        theirs, ours = int(table.properties[_CHECKPOINT]), self._views.history.checkpoint
+        return theirs < ours or (theirs == ours and self._has_older_version(table))
+
+    def _has_older_version(self, table: Table) -> bool:
+        version = table.properties.get(_VERSION)
+        return version is None or int(version) < version_of(self._views, self._view)
 
     def _load(self) -> Table | None:
         try:
             table = self._catalog.load_table(self._identifier)
         except exceptions.NoSuchTableError:
             return None
+        self._require_may_change(table)
+        if not table.spec().is_unpartitioned():
+            raise Refused(f"{self._identifier} has been partitioned. Remove its partition fields, and publish again.")
+        return table
+
+    def _require_may_change(self, table: Table) -> None:
         held = table.properties
-        if any(held.get(key) != value for key, value in self._owner.items()):
+        if not self._owner.items() <= held.items():
             raise Refused(
                 f"{self._identifier} was not published from this ledger, and its rows would be replaced. "
                 "Give another namespace, or drop the table."
             )
-        if not table.spec().is_unpartitioned():
-            raise Refused(f"{self._identifier} has been partitioned. Remove its partition fields, and publish again.")
         require_in_log(self._views.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
-        return table
 
     def _replace_rows(self, table: Table | None) -> None:
         """The table or its new columns, the rows and the checkpoint all come in one commit."""
@@ -97,13 +148,19 @@ class _Table:
         transaction: Transaction
         if table:
             transaction = table.transaction()
+            if self._has_older_version(table):
+                _delete_retyped_columns(transaction, schema)
             with transaction.update_schema(case_sensitive=False) as update:
                 update.union_by_name(schema)
         else:
             # pyiceberg's own retry would put our rows beside the winner's. The loser must decide again.
             properties = self._owner | {TableProperties.COMMIT_NUM_RETRIES: "0"}
             transaction = self._catalog.create_table_transaction(self._identifier, schema, properties=properties)
+        location = transaction.table_metadata.location
+        if local_path(location):
+            require_apart(open_store(location))
         point = {
+            _VERSION: str(version_of(self._views, self._view)),
             _CHECKPOINT: str(history.checkpoint),
             _HEAD: history.head,
             "award-ledger.history-version": str(history.history_version),
@@ -119,24 +176,34 @@ class _Table:
     def _write(self, transaction: Transaction, columns: list[str]) -> Iterator[DataFile]:
         metadata, table = transaction.table_metadata, transaction._table  # a new table has no other handle
         fields = [metadata.schema().find_field(name, case_sensitive=False) for name in columns]
-        select = ", ".join(f"{sql.name(field.name)} AS {sql.name(field.name)}" for field in fields)
-        ids, attempt = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}", secrets.token_hex(8)
-        with parquet_parts(
-            self._views, f"Writing {self._view}", f"SELECT {select} FROM {sql.name(self._view)}", FILE_BYTES, ids
-        ) as parts:
+        spelt = ", ".join(f"{sql.name(field.name)} AS {sql.name(field.name)}" for field in fields)
+        select = f"SELECT {spelt} FROM ({public_rows(self._views, self._view)})"
+        ids = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}"
+        attempt = secrets.token_hex(8)
+        with parquet_parts(self._views, f"Writing {self._view}", select, FILE_BYTES, ids) as parts:
             for number, part in enumerate(parts):
                 location = table.location_provider().new_data_location(f"{attempt}-{number:05d}.parquet")
                 with part.open("rb") as source, table.io.new_output(location).create() as destination:
                     shutil.copyfileobj(source, destination, 2**23)
                 yield parquet_file_to_data_file(table.io, metadata, location)
 
-    def _result(self, status: Literal["published", "unchanged"], table: Table) -> IcebergTable:
+    def _result(self, status: Status, table: Table) -> IcebergTable:
         return IcebergTable(
             status=status,
             table=self._identifier,
             checkpoint=int(table.properties[_CHECKPOINT]),
             snapshot_id=table.metadata.current_snapshot_id,
         )
+
+
+def _delete_retyped_columns(transaction: Transaction, schema: pa.Schema) -> None:
+    """Iceberg can only widen a column. Every row is about to be replaced, so any other is made anew."""
+    with transaction.update_schema(case_sensitive=False) as update:
+        for field in schema:
+            try:
+                transaction.update_schema(case_sensitive=False).union_by_name(pa.schema([field]))  # never committed
+            except (exceptions.ValidationError, ValueError):
+                update.delete_column((field.name,))
 
 
 def _field_id(field: NestedField) -> str:

@@ -4,18 +4,20 @@ ledger.json                                           whose target this is
 pointers/CHECKPOINT-NUMBER.json                       the highest wins
 publications/CHECKPOINT_EDITION/receipt-NUMBER.json   each holds all that the one before it does
 publications/CHECKPOINT_EDITION/segments-ATTEMPT.json
-publications/CHECKPOINT_EDITION/VIEW-ATTEMPT/part-00000.parquet
+publications/CHECKPOINT_EDITION/VIEW-vVERSION-ATTEMPT/part-00000.parquet
 
 Two runs may split the same rows differently, so they never share a folder. The receipt says whose files count.
+VERSION is the projector's. A folder without one was written before versions were recorded, and is the oldest.
 """
 
+import math
 import re
 
 from msgspec import Struct
 
 from ledger.model.events import Digest
 from ledger.storage.store import sha256
-from projections.evidence.receipt import Output, Receipt
+from projections.publishing.receipt import Evidence, Output, Receipt
 
 OWNER = "ledger.json"
 POINTERS = "pointers"
@@ -25,9 +27,8 @@ FOLDER = re.compile(r"(?P<checkpoint>\d{20})_(\d{4}-\d\d-\d\d(T\d{6})?|empty)")
 POINTER = re.compile(rf"{POINTERS}/(?P<checkpoint>\d{{20}})-(?P<number>\d{{3}})\.json")
 RECEIPT = re.compile(r"receipt-(?P<number>\d{3})\.json")
 _LEFT_BY_A_KILL = r"\.[0-9a-f]{16}\.tmp"
-OUTPUT = re.compile(
-    rf"segments-[0-9a-f]{{16}}\.json|(?P<view>[a-z][a-z0-9_]*)-[0-9a-f]{{16}}/(part-\d+\.parquet|{_LEFT_BY_A_KILL})"
-)
+_VIEW_FOLDER = re.compile(r"(?P<view>[a-z][a-z0-9_]*)(-v(?P<version>-?\d+))?-[0-9a-f]{16}")
+OUTPUT = re.compile(rf"segments-[0-9a-f]{{16}}\.json|{_VIEW_FOLDER.pattern}/(part-\d+\.parquet|{_LEFT_BY_A_KILL})")
 
 
 class Pointer(Struct, frozen=True, kw_only=True):
@@ -53,7 +54,7 @@ class Pointer(Struct, frozen=True, kw_only=True):
             receipt=key,
             receipt_sha256=sha256(data),
             segments=next(f"{folder}/{each.path}" for each in evidence.outputs if not each.view),
-            views={each.view: f"{folder}/{folder_of(each)}" for each in evidence.outputs if each.view},
+            views={view: f"{folder}/{name}" for view, name in served_folders(evidence).items()},
         )
 
 
@@ -68,6 +69,27 @@ def pointer_key(checkpoint: int, number: int) -> str:
 
 def receipt_name(number: int) -> str:
     return f"receipt-{number:03d}.json"
+
+
+def part_path(view: str, version: int, attempt: str, number: int) -> str:
+    return f"{view}-v{version}-{attempt}/part-{number:05d}.parquet"
+
+
+def version_in(path: str) -> float:
+    """The version of the projector that wrote a file or folder of a publication."""
+    match = _VIEW_FOLDER.match(path)
+    return int(match["version"]) if match and match["version"] else -math.inf
+
+
+def versions(outputs: list[Output]) -> dict[str | None, float]:
+    """The newest version of each view, which is the last. None stands for the segment list."""
+    return {output.view: version_in(output.path) for output in outputs}
+
+
+def served_folders(evidence: Evidence) -> dict[str, str]:
+    """The folder that readers are led to, for each view."""
+    newest = {output.view: folder_of(output) for output in evidence.outputs if output.view}
+    return {view: folder for view, folder in newest.items() if view not in evidence.dropped_views}
 
 
 def folder_of(output: Output) -> str:

@@ -30,7 +30,7 @@ def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *option
 
 @contextmanager
 def scratch_folder(views: Views) -> Iterator[Path]:
-    folder = views.ledger.context.cache.scratch_path()
+    folder = views.ledger.cache.scratch_path()
     try:
         yield folder
     except OSError as error:

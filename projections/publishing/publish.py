@@ -1,7 +1,7 @@
 """Publishing views as Parquet: the files, then the receipt, then the pointer."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
@@ -16,16 +16,21 @@ from ledger.parallel import in_parallel
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, file_sha256
 from ledger.storage.urls import Url
-from projections.engine import sql
-from projections.evidence.receipt import Evidence, Output, Receipt, ledger_id, provenance, readable_json
 from projections.projectors.latest_observed import LATEST_OBSERVED
 from projections.publishing import layout
-from projections.publishing.choice import chosen_views
+from projections.publishing.checks import (
+    chosen_views,
+    public_rows,
+    require_in_log,
+    require_known,
+    require_publishable,
+    version_of,
+)
 from projections.publishing.latest_parts import latest_parts
 from projections.publishing.layout import Pointer
-from projections.publishing.lineage import require_in_log
 from projections.publishing.parts import FILE_BYTES, parquet_parts
 from projections.publishing.pruning import MIN_AGE, prune, sweep
+from projections.publishing.receipt import Evidence, Output, Receipt, provenance, readable_json
 from projections.publishing.segment_list import segment_list
 from projections.publishing.target import Contents, PointerKey, Target
 from projections.views import Views
@@ -62,16 +67,20 @@ def publish(
     *,
     to: Url | Store | None = None,
     names: Iterable[str] = (),
+    drop: Collection[str] = (),
     keep: int | None = None,
     min_age: timedelta = MIN_AGE,
     file_bytes: int = FILE_BYTES,
 ) -> Publication:
-    """Publish the named views, by default the safe ones. Those that this point already has stay as they are."""
+    """Publish the named views, by default the safe ones, and all that the target serves except those in `drop`.
+
+    A view that this point already has is written again only if its projector's version has risen.
+    """
     if keep is not None and keep < 1:
         raise WrongUsage("Keep at least one publication.")
-    chosen, target = chosen_views(views, names), Target.of(views.ledger, to)
-    target.claim(ledger_id(views))
-    publication = _Attempt(views, target, file_bytes).run(chosen)
+    chosen, target = chosen_views(views, names, drop), Target.of(views.ledger, to)
+    target.claim(views.ledger.id)
+    publication = _Attempt(views, target, file_bytes).run(chosen, drop)
     if keep is None:
         return publication
     return replace(publication, pruned=prune(target, keep, min_age, spare=publication.receipt.rpartition("/")[0]))
@@ -86,39 +95,102 @@ class _Attempt:
         self._folder = layout.publication_folder(self._history.checkpoint, self._history.edition)
         self._token = secrets.token_hex(8)
         self._written: dict[str | None, list[Output]] = {}  # by view; None is the segment list
-        self._observer = views.ledger.context.observer
-        self._objects = Objects(target.store, views.ledger.context.cache, self._observer)
+        self._observer = views.ledger.observer
+        self._objects = Objects(target.store, views.ledger.cache, self._observer)
 
-    def run(self, names: list[str]) -> Publication:
-        """Creating the next receipt is the commit. After a lost race, what the winner lacks is offered again."""
+    def run(self, names: Collection[str], drop: Collection[str]) -> Publication:
+        """Take one step at a time, each decided on what the target then holds, since a rival may have got there first.
+
+        Creating the next receipt is the commit, and the pointer follows it.
+        """
         changed = False
         while True:
             # Pointers first: one that is listed here has its receipt in the next listing.
             pointers = self._pointers()
             contents = self._target.contents(self._folder)
-            data = contents.receipt_key and self._target.store.read(contents.receipt_key)
-            earlier = self._outputs_in(contents, data) if data else []
-            missing = [name for name in [None, *names] if name not in {output.view for output in earlier}]
-            if data and not missing:
-                return self._finish(pointers, contents, data, changed)
-            outputs = [*earlier, *(output for name in missing for output in self._write(name))]
-            offered = readable_json(Receipt.of("publication", provenance(self._views, outputs)))
-            # Past any pointer too, which outlives a publication that was deleted by hand.
-            taken = [*contents.receipts, *(each.number for each in pointers if self._is_ours(each))]
-            key = f"{self._folder}/{layout.receipt_name(max(taken, default=0) + 1)}"
-            changed |= self._target.settle(key, offered) == offered
+            receipt_key = contents.receipt_key or ""
+            data = self._target.store.read(receipt_key) if receipt_key else None
+            held = self._evidence_in(contents, data) if data else provenance(self._views)
+            missing, dropped = self._plan(held, self._served(pointers), names, drop)
+            if missing or dropped != held.dropped_views:
+                outputs = [*held.outputs, *(output for name in missing for output in self._write(name))]
+                evidence = replace(provenance(self._views, outputs), dropped_views=dropped)
+                if self._commit(evidence, pointers, contents):
+                    changed, names, drop = True, (), ()  # whoever asks for the opposite after this has the last word
+                continue
+            assert data  # without a receipt, the segment list would be missing
+            pointer = Pointer.to(receipt_key, data)
+            key = None if self._history.is_cut else layout.pointer_key(pointer.checkpoint, contents.receipts[-1])
+            if key and key not in {each.key for each in pointers}:
+                self._target.settle(key, readable_json(pointer))
+                changed = True
+                continue
+            sweep(self._target, contents, held)
+            return Publication(
+                status="published" if changed else "unchanged",
+                target=self._target.store.url,
+                checkpoint=pointer.checkpoint,
+                head=pointer.head,
+                history_version=pointer.history_version,
+                edition=pointer.edition,
+                receipt=pointer.receipt,
+                pointer=key,
+                is_highest=key is not None and key == pointers[-1].key,
+                segments=pointer.segments,
+                views={name: _described(folder, held) for name, folder in pointer.views.items()},
+                pruned=[],
+            )
+
+    def _served(self, pointers: list[PointerKey]) -> list[str]:
+        """The views that readers would lose if this publication lacked them."""
+        checkpoint = self._history.checkpoint
+        if self._history.is_cut or not pointers or pointers[-1].checkpoint > checkpoint:
+            return []  # readers will not follow it
+        # An earlier checkpoint's too, as a rival may have added a view there since this one's pointer was made.
+        before = [each for each in pointers if each.checkpoint < checkpoint]
+        keys = dict.fromkeys(each.key for each in [*before[-1:], pointers[-1]])
+        return [view for key in keys if (pointer := self._target.pointer(key)) for view in pointer.views]
+
+    def _plan(
+        self, held: Evidence, served: list[str], names: Collection[str], drop: Collection[str]
+    ) -> tuple[list[str | None], list[str]]:
+        """What must still be written, and which views the pointer is to leave out."""
+        known, versions = self._views.names, layout.versions(held.outputs)
+        kept = [*served, *layout.served_folders(held)]
+        require_known(drop, dict.fromkeys([*known, *kept, *held.dropped_views]))
+        dropped = sorted({*held.dropped_views, *(name for name in drop if name in kept)} - {*names})
+
+        missing: list[str | None] = [] if None in versions else [None]
+        for name in dict.fromkeys([*names, *kept]):
+            if name in dropped or (name in versions and name not in known):
+                continue
+            if name not in known:
+                raise Refused(
+                    f"{self._target.store.url} serves {name}, which is no view here. Install its projector, "
+                    f"or take it from its readers with `drop={name}`."
+                )
+            if name not in versions or versions[name] < version_of(self._views, name):
+                missing.append(name)
+        require_publishable(self._views, [name for name in missing if name])
+        return missing, dropped
+
+    def _commit(self, evidence: Evidence, pointers: list[PointerKey], contents: Contents) -> bool:
+        # Past any pointer too, which outlives a publication that was deleted by hand.
+        taken = [*contents.receipts, *(each.number for each in pointers if self._is_ours(each))]
+        key = f"{self._folder}/{layout.receipt_name(max(taken, default=0) + 1)}"
+        offered = readable_json(Receipt.of("publication", evidence))
+        return self._target.settle(key, offered) == offered
 
     def _pointers(self) -> list[PointerKey]:
         pointers = self._target.pointers()
-        if pointers:
-            highest = self._target.pointer(pointers[-1].key)
+        if pointers and (highest := self._target.pointer(pointers[-1].key)):
             require_in_log(self._views.ledger, highest.checkpoint, highest.head, self._target.store.url)
         return pointers
 
     def _is_ours(self, pointer: PointerKey) -> bool:
         return pointer.checkpoint == self._history.checkpoint and not self._history.is_cut
 
-    def _outputs_in(self, contents: Contents, data: bytes) -> list[Output]:
+    def _evidence_in(self, contents: Contents, data: bytes) -> Evidence:
         where = f"{self._target.store.url}/{self._folder}"
         evidence = Receipt.decode(f"{self._target.store.url}/{contents.receipt_key}", data).evidence
         require_in_log(self._views.ledger, evidence.checkpoint, evidence.head, where)
@@ -129,7 +201,7 @@ class _Attempt:
                 f"In {where}, these are missing or have another size than its receipt says: {listed(lost)}. "
                 "Delete that folder, and publish again."
             )
-        return evidence.outputs
+        return evidence
 
     def _write(self, name: str | None) -> list[Output]:
         if name not in self._written:
@@ -138,22 +210,22 @@ class _Attempt:
 
     def _write_segment_list(self) -> Output:
         listing = segment_list(self._history)
-        with self._views.ledger.context.cache.scratch() as file:
+        with self._views.ledger.cache.scratch() as file:
             file.write_bytes(readable_json(listing))
             return self._put(file, f"segments-{self._token}.json", len(listing.segments))
 
     def _write_view(self, name: str) -> list[Output]:
         def put(numbered: tuple[int, Path]) -> Output:
             number, file = numbered
-            path = f"{name}-{self._token}/part-{number:05d}.parquet"
+            path = layout.part_path(name, version_of(self._views, name), self._token, number)
             return self._put(file, path, pq.read_metadata(file).num_rows, name)
 
-        self._views.relation(name)
-        with (
-            latest_parts(self._views, self._file_bytes)
-            if name == LATEST_OBSERVED.name
-            else parquet_parts(self._views, f"Writing {name}", f"FROM {sql.name(name)}", self._file_bytes)
-        ) as files:
+        select = public_rows(self._views, name)
+        if name == LATEST_OBSERVED.name:
+            parts = latest_parts(self._views, self._file_bytes)
+        else:
+            parts = parquet_parts(self._views, f"Writing {name}", select, self._file_bytes)
+        with parts as files:
             return in_parallel(put, [*enumerate(files)], _PARALLEL, self._observer, f"Storing {name}")
 
     def _put(self, file: Path, path: str, rows: int, view: str | None = None) -> Output:
@@ -162,42 +234,7 @@ class _Attempt:
         file.unlink()
         return output
 
-    def _finish(self, pointers: list[PointerKey], contents: Contents, data: bytes, changed: bool) -> Publication:
-        """Also after a crash that came between the receipt and the pointer."""
-        assert contents.receipt_key
-        history, pointer = self._history, Pointer.to(contents.receipt_key, data)
-        evidence = Receipt.decode(contents.receipt_key, data).evidence
-        key = None if history.is_cut else layout.pointer_key(history.checkpoint, contents.receipts[-1])
-        is_highest = key is not None and all(each.key <= key for each in pointers)
-        if key and key not in {each.key for each in pointers}:
-            if is_highest and pointers:
-                self._warn_of_dropped_views(self._target.pointer(pointers[-1].key), pointer)
-            self._target.settle(key, readable_json(pointer))
-            changed = True
-        sweep(self._target, contents, evidence)
-        return Publication(
-            status="published" if changed else "unchanged",
-            target=self._target.store.url,
-            checkpoint=history.checkpoint,
-            head=history.head,
-            history_version=history.history_version,
-            edition=history.edition,
-            receipt=pointer.receipt,
-            pointer=key,
-            is_highest=is_highest,
-            segments=pointer.segments,
-            views={name: _described(name, folder, evidence) for name, folder in pointer.views.items()},
-            pruned=[],
-        )
 
-    def _warn_of_dropped_views(self, before: Pointer, after: Pointer) -> None:
-        if dropped := [name for name in before.views if name not in after.views]:
-            self._observer.warning(
-                f"Checkpoint {before.checkpoint} was published with {listed(dropped)}, which this one lacks. "
-                f"To add: --view {' --view '.join(dropped)}"
-            )
-
-
-def _described(name: str, folder: str, evidence: Evidence) -> PublishedView:
-    parts = [output for output in evidence.outputs if output.view == name]
+def _described(folder: str, evidence: Evidence) -> PublishedView:
+    parts = [output for output in evidence.outputs if folder.endswith(f"/{layout.folder_of(output)}")]
     return PublishedView(folder, sum(part.rows for part in parts), len(parts), sum(part.bytes for part in parts))

@@ -1,6 +1,5 @@
 """A place that is published to, and what it holds."""
 
-import posixpath
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,15 +11,14 @@ from typing import NamedTuple
 import msgspec
 
 from ledger.api import Ledger
-from ledger.errors import Damaged, Refused, Unavailable, WrongUsage
+from ledger.errors import Damaged, Refused, Unavailable
+from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, sha256
 from ledger.storage.urls import Url
-from projections.evidence.receipt import readable_json
 from projections.publishing import layout
 from projections.publishing.layout import Pointer
-
-_LEDGER_FOLDERS = ("log", "events", "transactions", "raw", "index")
+from projections.publishing.receipt import readable_json
 
 
 class PointerKey(NamedTuple):
@@ -54,9 +52,11 @@ class Target:
     @classmethod
     def of(cls, ledger: Ledger, to: Url | Store | None) -> "Target":
         """By default, `published` in the ledger."""
-        home = ledger.context.store
-        store = open_store(f"{home.url.rstrip('/')}/published" if to is None else to, ledger.storage_options)
-        require_apart(store, home)
+        store = open_store(f"{ledger.url.rstrip('/')}/published" if to is None else to, ledger.storage_options)
+        require_apart(store, ledger.storage_options)
+        for folder in (layout.POINTERS, layout.PUBLICATIONS):  # either may be a link
+            if path := store.path(folder):
+                require_apart(path)
         return cls(store)
 
     def pointers(self) -> list[PointerKey]:
@@ -67,9 +67,11 @@ class Target:
             if (match := layout.POINTER.fullmatch(item.key))
         ]
 
-    def pointer(self, key: str) -> Pointer:
+    def pointer(self, key: str) -> Pointer | None:
+        """None if it has been pruned since it was listed."""
+        data = self.store.read(key)
         try:
-            return msgspec.json.decode(self.store.read(key) or b"", type=Pointer)
+            return None if data is None else msgspec.json.decode(data, type=Pointer)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Damaged(key, f"is not a valid pointer ({error})") from None
 
@@ -95,7 +97,7 @@ class Target:
                 self.store.delete(layout.OWNER)
                 raise Refused(f"{self.store.url} ignores If-None-Match, so one publisher could overwrite another.")
         if owner != ours:
-            raise Refused(f"{self.store.url} belongs to another ledger, by its {layout.OWNER}. Give another --to.")
+            raise Refused(f"{self.store.url} belongs to another ledger, by its {layout.OWNER}. Give another `to=`.")
 
     def settle(self, key: str, data: bytes) -> bytes:
         """Create an object unless it exists, and return what is there. That may be ours even after a refusal."""
@@ -114,15 +116,3 @@ class Target:
             if path := self.store.path(folder):
                 with suppress(OSError):
                     path.rmdir()
-
-
-def require_apart(store: Store, home: Store) -> None:
-    """Refuse to write among a ledger's own objects."""
-    place, root = _place(store), _place(home)
-    if place == root or any(place.is_relative_to(root / folder) for folder in _LEDGER_FOLDERS):
-        raise WrongUsage(f"{store.url} is where the ledger keeps its own objects. Give a folder apart from them.")
-
-
-def _place(store: Store) -> PurePosixPath:
-    path = store.path("")
-    return PurePosixPath(path.resolve().as_posix() if path else posixpath.normpath(store.url.partition("://")[2]))

@@ -6,6 +6,7 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from projections.projector import Projector
 from tests.support.command import run
 from tests.support.releases import PLAIN, award, plain_file
 
@@ -30,6 +31,18 @@ def article_ledger(url, article):
 
 def by_text(rows):
     return sorted(rows, key=lambda row: json.dumps(row, default=str, sort_keys=True))
+
+
+def public_rows(views, name):
+    """A view as it is published, from a ledger that was loaded from local files."""
+    rows = views.table(name).to_pylist()
+    if name == "releases":
+        rows = [row | {"files": [file | {"url": None} for file in row["files"]]} for row in rows]
+    return by_text(rows)
+
+
+def own_view(version, select="SELECT 1 AS answer"):
+    return Projector("own", version, lambda scan: select)
 
 
 class Reader:

@@ -1,6 +1,7 @@
 """A receipt: what went in, by which rules, and what came out. Packs and publications share its form."""
 
 import platform
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from importlib.metadata import version
@@ -12,13 +13,16 @@ from msgspec import Meta, Struct
 from ledger.errors import Damaged, Refused
 from ledger.log.history import uncovered_days
 from ledger.model.editions import now
-from ledger.model.events import Digest, Gap, Release, SourceFile, Trust, Window
+from ledger.model.events import Accepted, Digest, Gap, SourceFile, Trust, Window
 from ledger.storage.store import sha256
+from ledger.storage.urls import shown
 from projections.views import Views
 
 FORMAT = 1
 PACK_RECEIPT = "receipt.json"
 Kind = Literal["pack", "publication"]
+
+_NETWORK_URL = re.compile(r"(https?|s3a?|gc?s|az|abfss?|adl)://", re.I)
 
 _POLICIES = {
     "identity": "An award is its award_id. A content state is an award_id with a content_hash.",
@@ -38,7 +42,7 @@ _LIMITATIONS = (
 class InputFile(Struct, frozen=True):
     role: str
     name: str
-    url: str
+    url: str  # empty unless it is public
     bytes: int
     sha256: Digest
 
@@ -53,6 +57,7 @@ class Input(Struct, frozen=True, kw_only=True):
     schema_version: str | None
     header_sha256: Digest
     rows: int
+    truncation_reason: str | None = None  # why it was accepted although it may lack rows
     files: list[InputFile]
 
 
@@ -61,6 +66,7 @@ class InputRetrieval(Struct, frozen=True):
     retrieved_at: datetime
     source: str
     files: list[InputFile]
+    truncation_reason: str | None = None
 
 
 class Output(Struct, frozen=True, kw_only=True):
@@ -99,6 +105,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     figures: dict[str, Any] = {}
     equations: list[Equation] = []
     outputs: list[Output] = []
+    dropped_views: list[str] = []  # that readers are no longer led to, even if they are among the outputs
 
 
 class Run(Struct, frozen=True):
@@ -145,9 +152,9 @@ def readable_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=2) + b"\n"
 
 
-def ledger_id(views: Views) -> str:
-    """The digest of the first log entry, which no other ledger has."""
-    return views.ledger.context.log.chain.digests[0]
+def public_url(url: str) -> str:
+    """Where a file came from, or nothing if that would show a local path or a credential."""
+    return url if _NETWORK_URL.match(url) and url == shown(url) else ""
 
 
 def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
@@ -155,7 +162,7 @@ def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
     history = views.history
     retrievals = history.retrievals if any(output.view == "transactions" for output in outputs) else ()
     return Evidence(
-        ledger=ledger_id(views),
+        ledger=views.ledger.id,
         feed=history.feed.name,
         source=history.feed.source,
         checkpoint=history.checkpoint,
@@ -163,10 +170,10 @@ def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
         history_version=history.history_version,
         edition=history.edition,
         is_cut=history.is_cut,
-        input_cutoff=views.ledger.context.log.chain.entries[history.checkpoint].time,
-        inputs=[_input(release) for release in history.releases],
+        input_cutoff=views.ledger.entry(history.checkpoint).time,
+        inputs=[_input(history.loads[release.id].event) for release in history.releases],
         retrievals=[
-            InputRetrieval(checkpoint, event.retrieved_at, event.source, _files(event.files))
+            InputRetrieval(checkpoint, event.retrieved_at, event.source, _files(event.files), event.truncation_reason)
             for checkpoint, event in retrievals
         ],
         open_gaps=[*history.gaps],
@@ -177,12 +184,8 @@ def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
     )
 
 
-def header_sha256(release: Release) -> str:
-    """Of the column names in order, as a compact JSON array."""
-    return sha256(msgspec.json.encode(release.header))
-
-
-def _input(release: Release) -> Input:
+def _input(accepted: Accepted) -> Input:
+    release = accepted.release
     return Input(
         edition=release.edition,
         tag=release.tag,
@@ -191,11 +194,12 @@ def _input(release: Release) -> Input:
         window=release.window,
         generated_at=release.generated_at,
         schema_version=release.schema_version,
-        header_sha256=header_sha256(release),
+        header_sha256=sha256(msgspec.json.encode(release.header)),
         rows=release.rows,
+        truncation_reason=accepted.truncation_reason,
         files=_files(release.files),
     )
 
 
 def _files(files: Iterable[SourceFile]) -> list[InputFile]:
-    return [InputFile(file.role, file.name, file.url, file.bytes, file.sha256) for file in files]
+    return [InputFile(file.role, file.name, public_url(file.url), file.bytes, file.sha256) for file in files]

@@ -1,1 +1,0 @@
-"""The demo: a few synthetic releases, and a tour of them."""

@@ -1,0 +1,67 @@
+"""What may be published, as Parquet and as Iceberg alike."""
+
+from collections.abc import Collection, Iterable
+
+from ledger.api import Ledger
+from ledger.errors import Refused, WrongUsage, listed
+from ledger.log.history import History
+from projections.engine import sql
+from projections.publishing.receipt import public_url
+from projections.views import Views
+
+# In these, the sum of a column counts each award once.
+DEFAULT_VIEWS = ("latest_observed", "suppliers", "releases")
+
+
+def chosen_views(views: Views, names: Iterable[str], drop: Collection[str]) -> list[str]:
+    chosen = [*dict.fromkeys(names)] or [name for name in DEFAULT_VIEWS if name not in drop]
+    if both := [name for name in chosen if name in drop]:
+        raise WrongUsage(f"{both[0]} cannot be both published and dropped.")
+    if drop and views.history.is_cut:
+        raise WrongUsage("An earlier edition gets no pointer, so there is nothing to drop a view from.")
+    require_publishable(views, chosen)
+    return chosen
+
+
+def require_known(names: Iterable[str], known: Collection[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise WrongUsage(f"There is no view {unknown[0]!r}. The views are: {listed(known, 50)}.")
+
+
+def require_publishable(views: Views, names: Collection[str]) -> None:
+    require_known(names, views.names)
+    if "transactions" in names:
+        _require_named_cutoff(views.history)
+
+
+def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> None:
+    if not ledger.has_entry(checkpoint, head):
+        raise Refused(
+            f"{where} holds a checkpoint {checkpoint} that is not in the log of {ledger.url}. Either a copy of this "
+            "ledger published it, or the log has lost its tail. Publish from that copy, or to another place."
+        )
+
+
+def version_of(views: Views, name: str) -> int:
+    return views._registry[name].version
+
+
+def public_rows(views: Views, name: str) -> str:
+    """SQL for a view as others may see it. Only `releases` holds anything of the machine that loaded it."""
+    views.relation(name)
+    if name != "releases":
+        return f"FROM {sql.name(name)}"
+    urls = {public_url(file.url) for release in views.history.releases for file in release.files}
+    url = f"CASE WHEN list_contains([{', '.join(map(sql.literal, urls))}]::VARCHAR[], file.url) THEN file.url END"
+    files = f"list_transform(files, lambda file: struct_update(file, url := {url}))"
+    return f"SELECT * REPLACE ({files} AS files) FROM releases"
+
+
+def _require_named_cutoff(history: History) -> None:
+    """Transactions stop at the day that was asked for, but a publication is named by the edition that it reached."""
+    day = history.last_action_date
+    if day and not (history.is_cut and history.edition and history.edition.startswith(day)):
+        remedy = f"Give `edition={history.edition}`" if history.is_cut else "Leave out `edition=`"
+        raise WrongUsage(
+            f"The transactions would stop at {day}, which the publication's name would not show. {remedy}."
+        )
