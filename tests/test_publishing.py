@@ -11,6 +11,7 @@ from datetime import timedelta
 from itertools import count
 from pathlib import Path
 
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
@@ -486,6 +487,19 @@ def test_the_segment_list_leaves_out_superseded_releases(ledger, tmp_path):
     awards = [pq.read_table(ledger / each["key"])["award_id"].to_pylist() for each in listing["segments"]]
     assert awards == [["A", "B", "C"], ["E"]]
     assert len([*(ledger / "events").iterdir()]) == 4
+
+
+def test_the_segment_list_says_how_to_read_every_measure(tmp_path):
+    feed, ledger = tmp_path / "feed.toml", tmp_path / "ledger"
+    feed.write_text(f'{PLAIN.read_text()}[measures]\nfee = "Paid"\n[values]\namount_format = "$1,234.56"\n')
+    run("init", ledger, "--feed", feed)
+    run("append", ledger, plain_file(tmp_path, "2026-01-01", [award("A", "$5.00", Paid="$1,200.50")]))
+    listing = Reader(ledger / "published").json(run("publish", ledger, "--json").json["segments"])
+    assert listing["measures"].items() >= {"obligated": "amount", "outlay": None, "fee": "Paid"}.items()
+    fees = pq.read_table(ledger / listing["segments"][0]["key"])[listing["layouts"][0]["Paid"]]
+    for pattern, replacement in listing["amount_rewrites"]:
+        fees = pc.replace_substring_regex(fees.cast("string"), pattern, replacement)
+    assert fees.to_pylist() == ["1200.50"]
 
 
 def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippets(s3, article, tmp_path):

@@ -51,7 +51,7 @@ def verify(
         else:
             result = Ledger(store, observer=terminal).verify(head=head, deep=deep)
             text = verification_text(result)
-    show(result, lambda result: text, as_json)
+    show(result, lambda _: text, as_json)
     if not result.ok:
         raise Refused(f"{place} has {counted(len(result.problems), 'problem')}, the first in {result.problems[0].key}.")
 

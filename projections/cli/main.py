@@ -27,10 +27,10 @@ FEED_COMMANDS: dict[str, Callable[..., None]] = {
 def build() -> typer.Typer:
     app = _group("A verified, append-only history of federal contract award releases.")
     for command in COMMANDS:
-        app.command()(ending_cleanly()(options.with_groups(command)))
+        app.command()(_prepared(command))
     feed = _group("Show, draft or correct a feed.")
     for name, command in FEED_COMMANDS.items():
-        feed.command(name)(ending_cleanly()(options.with_groups(command)))
+        feed.command(name)(_prepared(command))
     app.add_typer(feed, name="feed")
     app.callback()(_version)
     return app
@@ -40,6 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     build()(arguments, prog_name="award-ledger")
+
+
+def _prepared(command: Callable[..., None]) -> Callable[..., None]:
+    decorate = ending_cleanly()
+    return decorate(options.with_groups(command))
 
 
 def _group(help: str) -> typer.Typer:

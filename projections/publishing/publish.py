@@ -78,12 +78,14 @@ def publish(
     """
     if keep is not None and keep < 1:
         raise WrongUsage("Keep at least one publication.")
-    chosen, target = chosen_views(views, names, drop), Target.of(views.ledger, to)
+    chosen = chosen_views(views, names, drop)
+    target = Target.of(views.ledger, to)
     target.claim(views.ledger.id)
     publication = _Attempt(views, target, file_bytes).run(chosen, drop)
     if keep is None:
         return publication
-    return replace(publication, pruned=prune(target, keep, min_age, spare=publication.receipt.rpartition("/")[0]))
+    folder = layout.publication_folder(publication.checkpoint, publication.edition)
+    return replace(publication, pruned=prune(target, keep, min_age, spare=folder))
 
 
 class _Attempt:
@@ -116,7 +118,8 @@ class _Attempt:
                 outputs = [*held.outputs, *(output for name in missing for output in self._write(name))]
                 evidence = replace(provenance(self._views, outputs), dropped_views=dropped)
                 if self._commit(evidence, pointers, contents):
-                    changed, names, drop = True, (), ()  # whoever asks for the opposite after this has the last word
+                    changed = True
+                    names = drop = ()  # a rival who asks for the opposite after this has the last word
                 continue
             assert data  # without a receipt, the segment list would be missing
             pointer = Pointer.to(receipt_key, data)
@@ -126,20 +129,25 @@ class _Attempt:
                 changed = True
                 continue
             sweep(self._target, contents, held)
-            return Publication(
-                status="published" if changed else "unchanged",
-                target=self._target.store.url,
-                checkpoint=pointer.checkpoint,
-                head=pointer.head,
-                history_version=pointer.history_version,
-                edition=pointer.edition,
-                receipt=pointer.receipt,
-                pointer=key,
-                is_highest=key is not None and key == pointers[-1].key,
-                segments=pointer.segments,
-                views={name: _described(folder, held) for name, folder in pointer.views.items()},
-                pruned=[],
-            )
+            return self._result(held, pointer, key, pointers, changed)
+
+    def _result(
+        self, held: Evidence, pointer: Pointer, key: str | None, pointers: list[PointerKey], changed: bool
+    ) -> Publication:
+        return Publication(
+            status="published" if changed else "unchanged",
+            target=self._target.store.url,
+            checkpoint=pointer.checkpoint,
+            head=pointer.head,
+            history_version=pointer.history_version,
+            edition=pointer.edition,
+            receipt=pointer.receipt,
+            pointer=key,
+            is_highest=key is not None and key == pointers[-1].key,
+            segments=pointer.segments,
+            views={name: _described(folder, held) for name, folder in pointer.views.items()},
+            pruned=[],
+        )
 
     def _served(self, pointers: list[PointerKey]) -> list[str]:
         """The views that readers would lose if this publication lacked them."""

@@ -28,6 +28,8 @@ class SegmentList(Struct, frozen=True, kw_only=True):
     edition: str | None
     columns: list[str]
     roles: dict[str, str]
+    measures: dict[str, str | None]  # each one's column, if the history has it
+    amount_rewrites: list[tuple[str, str]]  # patterns and replacements that turn the source's amounts into plain ones
     supplier_ids: list[dict[str, str]]  # the first that is filled gives `scheme:value`
     layouts: list[dict[str, str]]  # the columns that a segment has, and what it calls them
     segments: list[ListedSegment]
@@ -43,6 +45,8 @@ def segment_list(history: History) -> SegmentList:
         edition=history.edition,
         columns=[*names.values()],
         roles={role: names[fold(column)] for role, column in feed.columns.filled().items() if fold(column) in names},
+        measures={measure: names.get(fold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
+        amount_rewrites=[*feed.amount_rewrites],
         supplier_ids=[
             {"scheme": each.scheme, "column": names[fold(each.column)]}
             for each in feed.supplier_ids
