@@ -20,7 +20,7 @@ Pins = Annotated[Path | None, Option(metavar="FILE", help="The pins that manifes
 OfEdition = Annotated[str | None, Option("--edition", metavar="E", help="For a file that does not state its own.")]
 AcceptGap = Annotated[str | None, Option(metavar="WHY", help="Record that editions before this one are missing.")]
 AcceptSchema = Annotated[str | None, Option(metavar="WHY", help="Record a new schema version or header.")]
-AcceptTruncated = Annotated[str | None, Option(metavar="WHY", help="Accept a file at the source's row limit.")]
+AcceptTruncated = Annotated[str | None, Option(metavar="WHY", help="Accept a release that seems cut short.")]
 
 Reason = Annotated[str, Option(metavar="WHY", help="Kept in the log.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the impact, and write nothing.")]
