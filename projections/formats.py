@@ -1,5 +1,6 @@
 """A result as CSV, JSON or Parquet, a batch at a time."""
 
+import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ import pyarrow.parquet as pq
 from ledger.errors import Unavailable, WrongUsage
 from ledger.model.amounts import matches
 from ledger.storage.apart import require_apart
+from ledger.storage.store import sha256
 
 Format = Literal["csv", "json", "parquet"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -77,8 +79,11 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield file
         return
     destination = path.resolve()  # a link stays a link
-    temporary = destination.with_name(f".{secrets.token_hex(8)}.tmp")
+    stem = f".{sha256(os.fsencode(destination.name))[:16]}"
+    temporary = destination.with_name(f"{stem}-{secrets.token_hex(8)}.tmp")
     try:
+        for abandoned in destination.parent.glob(f"{stem}-*.tmp"):  # by a run that was killed
+            abandoned.unlink(missing_ok=True)
         with temporary.open("wb") as file:
             yield file
         temporary.replace(destination)

@@ -64,6 +64,15 @@ def test_an_export_that_is_stopped_leaves_nothing_staged_once_it_can_clean_up(le
     assert not [*pack.glob(".*")]
 
 
+def test_a_rerun_removes_what_a_killed_query_had_written(ledger, tmp_path):
+    (tmp_path / "out").mkdir()
+    words = ("query", ledger, "SELECT 1", "--output", tmp_path / "out" / "rows.csv")
+    subprocess.run(command(*words, before=signalling("SIGKILL", "projections.formats", "write")))
+    assert [path.suffix for path in (tmp_path / "out").iterdir()] == [".tmp"]
+    run(*words)
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["rows.csv"]
+
+
 @pytest.mark.parametrize(("error", "code"), [(KeyError("typo"), 70), (OSError(errno.EIO, "typo"), 3)])
 def test_only_what_may_pass_tells_a_scheduler_to_retry(ledger, tmp_path, monkeypatch, error, code):
     def failing(*_, **__):

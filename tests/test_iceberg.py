@@ -199,11 +199,12 @@ def test_the_command_takes_its_catalog_from_pyicebergs_configuration(ledger, sql
     (tmp_path / ".pyiceberg.yaml").write_text(f"catalog:\n  tests:\n{settings}")
 
     def command(catalog):
-        arguments = ["publish", ledger, "--iceberg", "awards", "--view", "suppliers", "--catalog", catalog]
+        arguments = ["publish", ledger, "--iceberg", "awards", "--catalog", catalog, "--drop", "releases"]
         program = [sys.executable, "-c", "from projections.cli.main import main; main()", *arguments]
         return subprocess.run(program, env=os.environ | {"PYICEBERG_HOME": str(tmp_path)}, capture_output=True)
 
-    assert command("tests").returncode == 0
+    publish(ledger, sqlite, "releases")
+    assert b"Dropped awards.releases" in command("tests").stdout
     assert_equals_view(sqlite, ledger, "suppliers")
     unknown = command("unknown")
     assert (unknown.returncode, b".pyiceberg.yaml" in unknown.stderr) == (2, True)

@@ -477,6 +477,9 @@ def test_the_receipt_names_the_files_that_published_transactions_came_from(ledge
     views, (retrieval,) = published("--view", "memberships")
     assert views["transactions"]["rows"] == 2
     assert [each["sha256"] for each in retrieval["files"]] == [hashlib.sha256(file.read_bytes()).hexdigest()]
+    shorter = download(tmp_path, "2026-03-02", [action("A", "1", day="2026-01-03")])
+    run("transactions", ledger, "--file", shorter, "--accept-truncated", "deleted at source")
+    assert [each["truncation_reason"] for each in published()[1]] == [None, "deleted at source"]
 
 
 def test_the_segment_list_leaves_out_superseded_releases(ledger, tmp_path):
