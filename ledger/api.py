@@ -20,10 +20,11 @@ from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import parse_edition
 from ledger.model.events import Action, Created
-from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
+from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes, load_feed
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
 from ledger.rules.request import Request
+from ledger.storage.apart import require_apart
 from ledger.storage.cache import Cache
 from ledger.storage.opening import open_store
 from ledger.storage.rehearsal import Rehearsal
@@ -31,6 +32,7 @@ from ledger.storage.store import Store
 from ledger.storage.urls import Url, filesystem, local_path, shown
 from ledger.verification.verify import Verification, verify
 from ledger.writing.loading import Loader
+from ledger.writing.rehearsing import Rehearser
 from ledger.writing.writer import revise, writing
 
 
@@ -42,6 +44,7 @@ class LoadOptions(TypedDict, total=False):
     accept_gap: str | None
     accept_schema: str | None
     accept_truncated: str | None
+    accept_older: str | None
 
 
 class Ledger:
@@ -71,10 +74,16 @@ class Ledger:
         if (folder := context.store.path("")) and folder.is_file():
             raise WrongUsage(f"{ledger.url} is a file, but a ledger is a folder.")
         context.log.refresh()
-        if not context.log.chain and context.commit(created):
+        if not context.log.chain and ledger._create(created):
             context.report("committed", f"Created a ledger for the {created.feed.name} feed at {ledger.url}.")
         elif created.feed in (context.log.state.feed, ledger.state(checkpoint=0).feed):
             context.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.")
+        elif feed in BUILT_IN and feed == context.log.state.feed.name:  # a built-in feed grows from release to release
+            changes = listed(feed_changes(context.log.state.feed, created.feed))
+            note = f"Its own copy of the feed differs in {changes}. `correct_feed` brings it up to date."
+            context.report(
+                "unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.", notes=[note]
+            )
         else:
             raise Refused(
                 f"{ledger.url} is already a ledger, for another feed. `correct_feed` changes a ledger's feed."
@@ -133,8 +142,15 @@ class Ledger:
 
     # Loading
 
-    def append(self, *releases: Url, **options: Unpack[LoadOptions]) -> list[Outcome]:
-        return self._load_from(releases, _request("append", options))
+    def append(self, *releases: Url, dry_run: bool = False, **options: Unpack[LoadOptions]) -> list[Outcome]:
+        """A dry run writes nothing, and does not stop at a refusal: its error has those of all the releases."""
+        request = _request("append", options)
+        if not dry_run:
+            return self._load_from(releases, request)
+        with self.dry_run() as rehearsal:
+            found = rehearsal._find(releases, request)
+            with writing(rehearsal.context) as index:
+                return Rehearser(rehearsal.context, index, request).load(found)
 
     def backfill(
         self, *releases: Url, reason: str, closes_gap: bool = False, **options: Unpack[LoadOptions]
@@ -181,6 +197,9 @@ class Ledger:
             )
 
     def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
+        return self.load(self._find(releases, request), request)
+
+    def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery | Undeliverable]:
         state, observer = self.state(), self.observer
         feed, locations = state.feed, [locate(release, self.storage_options) for release in releases]
         found: Sequence[Delivery | Undeliverable]
@@ -197,7 +216,18 @@ class Ledger:
             found = discovery.unmanifested(locations, feed, request.edition, observer)
         if request.action == "replace" and len(found) != 1:
             raise WrongUsage(f"`replace` takes one release, but was given {len(found)}.")
-        return self.load(found, request)
+        return found
+
+    def _create(self, created: Created) -> bool:
+        """False if another writer has just done so."""
+        try:
+            require_apart(self.store, self.storage_options)
+        except WrongUsage:
+            self.context.log.refresh()
+            if not self.context.log.chain:
+                raise
+            return False
+        return self.context.commit(created)
 
     def _chain_through(self, checkpoint: int) -> Chain:
         """Entries never change, so only one that is not known yet takes a request."""

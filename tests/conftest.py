@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.s3 import S3Server
 
-pytest.register_assert_rewrite("tests.support.command", "tests.support.model")
+pytest.register_assert_rewrite("tests.support.command", "tests.support.model", "tests.survival.machine")
 
 
 @pytest.fixture(autouse=True, scope="session")

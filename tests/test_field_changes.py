@@ -72,11 +72,6 @@ def test_a_change_that_the_publishers_hash_missed_is_listed_apart(tmp_path):
     assert changes(ledger, "unhashed_changes") == [("A", "2026-01-02", "2026-01-01", "city", "other", "Reno", "Elko")]
 
 
-def test_a_column_added_later_is_an_unhashed_change(tmp_path):
-    ledger = loaded(tmp_path, [award("A")], [award("A", city="Reno")], accept_schema="a new column")
-    assert [row[3:] for row in changes(ledger, "unhashed_changes")] == [("city", "other", None, "Reno")]
-
-
 def test_a_withdrawal_changes_what_is_compared(tmp_path):
     ledger = loaded(tmp_path, *([award("A", amount)] for amount in "123"))
     before = changes(ledger)

@@ -22,6 +22,7 @@ COMMANDS = {
     "report": lambda ledger, folder: ["report", ledger, f"{folder}/report.html"],
     "export": lambda ledger, folder: ["export", ledger, f"{folder}/pack"],
     "publish": lambda ledger, folder: ["publish", ledger, "--to", folder],
+    "init": lambda ledger, folder: ["init", f"{folder}/inner", "--feed", "usaspending"],
     "demo": lambda ledger, folder: ["demo", f"{folder}/demo"],
 }
 

@@ -109,7 +109,7 @@ def test_following_the_remedies_lets_the_whole_folder_load(verb, situation):
 
 
 def test_every_cause_with_a_remedy_of_its_own_is_followed_somewhere():
-    elsewhere = {"no-edition"}  # below
+    elsewhere = {"no-edition", "misdated"}  # below, and in test_series.py
     assert {*remedies.WAIVABLE, *remedies._MISPLACED} - elsewhere <= {*SITUATIONS}
 
 

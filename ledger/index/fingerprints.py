@@ -7,13 +7,16 @@ state once in 10**19. They serve the checks at loading only: views compare the f
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 KEY = np.dtype("S16")
 STATE = np.dtype("<u8")
+DAY = np.dtype("<u4")  # as `date.toordinal` numbers them, or 0 for none
 NEVER = -1
 
 
@@ -22,6 +25,7 @@ class LastSeen(NamedTuple):
 
     places: np.ndarray  # in the history, or NEVER
     states: np.ndarray
+    modified: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,11 @@ class Fingerprints:
         at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
         found = self.keys[at] == keys
         return found, at[found]
+
+
+def day_numbers(dates: pa.Array) -> np.ndarray:
+    ordinals = pc.add(dates.cast(pa.int32()), date(1970, 1, 1).toordinal())
+    return np.asarray(pc.fill_null(ordinals, 0), DAY)
 
 
 def _leading_bytes(texts: pa.Array, dtype: np.dtype) -> np.ndarray:

@@ -4,8 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from ledger.errors import Damaged
 from ledger.log.entry import Entry, entry_key
+from ledger.model.comparing import SharedRecipe
 from ledger.model.events import (
     Accepted,
     Created,
@@ -13,18 +16,18 @@ from ledger.model.events import (
     FeedCorrected,
     Gap,
     GapClosed,
-    Recipe,
     Rejected,
     Release,
     Restored,
     Retrieved,
+    SourceFile,
     Withdrawn,
 )
 from ledger.model.feeds.feed import Feed
 
 
 class Load(NamedTuple):
-    """The entry that accepted a release."""
+    """The entry that accepted a release. In `event`, a release of format 1 has its recipe filled in."""
 
     entry: Entry
     event: Accepted
@@ -57,7 +60,7 @@ class State:
     feed: Feed
     checkpoint: int = 0
     history_version: int = 1
-    recipe: Recipe | None = None
+    recipe: SharedRecipe | None = None  # of the releases of format 1
     releases: dict[str, Release] = field(default_factory=dict)  # the history, by edition
     loads: dict[str, Load] = field(default_factory=dict)  # every release ever accepted, by id
     appended: list[Load] = field(default_factory=list)
@@ -129,9 +132,12 @@ class State:
         return [each for each in pairs if not (each.before and each.after and each.before.id == each.after.id)]
 
     def _accept(self, entry: Entry, event: Accepted) -> None:
+        if event.recipe and not self.recipe:
+            self.recipe = SharedRecipe(columns=event.recipe.columns)
+        if self.recipe and not event.release.recipe:
+            event = replace(event, release=replace(event.release, recipe=self.recipe))
         release = event.release
         self.loads[release.id] = Load(entry, event)
-        self.recipe = self.recipe or event.recipe
         if event.action == "append":
             self.releases[release.edition] = self.last_stood[release.edition] = release
             self.appended.append(Load(entry, event))
@@ -142,6 +148,9 @@ class State:
             self._close(event.closes_gap, release.edition)
         self._open(event.gap)
         self._resolve(release.edition, entry)
+        for quarantine in self.in_quarantine:
+            if quarantine.event.fault.cause == "misdated" and is_same_download(quarantine.event.files, release.files):
+                quarantine.resolved_by = entry  # it has come in under its own date
 
     def _restore(self, entry: Entry, event: Restored) -> None:
         if any(release_id and release_id not in self.loads for release_id in event.editions.values()):
@@ -177,3 +186,9 @@ class State:
         for quarantine in self.in_quarantine:
             if quarantine.event.edition == edition:
                 quarantine.resolved_by = entry
+
+
+def is_same_download(one: Iterable[SourceFile], other: Iterable[SourceFile]) -> bool:
+    """Whether two releases have the same award files, under whatever names."""
+    ours, theirs = ([file.sha256 for file in files if file.role == "awards"] for files in (one, other))
+    return ours == theirs

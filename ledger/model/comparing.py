@@ -5,8 +5,15 @@ import pyarrow.compute as pc
 
 from ledger.model.columns import fold
 from ledger.model.content_hash import normalised
-from ledger.model.events import Release
+from ledger.model.events import Recipe, Release
 from ledger.model.feeds.feed import Feed
+
+
+class SharedRecipe(Recipe, frozen=True, kw_only=True):
+    """The one recipe of all releases of format 1, which hashed a column that a release lacks as blank.
+
+    It equals no release's own recipe, so only two releases of format 1 are compared in that way.
+    """
 
 
 def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...] | None:
@@ -17,10 +24,10 @@ def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...
     if old.recipe is None or new.recipe is None:
         return None
     columns = {*old.recipe.columns} - feed.bookkeeping_columns
-    if old.recipe == new.recipe:
-        return None if len(columns) == len(old.recipe.columns) else tuple(sorted(columns))
-    # A release of format 1 may lack a column of its recipe.
-    return tuple(sorted(columns.intersection(new.recipe.columns, map(fold, old.header), map(fold, new.header))))
+    if old.recipe != new.recipe:
+        # A release of format 1 may lack a column of its recipe.
+        columns.intersection_update(new.recipe.columns, map(fold, old.header), map(fold, new.header))
+    return None if len(columns) == len(old.recipe.columns) == len(new.recipe.columns) else tuple(sorted(columns))
 
 
 def differ(old: pa.Array, new: pa.Array, column: str, feed: Feed) -> pa.Array:

@@ -1,16 +1,21 @@
 """Whether a release, sound in itself, may join the history."""
 
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
-from ledger.errors import Refused, counted
+from msgspec.structs import replace
+
+from ledger.errors import Refused, counted, listed
 from ledger.faults import Unfit
 from ledger.log.state import State
+from ledger.model.comparing import SharedRecipe
 from ledger.model.editions import parse_moment
-from ledger.model.events import Accepted, Gap, GapClosed, Recipe, Release, SchemaChange
-from ledger.rules.labels import Lookups, classify
+from ledger.model.events import Accepted, Gap, GapClosed, Release, SchemaChange
+from ledger.rules.labels import Lookups, classify, count_left
 from ledger.rules.request import Request
-from ledger.rules.schemas import schema_difference
+from ledger.rules.schemas import lost_roles, schema_difference
 from ledger.rules.spellings import spelling_difference
+
+_MISDATED_AWARDS = 20  # a source does correct a few dates
 
 
 def is_future(edition: str, now: datetime) -> bool:
@@ -53,12 +58,15 @@ def require_place(state: State, request: Request, edition: str, now: datetime) -
         raise Unfit("no-edition", f"The history has no edition {edition} to replace.")
 
 
-def accept(state: State, request: Request, release: Release, recipe: Recipe | None, awards: Lookups) -> Accepted:
+def accept(state: State, request: Request, release: Release, awards: Lookups) -> Accepted:
     """The event that accepts a release."""
     edition = release.edition
     if request.action == "append":
         _check_is_next(state, edition)
     difference = _check_schema(state, request, release)
+    misdating = _misdating(state, release, awards)
+    if misdating and not request.accept_older:
+        raise misdating
     truncation = _truncation(state, release, awards)
     if truncation and not request.accept_truncated:
         raise Unfit("truncated", f"{truncation}: it is probably truncated.")
@@ -69,13 +77,13 @@ def accept(state: State, request: Request, release: Release, recipe: Recipe | No
     return Accepted(
         action=request.action,
         reason=request.reason,
-        release=release,
+        release=replace(release, recipe=None) if isinstance(release.recipe, SharedRecipe) else release,
         labels=classify(state, edition, awards, gaps),
-        recipe=None if state.recipe else recipe,
         gap=opened,
         closes_gap=closed.before if closed else None,
         schema_change=SchemaChange(reason=str(request.accept_schema), difference=difference) if difference else None,
         truncation_reason=request.accept_truncated if truncation else None,
+        older_reason=request.accept_older if misdating else None,
     )
 
 
@@ -105,6 +113,11 @@ def _check_schema(state: State, request: Request, release: Release) -> str | Non
     problems = []
     if schema:
         problems.append(f"Its schema or header differs from the ledger's: {schema}.")
+        if roles := lost_roles(state, release):
+            problems.append(
+                f"Its awards would have no value for {listed(roles)}. "
+                "If the source has renamed a column, add the new name to the feed's `aliases` instead."
+            )
     if spelling:
         problems.append(
             f"It spells its values in another way, so its awards would show as updated: {spelling}. "
@@ -124,7 +137,30 @@ def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
         lost = former.rows - awards.count_in(former)
         if 2 * lost > former.rows:
             return f"It lacks {lost:,} of the {counted(former.rows, 'award')} that this edition had"
+    if state.feed.is_snapshot and (earlier := state.in_order(before=release.edition)):
+        preceding, left = earlier[-1], count_left(state, release.edition, awards)
+        if 2 * left > preceding.rows:
+            return f"It lacks {left:,} of the {counted(preceding.rows, 'award')} of {preceding.edition}"
     return None
+
+
+def _misdating(state: State, release: Release, awards: Lookups) -> Unfit | None:
+    """Only its name dates a file that is given by hand, and an old download under a later name would win."""
+    if state.feed.manifest or release.request or not state.feed.columns.modified:
+        return None
+    before, after = awards.last_seen.modified, awards.modified
+    is_dated_update = awards.is_updated & (before > 0) & (after > 0)
+    updates, went_back = int(is_dated_update.sum()), int((is_dated_update & (after < before)).sum())
+    if went_back < _MISDATED_AWARDS or 2 * went_back <= updates:
+        return None
+    newest = date.fromordinal(int(after.max())).isoformat()
+    return Unfit(
+        "misdated",
+        f"{state.feed.columns.modified!r} goes back in {went_back:,} of its {updates:,} updates, and is never later "
+        f"than {newest}: it is probably an older download under a later name.",
+        {"updates": updates, "went_back": went_back},
+        [{"newest_modification": newest}],
+    )
 
 
 def _check_is_next(state: State, edition: str) -> None:

@@ -40,6 +40,14 @@ class Lookups(Protocol):
     def last_seen(self) -> LastSeen:
         """The award's last observation before this edition."""
 
+    @property
+    def is_updated(self) -> np.ndarray:
+        """Whether the award differs from that observation."""
+
+    @property
+    def modified(self) -> np.ndarray:
+        """The day of the award's last modification, by the source's own account."""
+
     def count_in(self, release: Release) -> int:
         """How many of the awards another release has."""
 
@@ -49,30 +57,40 @@ class Lookups(Protocol):
 
 def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -> LabelCounts:
     """Count the labels, or refuse a disagreement that no gap or revision explains."""
-    observed, last = awards.observed, awards.last_seen
-    changed = np.where(last.states == observed.fingerprints.states, UNCHANGED, UPDATED)
-    labels = np.where(last.places == NEVER, NEW, changed)
+    observed, last, is_snapshot = awards.observed, awards.last_seen, state.feed.is_snapshot
+    editions = sorted(each for each in state.releases if each < edition)
+    labels = np.where(last.places == NEVER, NEW, np.where(awards.is_updated, UPDATED, UNCHANGED))
     published = labels if observed.published is None else observed.published
-    rows = np.flatnonzero(labels != published)
+    disagrees, left, returned = labels != published, None, None
+    if is_snapshot:
+        is_back = (last.places != NEVER) & (last.places < len(editions) - 1)
+        disagrees &= ~(is_back & (published == NEW))
+        left, returned = count_left(state, edition, awards), int(is_back.sum())
+    rows = np.flatnonzero(disagrees)
     new, unchanged, updated = np.bincount(labels, minlength=len(LABELS)).tolist()
-    counts = LabelCounts(new=new, unchanged=unchanged, updated=updated, disagreements=len(rows))
+    counts = LabelCounts(
+        new=new, unchanged=unchanged, updated=updated, disagreements=len(rows), left=left, returned=returned
+    )
     if not len(rows):
         return counts
 
-    editions = sorted(each for each in state.releases if each < edition)
+    # A missed edition can hide an award from us. Only a missed snapshot can make a known one new, by lacking it.
+    gap_can_explain = (published != NEW) | is_snapshot
     for gap in gaps:
         if _precedes(gap, edition, editions):
             unseen_since = last.places[rows] < bisect_left(editions, gap.before)
-            rows = rows[~(unseen_since & (published[rows] != NEW))]
+            rows = rows[~(unseen_since & gap_can_explain[rows])]
     for revision in reversed(state.revisions):
         unseen_since = last.places[rows] < bisect_right(editions, revision.edition)
         if revision.edition < edition and unseen_since.any():
-            rows = rows[~(unseen_since & awards.is_touched_by(revision)[rows])]
+            is_explained = awards.is_touched_by(revision)
+            if is_snapshot and revision.before and not revision.after:  # it had left, in the edition that is gone
+                is_explained = is_explained | (published == NEW)
+            rows = rows[~(unseen_since & is_explained[rows])]
     if not len(rows):
         return counts
 
-    # A missed edition can hide an award from us, but cannot make one that we have seen new.
-    impossible = rows[published[rows] == NEW]
+    impossible = rows[~gap_can_explain[rows]]
     shown = sorted(impossible if len(impossible) else rows, key=observed.rows.__getitem__)[: limits.EXAMPLES]
     examples: list[Example] = [
         {
@@ -97,6 +115,12 @@ def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -
         {"rows": len(labels), "disagreements": counts.disagreements, "unexplained": len(rows)},
         examples,
     )
+
+
+def count_left(state: State, edition: str, awards: Lookups) -> int:
+    """How many of the preceding edition's awards a release lacks."""
+    earlier = state.in_order(before=edition)
+    return earlier[-1].rows - int((awards.last_seen.places == len(earlier) - 1).sum()) if earlier else 0
 
 
 def _precedes(gap: Gap, edition: str, earlier: Sequence[str]) -> bool:

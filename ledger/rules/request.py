@@ -8,7 +8,7 @@ from typing import Any
 from ledger.errors import Call, WrongUsage
 from ledger.model.events import Accepted, Action
 
-WAIVERS = ("accept_gap", "accept_schema", "accept_truncated")  # each takes a reason, which covers one change
+WAIVERS = ("accept_gap", "accept_schema", "accept_truncated", "accept_older")  # a reason for one covers one change
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -20,6 +20,7 @@ class Request:
     accept_gap: str | None = None
     accept_schema: str | None = None
     accept_truncated: str | None = None
+    accept_older: str | None = None
     closes_gap: bool = False
     spent: Mapping[str, Accepted] = field(default_factory=dict)  # waivers taken out, and what their reasons cover
     made_by: Call | None = None  # where the operator did not name the releases, but ran `sync`
@@ -59,6 +60,7 @@ def reasons_of(event: Accepted) -> dict[str, str | None]:
         "accept_gap": event.gap.reason if event.gap else None,
         "accept_schema": event.schema_change.reason if event.schema_change else None,
         "accept_truncated": event.truncation_reason,
+        "accept_older": event.older_reason,
     }
 
 

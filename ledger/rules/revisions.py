@@ -52,10 +52,12 @@ def restore(state: State, then: State, reason: str) -> Restored | None:
 def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
     if feed == state.feed:
         return None
-    if newest := state.newest:
-        header = {*map(fold, state.releases[newest].header)}
-        if missing := [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if fold(name) not in header]:
-            raise Refused(f"The feed names {listed(missing)}, which the newest edition, {newest}, does not have.")
+    # Only a new name can be misspelt: a column that the source has dropped must not stand in the way of a correction.
+    known = {*map(fold, state.feed.named_columns.values())}
+    known.update(fold(name) for release in state.releases.values() for name in release.header)
+    missing = [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if fold(name) not in known]
+    if state.releases and missing:
+        raise Refused(f"The feed names {listed(missing)}, which no edition has.")
     return FeedCorrected(feed=feed, reason=reason)
 
 
@@ -64,13 +66,10 @@ def require_same_identity(state: State, feed: Feed) -> None:
     old, new = _identity(state.feed), _identity(feed)
     if state.loads and (changed := [f"`{setting}`" for setting in old if old[setting] != new[setting]]):
         raise Refused(f"Changing {listed(changed)} would change the key or hash of stored rows. Start a new ledger.")
-    hashed = {*state.recipe.columns} if state.recipe else set()
-    if unhashable := sorted(hashed & feed.bookkeeping_columns):
-        raise Refused(
-            f"The content hash of stored rows covers {listed(map(repr, unhashable))}, so that cannot become a label "
-            "or bookkeeping. Start a new ledger."
-        )
+    label = feed.columns.change_type
     for release in (load.event.release for load in state.loads.values()):
+        if label and release.recipe and fold(label) in release.recipe.columns:
+            raise Refused(f"{label!r} was loaded as content in {release.edition}, so it cannot become the label.")
         if stored := [name for name in release.header if fold(feed.our_names([name])[0]) != fold(name)]:
             raise Refused(
                 f"{listed(map(repr, stored))} is a column of its own in "

@@ -36,6 +36,13 @@ def schema_difference(state: State, release: Release) -> str | None:
     return differences[0] if differences and all(differences) else None
 
 
+def lost_roles(state: State, release: Release) -> list[str]:
+    """The settings whose columns a neighbour has, and this release lacks."""
+    theirs = {fold(name) for other in neighbours(state, release.edition) for name in other.header}
+    lost = theirs - {*map(fold, release.header)}
+    return [f"`{setting}`" for setting, column in state.feed.named_columns.items() if fold(column) in lost]
+
+
 def neighbours(state: State, edition: str) -> list[Release]:
     """The releases at, just before and just after an edition. If all were withdrawn, the last one loaded."""
     before = max((each for each in state.releases if each < edition), default="")

@@ -14,7 +14,7 @@ import msgspec
 
 from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted
 from ledger.intake.finding import archives, discovery
-from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.intake.finding.locations import Location
 from ledger.model.editions import day_after, edition_at, now, parse_moment
 from ledger.model.events import Window
@@ -135,6 +135,8 @@ class UsaSpendingSync:
     def _delivery(self, file: Location, part: Part, ask: Ask) -> Delivery:
         state, selection = self._run.state, part.selection
         [found] = discovery.unmanifested([file], state.feed, None, self._run.ledger.observer)
+        if isinstance(found, Undeliverable):
+            raise found.error
         # Two jobs may start in one second, and a job is reused for as long as its data is the newest there is.
         used = (each for each in (*state.releases, *state.set_aside) if not is_future(each, now()))
         edition, taken = found.edition, max(used, default="")

@@ -11,16 +11,16 @@ from ledger.errors import Damaged, Refused
 from ledger.intake.candidate import Candidate, Rows
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import LocalLocation, Location
-from ledger.log.state import State
 from ledger.model.events import Release, SourceFile
+from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment
 from ledger.observer import Observer
 from ledger.storage.objects import Objects
 from ledger.storage.store import file_sha256
 
 
-def rederive(release: Release, entry: str, state: State, objects: Objects) -> None:
-    """`state` is that of the entry which accepted the release. Parquet bytes vary by library, so compare rows."""
+def rederive(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
+    """`feed` is that of the entry which accepted the release. Parquet bytes vary by library, so compare rows."""
     with TemporaryDirectory(prefix="award-ledger-") as folder:
         unpacked = {file: unpack(file, entry, objects, Path(folder)) for file in release.files if file.raw}
         manifest = next((path.read_bytes() for file, path in unpacked.items() if file.role == "manifest"), None)
@@ -30,7 +30,7 @@ def rederive(release: Release, entry: str, state: State, objects: Objects) -> No
         delivery = Delivery(edition=release.edition, locations=tuple(locations), manifest=manifest)
         with closing(Candidate(delivery, Observer())) as candidate:
             try:
-                staged = candidate.staged(state.feed, state.recipe)
+                staged = candidate.staged(feed, release.recipe)
             except Refused as refusal:
                 raise Damaged(entry, f"names raw files that do not make a release ({refusal})") from None
             if not isinstance(staged.result, Rows):

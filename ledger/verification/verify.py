@@ -9,12 +9,14 @@ from msgspec import Struct
 from ledger.context import Context
 from ledger.errors import Damaged, WrongUsage
 from ledger.index.awards import run_from_segments
-from ledger.index.runs import FOLDER, Releases, Run, run_key, stored_runs
+from ledger.index.runs import FOLDER, Run, run_key, stored_runs
+from ledger.index.sources import Sources, stored_sources
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
 from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
+from ledger.model.feeds.feed import Feed
 from ledger.parallel import in_parallel
 from ledger.storage.store import sha256
 from ledger.transactions.rederiving import rederive_transactions
@@ -129,19 +131,20 @@ class _Verifier:
 
     def _check_index(self, state: State) -> None:
         """Runs that this history would use. Stale ones are never read."""
-        for releases in stored_runs(state.in_order(), [item.key for item in self._store.list(FOLDER)]):
-            if (data := self._store.read(key := run_key(releases))) is None:
+        history = stored_sources(state.in_order(), state.feed)
+        for sources in stored_runs(history, [item.key for item in self._store.list(FOLDER)]):
+            if (data := self._store.read(key := run_key(sources))) is None:
                 continue  # a writer has just merged it
-            if Run.decode(releases, data) is None:
+            if Run.decode(sources, data) is None:
                 self._problems.append(Problem(key, f"does not match its checksum. {_DERIVED}"))
-            elif self._deep and not self._problems and data != self._rebuilt(releases).encode():
+            elif self._deep and not self._problems and data != self._rebuilt(sources, state.feed).encode():
                 self._problems.append(Problem(key, f"does not match its segments. {_DERIVED}"))
 
-    def _rebuilt(self, releases: Releases) -> Run:
-        if len(releases) == 1:
-            return run_from_segments(releases[0], self._context.objects)
-        half = len(releases) // 2
-        return self._rebuilt(releases[:half]).followed_by(self._rebuilt(releases[half:]))
+    def _rebuilt(self, sources: Sources, feed: Feed) -> Run:
+        if len(sources) == 1:
+            return run_from_segments(sources[0], feed, self._context.objects)
+        half = len(sources) // 2
+        return self._rebuilt(sources[:half], feed).followed_by(self._rebuilt(sources[half:], feed))
 
     def _rederive(self, entries: list[Entry]) -> None:
         state = State.fold(entries[:1])
@@ -149,7 +152,8 @@ class _Verifier:
             state.apply(entry)
             if isinstance(entry.event, Accepted):
                 with noting(self._problems):
-                    rederive(entry.event.release, entry_key(entry.number), state, self._context.objects)
+                    release = state.loads[entry.event.release.id].event.release
+                    rederive(release, entry_key(entry.number), state.feed, self._context.objects)
             elif isinstance(entry.event, Retrieved):
                 with noting(self._problems):
                     rederive_transactions(entry.event, entry_key(entry.number), self._context.objects)

@@ -5,15 +5,15 @@ from collections.abc import Collection, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from itertools import takewhile
 
 from ledger.context import Context
 from ledger.errors import LedgerError, Quarantined, Refused
 from ledger.faults import Unfit
-from ledger.index.awards import AwardIndex, run_from_segments
-from ledger.index.fingerprints import Fingerprints
-from ledger.intake.candidate import Candidate, Rows, Staged
+from ledger.index.awards import AwardIndex
+from ledger.index.sources import Source
+from ledger.intake.candidate import Candidate, Staged
 from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.model.editions import now
 from ledger.model.events import Accepted, Fault, Rejected
@@ -35,7 +35,6 @@ class Loader:
         self._index = index
         self._request = request
         self._editions: Counter[str] = Counter()  # of the releases that were given
-        self._fingerprints = lru_cache(maxsize=8)(self._read_fingerprints)
 
     def load(self, found: Sequence[Delivery | Undeliverable]) -> list[Outcome]:
         """Stops at the first refusal. What was committed before it stays."""
@@ -47,18 +46,15 @@ class Loader:
         ]
         outcomes: list[Outcome] = []
         with closing(self._staging_ahead(deliveries)) as candidates:
-            for number, candidate in enumerate(candidates, start=1):
+            for number, (candidate, prepared) in enumerate(candidates, start=1):
                 request = replace(self._request, closes_gap=self._request.closes_gap and number == len(in_order))
-                # No outcome means that another writer committed first, so this one decides again.
-                while not (outcome := self._attempt(candidate, request)):
-                    pass
-                outcomes.append(outcome)
+                outcomes += self._settle(candidate, prepared, request)
                 self._context.observer.progress("Loading releases", number, len(deliveries))
         if blocked:
             raise blocked.error
         return outcomes
 
-    def _staging_ahead(self, deliveries: Sequence[Delivery]) -> Generator[Candidate, None, None]:
+    def _staging_ahead(self, deliveries: Sequence[Delivery]) -> Generator[tuple[Candidate, Future[None]], None, None]:
         queue: deque[tuple[Candidate, Future[None]]] = deque()
         waiting = deque(deliveries)
         pool = ThreadPoolExecutor(_STAGERS)
@@ -68,10 +64,7 @@ class Loader:
                     with staging():
                         candidate = Candidate(waiting.popleft(), self._context.observer)
                     queue.append((candidate, pool.submit(self._prepare, candidate)))
-                candidate, prepared = queue[0]
-                self._warm_index(candidate.delivery.edition)
-                prepared.result()
-                yield candidate
+                yield queue[0]
                 queue.popleft()[0].close()
         finally:
             for candidate, _ in queue:
@@ -85,14 +78,22 @@ class Loader:
         # Only a guess at what is needed, since the state moves on meanwhile.
         with staging():
             if candidate.release_id(state.feed) not in state.loads:
-                candidate.staged(state.feed, state.recipe)
+                candidate.staged(state.feed)
 
     def _warm_index(self, edition: str) -> None:
         """Read the index while the release is being staged."""
         state = self._log.state
         if edition not in state.releases and edition not in state.set_aside:
             with suppress(LedgerError):
-                self._index.cover(state.in_order(before=edition))
+                self._index.cover(state.feed, state.in_order(before=edition))
+
+    def _settle(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+        self._warm_index(candidate.delivery.edition)
+        prepared.result()
+        # No outcome means that another writer committed first, so this one decides again.
+        while not (outcome := self._attempt(candidate, request)):
+            pass
+        return [outcome]
 
     def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
         state, edition = self._log.state, candidate.delivery.edition
@@ -105,18 +106,31 @@ class Loader:
         try:
             acceptance.require_place(state, request, edition, now())
         except Unfit as slip:
-            raise Refused(slip.fault.message, *advisor.remedies(slip.fault.cause)) from None
+            raise Refused(slip.fault.message, *advisor.remedies(slip.fault)) from None
+        # A release that comes back keeps its hashes, since `restore` knows it by its id alone.
+        recipe = state.loads[identity].event.release.recipe if identity in state.loads else None
         with staging():
-            staged = candidate.staged(state.feed, state.recipe)
-        verdict = self._judge(staged, request)
-        if isinstance(verdict, Fault):
-            rejected = Rejected(edition=edition, release_id=identity, fault=verdict, files=staged.files)
-            return self._quarantine(rejected, staged, advisor)
-        if not self._context.commit(verdict, staged.paths):
+            staged = candidate.staged(state.feed, recipe)
+        rows = staged.result
+        reject = partial(Rejected, edition=edition, release_id=identity, files=staged.files)
+        if isinstance(rows, Fault):
+            return self._quarantine(reject(fault=rows), staged, advisor)
+        awards = StagedLookups(state, rows, staged.paths, self._index)
+        try:
+            event = acceptance.accept(state, request, rows.release, awards)
+        except Unfit as unfit:
+            fault = unfit.fault
+        else:
+            return self._commit(event, staged, awards)
+        return self._quarantine(reject(fault=fault), staged, advisor)
+
+    def _commit(self, event: Accepted, staged: Staged, awards: StagedLookups) -> Outcome | None:
+        if not self._context.commit(event, staged.paths):
             return None
-        assert isinstance(staged.result, Rows)
-        self._index.remember(state.releases[edition], staged.result.observed.fingerprints)
-        return self._context.report("committed", headline(verdict), edition, verdict.labels, notes(state, verdict))
+        state, edition = self._log.state, event.release.edition
+        source = Source.of(state.releases[edition], state.feed)
+        self._index.remember(source, awards.observed.fingerprints, awards.modified)
+        return self._context.report("committed", headline(event), edition, event.labels, notes(state, event))
 
     def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:
         closure = acceptance.close_gap_late(self._log.state, request, edition)
@@ -133,16 +147,6 @@ class Loader:
     def _accepted(self, editions: Collection[str]) -> list[Accepted]:
         return [load.event for load in self._log.state.loads.values() if load.event.release.edition in editions]
 
-    def _judge(self, staged: Staged, request: Request) -> Accepted | Fault:
-        rows, state = staged.result, self._log.state
-        if isinstance(rows, Fault):
-            return rows
-        awards = StagedLookups(state, rows, self._index, self._fingerprints)
-        try:
-            return acceptance.accept(state, request, rows.release, rows.recipe, awards)
-        except Unfit as unfit:
-            return unfit.fault
-
     def _quarantine(self, event: Rejected, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""
         state, edition, fault = self._log.state, event.edition, event.fault
@@ -153,7 +157,4 @@ class Loader:
         message = f"{edition} {'was given up, and still fails' if is_given_up else 'is quarantined'}. {fault.message}"
         if is_given_up and self._editions.total() > 1:  # it must not hold up the rest of its folder for good
             return self._context.report("unchanged", f"{message} Nothing changed.", edition)
-        raise Quarantined(message, *advisor.remedies(fault.cause), edition=edition, cause=fault.cause)
-
-    def _read_fingerprints(self, release_id: str) -> Fingerprints:
-        return run_from_segments(self._log.state.loads[release_id].event.release, self._context.objects).fingerprints
+        raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause)

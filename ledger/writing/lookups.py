@@ -1,45 +1,76 @@
 """What the rules ask about a staged release's awards, answered from the index and, after a revision, from segments."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
 from ledger.errors import Damaged
 from ledger.index.awards import AwardIndex
-from ledger.index.fingerprints import Fingerprints, LastSeen
+from ledger.index.fingerprints import DAY, NEVER, LastSeen
+from ledger.index.sources import Source
 from ledger.intake.candidate import Rows
 from ledger.log.state import Revision, State
-from ledger.model.events import Release
+from ledger.model.comparing import columns_to_compare
+from ledger.model.events import Release, Segment, Stored
 
 
 class StagedLookups:
-    def __init__(self, state: State, rows: Rows, index: AwardIndex, read: Callable[[str], Fingerprints]) -> None:
+    def __init__(self, state: State, rows: Rows, paths: Mapping[Stored, Path], index: AwardIndex) -> None:
         self.observed = rows.observed
-        self._state = state
+        self._feed = state.feed
         self._release = rows.release
+        self._earlier = state.in_order(before=rows.release.edition)
+        self._local: Callable[[Segment], Path] = paths.__getitem__
         self._index = index
-        self._read = read
+        self._keys = rows.observed.fingerprints.keys
 
     @cached_property
     def last_seen(self) -> LastSeen:
-        history = self._state.in_order(before=self._release.edition)
-        return self._index.last_seen(history, self.observed.fingerprints.keys)
+        return self._index.last_seen(self._feed, self._earlier, self._release, self._keys)
+
+    @cached_property
+    def is_updated(self) -> np.ndarray:
+        """An award that was last seen under another header is hashed again, on the columns that both have."""
+        last, states = self.last_seen, self.observed.fingerprints.states.copy()
+        places_by_columns = defaultdict(list)
+        for place in np.unique(last.places[last.places != NEVER]):
+            places_by_columns[columns_to_compare(self._feed, self._earlier[place], self._release)].append(place)
+        for columns, places in places_by_columns.items():
+            if (source := Source.of(self._release, self._feed, columns)).columns is not None:
+                rows = np.flatnonzero(np.isin(last.places, places))
+                award_ids = self.observed.award_ids.take(rows).combine_chunks()
+                states[rows] = source.read(self._feed, self._local, award_ids)[0].states
+        return np.asarray((last.places != NEVER) & (last.states != states))
+
+    @cached_property
+    def modified(self) -> np.ndarray:
+        source = Source.of(self._release, self._feed)
+        return source.read(self._feed, self._local)[1] if source.modified else np.zeros(len(self._keys), DAY)
+
+    def _is_in(self, release: Release) -> np.ndarray:
+        return self._states_in(release)[0]
 
     def count_in(self, release: Release) -> int:
         try:
-            return int(self._read(release.id).find(self.observed.fingerprints.keys)[0].sum())
+            return int(self._is_in(release).sum())
         except Damaged:  # loading its edition again may be how it is mended
             return min(release.rows, self._release.rows)
 
     def is_touched_by(self, revision: Revision) -> np.ndarray:
-        keys, sides = self.observed.fingerprints.keys, []
-        for release in (revision.before, revision.after):
-            present, states = np.zeros(len(keys), bool), np.zeros(len(keys), np.uint64)
-            if release:
-                fingerprints = self._read(release.id)
-                present, at = fingerprints.find(keys)
-                states[present] = fingerprints.states[at]
-            sides.append((present, states))
-        (was_there, before), (is_there, after) = sides
-        return np.asarray((was_there != is_there) | (before != after))
+        _, before, after = revision
+        if not (before and after):
+            return self._is_in(next(filter(None, (before, after))))
+        columns = columns_to_compare(self._feed, before, after)
+        (was_there, old), (is_there, new) = self._states_in(before, columns), self._states_in(after, columns)
+        return np.asarray((was_there != is_there) | (old != new))
+
+    def _states_in(self, release: Release, columns: tuple[str, ...] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each award is in a stored release, and its state there."""
+        fingerprints = self._index.read(self._feed, Source.of(release, self._feed, columns)).fingerprints
+        is_there, at = fingerprints.find(self._keys)
+        states = np.zeros_like(self.observed.fingerprints.states)
+        states[is_there] = fingerprints.states[at]
+        return is_there, states

@@ -15,10 +15,10 @@ from ledger.rules.schemas import neighbours
 def headline(event: Accepted) -> str:
     verb = {"append": "Appended", "backfill": "Backfilled", "replace": "Replaced"}[event.action]
     labels = event.labels
-    return (
-        f"{verb} {event.release.edition}: {counted(event.release.rows, 'row')} "
-        f"({labels.new:,} first observed, {labels.unchanged:,} unchanged, {labels.updated:,} updated)."
-    )
+    counts = f"{labels.new:,} first observed, {labels.unchanged:,} unchanged, {labels.updated:,} updated"
+    if labels.left is not None:
+        counts += f"; {labels.left:,} left, {labels.returned:,} returned"
+    return f"{verb} {event.release.edition}: {counted(event.release.rows, 'row')} ({counts})."
 
 
 def revision_headline(before: State, event: Withdrawn | Dismissed | Restored | FeedCorrected) -> str:
@@ -48,6 +48,10 @@ def decisions(event: Accepted) -> Iterator[str]:
         yield f"Recorded a schema change ({event.schema_change.difference}): {event.schema_change.reason}"
     if event.truncation_reason:
         yield f"Accepted though it seems truncated: {event.truncation_reason}"
+    if event.older_reason:
+        yield f"Accepted though its modification dates go back: {event.older_reason}"
+    if repeated := event.release.repeated_rows:
+        yield f"Left out {counted(repeated, 'row')} identical in every column to an earlier one."
     if event.release.trust == "first-sight":
         yield "Its manifest was pinned on first sight."
     if disagreements := event.labels.disagreements:
@@ -60,12 +64,11 @@ def notes(state: State, event: Accepted) -> Iterator[str]:
     """`state` has the release in it."""
     release = event.release
     yield from decisions(event)
-    if event.schema_change and state.recipe:
-        hashed, header = {*state.recipe.columns}, {*map(fold, release.header)}
-        if added := [repr(name) for name in release.header if fold(name) not in hashed]:
-            yield f"Stored but not hashed, so a change there alone is no update: {listed(added)}."
-        if dropped := sorted(hashed - header):
-            yield f"Hashed as blank from here on, so awards that had a value show as updated: {listed(dropped)}."
+    header = {*map(fold, release.header)}
+    lacking = [f"{name!r} (`{key}`)" for key, name in state.feed.named_columns.items() if fold(name) not in header]
+    # Said when it is news: for a first release, where the feed may be misspelt, and when the header changes.
+    if lacking and (event.schema_change or len(state.releases) == 1):
+        yield f"It lacks columns that the feed names, so these are blank for its awards: {listed(lacking)}."
     if release.window and uncovered_days(neighbours(state, release.edition)):
         for days in uncovered_days(state.releases.values()):
             if day_after(days.end) == release.window.start or day_after(release.window.end) == days.start:

@@ -13,11 +13,14 @@ def require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:
     """Declaring a column an amount is harmless if every value is already spelt as the hash would spell it."""
     old = state.feed
     dates = {*map(fold, old.values.date_only)} ^ {*map(fold, feed.values.date_only)}
-    columns = ((old.amount_columns ^ feed.amount_columns) | dates) & {*(state.recipe.columns if state.recipe else ())}
+    columns = (old.amount_columns ^ feed.amount_columns) | dates
+    if old.amount_rewrites != feed.amount_rewrites:
+        columns |= feed.amount_columns
     # Releases outside the history count too, since `restore` can bring them back.
     for release in (load.event.release for load in state.loads.values() if columns):
-        names = {column: name for column, name in stored_names(release).items() if column in columns}
-        for segment in release.segments:
+        hashed = columns.intersection(release.recipe.columns if release.recipe else ())
+        names = {column: name for column, name in stored_names(release).items() if column in hashed}
+        for segment in release.segments if names else ():
             table = read_segment(objects.local(segment), [*names.values()])
             for column, name in names.items():
                 if not normalised(table[name], column, old).equals(normalised(table[name], column, feed)):

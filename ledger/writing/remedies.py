@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from ledger.errors import WHY, Call, Remedy
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.trust import pinning
-from ledger.log.state import State
-from ledger.model.events import Action
+from ledger.log.state import State, is_same_download
+from ledger.model.editions import day_after
+from ledger.model.events import Action, Fault
 from ledger.rules.request import Request, reasons_of
 
 WAIVABLE = {
@@ -21,6 +22,7 @@ WAIVABLE = {
         "accept_truncated",
         "Download it again, in smaller windows if need be. If it is known to be whole",
     ),
+    "misdated": ("accept_older", "If the source has really gone back to older records"),
 }
 _MISPLACED: dict[str, tuple[Action, str]] = {
     "reissued": ("replace", "To make this the edition's release"),
@@ -43,7 +45,10 @@ class Advisor:
     request: Request
     delivery: Delivery
 
-    def remedies(self, cause: str) -> list[Remedy]:
+    def remedies(self, fault: Fault) -> list[Remedy]:
+        cause = fault.cause
+        if cause == "misdated":
+            return [*self._redating(str(fault.examples[0]["newest_modification"])), self._waiving(cause)]
         if cause in WAIVABLE:
             return [self._waiving(cause)]
         if cause in _MISPLACED:
@@ -81,6 +86,18 @@ class Advisor:
             if each.event.edition == self.delivery.edition and each.checkpoint > changed
         )
         return [WAIVABLE[fault.cause][0] for fault in faults if fault.cause in WAIVABLE]
+
+    def _redating(self, modified: str) -> list[Remedy]:
+        """A download is from the day of its newest modification or soon after, unless the history has it already."""
+        state, edition = self.state, self.delivery.edition
+        held = [each.event.files for each in state.quarantines if each.event.edition == edition][-1]
+        is_loaded = any(is_same_download(held, release.files) for release in state.releases.values())
+        days = [modified, day_after(modified)] if state.feed.editions == "date" else [f"{modified}T23:59:59"]
+        free = [each for each in days if each < edition and each not in state.releases]
+        if is_loaded or not free:
+            return self._giving_up()
+        request = replace(self.request, action="backfill", reason=self.request.reason or WHY, edition=free[0])
+        return [Remedy("Load it under the date of its download, which is about this", [self._call(request)])]
 
     def _revising(self, action: Action, advice: str) -> Remedy:
         request = replace(self.request, action=action, reason=self.request.reason or WHY, made_by=None)

@@ -22,7 +22,7 @@ def writing(context: Context) -> Iterator[AwardIndex]:
     """A fresh log before the commits, and the derived objects after them."""
     context.log.refresh()
     checkpoint, history = context.log.state.checkpoint, context.log.state.in_order()
-    index = AwardIndex(context.store, context.objects, context.cache, context.observer, history)
+    index = AwardIndex(context.store, context.objects, context.cache, context.observer, context.log.state)
 
     def save_derived() -> None:
         # Failing here costs the next command time, and must not hide what this one did.
@@ -30,7 +30,7 @@ def writing(context: Context) -> Iterator[AwardIndex]:
             with suppress(LedgerError):
                 context.log.save_snapshot()
                 if context.log.state.in_order() != history:
-                    index.save(context.log.state.in_order())
+                    index.save(context.log.state.feed, context.log.state.in_order())
 
     try:
         yield index

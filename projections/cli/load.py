@@ -63,6 +63,7 @@ def pin(
 def append(
     ledger: options.LedgerUrl,
     releases: options.Releases,
+    dry_run: Annotated[bool, Option("--dry-run", help="Tell the faults of every release, and write nothing.")] = False,
     *,
     loading: options.Loading,
     as_json: options.Json = False,
@@ -70,6 +71,10 @@ def append(
     """Verify releases and add them, in edition order."""
     from ledger.api import Ledger
     from projections.cli.running import writing
+    from projections.cli.terminal import say
 
     with writing(as_json) as terminal:
-        Ledger(ledger, observer=terminal).append(*releases, **loading)
+        terminal.result["dry_run"] = dry_run
+        if dry_run and not as_json:
+            say("Dry run: nothing is written. Each release is judged as if the faults before it had been settled.")
+        Ledger(ledger, observer=terminal).append(*releases, dry_run=dry_run, **loading)

@@ -21,6 +21,7 @@ OfEdition = Annotated[str | None, Option("--edition", metavar="E", help="For a f
 AcceptGap = Annotated[str | None, Option(metavar="WHY", help="Record that editions before this one are missing.")]
 AcceptSchema = Annotated[str | None, Option(metavar="WHY", help="Record a new schema version or header.")]
 AcceptTruncated = Annotated[str | None, Option(metavar="WHY", help="Accept a release that seems cut short.")]
+AcceptOlder = Annotated[str | None, Option(metavar="WHY", help="Accept a file whose modification dates go back.")]
 
 Reason = Annotated[str, Option(metavar="WHY", help="Kept in the log.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the impact, and write nothing.")]
@@ -47,6 +48,7 @@ class Loading(Accepting):
     """The keywords of `append`, `backfill` and `replace`."""
 
     edition: OfEdition
+    accept_older: AcceptOlder
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

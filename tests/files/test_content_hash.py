@@ -64,18 +64,18 @@ def test_text_cannot_move_between_fields_unnoticed(desk):
         assert desk.append(rows) == labels
 
 
-def test_a_column_added_later_is_stored_and_not_hashed(desk):
+def test_a_column_added_later_is_compared_from_then_on(desk):
     desk.append([award("A")])
     later = desk.file([award("A", extra="x")])
     desk.refuses(later, "it adds 'extra'")
-    assert "Stored but not hashed" in run("append", desk.ledger.url, later, "--accept-schema", "new").out
-    assert desk.append([award("A", extra="y")]) == (0, 1, 0)
+    assert "1 unchanged" in run("append", desk.ledger.url, later, "--accept-schema", "new").out
+    assert desk.append([award("A", extra="y")]) == (0, 0, 1)
     assert query(desk.ledger.url, "SELECT extra FROM latest_observed") == [{"extra": "y"}]
 
 
-def test_a_dropped_column_is_hashed_as_blank(desk):
+def test_a_dropped_column_updates_nothing(desk):
     desk.append([award("A"), award("B", note="x")])
-    assert desk.append(b"id,amount,supplier\nA,1,S1\nB,1,S1\n", accept_schema="gone") == (0, 1, 1)
+    assert desk.append(b"id,amount,supplier\nA,1,S1\nB,1,S1\n", accept_schema="gone") == (0, 2, 0)
 
 
 def test_a_real_download_is_unchanged_by_timestamps_column_order_and_trailing_zeros(desk_for, real_rows):

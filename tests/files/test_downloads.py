@@ -156,7 +156,9 @@ def test_parts_that_make_no_release_are_refused_with_the_file_and_row(parts, how
 def test_a_download_at_the_sources_cap_needs_a_decision(desk_for):
     assert load_feed("usaspending").files.truncated_at == 500_000
     desk = desk_for(swap=("[files]", "[files]\ntruncated_at = 2"))
-    command = shlex.split(desk.refuses([A, B], "exactly 2 rows.*probably truncated").splitlines()[-1])
-    assert "Accepted at the source's row limit" in run(*command[1:]).out
+    refusal = run("append", desk.ledger.url, desk.file([A, B]), expect=1).err
+    assert "exactly 2 rows, where the source cuts a download: it is probably truncated" in refusal
+    command = shlex.split(refusal.splitlines()[-1])
+    assert "Accepted though it seems truncated" in run(*command[1:]).out
     assert desk.append([A]) == (0, 1, 0)
     assert desk.append([A, B, C]) == (1, 2, 0)

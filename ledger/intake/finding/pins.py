@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.model.events import Trust
+from ledger.storage.apart import require_apart
 from ledger.storage.store import sha256
 from ledger.storage.urls import Url
 
@@ -58,6 +59,7 @@ def read_pins(path: Path) -> dict[Pin, Trust]:
 
 def add_pins(path: Path, pins: Iterable[Pin], trust: Trust = "pinned") -> list[Pin]:
     """Add to the end of the file, so that its comments and a reissued tag's earlier pins stay. Returns the new ones."""
+    require_apart(path)
     known = read_pins(path) if path.exists() else {}
     new = [pin for pin in dict.fromkeys(pins) if known.get(pin) not in (trust, "pinned")]
     tables = [

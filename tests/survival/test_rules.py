@@ -1,0 +1,14 @@
+"""The rules for accepting and refusing, held against the state machine's naive model."""
+
+import pytest
+
+from tests.survival.machine import Machine, explore
+
+
+@pytest.mark.parametrize(
+    ("feed", "releases", "examples"),
+    [("manifested", (None,), 30), ("manifested", ("snapshot", "window"), 25), ("plain", (None, "snapshot"), 25)],
+    ids=["windows", "snapshots", "changing headers"],
+)
+def test_every_command_is_accepted_or_refused_as_the_model_says(feed, releases, examples):
+    explore(type("Machine", (Machine,), {"FEEDS": (feed,), "RELEASES": releases}), 0, examples=examples, steps=25)
