@@ -33,7 +33,8 @@ from ledger.storage.urls import Url, filesystem, local_path, shown
 from ledger.verification.verify import Verification, verify
 from ledger.writing.loading import Loader
 from ledger.writing.rehearsing import Rehearser
-from ledger.writing.writer import revise, writing
+from ledger.writing.revising import revise
+from ledger.writing.writer import writing
 
 
 class LoadOptions(TypedDict, total=False):

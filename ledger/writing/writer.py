@@ -1,20 +1,11 @@
-"""What surrounds any commits, and the revisions that bring no release."""
+"""What surrounds any commits."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ledger.context import Context
 from ledger.errors import LedgerError, Refused, Unavailable
 from ledger.index.awards import AwardIndex
-from ledger.log.state import State
-from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
-from ledger.observer import Outcome
-from ledger.rules.request import require_reason
-from ledger.rules.revisions import require_same_identity
-from ledger.writing.notes import revision_headline
-from ledger.writing.rehashing import require_same_hashes
-
-Decide = Callable[[State], Withdrawn | Dismissed | Restored | FeedCorrected | None]
 
 
 @contextmanager
@@ -47,17 +38,3 @@ def staging() -> Iterator[None]:
         yield
     except OSError as error:
         raise Unavailable(f"Could not stage the release: {error}. Set TMPDIR to a folder with room.") from error
-
-
-def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:
-    """Each turn of the loop after the first follows a commit by another writer."""
-    require_reason(reason)
-    with writing(context):
-        while event := decide(state := context.log.state):
-            if isinstance(event, Restored | FeedCorrected) and event.feed:
-                require_same_identity(state, event.feed)
-                require_same_hashes(state, event.feed, context.objects)
-            message = revision_headline(state, event)
-            if context.commit(event):
-                return [context.report("committed", message, getattr(event, "edition", None))]
-        return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]

@@ -1,15 +1,40 @@
-"""Whether a corrected feed would give stored rows another content hash."""
+"""Committing the revisions that bring no release: withdrawing, restoring and correcting the feed."""
 
+from collections.abc import Callable
+
+from ledger.context import Context
 from ledger.errors import Refused
 from ledger.log.state import State
 from ledger.model.columns import fold
 from ledger.model.content_hash import normalised
+from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment, stored_names
+from ledger.observer import Outcome
+from ledger.rules.request import require_reason
+from ledger.rules.revisions import require_same_identity
 from ledger.storage.objects import Objects
+from ledger.writing.notes import revision_headline
+from ledger.writing.writer import writing
+
+Decide = Callable[[State], Withdrawn | Dismissed | Restored | FeedCorrected | None]
 
 
-def require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:
+def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:
+    """Each turn of the loop after the first follows a commit by another writer."""
+    require_reason(reason)
+    with writing(context):
+        while event := decide(state := context.log.state):
+            if isinstance(event, Restored | FeedCorrected) and event.feed:
+                require_same_identity(state, event.feed)
+                _require_same_hashes(state, event.feed, context.objects)
+            message = revision_headline(state, event)
+            if context.commit(event):
+                return [context.report("committed", message, getattr(event, "edition", None))]
+        return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
+
+
+def _require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:
     """Declaring a column an amount is harmless if every value is already spelt as the hash would spell it."""
     old = state.feed
     dates = {*map(fold, old.values.date_only)} ^ {*map(fold, feed.values.date_only)}
