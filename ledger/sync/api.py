@@ -1,7 +1,5 @@
 """`sync` as a library call."""
 
-import os
-
 from ledger.api import Ledger
 from ledger.errors import Call, WrongUsage
 from ledger.intake.finding.pins import pins_path
@@ -11,6 +9,7 @@ from ledger.rules.request import Request
 from ledger.storage.urls import Url
 from ledger.sync.freshness import future_error
 from ledger.sync.github import GitHubSync
+from ledger.sync.github_api import ambient_token
 from ledger.sync.run import Report, Run
 from ledger.sync.usaspending import UsaSpendingSync
 from ledger.web.client import Web
@@ -31,7 +30,7 @@ def sync(
 ) -> Report:
     """Load what the feed's source has and the history lacks.
 
-    `token` is for GitHub's API, and defaults to GITHUB_TOKEN or GH_TOKEN. Without `check`, a release that
+    `token` goes to the feed's GitHub API, in place of the environment's. Without `check`, a release that
     cannot be loaded is in the report's `pending` and raises nothing.
     """
     state = ledger.state()
@@ -54,7 +53,7 @@ def sync(
     with Web(ledger.observer) as web:
         run = Run(ledger, web, request, pin_new, since, until)
         if feed.github:
-            GitHubSync(run).sync((token or os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN", "")).strip())
+            GitHubSync(run).sync((token or ambient_token(feed.github)).strip())
         elif feed.manifest or not (feed.usaspending and feed.editions == "time" and feed.files.pattern):
             needs = "a [github] table" if feed.manifest else '[usaspending], editions = "time" and `files.pattern`'
             raise WrongUsage(

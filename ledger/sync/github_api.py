@@ -1,5 +1,6 @@
 """A repository's releases, as GitHub's REST API lists them."""
 
+import os
 from datetime import datetime
 from urllib.parse import quote, urlsplit
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 from ledger.errors import Refused, Unavailable
 from ledger.model.feeds.feed import GitHub
 from ledger.storage.urls import shown
-from ledger.web.client import Declined, Web
+from ledger.web.client import Declined, Web, is_loopback
 
 PAGES = 100  # of 100 releases: GitHub lists no more
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -37,6 +38,15 @@ class Published(Struct, frozen=True):
     @property
     def uploaded(self) -> dict[str, Asset]:
         return {asset.name: asset for asset in self.assets if asset.state == "uploaded"}
+
+
+def ambient_token(github: GitHub) -> str:
+    """The environment's token, if it is meant for this API. Whoever wrote the feed chose the host."""
+    ours = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
+    host = urlsplit(github.api_url).hostname or ""
+    if host != urlsplit(ours).hostname and not is_loopback(host):
+        return ""
+    return os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN", "")
 
 
 def list_releases(web: Web, github: GitHub, token: str | None) -> list[Published]:

@@ -6,8 +6,9 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.errors import Refused
-from ledger.model.feeds.feed import feed_text
+from ledger.model.feeds.feed import GitHub, feed_text
 from ledger.sync.api import sync
+from ledger.sync.github_api import ambient_token
 from ledger.web.client import ATTEMPTS
 from tests.support.command import all_views, files_in, run
 from tests.support.github import SIGNATURE
@@ -170,6 +171,21 @@ def test_the_token_goes_to_the_api_alone(github, storage, publish, monkeypatch, 
     told = repr([result, files_in(LEDGER), [vars(record) for record in caplog.records]])
     assert "TOKEN-SECRET" not in told
     assert SIGNATURE not in told
+
+
+@pytest.mark.parametrize(
+    ("api_url", "ours", "token"),
+    [
+        ("https://api.github.com", "", "TOKEN"),
+        ("https://git.example.org/api/v3", "", ""),
+        ("https://git.example.org/api/v3", "https://git.example.org/api/v3", "TOKEN"),
+        ("https://api.github.com", "https://git.example.org/api/v3", ""),
+    ],
+)
+def test_a_feed_cannot_send_the_environments_token_to_a_host_of_its_choice(monkeypatch, api_url, ours, token):
+    monkeypatch.setenv("GH_TOKEN", "TOKEN")
+    monkeypatch.setenv("GITHUB_API_URL", ours)
+    assert ambient_token(GitHub(repository="acme/awards", api_url=api_url)) == token
 
 
 def test_a_rejected_token_needs_a_person_and_not_another_run(github, publish, monkeypatch):
