@@ -7,7 +7,10 @@ from typer import Argument, Option
 
 from projections.cli import options
 
-FeedName = Annotated[str, Option("--feed", metavar="FEED", help="webtruffle, usaspending, or your own FILE.toml.")]
+FeedName = Annotated[
+    str,
+    Option("--feed", metavar="FEED", help="webtruffle, usaspending, usaspending-assistance, or your own FILE.toml."),
+]
 
 
 def init(ledger: options.LedgerUrl, feed: FeedName, as_json: options.Json = False) -> None:

@@ -14,6 +14,8 @@ KNOWN_FILTERS = ("award_type_codes", "time_period", "agencies")
 
 
 class Downloads(Server):
+    FEED, MEMBER, KEY, TYPE = "usaspending", "Contracts", "contract_award_unique_key", "award_type_code"
+
     def __init__(self):
         super().__init__()
         self.now = datetime(2026, 9, 1, 6, tzinfo=UTC)
@@ -29,7 +31,7 @@ class Downloads(Server):
         self._held_back = []
 
     def feed(self, settings=""):
-        text = feed_text("usaspending").replace("https://api.usaspending.gov", self.url)
+        text = feed_text(self.FEED).replace("https://api.usaspending.gov", self.url)
         return text.replace("500000", str(self.cap)).replace("overlap_days = 3", f"overlap_days = 3\n{settings}")
 
     def load_data(self, *changes, days=1):
@@ -40,10 +42,10 @@ class Downloads(Server):
         self._held_back = [(day, change) for day, change in self._held_back if day > self.now.date()]
         for award_id, day, amount, kind in (*public, *changes):
             self.awards[award_id] = {
-                "contract_award_unique_key": award_id,
+                self.KEY: award_id,
                 "last_modified_date": f"{day} 10:00:00+00",
                 "total_obligated_amount": amount,
-                "award_type_code": kind,
+                self.TYPE: kind,
             }
 
     def hold_back(self, *changes, days=90):
@@ -70,8 +72,8 @@ class Downloads(Server):
             row
             for row in self.awards.values()
             if any(each["start_date"] <= row["last_modified_date"][:10] <= each["end_date"] for each in periods)
-            and row["contract_award_unique_key"].startswith(agencies or "")
-            and row["award_type_code"] in filters["award_type_codes"]
+            and row[self.KEY].startswith(agencies or "")
+            and row[self.TYPE] in filters["award_type_codes"]
         ]
 
     def _search(self, body):
@@ -116,6 +118,19 @@ class Downloads(Server):
         """Every job of a day is made in the same second, which is the worst case for editions."""
         data = io.BytesIO()
         with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-            member = f"Contracts_PrimeAwardSummaries_{self.now:%Y-%m-%d_H%HM%MS%S}_1.csv"
+            member = f"{self.MEMBER}_PrimeAwardSummaries_{self.now:%Y-%m-%d_H%HM%MS%S}_1.csv"
             archive.writestr(member, to_csv(rows, self.header))
         return data.getvalue()
+
+
+class AssistanceDownloads(Downloads):
+    FEED, MEMBER, KEY, TYPE = (
+        "usaspending-assistance",
+        "Assistance",
+        "assistance_award_unique_key",
+        "assistance_type_code",
+    )
+
+    def __init__(self):
+        super().__init__()
+        self.header = [*dict.fromkeys(load_feed(self.FEED).named_columns.values()), self.TYPE]

@@ -1,4 +1,6 @@
 import shlex
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -25,6 +27,22 @@ def storage():
 def github(storage):
     with GitHub(storage) as server:
         yield server
+
+
+@pytest.fixture
+def open_site(monkeypatch):
+    """Start a stand-in for USAspending, whose clock is ours too, and a ledger for its feed."""
+
+    def start(server, ledger, cap):
+        stack.enter_context(server).cap = cap
+        for module in ("sync.api", "sync.usaspending", "writing.loading"):
+            monkeypatch.setattr(f"ledger.{module}.now", lambda: server.now)
+        Path("feed.toml").write_text(server.feed())
+        run("init", ledger, "--feed", "feed.toml")
+        return server
+
+    with ExitStack() as stack:
+        yield start
 
 
 @pytest.fixture

@@ -23,15 +23,9 @@ def awards(number, kinds="A", amount="1.00"):
 
 
 @pytest.fixture
-def site(monkeypatch):
+def site(open_site):
     """It is 1 September, and a download holds four rows."""
-    with Downloads() as server:
-        server.cap = 4
-        for module in ("sync.api", "sync.usaspending", "writing.loading"):
-            monkeypatch.setattr(f"ledger.{module}.now", lambda: server.now)
-        Path("feed.toml").write_text(server.feed())
-        run("init", LEDGER, "--feed", "feed.toml")
-        yield server
+    return open_site(Downloads(), LEDGER, cap=4)
 
 
 def cron(*options, expect=0):
@@ -358,6 +352,17 @@ def test_a_withdrawn_download_is_not_loaded_again_and_its_days_are_fetched_anew(
     site.load_data()
     cron()
     assert_mirrors(site)
+
+
+def test_a_withdrawn_edition_from_the_future_dates_no_download(site, obey):
+    today, site.now = site.now, site.now.replace(year=2062)
+    Path("by-hand.csv").write_text(",".join(HEADER) + "\n")
+    run("append", LEDGER, "by-hand.csv", "--edition", "2062-09-01")
+    site.now = today
+    site.load_data(*awards(1))
+    obey(cron(expect=1))
+    cron()
+    assert [each.edition for each in releases()] == ["2026-09-02T06:00:00"]
 
 
 def test_pins_make_no_sense_without_manifests(site):
