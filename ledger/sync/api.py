@@ -60,6 +60,11 @@ def sync(
                 f"The {feed.name} feed has no source to sync from: it needs {needs}. "
                 "See docs/sync.md; `correct_feed` changes a ledger's feed."
             )
+        elif feed.is_snapshot:
+            raise WrongUsage(
+                f"The {feed.name} feed is of whole lists, but `sync` fetches only the awards that changed lately: "
+                "all others would seem to have left."
+            )
         elif pins or pin_new:
             raise WrongUsage(f"The {feed.name} feed has no manifests to pin. Leave out `pins=` and `pin_new=`.")
         else:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
-from functools import partial
 from itertools import takewhile
 
 from ledger.context import Context
@@ -83,9 +82,9 @@ class Loader:
     def _warm_index(self, edition: str) -> None:
         """Read the index while the release is being staged."""
         state = self._log.state
-        if edition not in state.releases and edition not in state.set_aside:
+        if state.newest and edition not in state.releases and edition not in state.set_aside:
             with suppress(LedgerError):
-                self._index.cover(state.feed, state.in_order(before=edition))
+                self._index.cover(state.feed, state.in_order(before=edition), like=state.releases[state.newest])
 
     def _settle(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
         self._warm_index(candidate.delivery.edition)
@@ -112,17 +111,14 @@ class Loader:
         with staging():
             staged = candidate.staged(state.feed, recipe)
         rows = staged.result
-        reject = partial(Rejected, edition=edition, release_id=identity, files=staged.files)
         if isinstance(rows, Fault):
-            return self._quarantine(reject(fault=rows), staged, advisor)
+            return self._quarantine(identity, rows, staged, advisor)
         awards = StagedLookups(state, rows, staged.paths, self._index)
         try:
             event = acceptance.accept(state, request, rows.release, awards)
         except Unfit as unfit:
-            fault = unfit.fault
-        else:
-            return self._commit(event, staged, awards)
-        return self._quarantine(reject(fault=fault), staged, advisor)
+            return self._quarantine(identity, unfit.fault, staged, advisor)
+        return self._commit(event, staged, awards)
 
     def _commit(self, event: Accepted, staged: Staged, awards: StagedLookups) -> Outcome | None:
         if not self._context.commit(event, staged.paths):
@@ -147,14 +143,15 @@ class Loader:
     def _accepted(self, editions: Collection[str]) -> list[Accepted]:
         return [load.event for load in self._log.state.loads.values() if load.event.release.edition in editions]
 
-    def _quarantine(self, event: Rejected, staged: Staged, advisor: Advisor) -> Outcome | None:
+    def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""
-        state, edition, fault = self._log.state, event.edition, event.fault
-        before = [each for each in state.quarantines_of(event.release_id) if each.event.fault.cause == fault.cause]
+        state, edition = self._log.state, advisor.delivery.edition
+        event = Rejected(edition=edition, release_id=identity, fault=fault, files=staged.files)
+        before = [each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause]
         if not before and not self._context.commit(event, staged.paths):
             return None
-        is_given_up = before and before[0].resolved_by and event.release_id not in state.loads
+        is_given_up = before and before[0].resolved_by and identity not in state.loads
         message = f"{edition} {'was given up, and still fails' if is_given_up else 'is quarantined'}. {fault.message}"
         if is_given_up and self._editions.total() > 1:  # it must not hold up the rest of its folder for good
             return self._context.report("unchanged", f"{message} Nothing changed.", edition)
-        raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause)
+        raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None

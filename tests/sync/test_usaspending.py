@@ -365,5 +365,12 @@ def test_a_withdrawn_edition_from_the_future_dates_no_download(site, obey):
     assert [each.edition for each in releases()] == ["2026-09-02T06:00:00"]
 
 
+def test_windows_are_not_fetched_into_a_feed_of_whole_lists(site):
+    Path("feed.toml").write_text(site.feed().replace('releases = "window"', 'releases = "snapshot"'))
+    run("feed", "correct", LEDGER, "--feed", "feed.toml", "--reason", "whole lists")
+    assert "would seem to have left" in cron(expect=2).err
+    assert not site.requests
+
+
 def test_pins_make_no_sense_without_manifests(site):
     assert "no manifests" in cron("--pin-new", expect=2).err
