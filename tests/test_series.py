@@ -79,6 +79,19 @@ def test_a_snapshot_that_lacks_most_of_the_one_before_needs_a_reason(verb):
     assert ledger.log()[-1].event.truncation_reason == "they were closed"
 
 
+def test_withdrawing_the_snapshot_that_an_award_left_explains_its_return_as_new():
+    ledger, publisher = (
+        Ledger.init("ledger", replace(load_feed(MANIFESTED), releases="snapshot")),
+        Publisher(Path("in")),
+    )
+    publisher.publish("2026-03-01", award("A"), award("B"))
+    publisher.publish("2026-03-02", award("A"))
+    ledger.append("in", pins=publisher.pins)
+    ledger.withdraw("2026-03-02", reason="a test")
+    [outcome] = ledger.append(publisher.publish("2026-03-03", award("A"), award("B", label="new")), pins=publisher.pins)
+    assert (outcome.labels.unchanged, outcome.labels.disagreements, outcome.labels.returned) == (2, 1, 0)
+
+
 def test_the_nasa_lists_load_as_snapshots_and_their_moves_add_up(samples):
     outcomes = Ledger.init("ledger", replace(load_feed(NASA), releases="snapshot")).append(samples / "real" / "nasa")
     listed = sum(each.labels.new + each.labels.returned - each.labels.left for each in outcomes)
@@ -112,6 +125,17 @@ def test_a_noisy_column_can_be_made_bookkeeping_later_and_back():
     assert append_cold(file(3, awards([1], note="c"))) == ((0, 1, 0), 0)
     ledger.restore(history_version=1, reason="not noise after all")
     assert counts(ledger.append(file(4, awards([1, 2], note="d")))) == (0, 1, 1)  # A1 was loaded with no hash of it
+
+
+def test_a_release_that_comes_back_keeps_its_hashes():
+    ledger = Ledger.init("ledger", PLAIN)
+    ledger.append(first := file(1, awards([0], note="a")))
+    ledger.correct_feed(replace(FEED, values=replace(FEED.values, bookkeeping=("note",))), reason="noisy")
+    ledger.withdraw("2026-03-01", reason="a test")
+    ledger.backfill(first, reason="a test")
+    ledger.restore(history_version=1, reason="a test")
+    assert ledger.history().digest == ledger.history(history_version=1).digest
+    assert counts(ledger.append(file(2, awards([0], note="b")))) == (0, 0, 1)
 
 
 def test_only_two_releases_of_format_1_take_a_column_that_one_lacks_for_blank():
