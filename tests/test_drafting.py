@@ -158,11 +158,14 @@ def test_the_edge_corpus_gives_the_built_in_feeds_settings_and_answers(tmp_path,
 @pytest.mark.parametrize("by_name", [False, True])
 def test_nasa_lists_are_keyed_by_url_and_names_count_only_on_request(tmp_path, samples, real_expected, by_name):
     nasa = samples / "real" / "nasa"
-    ledger = load_with_draft(tmp_path, nasa / "nasa_contracts_2026-01-11.csv", nasa, *["--suppliers-by-name"] * by_name)
+    ledger = load_with_draft(tmp_path, nasa, nasa, "--column", "award_id=URL", *["--suppliers-by-name"] * by_name)
     assert_figures(ledger, real_expected["nasa"])
     assert query(ledger, "SELECT count(supplier_id) > 0 AS any FROM suppliers") == [{"any": by_name}]
+    roles = load_feed(tmp_path / "feed.toml").columns
+    assert (roles.end_date, roles.url, roles.modified) == ("End Date", "URL", "Latest Modification Date")
     found = findings(nasa)
-    assert (found["columns.award_id"].value, found["columns.obligated"].status) == ("URL", "check")
+    assert 'Choose between "Award ID", "URL"' in found["columns.award_id"].note
+    assert found["columns.obligated"].status == "check"
 
 
 def test_real_zips_load_through_their_draft(tmp_path, samples, real_expected):
@@ -184,9 +187,11 @@ def test_a_column_is_not_the_key_just_because_it_is_unique(tmp_path):
     ("columns", "status", "why"),
     [
         ({"id": "12", "name": "ab"}, "missing", "only numbers the rows"),
-        ({"Award ID": "aa", "id": "xy"}, "missing", "repeats within a release"),
+        ({"Award ID": "aa", "name": "xy"}, "missing", "repeats within a release"),
         ({"award_id": ["a", ""], "name": "ab"}, "missing", "blank in some rows"),
-        ({"award_id": "ab", "contract_key": "xy"}, "missing", '"award_id", "contract_key"'),
+        ({"id": "ab", "contract_key": "xy"}, "missing", 'Choose between "id", "contract_key"'),
+        ({"link": ["CONT_AWD_A", "CONT_AWD_B"], "piid": "ab"}, "missing", 'Choose between "link", "piid"'),
+        ({"award_id": "ab", "contract_key": "xy"}, "found", "Unique"),
         ({"contract_award_unique_key": ["CONT_AWD_A"] * 2, "award_id": "ab"}, "missing", "repeats within a release"),
         ({"Award ID": "ab", "parent": ["CONT_IDV_A", "CONT_IDV_B"]}, "check", "PIID"),
     ],
@@ -205,11 +210,15 @@ def test_a_doubtful_key_is_marked(tmp_path, columns, status, why):
         ({"amount": "1.00"}, "not-found"),
         ({"federal_action_obligation": "1.00"}, "not-found"),
         ({"total_obligated_amount_thousands": "1.00"}, "not-found"),
-        ({"total_obligated": "1.00", "total_obligation": "2.00"}, "not-found"),
-        ({"total_obligated": "$1,000.00"}, "not-found"),
+        ({"total_obligated": "1.00", "total_obligation": "2.00"}, "missing"),
+        ({"award_amount": "1.00", "federal_action_obligation": "2.00"}, "missing"),
+        ({"obligated": "1.00", "total_obligation": "2.00"}, "found"),
+        ({"award_amount": "1.00", "obligation_date": "2026-01-01"}, "check"),
+        ({"total_obligated": "$1,000.00"}, "found"),
+        ({"total_obligated": "about 5"}, "not-found"),
     ],
 )
-def test_a_measure_needs_one_telling_name_and_plain_amounts(tmp_path, row, status):
+def test_a_measure_needs_a_telling_name_and_amounts_and_no_rival(tmp_path, row, status):
     obligated = from_rows(tmp_path, {"id": "a", **row})["columns.obligated"]
     assert obligated.status == status
     assert next(iter(row)) in (obligated.value or obligated.note)
@@ -261,7 +270,7 @@ def test_users_text_stays_text_in_values_and_comments(tmp_path):
     odd = '$1"\n[usaspending]\nurl = "x"\r\x7f\x1b\u2028'
     file = tmp_path / 'in"\n[manifest]\n#\\_2026-03-01.csv'
     file.write_bytes(to_csv([{key: "CONT_AWD_A/", amount: "1.00", "total_outlays": odd}]))
-    ledger = load_with_draft(tmp_path, file, file, "--column", f"obligated={amount}")
+    ledger = load_with_draft(tmp_path, file, file, "--column", f"obligated={amount}", "--releases", "window")
     assert_figures(ledger, {"awards": 1, "obligated_latest": "1.00"})
     text, feed = (tmp_path / "feed.toml").read_text(encoding="utf-8"), load_feed(tmp_path / "feed.toml")
     assert (feed.columns.award_id, feed.manifest, feed.usaspending) == (key, None, load_feed("usaspending").usaspending)
@@ -281,12 +290,80 @@ def test_what_is_no_award_file_is_named(tmp_path, data, cause):
     assert cause in run("feed", "draft", download(tmp_path, "2026-03-01", data), expect=1).err
 
 
-@pytest.mark.parametrize("option", ["--column=id", "--column=key=id", "--column=award_id=no", "--suppliers-by-name"])
+@pytest.mark.parametrize(
+    "option", ["--column=id", "--column=key=id", "--column=award_id=no", "--suppliers-by-name", "--releases=all"]
+)
 def test_an_option_that_fits_nothing_is_wrong_usage(tmp_path, option):
     assert run("feed", "draft", plain_file(tmp_path, "2026-03-01", [{"id": "a"}]), option, expect=2).out == ""
 
 
-@pytest.mark.parametrize("above", [b"Awards report,,\n", b"sep=,\n"])
-def test_a_title_above_the_header_is_named(tmp_path, above):
-    file = plain_file(tmp_path, "2026-03-01", above + b"id,amount,note\nA,1,x\n")
-    assert "is a title, not a header" in run("feed", "draft", file, expect=1).err
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"Awards report,,\nid,obligated,note\nA,1000,x\nB,2.5,y\n",
+        b"Awards, 1 March\n\nid;obligated;note\nA;1000;x, y, z\nB;2.5;y\n",
+        b"sep=|\nid|obligated|\nA|1000|\nB|2.5|\nA|1000|\n",
+        b"id, obligated, note\nA, 1000, x\nB, 2.5, y\n",
+        b"id,obligated,note\nA,1000,x\nB,2.5,y\nTotal,1002.5,\nExported on 1 March\n",
+    ],
+)
+def test_an_untidy_file_loads_through_its_draft(tmp_path, data):
+    file = plain_file(tmp_path, "2026-03-01", data)
+    assert_figures(load_with_draft(tmp_path, file, file), {"awards": 2, "obligated_latest": "1002.50"})
+
+
+@pytest.mark.parametrize(
+    ("amounts", "example"),
+    [
+        (["1000", "2.5"], None),
+        (["$1,000", "($2.50)"], "$1,234.56"),
+        (["1.000", "2,50"], "1.234,56 €"),
+        (["1 000", "2,50"], "1 234,56"),
+        (["1.000", "2.500"], "1234.56"),
+    ],
+)
+def test_an_amount_format_is_drafted_only_where_the_values_show_it(tmp_path, amounts, example):
+    found = from_rows(tmp_path, *({"id": key, "obligated": amount} for key, amount in zip("ab", amounts, strict=True)))
+    assert getattr(found.get("values.amount_format"), "value", None) == example
+
+
+def series(folder, *days):
+    for number, rows in enumerate(days, start=10):
+        plain_file(folder, f"2026-03-{number}", [{"award_id": key, "note": note} for key, note in rows])
+    return folder
+
+
+def test_a_key_must_hold_in_every_file_of_the_series(tmp_path):
+    days = [["ax", "by"]] * 10
+    days[4] = ["ax", "ay"]
+    assert "repeats within a release" in findings(series(tmp_path, *days))["columns.award_id"].note
+
+
+def test_what_releases_are_is_never_guessed_but_the_overlap_is_shown(tmp_path):
+    a, b, c = ((f"CONT_AWD_{key}", "x") for key in "ABC")
+    folder = series(tmp_path / "in", [a, b], [a, b], [a, c], [a, c])
+    for options, kind in (((), (False, False)), (("--releases", "snapshot"), (True, False))):
+        drafted = run("feed", "draft", folder, *options)
+        assert "100% under the same key (from 50% to 100%)" in (drafted.out if options else drafted.err)
+        (tmp_path / "feed.toml").write_text(drafted.out)
+        feed = load_feed(tmp_path / "feed.toml")
+        assert (feed.is_snapshot, feed.is_window) == kind
+
+
+def test_a_time_that_stamps_each_file_is_bookkeeping_whatever_its_name(tmp_path):
+    stamped = series(tmp_path / "stamped", *([("a", day), ("b", day)] for day in ("1 May 2026", "2 May 2026")))
+    assert findings(stamped)["values.bookkeeping"].value == ["note"]
+    assert "values.bookkeeping" not in findings(series(tmp_path / "status", ["ax", "bx"], ["ay", "by"]))
+
+
+def test_digits_that_change_from_name_to_name_are_left_open(tmp_path):
+    for name in ("a_2026-03-01_v2_01-41.csv", "a_2026-03-02_v2_01-48.csv"):
+        (tmp_path / name).write_text("id\na\n")
+    assert findings(tmp_path)["files.pattern"].value == "a_{YYYY}-{MM}-{DD}_v2_01-*.csv"
+
+
+@pytest.mark.parametrize(("day", "date_format"), [("3/24/2025", "%m/%d/%Y"), ("3/4/2025", None)])
+def test_a_date_format_is_drafted_only_where_no_other_fits(tmp_path, day, date_format):
+    drafted = draft_feed(plain_file(tmp_path, "2026-03-01", [{"id": "a", "end_date": day}]))
+    assert tomllib.loads(drafted.text).get("values", {}).get("date_format") == date_format
+    assert ("values.date_format" in [each.setting for each in drafted.open_points]) == (date_format is None)

@@ -225,7 +225,7 @@ def test_a_renamed_column_stays_one_column_through_an_alias(tmp_path):
 def test_an_unsound_reissue_is_given_up_and_the_accepted_release_stays(tmp_path):
     ledger, folder = Ledger.init(tmp_path / "ledger", PLAIN), tmp_path / "in"
     ledger.append(plain_file(folder, "2026-03-01", [award("A")]))
-    plain_file(folder, "2026-03-01", [award("A"), award("A")])
+    plain_file(folder, "2026-03-01", [award("A"), award("A", "2")])
     plain_file(folder, "2026-03-02", [award("B")])
     assert "Its accepted release stays" in follow(run("append", ledger.url, folder, expect=1)).out
     run("append", ledger.url, folder)

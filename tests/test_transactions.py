@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged
+from ledger.intake import download as downloads
 from ledger.intake.reading import table
 from ledger.storage.opening import open_store
-from ledger.transactions import download as downloads
 from ledger.transactions import endpoint, retrieving
-from ledger.transactions.rederiving import rederive_transactions
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
+from ledger.verification.transactions import rederive_transactions
 from ledger.web.client import skipping_waits
 from projections import reconciliation, timeline
 from projections.engine import fields
@@ -205,8 +205,6 @@ WRONG = {
     "a server's error reply": b'{"detail": "Gateway Timeout"}',
     "is empty": b"",
     "it lacks 'action_date'": GOOD.replace(b"action_date", b"day"),
-    "not separated by commas": GOOD.replace(b",", b";"),
-    "above its header": b"Transactions\n" + GOOD,
     "row 2 has 7 fields": GOOD.replace(b",PARTS", b""),
     "'1/1/26': not a date written YYYY-MM-DD. A spreadsheet": to_csv([action(A, day="1/1/26")]),
     "'2026-02-30': not a date": to_csv([action(A, day="2026-02-30")]),
@@ -214,9 +212,9 @@ WRONG = {
     "'1.005': not plain digits": to_csv([action(A, amount="1.005")]),
     "lost its leading zeros": to_csv([action(A, "0001") | {"modification_number": "1"}]),
     "R's NA": to_csv([action(A, action_type_code="NA")]),
-    "row 3, column 'contract_award_unique_key': it is blank": to_csv([action(A), action("")]),
+    "row 3, column 'contract_award_unique_key': the award key is blank": to_csv([action(A), action("")]),
     "spaces around it": to_csv([action(f"{A} ")]),
-    "occurs twice, in rows 2 and 4": to_csv([action(A), action(B), action(A)]),
+    "occurs twice, in rows 2 and 4": to_csv([action(A), action(B), action(A, amount="2")]),
 }
 
 
@@ -225,6 +223,52 @@ def test_a_wrong_file_is_named_and_nothing_is_stored(ledger, tmp_path, cause):
     before = files_in(ledger)
     assert cause in run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", WRONG[cause]), expect=1).err
     assert files_in(ledger) == before
+
+
+UNTIDY = {
+    "semicolons": GOOD.replace(b",", b";"),
+    "a title": b"Transactions\n" + GOOD,
+    "spaces": GOOD.replace(b",", b", "),
+    "a totals row": GOOD + b"Total,,,1.00,,,,\n",
+    "a row twice": to_csv([action(A), action(A)]),
+}
+
+
+@pytest.mark.parametrize("how", UNTIDY)
+def test_an_untidy_download_is_read_as_a_release_is(ledger, tmp_path, how):
+    load_transactions(Ledger(ledger), download(tmp_path, "2026-03-01", UNTIDY[how]))
+    assert stored(ledger) == [(A, "0", "1.00")]
+    assert Ledger(ledger).verify(deep=True).ok
+
+
+def zipped(path, rows, *stamp):
+    """As the page of one award gives it."""
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(zipfile.ZipInfo("Contract_A_TransactionHistory_1.csv", (*stamp, 9, 0, 0)), to_csv(rows))
+        archive.writestr("Contract_A_Sub-Awards_1.csv", "subaward_number\n1\n")
+    return path
+
+
+def test_a_zip_is_dated_by_its_name_or_else_by_its_stamp_which_cannot_drop_actions(ledger, tmp_path):
+    def retrieved(file, **options):
+        result = run("transactions", ledger, "--file", file, **options)
+        return result.err, str(Ledger(ledger).state().retrievals[-1].event.retrieved_at)
+
+    both = [action(A, "0"), action(A, "1")]
+    warning, moment = retrieved(zipped(tmp_path / "A_2026-03-01_H12M00S00123456.zip", both, 2026, 6, 1))
+    assert "Passed over Contract_A_Sub-Awards_1.csv" in warning
+    assert moment == "2026-03-01 12:00:00+00:00"
+    assert retrieved(zipped(tmp_path / "A.zip", both[::-1], 2026, 3, 2))[1] == "2026-03-02 09:00:00+00:00"
+    assert "only the time stamp" in retrieved(zipped(tmp_path / "A.zip", both[:1], 2026, 3, 3), expect=1)[0]
+    assert "does not say when" in retrieved(zipped(tmp_path / "A.zip", both[:1], 1980, 1, 1), expect=1)[0]
+
+
+def test_a_grants_actions_come_from_the_api(tmp_path, api):
+    grant = "ASST_NON_1_049"
+    api.awards = {grant: [action(grant, "", "100"), action(grant, "001", "-30")]}
+    ledger = Ledger.init(tmp_path / "ledger", api.feed(tmp_path))
+    ledger.append(plain_file(tmp_path, "2026-02-01", [award(grant, "70")]))
+    assert reconciled(ledger.url, grant)["reconciled"] == 1
 
 
 def test_a_download_with_no_rows_changes_nothing(ledger, tmp_path):
@@ -311,7 +355,7 @@ def test_an_empty_retrieval_supersedes_and_an_unknown_award_is_named(ledger, tmp
     (outcome,) = fetch_transactions(Ledger(ledger), [A, "CONT_AWD_TY/PO?"])
     assert outcome.notes == (
         "Unknown to USAspending, so without transactions (ids are exact): CONT_AWD_TY/PO?.",
-        f"Dropped 1 stored action of 1 award ({A}), which this retrieval lacks. --checkpoint 3 reads as before.",
+        f"Dropped 1 stored action of 1 award ({A}), which this retrieval lacks. Checkpoint 3 reads as before.",
     )
     run("transactions", ledger, "--file", download(tmp_path, "2026-03-02", [action(A)]))
 
@@ -398,7 +442,7 @@ def test_a_download_filtered_by_date_does_not_displace_the_whole_set(ledger, tmp
 
     printed = run("transactions", ledger, "--file", this_year, "--accept-truncated", "deleted at source").out
     assert "deleted at source" in printed
-    assert "--checkpoint 3 reads as before" in printed
+    assert "Checkpoint 3 reads as before" in printed
     assert (stored(ledger), stored(ledger, "--checkpoint", 3)) == (before[1:], before)
 
 

@@ -3,17 +3,28 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.drafting.findings import Finding, quoted, quoted_list
-from ledger.drafting.samples import Sample
-from ledger.drafting.vocabulary import DUNS, GENERATED_ID, LABEL_WORDS, ROLES, plain
+from ledger.drafting.samples import Columns
+from ledger.drafting.vocabulary import (
+    AWARD_NUMBER,
+    DUNS,
+    GENERATED_ID,
+    LABEL_WORDS,
+    MEASURE_WORDS,
+    ROLES,
+    built_in,
+    plain,
+)
 from ledger.errors import WrongUsage, counted, listed
-from ledger.model.amounts import AMOUNT, matches
+from ledger.faults import clipped
+from ledger.model.amounts import AMOUNT
 from ledger.model.columns import fold
-from ledger.model.feeds.feed import MEASURES
+from ledger.model.feeds.feed import BUILT_IN, MEASURES
 
+_ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*[)\s\p{Sc}]*"
+_SEVERAL = "A key can also be a list of columns."
 _WITHOUT = {
     "content_hash": "The ledger hashes each row itself.",
     "change_type": "The ledger labels each row itself.",
@@ -36,106 +47,82 @@ _MEANING = {
 }
 
 
-class Columns:
-    """The columns that every sample has, with their values."""
-
-    def __init__(self, samples: Sequence[Sample]) -> None:
-        self._tables = [dict(zip(map(fold, each.header), each.table.columns, strict=True)) for each in samples]
-        self.names = [name for name in samples[0].header if all(fold(name) in table for table in self._tables)]
-        self.rows = sum(len(each.table) for each in samples)
-
-    def named(self, name: str) -> str:
-        for each in self.names:
-            if fold(each) == fold(name):
-                return each
-        raise WrongUsage(f"There is no column {name!r} in every file read. There are: {listed(self.names, 40)}.")
-
-    def values(self, name: str) -> pa.ChunkedArray:
-        return pa.chunked_array([chunk for table in self._tables for chunk in table[fold(name)].chunks], pa.string())
-
-    def filled(self, name: str) -> int:
-        return self.rows - int(self.values(name).null_count)
-
-    def fitting(self, name: str, pattern: str) -> int:
-        return int(pc.sum(matches(self.values(name), pattern)).as_py() or 0)
-
-    def all_fit(self, name: str, pattern: str) -> bool:
-        return 0 < self.filled(name) == self.fitting(name, pattern)
-
-    def unfit_as_key(self, name: str) -> str | None:
-        if self.filled(name) < self.rows:
-            return "is blank in some rows"
-        releases = [table[fold(name)] for table in self._tables]
-        if any(len(pc.unique(values)) < len(values) for values in releases):
-            return "repeats within a release"
-        if self.all_fit(name, "[0-9]{1,9}") and all(_counts_rows(values) for values in releases if len(values)):
-            return "only numbers the rows"
-        return None
-
-
-def _counts_rows(values: pa.ChunkedArray) -> bool:
-    low, high = pc.min_max(values.cast(pa.int64())).as_py().values()
-    return bool(low <= 1 and high - low + 1 == len(values))
-
-
 def draft_roles(columns: Columns, given: Mapping[str, str]) -> dict[str, Finding]:
-    """A column plays one role, unless the user says otherwise."""
+    """A column plays one role, unless the user says otherwise. But a key may also be the award's address."""
     if unknown := given.keys() - ROLES.keys():
         raise WrongUsage(f"There is no role {listed(sorted(unknown))}. The roles are: {listed(ROLES, 20)}.")
-    chosen = {role: columns.named(name) for role, name in given.items()}
-    if "award_id" in chosen and (problem := columns.unfit_as_key(chosen["award_id"])):
-        found = {"award_id": Finding("columns.award_id", "check", chosen["award_id"], f"As given, but it {problem}.")}
-    else:
-        found = {}
+    chosen = {role: columns.named(name) for role, name in given.items() if name}
+    found = {}
     for role in ROLES:
+        setting = f"columns.{role}"
         free = [name for name in columns.names if role == "url" or name not in chosen.values()]
-        if role in chosen:
-            found.setdefault(role, Finding(f"columns.{role}", "found", chosen[role], "As given."))
+        if role == "award_id" and role in chosen and (problem := columns.unfit_as_key(chosen[role])):
+            found[role] = Finding(setting, "check", chosen[role], f"As given, but it {problem}. {_SEVERAL}")
+        elif role in chosen:
+            found[role] = Finding(setting, "found", chosen[role], "As given.")
+        elif role in given and role != "award_id":
+            found[role] = Finding(setting, "not-found", note="Left out, as asked.")
         else:
             found[role] = _key(columns, free) if role == "award_id" else _role(columns, role, free)
-            chosen |= {role: str(found[role].value)} if found[role].is_filled else {}
+            if found[role].is_filled:
+                chosen[role] = str(found[role].value)
     return found
 
 
+def _without_rival(role: str, free: Sequence[str]) -> list[str]:
+    """The columns that have the role's own name, or a built-in feed's name for it."""
+    own = {role, *(built_in(feed).columns.filled().get(role, role) for feed in BUILT_IN)}
+    # But USAspending's "Award ID" is the PIID, which awards can share.
+    return [name for name in free if fold(name) in own or plain(name) in own - {"award_id"}]
+
+
 def _key(columns: Columns, free: Sequence[str]) -> Finding:
-    """Being unique in a few files proves little, so that alone makes no column the key."""
+    """Being unique in some files proves little, so that alone makes no column the key."""
     setting, names = "columns.award_id", ROLES["award_id"]
-    own = [name for name in free if "parent" not in plain(name)]
-    with_ids = [name for name in own if columns.all_fit(name, f"(?s).*{GENERATED_ID}.*")]
-    likely = [name for name in free if names.rank(name)]
-    tiers = (
-        ([name for name in with_ids if columns.all_fit(name, f"{GENERATED_ID}.*")], "USAspending's generated award id"),
-        ([name for name in free if names.rank(name) == 2], "Named as USAspending's award key"),
-        (with_ids, "Holds USAspending's generated award id"),
-        ([name for name in likely if "_" in plain(name)] or likely, None),
-    )
-    proposed, evidence = next(((found, why) for found, why in tiers if found), ([], None))
+    holding_ids = (name for name in free if columns.all_fit(name, f"(?s).*{GENERATED_ID}.*"))
+    with_ids = [name for name in holding_ids if "parent" not in plain(name)]
+    own = _without_rival("award_id", free)
+    proposed = own or [name for name in free if names.rank(name) or name in with_ids]
     problems = {name: columns.unfit_as_key(name) for name in proposed}
-    fit = sorted((name for name in proposed if not problems[name]), key=lambda name: -names.rank(name))
-    unique = f"unique in each file of the {counted(columns.rows, 'row')} read"
-    if fit and evidence and (len(fit) == 1 or names.rank(fit[0]) > names.rank(fit[1])):
-        return Finding(setting, "found", fit[0], f"{evidence}; {unique}.")
-    if len(fit) == 1:
+    fit = [name for name in proposed if not problems[name]]
+    if fit and not own:  # an award's number is never chosen, but it is a rival
+        fit += [name for name in free if re.fullmatch(AWARD_NUMBER, plain(name)) and not columns.unfit_as_key(name)]
+        fit = [*dict.fromkeys(fit)]
+    if len(fit) == 1 and len(own) <= 1:
+        unique = f"Unique in each file, of {counted(columns.rows, 'row')} in all."
+        if fit[0] in with_ids:
+            return Finding(setting, "found", fit[0], f"Holds USAspending's generated award id. {unique}")
+        if own or names.rank(fit[0]) == 2:
+            return Finding(setting, "found", fit[0], unique)
         doubt = "It must name one award for good: a contract number (PIID) can be shared by several."
-        return Finding(setting, "check", fit[0], f"Chosen by its name; {unique}. {doubt}")
+        return Finding(setting, "check", fit[0], f"Chosen by its name. {unique} {doubt}")
     notes = [f"{quoted(name)} {problem}." for name, problem in problems.items() if problem]
-    possible = [name for name in free if not columns.unfit_as_key(name)]
-    notes.append(f"Unique and never blank: {quoted_list(possible)}.")
+    if len(fit) > 1:
+        notes.append(f"Choose between {quoted_list(fit)}.")
+    else:
+        possible = [name for name in free if not columns.unfit_as_key(name)]
+        notes.append(f"Unique and never blank: {quoted_list(possible)}. {_SEVERAL}")
     return Finding(setting, "missing", note=" ".join(["The column that names one award for good.", *notes]))
 
 
 def _role(columns: Columns, role: str, free: Sequence[str]) -> Finding:
     setting, names = f"columns.{role}", ROLES[role]
-    proposed = [name for name in free if names.rank(name)]
+    own, named = _without_rival(role, free), [name for name in free if names.rank(name)]
+    if own or not named:
+        proposed = own
+    elif role in MEASURES:  # a wrong amount is a wrong total, so any that speaks of the same thing is a rival
+        proposed = [name for name in free if name in named or re.search(MEASURE_WORDS[role], plain(name))]
+    else:
+        proposed = [name for name in named if names.rank(name) == max(map(names.rank, named))]
     problems = {name: _unfit(columns, role, name) for name in proposed}
-    best = [name for name in proposed if names.rank(name) == max(map(names.rank, proposed))]
-    fit = [name for name in best if not problems[name]]
-    if len(fit) == 1:
-        (name,) = fit
-        doubts = [] if names.rank(name) == 2 else [f"Chosen by its name. It must be {_MEANING[role]}."]
-        if role in MEASURES and (odd := columns.filled(name) - columns.fitting(name, AMOUNT)):
-            doubts.append(f"{counted(odd, 'value')} of {columns.filled(name):,} would be unparsed, and NULL in totals.")
-        return Finding(setting, "check" if doubts else "found", name, " ".join(doubts))
+    fit = [name for name in proposed if not problems[name]]
+    if len(fit) == 1 and (own or names.rank(fit[0]) == 2):
+        return Finding(setting, "found", fit[0])
+    if len(fit) == 1 and names.rank(fit[0]):
+        return Finding(setting, "check", fit[0], f"Chosen by its name. It must be {_MEANING[role]}.")
+    if len(fit) > 1 and role in MEASURES:
+        note = f"Choose between {quoted_list(fit)}, or remove this line. It must be {_MEANING[role]}."
+        return Finding(setting, "missing", note=note)
     notes = [f"{quoted(name)} {problem}." for name, problem in problems.items() if problem]
     if fit:
         notes.append(f"It could be any of {quoted_list(fit)}.")
@@ -145,9 +132,10 @@ def _role(columns: Columns, role: str, free: Sequence[str]) -> Finding:
 
 
 def _unfit(columns: Columns, role: str, name: str) -> str | None:
-    if role in MEASURES and columns.filled(name) and not columns.fitting(name, AMOUNT):
-        return f"holds no plain amounts, but {quoted_list(columns.values(name).drop_null()[:1].to_pylist())}"
-    if role in ("content_hash", "change_type") and columns.filled(name) < columns.rows:
+    values = columns.values(name)
+    if role in MEASURES and len(values) and not columns.fitting(name, _ANY_AMOUNT):
+        return f"holds no amounts, but {quoted(clipped(values[0].as_py()))}"
+    if role in ("content_hash", "change_type") and columns.has_blanks(name):
         return "is blank in some rows"
     if role == "change_type" and label_words(distinct(columns, name)) is None:
         return f"holds other words than new, unchanged and updated: {quoted_list(distinct(columns, name))}"
@@ -160,7 +148,7 @@ def holds_money(columns: Columns, name: str) -> bool:
 
 
 def distinct(columns: Columns, name: str) -> list[str]:
-    words: list[str] = pc.unique(columns.values(name).drop_null())[:10].to_pylist()
+    words: list[str] = pc.unique(columns.values(name))[:10].to_pylist()
     return words
 
 
@@ -183,10 +171,10 @@ def draft_suppliers(columns: Columns, roles: Mapping[str, Finding], by_name: boo
     name, uei = roles["supplier_name"], roles["supplier_uei"]
     if by_name and roles["supplier_id"].is_filled:
         raise WrongUsage(
-            f"Suppliers have an id here, in {roles['supplier_id'].value!r}. Leave out --suppliers-by-name."
+            f"Suppliers have an id here, in {roles['supplier_id'].value!r}. Leave out `suppliers_by_name=`."
         )
     if by_name and not name.is_filled:
-        raise WrongUsage("No column of supplier names was found. Name it, as in --column supplier_name=COLUMN.")
+        raise WrongUsage("No column of supplier names was found. Name it, as in `column=supplier_name=COLUMN`.")
     if roles["supplier_id"].is_filled:
         return
     duns = next((each for each in columns.names if DUNS.rank(each)), None)

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import unquote
 
 from ledger.api import locate
-from ledger.drafting.columns import Columns, distinct, draft_roles, draft_suppliers, label_of, label_words
+from ledger.drafting.columns import distinct, draft_roles, draft_suppliers, label_of, label_words
 from ledger.drafting.files import draft_files, name_pattern
 from ledger.drafting.findings import Finding, quoted, quoted_list, render
 from ledger.drafting.manifests import ManifestDraft
 from ledger.drafting.releases import read_manifested
-from ledger.drafting.samples import Sample
-from ledger.drafting.values import built_in, draft_groups, draft_values
-from ledger.drafting.vocabulary import GENERATED_ID, plain
-from ledger.errors import Unavailable, counted
+from ledger.drafting.samples import Columns, Sample
+from ledger.drafting.values import draft_formats, draft_groups, draft_values
+from ledger.drafting.vocabulary import GENERATED_ID, built_in, plain
+from ledger.errors import Unavailable, WrongUsage, counted
 from ledger.intake.finding.locations import Location
-from ledger.model.feeds.feed import LABELS
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import LABELS, Feed
 from ledger.storage.urls import Url
+
+_DOWNLOADS = ("usaspending", "usaspending-assistance")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Draft:
     @property
     def open_points(self) -> list[Finding]:
         """What the user must fill in, or should confirm."""
-        return [each for each in self.findings if each.status in ("missing", "check")]
+        return [each for each in self.findings if each.status in ("missing", "check") or each.is_asked_for]
 
 
 def draft_feed(
@@ -40,50 +41,71 @@ def draft_feed(
     columns: Mapping[str, str] | None = None,
     award_file: str | None = None,
     suppliers_by_name: bool = False,
+    releases: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Draft:
     """From a manifest or its folder, a CSV, a zip, or a folder of these. `columns` gives roles their columns."""
-    location = locate(release, storage_options)
-    layout: list[Finding] = []
+    if releases not in (None, "snapshot", "window"):
+        raise WrongUsage(f"`releases=` takes snapshot or window, not {releases!r}.")
+    location, given = locate(release, storage_options), columns or {}
     try:
-        with TemporaryDirectory(prefix="award-ledger-") as scratch:
-            if releases := read_manifested(location, award_file, Path(scratch)):
-                samples = [each.awards for each in releases]
-            else:
-                samples, layout = draft_files(location, award_file, Path(scratch))
-            found = Columns(samples)
+        if manifested := read_manifested(location, award_file, given.get("award_id")):
+            samples = [each.awards for each in manifested]
+        else:
+            samples, layout = draft_files(location, award_file, given.get("award_id"))
+        found = Columns(samples)
     except OSError as error:
         raise Unavailable(f"Could not copy the release: {error}. Set TMPDIR to a folder with room.") from error
-    roles = draft_roles(found, columns or {})
-    counted_labels: list[str] = []
-    if releases:
-        manifest = ManifestDraft(releases)
+    roles = draft_roles(found, given)
+    key, counted_labels = roles["award_id"], []
+    # What a built-in feed knows of USAspending's downloads holds for any file with their key.
+    known = next((feed for feed in map(built_in, _DOWNLOADS) if feed.columns.award_id == key.value), None)
+    if manifested:
+        manifest = ManifestDraft(manifested)
         layout, counted_labels = [*manifest.findings(roles["change_type"].is_filled)], manifest.counted_labels
-        layout += _github(releases[0].manifest.parent)
-    if samples[0].delimiter != ",":
-        layout.append(Finding("files.delimiter", "found", samples[0].delimiter))
+        layout += _github(manifested[-1].manifest.parent)
+    else:
+        layout += _file_checks(samples, known)
+    if samples[-1].delimiter != ",":
+        layout.append(Finding("files.delimiter", "found", samples[-1].delimiter))
+    has_window = any(each.setting == "manifest.window_start" and each.is_filled for each in layout)
     findings = [
-        *_identity(samples[0].name, found, roles["award_id"]),
+        *_identity(samples[-1].name, found, key),
+        _releases(found, key, releases),
         *layout,
         *draft_suppliers(found, roles, suppliers_by_name),
-        *_usaspending(samples[0], found, roles["award_id"], has_manifest=bool(releases)),
+        *_api(found, key, known, is_settled=bool(releases or has_window)),
         *roles.values(),
+        *_of_grants(found, known),
         *_labels(found, roles["change_type"], counted_labels),
-        *draft_values(found, roles),
+        *draft_formats(found, roles),
+        *draft_values(found, roles, (known or built_in("usaspending")).values),
         *draft_groups(found, roles),
     ]
     return Draft(render([*_introduction(samples, found)], findings), findings)
 
 
 def _introduction(samples: Sequence[Sample], columns: Columns) -> Iterator[str]:
-    names = quoted_list(dict.fromkeys(each.name for each in samples))
-    yield f"A feed, drafted from {counted(columns.rows, 'row')} in {counted(len(samples), 'file')}: {names}."
-    yield "Review it before `award-ledger init`, since the key and the hash cannot change once rows are stored."
-    if any(each.header != samples[0].header for each in samples):
-        yield "Their headers differ. Only the columns that all have are used, and `append` will need --accept-schema."
+    files = f"{counted(len(samples), 'file')}, the last of them {quoted(samples[-1].name)}"
+    yield f"A feed, drafted from {counted(columns.rows, 'row')} in {files}."
+    yield "Review it before `init`, since the key cannot change once rows are stored."
+    if any(each.header != samples[-1].header for each in samples):
+        yield "Their headers differ. The last one's columns are used, and `append` will ask to accept each change."
     yield ""
-    yield "MISSING: must be filled in. CHECK: in force, but it rests on a name or has a rival. NOT FOUND: optional."
+    yield "MISSING: must be filled in. CHECK: in force, but it rests on a name. NOT FOUND: optional."
     yield "Columns in no field group count as `other`."
+
+
+def _releases(columns: Columns, key: Finding, given: str | None) -> Finding:
+    """A window that is wide enough looks like a whole list, so only the user can say."""
+    overlap = "The overlap needs a key, and two files."
+    if shares := sorted(columns.overlaps[fold(str(key.value))]):
+        low, median, high = (f"{share:.0%}" for share in (shares[0], shares[len(shares) // 2], shares[-1]))
+        overlap = f"Of a file's awards, the next has {median} under the same key (from {low} to {high})."
+    if given:
+        return Finding("releases", "found", given, f"As given. {overlap}")
+    choice = 'Say "snapshot" if each file is the whole list, or "window" if an absent award means nothing.'
+    return Finding("releases", "not-found", "", f"{choice} {overlap}", is_asked_for=True)
 
 
 def _holds_generated_ids(columns: Columns, key: Finding, before: str = "") -> bool:
@@ -108,17 +130,34 @@ def _github(folder: Location) -> Iterator[Finding]:
         yield Finding("github.tags", "not-found", "{YYYY}-{MM}-{DD}", "How a tag states its edition.")
 
 
-def _usaspending(sample: Sample, columns: Columns, key: Finding, has_manifest: bool) -> Iterator[Finding]:
-    feed = built_in("usaspending")
-    assert feed.usaspending is not None
-    if not has_manifest and feed.columns.award_id in sample.header:
-        yield Finding("files.truncated_at", "found", feed.files.truncated_at, "USAspending cuts a download here.")
-        yield Finding("files.wrong_files", "found", feed.files.wrong_files)
-    if _holds_generated_ids(columns, key):
-        yield Finding("usaspending.url", "found", feed.usaspending.url, "Where `transactions` asks for actions.")
+def _file_checks(samples: Sequence[Sample], known: Feed | None) -> Iterator[Finding]:
+    if footer := [*dict.fromkeys(label for each in samples for label in each.footer)]:
+        yield Finding("files.footer", "check", footer, "Last rows that start so are left out. They must be no awards.")
+    if known:
+        yield Finding("files.truncated_at", "found", known.files.truncated_at, "USAspending cuts a download here.")
+        yield Finding("files.wrong_files", "found", known.files.wrong_files)
+
+
+def _api(columns: Columns, key: Finding, known: Feed | None, is_settled: bool) -> Iterator[Finding]:
+    """A feed with this table counts as a window unless it says otherwise, and a draft must not decide that."""
+    api = (known or built_in("usaspending")).usaspending
+    assert api is not None
+    if _holds_generated_ids(columns, key) and is_settled:
+        yield Finding("usaspending.url", "found", api.url, "Where `transactions` asks for actions.")
+        if known:
+            yield Finding("usaspending.award_types", "found", api.award_types)
     else:
-        note = "`transactions` needs keys that are USAspending's generated ids alone, as in CONT_AWD_..."
-        yield Finding("usaspending.url", "not-found", feed.usaspending.url, note)
+        note = "For `transactions`, if the keys are USAspending's ids alone, as in CONT_AWD_... Set `releases` too."
+        yield Finding("usaspending.url", "not-found", api.url, note)
+
+
+def _of_grants(columns: Columns, known: Feed | None) -> Iterator[Finding]:
+    if known and (rekeying := known.rekeying) and {rekeying.old_suffix, rekeying.new_suffix} <= {*columns.names}:
+        yield Finding("rekeying.old_suffix", "found", rekeying.old_suffix, "Keys ended in this until mid-2025.")
+        yield Finding("rekeying.new_suffix", "found", rekeying.new_suffix)
+    for measure, column in known.further_measures.items() if known else ():
+        if column in columns.names:
+            yield Finding(f"measures.{measure}", "found", column)
 
 
 def _labels(columns: Columns, change_type: Finding, counted_labels: Sequence[str]) -> Iterator[Finding]:

@@ -3,24 +3,25 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import mkdtemp
+from typing import IO
 from zipfile import ZipFile, ZipInfo
 
 from ledger.drafting.findings import Finding, quoted, quoted_list
-from ledger.drafting.samples import CANDIDATES, TABLES, Sample, spread
-from ledger.errors import Refused, WrongUsage, listed
+from ledger.drafting.samples import CANDIDATES, Sample
+from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.intake.finding import archives
 from ledger.intake.finding.locations import Location
-from ledger.model.editions import EditionKind
-from ledger.model.feeds.patterns import NamePattern
+from ledger.model import limits
+from ledger.model.feeds.patterns import NamePattern, is_table
 
 _MOMENT = re.compile(
     r"(?<![0-9])(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"
-    r"(?:(_H|[T_ -]?)(?:[01]\d|2[0-3])([M:._-]?)[0-5]\d(S|\3)[0-5]\d)?(?![0-9])",
+    r"(?:(_H|[T_ -]{0,3})(?:[01]\d|2[0-3])([M:._-]?)[0-5]\d(S|\3)[0-5]\d)?(?![0-9])",
     re.A,
 )
+_NUMBER = re.compile("([0-9]+)")
 _PART = re.compile(r"(?<=\{ss\}_)\d+(?=\.\w+$)|(?<=part)\d+|(?<=part[_-])\d+", re.A | re.I)
 
 
@@ -30,19 +31,31 @@ class _File:
     location: Location
     member: ZipInfo | None = None  # of the zip at `location`
 
-    def sample(self, scratch: Path) -> Sample:
-        if self.member is None:
-            return Sample(self.name, self.location.blocks(), scratch)
-        archive, shown = Path(mkdtemp(dir=scratch)) / "zip", str(self.location)
-        with archive.open("wb") as file:
-            file.writelines(self.location.blocks())
-        return Sample(self.name, archives.member_blocks(archive, self.member, shown), scratch)
+    def sample(self, key: str | None) -> Sample:
+        with self._open() as file:
+            return Sample(self.name, file.read(limits.HEADER_BYTES), self._blocks, key)
+
+    def _blocks(self) -> Iterator[bytes]:
+        with self._open() as file:
+            while block := file.read(limits.MIB):
+                yield block
+
+    @contextmanager
+    def _open(self) -> Iterator[IO[bytes]]:
+        with self.location.open() as stream:
+            if self.member is None:
+                yield stream
+                return
+            with archives.unzipping(str(self.location), stream), ZipFile(stream) as archive:
+                yield archive.open(self.member)
 
 
-def draft_files(location: Location, award_file: str | None, scratch: Path) -> tuple[list[Sample], list[Finding]]:
-    kinds: dict[str, list[_File]] = defaultdict(list)
+def draft_files(location: Location, award_file: str | None, key: str | None) -> tuple[list[Sample], list[Finding]]:
+    """The series in edition order, and the settings that find it."""
+    kinds: dict[str, list[_File]] = defaultdict(list)  # names that differ only in their digits are of one kind
     for file in sorted(_tables(location), key=lambda file: file.name):
-        kinds[name_pattern(file.name) or file.name].append(file)
+        pattern = name_pattern(file.name)
+        kinds[_NUMBER.sub("0", pattern) if pattern else file.name].append(file)
     names = [file.name for files in kinds.values() for file in files]
     if not kinds:
         raise Refused(f"{location} holds no manifest, and no CSV file.")
@@ -50,30 +63,30 @@ def draft_files(location: Location, award_file: str | None, scratch: Path) -> tu
         kinds = {kind: files for kind, files in kinds.items() if award_file in (file.name for file in files)}
         if not kinds:
             raise WrongUsage(f"{location} has no {award_file}. It has: {listed(names)}.")
-    most_files = sorted(kinds, key=lambda kind: -len(kinds[kind]))[:CANDIDATES]
-    newest = {kind: kinds[kind][-1].sample(scratch) for kind in most_files}
-    chosen = max(newest, key=lambda kind: (newest[kind].likeness, len(kinds[kind]), newest[kind].bytes))
-    samples = [newest[chosen], *(file.sample(scratch) for file in spread(kinds[chosen])[1:])]
-    rivals = [kind for kind in kinds if kind != chosen]
-    return samples, [*_findings(newest[chosen].name, [file.name for file in kinds[chosen]], rivals)]
+    most_files = sorted(kinds.values(), key=len, reverse=True)[:CANDIDATES]
+    series = max(most_files, key=lambda files: files[-1].sample(key).likeness)
+    rivals = [files[-1].name for files in kinds.values() if files is not series]
+    return [file.sample(key) for file in series], [*_findings([file.name for file in series], rivals)]
 
 
-def _findings(name: str, names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
-    pattern, doubts = name_pattern(name), []
-    kind: EditionKind = "time" if pattern and "{hh}" in pattern else "date"
-    yield Finding("editions", "found", kind)
-    if rivals:
-        doubts.append(f"Passed over {quoted_list(rivals)}; --award-file chooses one of them.")
-    if pattern is None:
-        note = f"{quoted(name)} has no year, month and day, in that order. Each `append` then needs --edition."
+def _findings(names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
+    name, patterns = names[-1], [*filter(None, map(name_pattern, names))]
+    doubts = [f"Passed over {quoted_list(rivals)}. To choose another, name it as the award file."] if rivals else []
+    yield Finding("editions", "found", "time" if patterns and "{hh}" in patterns[0] else "date")
+    if not patterns:
+        note = f"{quoted(name)} has no year, month and day, in that order. Each `append` must then be told the edition."
         yield Finding("files.pattern", "not-found", "awards_{YYYY}-{MM}-{DD}.csv", " ".join([note, *doubts]))
         return
+    pieces = zip(*map(_NUMBER.split, patterns), strict=True)
+    pattern = "".join(same[0] if len({*same}) == 1 else "*" for same in pieces)
+    if pattern not in patterns:
+        doubts.append("The names differ in other digits than the date's, and all are taken for one series.")
     if len(_MOMENT.findall(name)) > 1:
         doubts.append("The name has several dates, and the last is taken for the edition.")
-    note = (
-        " ".join(doubts) or f"Gives the edition of {quoted(name)}{f' and {len(names) - 1:,} more' * (len(names) > 1)}."
-    )
-    yield Finding("files.pattern", "check" if doubts else "found", pattern, note)
+    if doubts:
+        yield Finding("files.pattern", "check", pattern, " ".join(doubts))
+    else:
+        yield Finding("files.pattern", "found", pattern, f"Gives the edition of {counted(len(names), 'file')}.")
 
 
 def name_pattern(name: str) -> str | None:
@@ -101,12 +114,11 @@ def _tables(location: Location) -> Iterator[_File]:
     for file in [location] if children is None else (one for child in children for one in child.children() or [child]):
         if archives.is_zip(file.name):
             for member in _members(file):
-                yield _File(member.filename.rpartition("/")[2], file, member)
-        elif file.name.lower().endswith(TABLES):
+                yield _File(member.filename, file, member)
+        elif is_table(file.name):
             yield _File(file.name, file)
 
 
 def _members(archive: Location) -> list[ZipInfo]:
     with archive.open() as stream, archives.unzipping(str(archive), stream), ZipFile(stream) as opened:
-        files = [each for each in opened.infolist() if not each.filename.rpartition("/")[2].startswith(".")]
-    return [each for each in files if each.filename.lower().endswith(TABLES)]
+        return [each for each in archives.members_of(opened) if is_table(each.filename)]

@@ -21,6 +21,7 @@ class Finding:
     status: Status
     value: object = ""  # where nothing was found, an example that is written as a comment
     note: str = ""
+    is_asked_for: bool = False  # optional and not found, but the user should hear of it
 
     @property
     def is_filled(self) -> bool:
@@ -41,17 +42,17 @@ def render(introduction: Sequence[str], findings: Sequence[Finding]) -> str:
     for finding in findings:
         table, _, key = finding.setting.rpartition(".")
         tables.setdefault(table, []).extend(_lines(key, finding))
-    filled = {finding.setting.rpartition(".")[0] for finding in findings if finding.is_filled}
+    filled = {finding.setting.rpartition(".")[0] for finding in findings if finding.status != "not-found"}
     blocks = [[line for paragraph in introduction for line in _comment(paragraph)], tables.pop("")]
     for table, lines in tables.items():
         # An empty table would ask for its required settings.
-        blocks.append([f"[{table}]" if table in filled or table == "columns" else f"# [{table}]", *lines])
+        blocks.append([f"[{table}]" if table in filled else f"# [{table}]", *lines])
     return "\n\n".join(map("\n".join, blocks)) + "\n"
 
 
 def _lines(key: str, finding: Finding) -> Iterator[str]:
     line, note = f"{key} = {_value(finding.value)}", _printable(_MARKS[finding.status] + finding.note)
-    if not finding.is_filled:
+    if finding.status == "not-found":  # what is missing stays in force and empty, so that `init` refuses it
         line = f"# {line}"
     if note and len(line) + len(note) + 4 <= _WIDTH:
         yield f"{line}  # {note}"

@@ -24,7 +24,7 @@ Test = Callable[[Any, Manifested], bool]
 class ManifestDraft:
     def __init__(self, releases: Sequence[Manifested]) -> None:
         self._releases = releases
-        self._newest = releases[0]
+        self._newest = releases[-1]
         self._edition = self._find_edition()
         stated = self._value(self._edition)
         self._kind: EditionKind = "time" if stated and len(stated) > len("2026-09-01") else "date"
@@ -147,7 +147,7 @@ class ManifestDraft:
 
     def _award_file(self) -> Iterator[Finding]:
         awards, rivals = self._newest.awards, self._newest.rivals
-        note = f"Passed over {quoted_list(each.name for each in rivals)}; --award-file chooses." if rivals else ""
+        note = f"Passed over {quoted_list(each.name for each in rivals)}." if rivals else ""
         is_close = any(each.likeness[:2] == awards.likeness[:2] for each in rivals) or not awards.likeness[0]
         return self._declared("award_file", awards.name, awards.sha256, awards.bytes, note, bool(rivals) and is_close)
 

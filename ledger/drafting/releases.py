@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from ledger.drafting.documents import Node, nodes
-from ledger.drafting.samples import CANDIDATES, TABLES, Sample, spread
+from ledger.drafting.samples import CANDIDATES, Sample
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import archives
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.manifest import Document
 from ledger.model import limits
+from ledger.model.feeds.patterns import TABLES
 
 _USUAL = "manifest.json"
 
@@ -31,8 +31,8 @@ def digest_in(value: object) -> str | None:
     return found[1] if found else None
 
 
-def read_manifested(location: Location, award_file: str | None, scratch: Path) -> list[Manifested]:
-    """A few of the releases that a location stands for, the newest first; none if it has no manifests."""
+def read_manifested(location: Location, award_file: str | None, key: str | None) -> list[Manifested]:
+    """The releases that a location stands for, in the order of their names; none if it has no manifests."""
     if location.name.lower().endswith(".json"):
         manifests = [location]
     elif location.name.lower().endswith(TABLES) or archives.is_zip(location.name):
@@ -42,7 +42,7 @@ def read_manifested(location: Location, award_file: str | None, scratch: Path) -
     else:
         folders = [each for each in location.children() or () if each.name.casefold() != "latest"]
         manifests = [manifest for folder in folders if (manifest := _manifest_in(folder))]
-    return [_read(manifest, award_file, scratch) for manifest in spread(manifests)] if manifests else []
+    return [_read(manifest, award_file, key) for manifest in manifests]
 
 
 def declared_files(manifest: Location, found: Sequence[Node], suffixes: tuple[str, ...]) -> list[str]:
@@ -72,7 +72,7 @@ def _document(file: Location) -> Document:
     return Document(str(file), file.read(limits.MANIFEST_BYTES))
 
 
-def _read(manifest: Location, award_file: str | None, scratch: Path) -> Manifested:
+def _read(manifest: Location, award_file: str | None, key: str | None) -> Manifested:
     document = _document(manifest)
     found = nodes(document)
     names = declared_files(manifest, found, TABLES)
@@ -82,16 +82,18 @@ def _read(manifest: Location, award_file: str | None, scratch: Path) -> Manifest
         if not wanted:
             raise WrongUsage(f"{manifest} declares no {award_file}. It declares: {listed(names)}.")
         names = [award_file] if award_file in wanted else wanted
-    tables = sorted(_samples(manifest, names, scratch), key=lambda each: (each.likeness, each.bytes), reverse=True)
+    tables = sorted(_samples(manifest, names, key), key=lambda each: each.likeness, reverse=True)
     if not tables:
         raise Refused(f"{manifest} declares no CSV file, and none lies beside it. The ledger loads plain CSV only.")
     return Manifested(manifest, document, found, tables[0], tables[1:])
 
 
-def _samples(manifest: Location, names: Sequence[str], scratch: Path) -> Iterator[Sample]:
+def _samples(manifest: Location, names: Sequence[str], key: str | None) -> Iterator[Sample]:
     """A missing file is refused and not passed over, since it may be the award file."""
     for name in names:
         try:
-            yield Sample(name, manifest.parent.child(name).blocks(), scratch)
+            with (file := manifest.parent.child(name)).open() as stream:
+                start = stream.read(limits.HEADER_BYTES)
+            yield Sample(name, start, file.blocks, key)
         except Refused as refusal:
-            raise Refused(f"{refusal} If another is the award file, name it with --award-file.") from None
+            raise Refused(f"{refusal} If another is the award file, name it with `award_file=`.") from None

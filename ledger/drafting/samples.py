@@ -1,54 +1,49 @@
-"""The start of an award file, which is all that a draft looks at."""
+"""The files that a draft reads, and what it keeps of a whole series of them."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import reduce
+from itertools import takewhile
 from pathlib import Path
-from tempfile import mkdtemp
-from typing import TypeVar
+from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from ledger.drafting.vocabulary import ROLES
-from ledger.errors import Refused
+from ledger.errors import Refused, WrongUsage, listed
 from ledger.faults import Unfit
-from ledger.intake.reading.header import check_header
+from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.strays import TOTAL, is_blank
+from ledger.intake.reading.header import Header
 from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
+from ledger.model.amounts import matches
+from ledger.model.columns import fold
 from ledger.model.feeds.feed import MEASURES, Feed, FileLayout, Roles
 
-T = TypeVar("T")
-
-TABLES = (".csv", ".tsv", ".txt")
-RELEASES = 4  # that are read, of any number
 CANDIDATES = 20  # files of one release, or kinds of file in one folder, that may be the award file
 
+_KEPT_BYTES = 64 * limits.MIB  # of the whole series, by which values are judged
 _ACTIONS = "a transactions file, with a row for each action"
-_ANY_TABLE = Feed(
-    files=FileLayout(wrong_files={f"{kind}_transaction_unique_key": _ACTIONS for kind in ("contract", "assistance")}),
-    columns=Roles(award_id="\N{REPLACEMENT CHARACTER}"),  # in no header, so that every check for a non-table runs
-)
+_WRONG_FILES = {f"{kind}_transaction_unique_key": _ACTIONS for kind in ("contract", "assistance")}
 
 
 class Sample:
-    """A private copy of a file that may be the award file."""
+    """A file that may be the award file. Only its header is read, until `tables` is called."""
 
-    def __init__(self, name: str, blocks: Iterable[bytes], scratch: Path) -> None:
+    def __init__(self, name: str, start: bytes, blocks: Callable[[], Iterable[bytes]], key: str | None) -> None:
         self.name = name
-        self.bytes = 0
-        path, digest = Path(mkdtemp(dir=scratch)) / "file", hashlib.sha256()
-        with path.open("wb") as file:
-            for block in blocks:
-                self.bytes += file.write(block)
-                if self.bytes > limits.FILE_BYTES:
-                    raise Refused(f"{name} is larger than the limit of {limits.FILE_BYTES:,} bytes.")
-                digest.update(block)
-        self.sha256 = digest.hexdigest()
-        readings = {delimiter: CsvFile(name, path, delimiter) for delimiter in ",;\t|"}
-        self.delimiter, self._file = max(readings.items(), key=lambda reading: len(reading[1].header))
-        self.header = self._file.header
+        self._blocks = blocks
+        # With no key to look for, the header is the likeliest line.
+        self._feed = Feed(files=FileLayout(wrong_files=_WRONG_FILES), columns=Roles(award_id=key or "\0"))
+        header = Header(start, self._feed)
+        self.header, self.delimiter = header.names, header.delimiter
+        self.sha256, self.bytes, self.rows = "", 0, 0
+        self.footer: tuple[str, ...] = ()
 
     @property
     def likeness(self) -> tuple[bool, int, int]:
@@ -56,41 +51,123 @@ class Sample:
         roles = {role for role, names in ROLES.items() if any(map(names.rank, self.header))}
         return "award_id" in roles, len(roles & {*MEASURES}), len(roles)
 
-    @property
-    def table(self) -> pa.Table:
-        """The first chunk of rows."""
-        return self._contents.table
+    def tables(self) -> Iterator[pa.Table]:
+        """Its rows, without empty ones and a footer."""
+        with TemporaryDirectory(prefix="award-ledger-") as folder:
+            self._copy(path := Path(folder, "file"))
+            try:
+                file = CsvFile(self.name, path, self._feed)
+                Faults(each for each in file.faults_of_header() if each.fault.cause != "missing-role").check()
+                self.footer = _footer(file)
+                feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
+                for chunk in CsvFile(self.name, path, feed).chunks():
+                    self.rows += len(chunk.table)
+                    is_empty = reduce(pc.and_, (is_blank(chunk.column(name)) for name in chunk.names))
+                    yield chunk.table.filter(pc.invert(is_empty)).rename_columns([*chunk.names])
+            except Unfit as unfit:
+                raise Refused(unfit.fault.message) from None
 
-    @property
-    def rows(self) -> int:
-        return self._contents.rows
-
-    @cached_property
-    def _contents(self) -> "_Contents":
-        try:
-            self._check_header()
-            chunks = (chunk.table for chunk in self._file.chunks())
-            first = next(chunks, pa.schema(dict.fromkeys(self.header, pa.string())).empty_table())
-            rows = len(first) + sum(map(len, chunks))
-        except Unfit as unfit:
-            raise Refused(unfit.fault.message) from None
-        return _Contents(first.filter(reduce(pc.or_, map(pc.is_valid, first.columns))), rows)
-
-    def _check_header(self) -> None:
-        try:
-            check_header(self._file, _ANY_TABLE)
-        except Unfit as unfit:
-            if unfit.fault.cause != "missing-role":
-                raise
-
-
-@dataclass(frozen=True)
-class _Contents:
-    table: pa.Table
-    rows: int
+    def _copy(self, path: Path) -> None:
+        digest = hashlib.sha256()
+        with path.open("wb") as file:
+            for block in self._blocks():
+                self.bytes += file.write(block)
+                if self.bytes > limits.FILE_BYTES:
+                    raise Refused(f"{self.name} is larger than the limit of {limits.FILE_BYTES:,} bytes.")
+                digest.update(block)
+        self.sha256 = digest.hexdigest()
 
 
-def spread(items: Sequence[T]) -> list[T]:
-    """A few from first to last, the newest first."""
-    positions = {round(step * (len(items) - 1) / (RELEASES - 1)) for step in range(RELEASES)}
-    return [items[at] for at in sorted(positions, reverse=True)]
+def _footer(file: CsvFile) -> tuple[str, ...]:
+    """How the last rows start, if they are totals or sentences that stand alone. Digits may change."""
+    width = len(file.header.names)
+    rows = takewhile(
+        lambda row: re.fullmatch(TOTAL, row.label) or (row.filled == 1 < width and " " in row.label), file.last_rows()
+    )
+    # The last line of a value that has several is no row, and shows by its lone quote.
+    return tuple(re.sub(r"(?<=\w\w\w)\W*[0-9].*", "*", row.label) for row in rows if '"' not in "".join(row.cells))
+
+
+class Columns:
+    """The newest file's columns. Every row counts towards a key; values are judged by the first of each file."""
+
+    def __init__(self, samples: Sequence[Sample]) -> None:
+        """`samples` are in edition order."""
+        self.names = [*samples[-1].header]
+        self.rows = 0
+        self.overlaps: dict[str, list[float]] = defaultdict(list)  # the share of each file's keys that the next has
+        self._unfit: dict[str, str] = {}
+        self._filled: Counter[str] = Counter()
+        self._kept: list[pa.Table] = []
+        before: dict[str, pa.Array] = {}
+        for sample in samples:
+            keys = self._read(sample, _KEPT_BYTES // len(samples))
+            for name, values in keys.items():
+                if len(before.get(name, ())):
+                    self.overlaps[name].append(pc.is_in(before[name], value_set=values).true_count / len(before[name]))
+            before = keys
+
+    def _read(self, sample: Sample, kept_bytes: int) -> dict[str, pa.Array]:
+        """Returns the values of the columns that can still be the key."""
+        keys: dict[str, list[pa.Array]] = {fold(name): [] for name in self.names}
+        distinct_rows: set[int] = set()  # since identical rows count once
+        for number, table in enumerate(sample.tables()):
+            self.rows += len(table)
+            self._filled.update({name: len(table) - table[name].null_count for name in table.column_names})
+            if number == 0 and len(table):
+                kept = min(len(table), 1 + len(table) * kept_bytes // table.nbytes)
+                self._kept.append(table.take(pa.array(range(kept))))
+            fields = [column.cast(pa.binary()) for column in table.columns]
+            rows = [*map(hash, pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace").to_pylist())]
+            distinct_rows.update(rows)
+            for name in keys.keys() - self._unfit.keys():
+                keys[name].append(pc.unique(_column(table, name)))
+                self._judge(name, keys[name][-1], len({*rows}))
+        found = {name: pc.unique(pa.chunked_array(keys[name], pa.string())) for name in keys if name not in self._unfit}
+        for name, values in found.items():
+            self._judge(name, values, len(distinct_rows))
+        return {name: values for name, values in found.items() if name not in self._unfit}
+
+    def _judge(self, name: str, distinct: pa.Array, rows: int) -> None:
+        if distinct.null_count:
+            self._unfit[name] = "is blank in some rows"
+        elif len(distinct) < rows:
+            self._unfit[name] = "repeats within a release"
+
+    def named(self, name: str) -> str:
+        for each in self.names:
+            if fold(each) == fold(name):
+                return each
+        raise WrongUsage(f"There is no column {name!r} in the newest file. There are: {listed(self.names, 40)}.")
+
+    def by_file(self, name: str) -> list[pa.Array]:
+        return [_column(table, fold(name)) for table in self._kept]
+
+    def values(self, name: str) -> pa.Array:
+        """Those that are filled."""
+        return pa.chunked_array(self.by_file(name), pa.string()).combine_chunks().drop_null()
+
+    def has_blanks(self, name: str) -> bool:
+        return self._filled[fold(name)] < self.rows
+
+    def fitting(self, name: str, pattern: str) -> int:
+        return int(matches(self.values(name), pattern).true_count)
+
+    def all_fit(self, name: str, pattern: str) -> bool:
+        return 0 < len(self.values(name)) == self.fitting(name, pattern)
+
+    def unfit_as_key(self, name: str) -> str | None:
+        if fold(name) in self._unfit:
+            return self._unfit[fold(name)]
+        if self.all_fit(name, "[0-9]{1,9}") and all(map(_counts_rows, self.by_file(name))):
+            return "only numbers the rows"
+        return None
+
+
+def _column(table: pa.Table, name: str) -> pa.Array:
+    return table[name].combine_chunks() if name in table.column_names else pa.nulls(len(table), pa.string())
+
+
+def _counts_rows(values: pa.Array) -> bool:
+    low, high = pc.min_max(values.cast(pa.int64())).as_py().values()
+    return bool(low <= 1 and high - low + 1 == len(values))

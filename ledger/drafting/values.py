@@ -5,33 +5,76 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 
-from ledger.drafting.columns import Columns, holds_money
-from ledger.drafting.findings import Finding, quoted_list
-from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, plain
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ledger.drafting.columns import holds_money
+from ledger.drafting.findings import Finding, Status, quoted_list
+from ledger.drafting.samples import Columns
+from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, built_in, plain
+from ledger.errors import counted
 from ledger.intake.checking.rewriting import EXPONENT
+from ledger.model.amounts import matches, parse_amounts
 from ledger.model.columns import fold
-from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Feed, load_feed
+from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Values
+from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
+_DATE_FORMATS = ("%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%y")
 
 
-@cache
-def built_in(name: str) -> Feed:
-    return load_feed(name)
+def draft_formats(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Finding]:
+    """How the columns that have roles write amounts and dates, where not plainly."""
+
+    def values(*wanted: str) -> pa.Array:
+        found = (columns.values(str(roles[role].value)) for role in wanted if roles[role].is_filled)
+        return pa.chunked_array([*found], pa.string()).combine_chunks()
+
+    amounts, dates = values(*MEASURES), values("end_date", "modified")
+    examples = ["", "$1,234.56", "1 234,56"]
+    if matches(amounts, r".*,[0-9]{1,2}\D*").true_count:  # only a decimal comma shows that `1.234` is a thousand
+        examples.append("1.234,56 €")
+    unparsed = {example: parse_amounts(amounts, amount_rewrites(example)).null_count for example in examples}
+    best = min(unparsed, key=unparsed.__getitem__)
+    odd = f"{counted(unparsed[best], 'amount')} of {len(amounts):,} would be unparsed, and NULL in totals."
+    if best or unparsed[best]:
+        status: Status = "check" if unparsed[best] else "found"
+        yield Finding("values.amount_format", status, best or "1234.56", odd if unparsed[best] else "")
+    if parse_dates(dates).null_count:
+        fit = [each for each in _DATE_FORMATS if not parse_dates(dates, date_rewrites(each)).null_count]
+        if len(fit) == 1:
+            yield Finding("values.date_format", "found", fit[0])
+        else:
+            note = f"Some dates of `end_date` or `modified` would be unparsed. Formats that fit: {quoted_list(fit)}."
+            yield Finding("values.date_format", "not-found", "%m/%d/%Y", note, is_asked_for=True)
 
 
-def draft_values(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Finding]:
-    if bookkeeping := [name for name in columns.names if BOOKKEEPING.rank(name)]:
-        is_sure = all(BOOKKEEPING.rank(name) == 2 for name in bookkeeping)
-        note = "About the delivery, so a change here is no change to the award."
-        yield Finding("values.bookkeeping", "found" if is_sure else "check", bookkeeping, note)
-    if roles["content_hash"].is_filled:
-        return  # the rest only steers the ledger's own hash
-    known = built_in("usaspending").values
+def bookkeeping(columns: Columns, roles: Mapping[str, Finding]) -> list[str]:
+    """By name; or a time that is the same in all rows of a file, and another in each file."""
+
+    def stamps_each_file(name: str) -> bool:
+        files = columns.by_file(name)
+        if len(files) < 2 or any(len(values) < 2 or len(pc.unique(values)) > 1 for values in files):
+            return False
+        return len(pc.unique(columns.values(name))) == len(files) and columns.all_fit(name, r".*20[0-9]{2}.*")
+
+    taken = {each.value for each in roles.values() if each.is_filled}
+    return [name for name in columns.names if name not in taken and (BOOKKEEPING.rank(name) or stamps_each_file(name))]
+
+
+def draft_values(columns: Columns, roles: Mapping[str, Finding], known: Values) -> Iterator[Finding]:
+    """`known` is what a built-in feed says of columns with these names."""
 
     def among(names: tuple[str, ...]) -> list[str]:
         return [name for name in columns.names if fold(name) in map(fold, names)]
 
+    guessed = bookkeeping(columns, roles)
+    if ignored := among(known.bookkeeping) + guessed:
+        is_sure = all(BOOKKEEPING.rank(name) == 2 for name in guessed)
+        note = "About the delivery, so a change here is no change to the award."
+        yield Finding("values.bookkeeping", "found" if is_sure else "check", ignored, note)
+    if roles["content_hash"].is_filled:
+        return  # the rest only steers the ledger's own hash
     taken = {each.value for each in roles.values() if each.is_filled}
     money = (name for name in columns.names if _group(name) == "financial" and holds_money(columns, name))
     amounts = [name for name in dict.fromkeys([*among(known.amounts), *money]) if name not in taken]
@@ -63,9 +106,10 @@ def draft_values(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Fin
 
 def draft_groups(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Finding]:
     filled = {role: each.value for role, each in roles.items() if each.is_filled}
+    ignored = (filled.get("content_hash"), filled.get("change_type"), *bookkeeping(columns, roles))
     groups: dict[str, list[str]] = defaultdict(list)
     for name in columns.names:
-        if name not in (filled.get("content_hash"), filled.get("change_type")) and not BOOKKEEPING.rank(name):
+        if name not in ignored:
             groups["financial" if name in map(filled.get, MEASURES) else _group(name)].append(name)
     for group in FIELD_GROUPS:
         if group != "other" and groups[group]:

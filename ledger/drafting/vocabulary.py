@@ -1,7 +1,10 @@
 """The names that sources give to things. A name is matched whole, in its `plain` spelling."""
 
 import re
+from functools import cache
 from typing import NamedTuple
+
+from ledger.model.feeds.feed import Feed, load_feed
 
 
 class Names(NamedTuple):
@@ -18,8 +21,16 @@ def plain(name: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 
+@cache
+def built_in(name: str) -> Feed:
+    return load_feed(name)
+
+
 GENERATED_ID = "(CONT_AWD|CONT_IDV|ASST_NON|ASST_AGG)_"
+AWARD_NUMBER = "piid|fain|(award|contract|grant|project)_(number|no)"
 _SUPPLIER = "(recipient|supplier|vendor|awardee|contractor)"
+_FETCH = "(retrieved|fetched|scraped?|download(ed)?|export(ed)?|snapshot)"
+_MOMENT = "(date|time|dt|timestamp)"
 
 ROLES = {
     "award_id": Names(
@@ -31,7 +42,7 @@ ROLES = {
     "change_type": Names("change_(type|kind|status)", "change|label|delta|status|op|operation"),
     "obligated": Names(
         "total_(obligated(_amount)?|obligations?|dollars_obligated)(_usd)?",
-        "(obligated(_amount)?|amount_obligated|obligations?(_amount)?|dollars_obligated|award_amount)(_usd)?",
+        "(obligated(_amount)?|amount_obligated(_total)?|obligations?(_amount)?|dollars_obligated|award_amount)(_usd)?",
     ),
     "outlay": Names("total_outlay(s|ed)?(_amount)?(_usd)?", "outlay(s|ed)?(_amount)?(_usd)?"),
     "current_value": Names(
@@ -53,12 +64,18 @@ ROLES = {
     "agency": Names("agency|awarding_agency_name", "(awarding|contracting)_agency|agency_name"),
     "end_date": Names("end_date|(period_of_)?performance_current_end_date", "(current|project|award)_end_date"),
     "url": Names("url|usaspending_(permalink|url)|source_url", "link|permalink|award_(url|link)"),
-    "modified": Names("modified|last_modified(_date)?", "(last_updated|modified|updated)_(at|on|date)"),
+    "modified": Names(
+        "modified|last_modified(_date)?", "(last_updated|modified|updated|latest_modification)_(at|on|date)"
+    ),
+}
+MEASURE_WORDS = {
+    "obligated": "obligat",
+    "outlay": "outlay",
+    "current_value": "current.*(value|amount)|exercised",
+    "potential_value": "potential.*(value|amount)|all_options|ceiling",
 }
 DUNS = Names(f"({_SUPPLIER}_)?duns(_number)?")
-BOOKKEEPING = Names(
-    "(first|last)_seen(_at)?", "(retrieved|fetched|scraped|downloaded|exported|snapshot)_(at|on|date|time)"
-)
+BOOKKEEPING = Names("(first|last)_seen(_at)?", f"{_FETCH}_(at|on|{_MOMENT})|{_MOMENT}_{_FETCH}")
 LABEL_WORDS = {
     "new": "new|add(ed)?|insert(ed)?|created?",
     "unchanged": "unchanged|same|unmodified|no_?change",

@@ -1,18 +1,23 @@
 """A candidate: a delivery on its way to segments. Each step is taken once, and only when it is needed."""
 
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from ledger.errors import Unavailable, listed
 from ledger.faults import Unfit
-from ledger.intake.checking.rows import RowChecker
+from ledger.intake.checking.awards import AwardChecker
+from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.rows import read_rows
 from ledger.intake.finding.delivery import Delivery, release_id
 from ledger.intake.finding.manifest import Document
 from ledger.intake.finding.spool import Spool
-from ledger.intake.reading.header import check_header
 from ledger.intake.reading.table import CsvFile
 from ledger.model.content_hash import recipe_for
 from ledger.model.events import Fault, Recipe, Release, Segment, SourceFile, Stored
@@ -27,7 +32,6 @@ from ledger.storage.store import sha256
 class Rows(NamedTuple):
     release: Release
     observed: Observed
-    recipe: Recipe | None
 
 
 @dataclass(frozen=True)
@@ -40,11 +44,6 @@ class Staged:
     result: Rows | Fault
     paths: dict[Stored, Path] = field(repr=False)
 
-    def holds_under(self, feed: Feed, recipe: Recipe | None) -> bool:
-        """Another commit may have changed how rows are read since these were."""
-        used = self.result.recipe if isinstance(self.result, Rows) else self.recipe
-        return feed == self.feed and recipe in (None, used)
-
 
 class Candidate:
     def __init__(self, delivery: Delivery, observer: Observer) -> None:
@@ -54,6 +53,7 @@ class Candidate:
         self._spool: Spool | None = None
         self._staged: Staged | None = None
         self._abandoned = Event()
+        self._numbers = count()  # of segments
 
     def release_id(self, feed: Feed) -> str:
         if self.delivery.manifest is not None:
@@ -64,7 +64,8 @@ class Candidate:
         """Hashed by its own columns, unless a recipe is given, as when a stored release is made again."""
         if self._staged and self._staged.feed != feed:
             self._spool = None
-        if not (self._staged and self._staged.holds_under(feed, recipe)):
+        # Another commit may have changed how rows are read since these were.
+        if not self._staged or (self._staged.feed, self._staged.recipe) != (feed, recipe):
             files, paths = self._fetched(feed).compress()
             try:
                 result: Rows | Fault = self._read(feed, recipe, files, paths)
@@ -91,28 +92,29 @@ class Candidate:
         manifest = spool.manifest
         if manifest:
             manifest.check_expectations()
-        parts = _award_files(spool, feed)
-        header = parts[0].header
+        # Format 1 kept the spaces after delimiters.
+        parts = _award_files(spool, feed, may_be_spaced=delivery.stored is None or delivery.stored.spaced)
+        header = parts[0].header.names
         recipe = None if feed.columns.content_hash else recipe or recipe_for(header, feed)
-        renamed, checker = segment_renames(header, feed), RowChecker(feed, recipe)
-        segments: list[Segment] = []
-        done, total = 0, sum(copy.file.bytes for copy in spool.of_role("awards"))
-        for chunk in (chunk for part in parts for chunk in part.chunks()):
+        renamed = segment_renames(header, feed)
+
+        def write(table: pa.Table, award_ids: pa.Array, hashes: pa.Array) -> Segment:
             if self._abandoned.is_set():
                 raise Unavailable("Stopped.")
-            table, award_ids, hashes = checker.take(chunk)
-            if len(table):
-                path = spool.folder / f"segment-{len(segments)}.parquet"
-                segments.append(write_segment(path, table, (award_ids, hashes, delivery.edition, identity), renamed))
-                paths[segments[-1]] = path
-            done += chunk.bytes
-            self._observer.progress(f"Reading {delivery.edition}", done, total)
-        self._observer.progress(f"Reading {delivery.edition}", total, total)
-        observed = checker.finish(
-            listed(part.name for part in parts),
-            manifest.record_count if manifest else None,
-            manifest.change_counts if manifest else None,
-        )
+            path = spool.folder / f"segment-{next(self._numbers)}.parquet"
+            segment = write_segment(path, table, (award_ids, hashes, delivery.edition, identity), renamed)
+            paths[segment] = path
+            return segment
+
+        progress = partial(self._observer.progress, f"Reading {delivery.edition}")
+        checker = read_rows(parts, lambda: AwardChecker(feed, recipe, write), progress)
+        name = listed(part.name for part in parts)
+        if manifest:
+            checker.check_counts(name, manifest.record_count, manifest.change_counts)
+        checker.check_unique()
+        if not delivery.stored:
+            checker.faults.check()
+        observed = checker.observed(name)
         release = Release(
             id=identity,
             edition=delivery.edition,
@@ -128,27 +130,27 @@ class Candidate:
             renamed=renamed,
             recipe=recipe,
             rows=len(observed.rows),
+            repeated_rows=checker.repeated_rows,
+            spaced=any(part.header.is_spaced for part in parts),
             unparsed_amounts=checker.unparsed_amounts,
             spellings=checker.spellings(),
             files=files,
-            segments=tuple(segments),
+            segments=tuple(checker.segments),
         )
-        return Rows(release, observed, recipe)
+        return Rows(release, observed)
 
 
-def _award_files(spool: Spool, feed: Feed) -> list[CsvFile]:
+def _award_files(spool: Spool, feed: Feed, may_be_spaced: bool) -> list[CsvFile]:
     """The parts of the award file, once their headers agree with the feed, the schema file and each other."""
-    parts = [CsvFile(copy.file.name, copy.path, feed.files.delimiter) for copy in spool.of_role("awards")]
-    for part in parts:
-        part.header = feed.our_names(part.header)
-    expected = {parts[0].name: parts[0].header}
+    parts = [CsvFile(copy.file.name, copy.path, feed, may_be_spaced) for copy in spool.of_role("awards")]
+    expected = {parts[0].name: parts[0].header.names}
     for schema in spool.of_role("schema"):
         assert spool.manifest is not None
         if columns := spool.manifest.schema_columns(Document(schema.file.url, schema.path.read_bytes())):
             expected[f"the schema file {schema.file.name}"] = feed.our_names(columns)
     for part in parts:
-        check_header(part, feed)
+        Faults(part.faults_of_header()).check()
         for name, columns in expected.items():
-            if difference := header_difference(columns, part.header, exact=True):
+            if difference := header_difference(columns, part.header.names, exact=True):
                 raise Unfit("header", f"The header of {part.name} does not agree with {name}: {difference}.")
     return parts

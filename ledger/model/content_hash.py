@@ -23,7 +23,7 @@ def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
     columns = {fold(name): table[name] for name in table.column_names}
     blank = pa.nulls(len(table), pa.string())
     fields = [normalised(columns.get(name, blank), name, feed).cast(pa.binary()) for name in recipe.columns]
-    rows = pc.binary_join_element_wise(*fields, _SEPARATOR, null_handling="replace")
+    rows = pc.binary_join_element_wise(*fields or [blank.cast(pa.binary())], _SEPARATOR, null_handling="replace")
     rows = pc.replace_substring_regex(rows, "\r\n?", "\n")
     # Arrow has no SHA-256, and hashlib's is quicker than DuckDB's even by way of Python objects.
     return pa.array([hashlib.sha256(row).hexdigest() for row in rows.to_pylist()], pa.string())

@@ -69,6 +69,7 @@ class Release(Record, frozen=True, kw_only=True):
     recipe: Recipe | None = None  # none where the publisher hashes, and in format 1: see `Accepted.recipe`
     rows: int
     repeated_rows: int = 0  # identical to an earlier row, and so not among `rows`
+    spaced: bool = False  # a space followed each delimiter, and was taken as part of it
     unparsed_amounts: int = 0
     spellings: dict[str, str] = {}  # how columns spell their values, to notice a file that was rewritten
     files: tuple[SourceFile, ...]

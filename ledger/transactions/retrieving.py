@@ -13,53 +13,63 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger, locate
 from ledger.context import Context
-from ledger.errors import Refused, WrongUsage, counted, listed
+from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, counted, listed
 from ledger.faults import clipped
+from ledger.intake import download
 from ledger.intake.finding.spool import Copy, Spool
+from ledger.intake.reading.replies import actions_in
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
 from ledger.model.events import Retrieved, SourceFile
 from ledger.model.feeds.feed import Feed
+from ledger.model.transactions import Staging
 from ledger.observer import Outcome
 from ledger.storage.store import sha256
 from ledger.storage.urls import Url, shown
-from ledger.transactions import download
-from ledger.transactions.endpoint import Endpoint, actions_in
+from ledger.transactions.endpoint import Endpoint
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
-from ledger.transactions.staging import Staging
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
 from ledger.web.client import Web
-from ledger.writing.writer import writing
+from ledger.writing.writer import staging, writing
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
+_EXAMPLE = f"`retrieved_at={EXAMPLE['time']}`"
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
 def load_transactions(
     ledger: Ledger, *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
 ) -> Outcome:
-    """Store one download: a zip, a CSV, or its parts. It dates from the time in its name, or `retrieved_at`."""
+    """Store one download: a zip, a CSV, or its parts. It dates from `retrieved_at`, its name or its zip."""
     if accept_truncated is not None and not accept_truncated.strip():
-        raise WrongUsage("--accept-truncated needs a reason.")
+        raise WrongUsage("`accept_truncated=` needs a reason.")
     context, given = ledger.context, None if retrieved_at is None else _moment(retrieved_at)
     with _staging(ledger) as folder:
-        found = download.Download([locate(file, ledger.storage_options) for file in files], folder)
+        locations = [locate(file, ledger.storage_options) for file in files]
+        found = download.Download(locations, folder, context.observer)
         moment = given or found.named_time
         if stored := _stored_before(context.log.state, found, moment):
             return _already(context, found, stored)
-        moment = _require_past(found.name, moment)
-        staging = found.stage(context.observer)
-        if not staging.transactions:
+        staged, is_dated = found.stage(), moment is not None
+        moment = _require_past(found.name, moment or found.zipped_at)
+        if not staged.transactions:
             return context.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
         sources, raw = found.spool.compress()
-        event = _event(staging, moment, [_as_transactions(file) for file in sources])
+        event = _event(staged, moment, [_as_transactions(file) for file in sources])
         while not (stored := _stored_before(context.log.state, found, moment)):
-            effect = effect_of(staging, moment, standing_actions(context, staging.award_ids))
-            doubt = _at_row_limit(staging.transactions) or _filtered_by_date(effect)
+            effect = effect_of(staged, moment, standing_actions(context, staged.award_ids))
+            if len(effect.dropped) and not is_dated:
+                raise Refused(
+                    f"{found.name} would drop {_actions_of(effect.dropped)}, and only the time stamp in its zip says "
+                    f"that it is the newer. Give the time of the download in UTC, as in {_EXAMPLE}."
+                )
+            doubt = _at_row_limit(staged.transactions) or _filtered_by_date(effect)
             if doubt and not accept_truncated:
-                raise Refused(f"{found.name} {doubt} If it is whole, pass --accept-truncated WHY.")
+                options = {"retrieved_at": retrieved_at, "accept_truncated": WHY}
+                call = Call("load_transactions", ledger.url, [*map(str, locations)], options)
+                raise Refused(f"{found.name} {doubt}", Remedy("If it is whole", [call]))
             event = replace(event, truncation_reason=accept_truncated if doubt else None)
-            if context.commit(event, raw | staging.paths):
+            if context.commit(event, raw | staged.paths):
                 return _report(context, event, effect)
         return _already(context, found, stored)
 
@@ -69,10 +79,10 @@ def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome
     context, wanted = ledger.context, [*dict.fromkeys(award_ids)]
     url = api_url(ledger.state().feed)
     # The API would take digits for another award's internal number, and answer anything else with nothing.
-    if odd := [repr(each) for each in wanted if not each.startswith("CONT_")]:
+    if odd := [repr(each) for each in wanted if not each.startswith(("CONT_", "ASST_"))]:
         raise WrongUsage(
-            f"The API takes USAspending's generated award ids, which start CONT_, and not {listed(odd)}. "
-            "`award-ledger award` finds the id of a PIID."
+            f"The API takes USAspending's generated award ids, which start CONT_ or ASST_, and not {listed(odd)}. "
+            "`award` finds the id of a PIID."
         )
     outcomes, standing = [], standing_actions(context, pa.array(wanted, pa.string()))
     with Web(context.observer) as web:
@@ -83,30 +93,30 @@ def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome
                 for done, award_id in enumerate(wanted[start : start + BATCH], start + 1):
                     batch.append(endpoint.read(award_id))
                     context.observer.progress("Fetching transactions", done, len(wanted))
-                rows, staging = actions_in(batch), Staging(folder)
-                staging.add(rows)
+                rows, staged = actions_in(batch), Staging(folder)
+                staged.add(rows)
                 empty = rows.filter(pc.is_null(rows["transaction_id"]))["award_id"].to_pylist()
                 unknown = tuple(each for each in empty if not endpoint.knows(each))
                 sources, raw = _spooled(msgspec.json.encode(batch), endpoint.url, folder).compress()
-                event = replace(_event(staging, moment, sources), source="api", unknown_awards=unknown)
-                while not context.commit(event, raw | staging.paths):
+                event = replace(_event(staged, moment, sources), source="api", unknown_awards=unknown)
+                while not context.commit(event, raw | staged.paths):
                     pass  # no other entry can make this one wrong: times, not log order, say which stands
-                outcomes.append(_report(context, event, effect_of(staging, moment, standing)))
+                outcomes.append(_report(context, event, effect_of(staged, moment, standing)))
     return outcomes
 
 
 def api_url(feed: Feed) -> str:
     if feed.usaspending is None:
         raise WrongUsage(
-            f"The {feed.name} feed names no API to fetch transactions from. Load a download with --file, or give "
-            "the feed a [usaspending] table with its `url`, through `award-ledger feed correct`."
+            f"The {feed.name} feed names no API to fetch transactions from. Load a download instead, or give "
+            "the feed a [usaspending] table with its `url`, through `correct_feed`."
         )
     return feed.usaspending.url
 
 
 @contextmanager
 def _staging(ledger: Ledger) -> Iterator[Path]:
-    with writing(ledger.context), TemporaryDirectory(prefix="award-ledger-") as folder:
+    with writing(ledger.context), staging(), TemporaryDirectory(prefix="award-ledger-") as folder:
         yield Path(folder)
 
 
@@ -114,19 +124,19 @@ def _moment(text: str) -> datetime:
     try:
         return parse_moment(text).replace(microsecond=0)
     except (ValueError, OverflowError):
-        raise WrongUsage(f"--retrieved-at takes a UTC time such as {EXAMPLE['time']}, not {text!r}.") from None
+        raise WrongUsage(f"`retrieved_at=` takes a UTC time such as {EXAMPLE['time']}, not {text!r}.") from None
 
 
 def _require_past(name: str, moment: datetime | None) -> datetime:
     if moment is None:
         raise Refused(
             f"The name of {name} does not say when it was downloaded, which decides what it supersedes. "
-            f"Give the time in UTC, as in --retrieved-at {EXAMPLE['time']}."
+            f"Give the time in UTC, as in {_EXAMPLE}."
         )
     if moment > now() + _CLOCK_SKEW:
         raise Refused(
             f"{name} is dated {edition_at(moment, 'time')} UTC, in the future, so no retrieval until then could "
-            "supersede it. Give the right time with --retrieved-at."
+            "supersede it. Give the right time with `retrieved_at=`."
         )
     return moment
 
@@ -178,15 +188,15 @@ def _spooled(replies: bytes, url: str, folder: Path) -> Spool:
     return Spool(folder, copies=[Copy(file, folder / file.name)])
 
 
-def _event(staging: Staging, moment: datetime, files: Iterable[SourceFile]) -> Retrieved:
+def _event(staged: Staging, moment: datetime, files: Iterable[SourceFile]) -> Retrieved:
     return Retrieved(
         source="file",
         retrieved_at=moment,
-        awards=len(staging.award_ids),
-        transactions=staging.transactions,
-        unparsed_amounts=staging.unparsed_amounts,
+        awards=len(staged.award_ids),
+        transactions=staged.transactions,
+        unparsed_amounts=staged.unparsed_amounts,
         files=tuple(files),
-        segments=tuple(staging.segments),
+        segments=tuple(staged.segments),
     )
 
 
@@ -197,6 +207,6 @@ def _report(context: Context, event: Retrieved, effect: Effect) -> Outcome:
     if len(effect.dropped):
         notes.append(
             f"Dropped {_actions_of(effect.dropped)}, which this retrieval lacks. "
-            f"--checkpoint {context.log.state.checkpoint - 1} reads as before."
+            f"Checkpoint {context.log.state.checkpoint - 1} reads as before."
         )
     return context.report("committed", retrieval_headline(event), notes=notes)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ledger.context import Context
 from ledger.log.history import History
 from ledger.model.segments import read_segment
-from ledger.transactions.staging import SCHEMA, Staging
+from ledger.model.transactions import SCHEMA, Staging
 
 _KEYS = ["award_id", "transaction_id", "action_date"]
 _TIME = pa.timestamp("us", "UTC")

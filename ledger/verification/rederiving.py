@@ -27,7 +27,7 @@ def rederive(release: Release, entry: str, feed: Feed, objects: Objects) -> None
         locations: list[Location] = [
             LocalLocation(path) for path in (unpacked.values() if manifest is None else [Path(folder)])
         ]
-        delivery = Delivery(edition=release.edition, locations=tuple(locations), manifest=manifest)
+        delivery = Delivery(edition=release.edition, locations=tuple(locations), manifest=manifest, stored=release)
         with closing(Candidate(delivery, Observer())) as candidate:
             try:
                 staged = candidate.staged(feed, release.recipe)

@@ -19,9 +19,9 @@ from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.model.feeds.feed import Feed
 from ledger.parallel import in_parallel
 from ledger.storage.store import sha256
-from ledger.transactions.rederiving import rederive_transactions
 from ledger.verification.problems import Problem, noting
 from ledger.verification.rederiving import rederive
+from ledger.verification.transactions import rederive_transactions
 
 _PARALLEL = 4
 _BYTES_AT_ONCE = 2**29

@@ -18,9 +18,12 @@ def draft_feed(
     suppliers_by_name: Annotated[
         bool, Option("--suppliers-by-name", help="Let names identify suppliers that have no id.")
     ] = False,
+    releases: Annotated[
+        str | None, Option(metavar="snapshot|window", help="Whether each file is the whole list, or only some awards.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Print a commented feed file for a release, to review and then give to init."""
+    """Print a commented feed file for a series of releases, to review and then give to init."""
     import sys
 
     from ledger.drafting.draft import draft_feed
@@ -30,11 +33,16 @@ def draft_feed(
     if odd := [each for each in column or () if "=" not in each]:
         raise WrongUsage(f"--column takes ROLE=COLUMN, as in award_id=URL, not {odd[0]!r}.")
     columns = dict(each.split("=", 1) for each in column or ())
-    draft = draft_feed(release, columns=columns, award_file=award_file, suppliers_by_name=suppliers_by_name)
+    if len(columns) < len(column or ()):
+        raise WrongUsage("--column gives a role twice. For a key of several columns, put their list in the draft.")
+    draft = draft_feed(
+        release, columns=columns, award_file=award_file, suppliers_by_name=suppliers_by_name, releases=releases
+    )
     if as_json:
         say_json(draft)
         return
     sys.stdout.buffer.write(draft.text.encode())  # TOML is UTF-8, whatever the terminal's encoding
     sys.stdout.buffer.flush()
     for point in draft.open_points:
-        warn(f"{point.status.upper()} {point.setting}{f' = {point.value!r}' * point.is_filled}: {point.note}")
+        setting = f"{point.setting} = {point.value!r}" if point.is_filled else point.setting
+        warn(f"{point.status.upper().replace('-', ' ')} {setting}: {point.note}")

@@ -4,8 +4,8 @@ Nothing of it is cached: the cache's key is the history's digest, which transact
 """
 
 from ledger.log.history import History
+from ledger.model.transactions import COLUMNS
 from ledger.storage.objects import Objects
-from ledger.transactions.staging import COLUMNS
 from projections.engine import sql
 from projections.engine.scan import Scan
 from projections.projector import Projector

@@ -1,6 +1,7 @@
 """Wrong files, zips and parts."""
 
 import random
+import re
 import shlex
 import zipfile
 
@@ -8,7 +9,7 @@ import pytest
 
 from ledger.errors import Refused
 from ledger.model.feeds.feed import load_feed
-from tests.files.sheets import ALL_NEW, CLEAN
+from tests.files.sheets import ALL_NEW, CLEAN, saved
 from tests.support.command import run
 from tests.support.releases import award, to_csv
 
@@ -140,8 +141,11 @@ BAD_PARTS = {
     "one is missing": (numbered(p1=[A], p3=[B]), "but are 1, 3"),
     "one comes twice": (numbered(p1=[A], p01=[A]), "but are 1, 1"),
     "headers differ": (numbered(p1=[A], p2=[B | {"more": ""}]), "_2.csv does not agree with .*_1.csv: it adds 'more'"),
-    "a key is in two": (numbered(p1=[A], p2=[B, C], p3=[C]), "row 3 of \\S+_2.csv and row 2 of \\S+_3.csv"),
-    "a key is twice in a later one": (numbered(p1=[A], p2=[B, C, B]), "rows 2 and 4 of \\S+_2.csv"),
+    "a key is in two": (
+        numbered(p1=[A], p2=[B, C], p3=[award("C", "2")]),
+        "row 3 of \\S+_2.csv and row 2 of \\S+_3.csv",
+    ),
+    "a key is twice in a later one": (numbered(p1=[A], p2=[B, C, award("B", "2")]), "rows 2 and 4 of \\S+_2.csv"),
     "a later one has a fault": (numbered(p1=[A], p2=[B, award("")]), "_2.csv, row 3, column 'id'"),
 }
 
@@ -162,3 +166,55 @@ def test_a_download_at_the_sources_cap_needs_a_decision(desk_for):
     assert "Accepted though it seems truncated" in run(*command[1:]).out
     assert desk.append([A]) == (0, 1, 0)
     assert desk.append([A, B, C]) == (1, 2, 0)
+
+
+GRANTS = {
+    f"Assistance_PrimeAwardSummaries_{TIME}": b"assistance_award_unique_key,award_id_fain\r\nASST_NON_1_049,1\r\n"
+}
+OTHERS = GRANTS | {
+    "notes.txt": b"a,b\n1,2\n",
+    "book.xlsx": b"PK",
+    f"Contracts_Subawards_{TIME}": b"prime_award_unique_key,subaward_number\r\n",
+    "guide.pdf": b"%PDF",
+}
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_every_file_with_rows_that_is_passed_over_is_named(desk_for, zipped):
+    desk, files = desk_for("usaspending"), {SUMMARIES: b"contract_award_unique_key\nCONT_AWD_A\n"} | OTHERS
+    warnings = run("append", desk.ledger.url, desk.zip(files) if zipped else written(desk, files)).err
+    assert [name for name in files if name in warnings] == [*GRANTS, "notes.txt", "book.xlsx"]
+    assert (
+        "which has rows. It is an assistance file (grants and loans, for the feed usaspending-assistance)" in warnings
+    )
+
+
+def test_a_folder_too_deep_to_be_searched_is_named(desk):
+    folder = written(desk, {"awards_2026-01-10.csv": CLEAN})
+    (folder / "2025" / "12").mkdir(parents=True)
+    (folder / "2025" / "12" / "awards_2025-12-31.csv").write_bytes(CLEAN)
+    assert f"Passed over {folder / '2025' / '12'}" in run("append", desk.ledger.url, folder).err
+
+
+@pytest.mark.parametrize(
+    "name", ["awards_2026-01-12_0148.csv", "awards_2026-01-32_0141.csv", "awards_2026-1-2_0141.tsv"]
+)
+def test_a_name_that_differs_only_in_its_digits_is_never_passed_over(desk_for, name):
+    desk = desk_for(swap=("{DD}.csv", "{DD}_0141.csv"))
+    files = {"awards_2026-01-10_0141.csv": CLEAN, name: CLEAN}
+    for release in (desk.zip(files), written(desk, files)):
+        assert re.search(f"{name}.* only in its digits", run("append", desk.ledger.url, release, expect=1).err)
+
+
+def test_a_table_may_have_another_suffix_unless_the_patterns_own_is_there_too(desk):
+    files = {"awards_2026-01-10.txt": saved(delimiter="|"), "awards_2026-01-11.csv": CLEAN}
+    result = run("append", desk.ledger.url, written(desk, files | {"awards_2026-01-11.txt": b"A note\nof two lines\n"}))
+    assert [release.rows for release in desk.ledger.state().in_order()] == [5, 5]
+    assert "Passed over" in result.err
+
+
+def test_a_renamed_file_in_a_zip_is_found_by_its_header(desk):
+    file = desk.zip({"export.csv": CLEAN, "readme.txt": b"About these files"})
+    desk.refuses(file, "does not state its edition: the name export.csv")
+    assert desk.append(file, edition="2026-01-10") == ALL_NEW
+    assert desk.ledger.verify(deep=True).ok

@@ -158,7 +158,7 @@ def test_a_pins_file_is_read_or_its_fault_is_named(tmp_path, spoil, cause):
         ("[columns]", "[columns", "line 6"),
         ("obligated", "obligate", "`columns.obligate` is an unknown setting"),
         ('award_id = "id"', "", "missing required field `award_id`"),
-        ('"id"', "5", "Expected `str`, got `int`.*award_id"),
+        ('"id"', "5", "Expected `str \\| array`, got `int`.*award_id"),
         ("{DD}", "{day}", "`files.pattern` needs"),
         ("financial", "money", "'money'.*groups"),
         ("[files]", '[files]\ndelimiter = ":"', "delimiter.*':'"),

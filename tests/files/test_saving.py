@@ -3,6 +3,7 @@
 import codecs
 import csv
 import gzip
+import re
 
 import pytest
 
@@ -16,6 +17,11 @@ HEAD, BODY = saved([HEADER]), saved(ROWS)
 
 def with_row(*cells):
     return saved([HEADER, *ROWS, [*cells, *[""] * (WIDTH - len(cells))]])
+
+
+def spaced(delimiter):
+    cells = ([saved([[cell]])[:-1] if cell else b"" for cell in row] for row in (HEADER, *ROWS))
+    return b"".join(f"{delimiter} ".encode().join(row) + b"\n" for row in cells)
 
 
 HARMLESS = {
@@ -35,19 +41,28 @@ HARMLESS = {
     "header spacing": HEAD.replace(b",", b" , ") + BODY,
     "column order": saved([row[::-1] for row in (HEADER, *ROWS)]),
     "row order": saved([HEADER, *ROWS[::-1]]),
+    "semicolons": saved(delimiter=";"),
+    "tabs": saved(delimiter="\t"),
+    "bars": saved(delimiter="|"),
+    "a space after each delimiter": spaced(","),
+    "a space after each semicolon": spaced(";"),
+    "a title": b"Awards of January\n\n" + CLEAN,
+    "a title with commas and a stray quote": b'\n"Awards, by id, 5 January\nid of the run: 7\n' + CLEAN,
+    "a title in a spreadsheet's row": saved([["Exported", "5 January", *[""] * (WIDTH - 2)], HEADER, *ROWS]),
+    "a sep line": codecs.BOM_UTF8 + b"sep=;\r\n" + saved(delimiter=";"),
+    "an empty last column": saved([[*row, ""] for row in (HEADER, *ROWS)]),
+    "empty columns anywhere": saved([["", *row[:2], "", *row[2:], "", " "] for row in (HEADER, *ROWS)]),
+    "a delimiter after the header": HEAD.replace(b"\n", b",\n") + BODY,
+    "rows that come again": saved([HEADER, *ROWS, ROWS[3], ROWS[0], ROWS[3]]),
     "amounts without their zeros": respelt("amount", lambda amount: amount.rstrip("0").rstrip(".")),
 }
 REFUSED = {
-    "semicolons": (saved(delimiter=";"), "separated by semicolons, where the feed expects commas.*files.delimiter"),
-    "tabs": (saved(delimiter="\t"), "separated by tabs"),
-    "a title": (b"Awards of January\n\n" + CLEAN, "title or other lines above its header, which is on line 3"),
-    "a title after a blank line": (b"\nAwards\n" + CLEAN, "which is on line 3"),
-    "a sep line": (b"sep=,\n" + CLEAN, "above its header"),
+    "a row above the header": (saved([ROWS[0], HEADER, *ROWS[1:]]), "a row of its table above its header.*'A1'"),
     "row numbers": (saved([[n or "", *row] for n, row in enumerate([HEADER, *ROWS])]), "rewritten by R or pandas"),
-    "an empty last column": (saved([[*row, ""] for row in (HEADER, *ROWS)]), "Column 10 .* has no name"),
+    "values with no name": (saved([[*HEADER, ""], *([*row, "x"] for row in ROWS)]), "row 2 .* column 10, .* no name"),
     "delimiters after rows": (HEAD + saved([[*row, ""] for row in ROWS]), "row 2 .* delimiter that the header lacks"),
     "a repeated name": (CLEAN.replace(b"note", b"Amount"), "repeats 'amount'"),
-    "a missing role": (CLEAN.replace(b"amount", b"amt"), "lacks the column 'amount' .*columns.obligated.*'amt'"),
+    "no key": (CLEAN.replace(b"id,", b"ids,"), "lacks the column 'id' .*columns.award_id.*'ids'"),
     "windows-1252": (saved(encoding="cp1252"), "row 2 is not UTF-8"),
     "a windows-1252 header": (CLEAN.replace(b"note", b"n\xf6te"), "header .* not plain UTF-8"),
     "utf-16": (saved(encoding="utf-16"), "UTF-16"),
@@ -74,6 +89,7 @@ REFUSED = {
     "an open quote in the header": (b'id,amount,supplier,"note\nA,1,S,x\n', "row 1 has a quote"),
     "thousands": (respelt("amount", lambda v: f"{float(v):,.2f}"), "row 2.* '1,234.00': .* thousands separators"),
     "thousands points": (respelt("amount", lambda v: f"{int(float(v)):,}".replace(",", ".") + ",00"), "thousands"),
+    "whole thousands with points": (respelt("amount", lambda v: "12.500"), "'12.500': .* may mark thousands"),
     "dollars": (respelt("amount", lambda v: f"${v}"), "'\\$1234.00': an amount with a currency sign"),
     "a unit": (respelt("amount", lambda v: f"{v} USD"), "a currency sign or a unit"),
     "a decimal comma": (respelt("amount", lambda v: v.replace(".", ",")), "'1234,00': an amount with a decimal comma"),
@@ -141,8 +157,85 @@ def test_a_file_of_one_column_loads(desk_for):
     assert desk.append(b"ID\r\nB\r\nC\r\n") == (1, 1, 0)
 
 
-@pytest.mark.parametrize("delimiter", [";", "\t", "|"])
-def test_a_feed_may_set_another_delimiter(desk_for, delimiter):
-    desk = desk_for(swap=("[files]", f'[files]\ndelimiter = "{delimiter}"'))
-    assert desk.append(saved(delimiter=delimiter)) == ALL_NEW
-    desk.refuses(CLEAN, "separated by commas")
+def test_a_file_with_spaces_after_its_delimiters_is_made_again_the_same(desk):
+    desk.append(spaced(","))
+    assert desk.ledger.verify(deep=True).ok
+
+
+def test_identical_rows_count_once_and_are_counted(desk):
+    desk.append(HARMLESS["rows that come again"])
+    (release,) = desk.ledger.state().in_order()
+    assert (release.rows, release.repeated_rows, sum(segment.rows for segment in release.segments)) == (5, 3, 5)
+    assert desk.ledger.verify(deep=True).ok
+
+
+def test_rows_that_differ_only_where_the_hash_does_not_look_are_not_identical(desk):
+    desk.refuses([award("A", "5"), award("A", "5.00")], "'A' occurs twice.*The two rows differ")
+
+
+@pytest.mark.parametrize(
+    "footer", [b"Total,1,,,,,,,\n", b'\n"TOTAL",1\r\n,,\nSource: FPDS, 5 January', b",total,5\n", b""]
+)
+def test_a_declared_footer_is_left_out(desk_for, footer):
+    desk = desk_for(swap=("[files]", '[files]\nfooter = ["Total", "Source:*"]'))
+    assert desk.append(CLEAN + footer) == ALL_NEW
+    assert desk.append(with_row("Total Energy Inc", "1") + footer) == (1, len(ROWS), 0)
+    desk.refuses(HEAD + b"Total,1,,,,,,,\n" + BODY, "row 2.* a totals row")
+
+
+def test_a_refusal_lists_all_the_faults_of_a_file(desk):
+    rows = [
+        award("A", "$5", note="1.2E+11", code="1"),
+        award("", "1", code="2"),
+        award("B", "$6", code="3E+10"),
+        award("A", "$7", code="4E+10"),
+        award("Total", "$18", code=""),
+    ]
+    message = desk.refuses(rows, "It has 5 faults")
+    for fault in ("row 6.*a totals row", "row 3.*key is blank", "currency sign.*amount_format", "'A' occurs twice"):
+        assert re.search(f"^- .*{fault}", message, re.M)
+    assert "Found in 1 row of 'note', 2 rows of 'code'." in message
+    desk.refuses(b"ids,n\xf6te,amount,Amount\n", "3 faults.*UTF-8.*repeats 'amount'.*lacks the column 'id'")
+
+
+def test_a_declared_amount_format_is_parsed_and_the_text_is_kept(desk_for):
+    desk = desk_for(more='[values]\namount_format = "$1,234.56"')
+    assert desk.append([award("A", "$1,200"), award("B", "($5.50)")]) == (2, 0, 0)
+    assert desk.append([award("A", "$1,200.00"), award("B", "-5.5")]) == (0, 2, 0)
+    assert [release.unparsed_amounts for release in desk.ledger.state().in_order()] == [0, 0]
+    assert query(desk.ledger.url, "SELECT amount FROM latest_observed WHERE award_id = 'A'") == [
+        {"amount": "$1,200.00"}
+    ]
+    desk.refuses([award("A", "5 EUR"), award("B", "6 EUR")], "a currency sign or a unit")
+
+
+def test_a_declared_date_format_is_the_sources_own(desk_for):
+    desk = desk_for(more='[values]\ndates = ["note"]\ndate_format = "%m/%d/%Y"')
+    desk.refuses([award("A", note="3/24/25")], "a date in a local spelling")
+    assert desk.append([award("A", note="3/24/2025")]) == (1, 0, 0)
+
+
+def test_a_key_of_several_columns_is_blank_only_if_all_are(desk_for):
+    desk = desk_for(swap=('"id"', '["id", "note"]'))
+    keys = [("1", "P"), ("1", ""), ("", "1"), ("a|b", "c"), ("a", "b|c"), ("a\\", "b")]
+    assert desk.append([award(key, note=parent) for key, parent in keys]) == (6, 0, 0)
+    ids = {row["award_id"] for row in query(desk.ledger.url, "SELECT award_id FROM latest_observed")}
+    assert ids == {"1|P", "1|", "|1", r"a\|b|c", r"a|b\|c", r"a\\|b"}
+    desk.refuses([award("", note="")], "the award key is blank")
+    desk.refuses([award("1", note="P ")], "column 'note' .* spaces around it")
+    desk.refuses(b"id,amount\n1,2\n", "lacks the column 'note'")
+    assert desk.ledger.verify(deep=True).ok
+
+
+def test_a_file_of_only_bookkeeping_is_never_updated(desk_for):
+    desk = desk_for(more='[values]\nbookkeeping = ["id", "seen"]')
+    assert desk.append(b"id,seen\nA,1\nB,1\n") == (2, 0, 0)
+    assert desk.append(b"id,seen\nA,2\n") == (0, 1, 0)
+
+
+def test_a_stored_release_is_not_held_to_a_check_that_came_later(desk, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr("ledger.intake.checking.awards.check_amounts", lambda *_: None)
+        earlier.setattr("ledger.intake.reading.header.Header._is_spaced", lambda *_: False)
+        desk.append(b"id, amount\nA, 1\nB, 2\n")
+    assert desk.ledger.verify(deep=True).ok

@@ -11,6 +11,7 @@ from ledger.faults import Unfit
 from ledger.intake.reading import quoting, table
 from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
+from ledger.model.feeds.feed import Feed, Roles
 from tests.files.sheets import CLEAN, saved
 from tests.support.command import query
 from tests.support.releases import award
@@ -18,7 +19,7 @@ from tests.support.releases import award
 
 def read(path, data):
     path.write_bytes(data)
-    chunks = [*CsvFile("file.csv", path, ",").chunks()]
+    chunks = [*CsvFile("file.csv", path, Feed(columns=Roles(award_id="k"))).chunks()]
     rows = [[value or "" for value in row.values()] for chunk in chunks for row in chunk.table.to_pylist()]
     assert [number for chunk in chunks for number in chunk.rows] == [*range(2, len(rows) + 2)]
     return rows
@@ -57,7 +58,8 @@ def test_a_release_of_several_segments_is_read_and_checked_as_one(desk, monkeypa
     assert (len(whole.segments), len(pieced.segments)) == (1, 3)
     assert whole.spellings == pieced.spellings
     assert query(desk.ledger.url, "SELECT sum(obligated) AS total FROM latest_observed") == [{"total": "450000000.00"}]
-    desk.refuses([*rows, rows[1]], "'A1' occurs twice, in rows 3 and 30,002")
+    desk.refuses([*rows, rows[1] | {"amount": "0"}], "'A1' occurs twice, in rows 3 and 30,002")
+    assert desk.append([*rows, rows[1]]) == (0, 30_000, 0)
     desk.refuses([*rows, award("", day="")], "row 30,002, column 'id'")
 
 

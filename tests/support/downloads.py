@@ -9,7 +9,7 @@ from ledger.model.feeds.feed import feed_text, load_feed
 from tests.support.loopback import Answer, Server
 from tests.support.releases import to_csv
 
-HEADER = [*dict.fromkeys(load_feed("usaspending").required_columns.values()), "award_type_code", "last_modified_date"]
+HEADER = [*dict.fromkeys(load_feed("usaspending").named_columns.values()), "award_type_code"]
 KNOWN_FILTERS = ("award_type_codes", "time_period", "agencies")
 
 

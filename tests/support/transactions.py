@@ -73,10 +73,12 @@ class TransactionsApi(Server):
 
 def _result(row):
     amount = row["federal_action_obligation"]
-    return {
-        "id": f"CONT_TX_{row['contract_transaction_unique_key']}",
-        "type": "D",
-        "type_description": "DEFINITIVE CONTRACT",
+    key = row["contract_transaction_unique_key"]
+    if row["contract_award_unique_key"].startswith("ASST_"):
+        kind = {"id": f"ASST_TX_{key}", "type": "04", "type_description": "PROJECT GRANT", "cfda_number": "47.049"}
+    else:
+        kind = {"id": f"CONT_TX_{key}", "type": "D", "type_description": "DEFINITIVE CONTRACT"}
+    return kind | {
         "action_date": row["action_date"],
         "action_type": row["action_type_code"] or None,
         "action_type_description": row["action_type"] or None,

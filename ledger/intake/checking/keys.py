@@ -1,23 +1,36 @@
-"""From a row's key columns to its `award_id`."""
+"""From a row's key columns to its id."""
 
-from collections.abc import Mapping
+from functools import reduce
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.model.columns import fold
+from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.strays import is_blank
+from ledger.intake.reading.table import Chunk
 from ledger.model.feeds.feed import Feed
 
 
-def award_ids(columns: Mapping[str, pa.Array], feed: Feed) -> pa.Array:
-    """`columns` go by their folded names."""
-    parts = [columns[fold(name)] for name in feed.key_columns]
+def check_filled(chunk: Chunk, columns: tuple[str, ...], role: str, cause: str, faults: Faults) -> pa.Array:
+    """Which rows are blank, in all of the columns. Those are faults, and so are spaces around a value."""
+    blank = reduce(pc.and_, (is_blank(chunk.column(name)) for name in columns))
+    faults.flag(chunk, columns[0], blank, f"blank-{cause}", f"the {role} is blank.")
+    for name in columns:
+        values = chunk.column(name)
+        padded = pc.and_not(pc.not_equal(pc.utf8_trim_whitespace(values), values), blank)
+        problem = f"the {role} has spaces around it, so it would not match itself."
+        faults.flag(chunk, name, padded, f"padded-{cause}", problem)
+    return blank
+
+
+def award_ids(chunk: Chunk, feed: Feed) -> pa.Array:
+    parts = [*map(chunk.column, feed.key_columns)]
     if len(parts) > 1:
         # Escaped, so that no two keys give one id.
         escaped = [pc.replace_substring_regex(part, r"[|\\]", r"\\\0") for part in parts]
         return pc.binary_join_element_wise(*escaped, "|", null_handling="replace")
     if feed.rekeying:
-        return _rekeyed(parts[0], columns[fold(feed.rekeying.old_suffix)], columns[fold(feed.rekeying.new_suffix)])
+        return _rekeyed(parts[0], chunk.column(feed.rekeying.old_suffix), chunk.column(feed.rekeying.new_suffix))
     return parts[0]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.faults import Unfit
+from ledger.intake.checking.faults import Faults
 from ledger.intake.reading.table import Chunk
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
@@ -16,6 +16,9 @@ from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"
 EXPONENT = r"-?\d([.,]\d+)?[Ee]\+\d{2,3}"  # with its plus: `7E21` and `140E01` are real codes
+
+_DECLARE_AMOUNTS = "give the feed a `values.amount_format`, such as '$1,234.56'"
+_DECLARE_DATES = "give the feed a `values.date_format`, such as '%m/%d/%Y'"
 
 _NUMBER = r"\d[\d,.]*"
 _UNIT = r"([A-Z]{0,2}\p{Sc}|\pL{1,3})"
@@ -27,35 +30,37 @@ _FORMATS = {
         r"[-(]?\d{1,3}(([,'\pZ]\d{3})+(\.\d+)?|([.\pZ]\d{3})+,\d+|(\.\d{3}){2,})\)?",
         r".?\d{4}.*",
     ),
+    "three digits after a point, which may mark thousands": (r"-?[1-9]\d{0,2}\.\d{3}", r".*\..*|.?\d{4}.*"),
     "a decimal comma": (r"-?\d+,\d\d?", r".*\..*"),
     "an accountant's minus": (rf"\({_NUMBER}\)|{_NUMBER}-|\x{{2212}}{_NUMBER}", "-.*"),
 }
 
 
-def check_not_rewritten(chunk: Chunk, feed: Feed) -> None:
+def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
     dates = {*map(fold, (*feed.values.dates, *feed.values.date_only))}
     widths = {fold(name): width for name, width in feed.values.code_widths.items()}
     amounts = feed.amount_columns
     for name, values in _checked_columns(chunk, feed):
         column = fold(name)
-        signs: dict[str, pa.Array] = {}
+        signs: list[tuple[pa.Array, str]] = []
         if column in dates:
-            signs["a date in a local spelling"] = matches(rewritten(values, feed.date_rewrites), LOCAL_DATE)
-            signs["a date as a serial number"] = matches(values, _SERIAL_DATE)
+            plain = rewritten(values, feed.date_rewrites)
+            signs.append((matches(plain, LOCAL_DATE), _problem("a date in a local spelling", _DECLARE_DATES)))
+            signs.append((matches(values, _SERIAL_DATE), _problem("a date as a serial number")))
         if widths.get(column, 0) > 1:
-            signs["a code that has lost its leading zeros"] = matches(values, rf"\d{{1,{widths[column] - 1}}}(\.0)?")
+            short = matches(values, rf"\d{{1,{widths[column] - 1}}}(\.0)?")
+            signs.append((short, _problem("a code that has lost its leading zeros")))
         if (column in dates or column in amounts) and not values.null_count:
             missing = pc.equal(values, "NA")
             if column in dates or missing.true_count > 1:  # one is an odd amount, and unparsed
-                signs["R's NA for a blank"] = missing
+                signs.append((missing, _problem("R's NA for a blank")))
         if _may_hold(values, "+"):
-            signs["a number in scientific notation"] = matches(values, EXPONENT)
-        for sign, faulty in signs.items():
-            if faulty.true_count:
-                raise _rewritten(chunk, name, faulty, sign)
+            signs.append((matches(values, EXPONENT), _problem("a number in scientific notation")))
+        for faulty, problem in signs:
+            faults.flag(chunk, name, faulty, "rewritten", problem)
 
 
-def check_amounts(chunk: Chunk, feed: Feed) -> None:
+def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
     """An odd amount is unparsed. A format that is the column's rule would leave its totals wrong."""
     amounts = feed.amount_columns
     for name, values in _checked_columns(chunk, feed):
@@ -68,7 +73,7 @@ def check_amounts(chunk: Chunk, feed: Feed) -> None:
         for sign, (formatted, spared) in _FORMATS.items():
             faulty = matches(values, formatted)
             if faulty.true_count > max(1, matches(plain, spared).true_count):
-                raise _rewritten(chunk, name, faulty, f"an amount with {sign}, like {faulty.true_count - 1:,} more")
+                faults.flag(chunk, name, faulty, "rewritten", _problem(f"an amount with {sign}", _DECLARE_AMOUNTS))
 
 
 def _checked_columns(chunk: Chunk, feed: Feed) -> Iterator[tuple[str, pa.Array]]:
@@ -83,10 +88,8 @@ def _may_hold(values: pa.Array, character: str) -> bool:
     return bool((np.frombuffer(values.buffers()[2] or b"", np.uint8) == ord(character)).any())
 
 
-def _rewritten(chunk: Chunk, column: str, faulty: pa.Array, sign: str) -> Unfit:
-    problem = (
-        f"{sign}. A spreadsheet or R has rewritten this file, and its awards would show as updated. "
-        "Load the file as it was downloaded; if the source writes it so, list the column in the feed's "
-        "`values.verbatim`, with `feed correct`."
+def _problem(sign: str, setting: str = "list the column in the feed's `values.verbatim`") -> str:
+    return (
+        f"{sign}. A spreadsheet or R seems to have rewritten this file: load it as it was downloaded. "
+        f"If the source writes it so, {setting}, with `correct_feed`."
     )
-    return chunk.unfit("rewritten", problem, column, faulty)

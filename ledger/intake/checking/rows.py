@@ -1,153 +1,150 @@
-"""The checks on a release's rows, and the few facts about each row that classifying needs."""
+"""A pass over a file's rows, with the checks that awards and transactions share: each row has an id of its own."""
 
-from collections.abc import Mapping
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.errors import counted, listed
+from ledger.errors import counted
 from ledger.faults import Example, Unfit, clipped
 from ledger.index.fingerprints import Fingerprints
-from ledger.intake.checking import keys
-from ledger.intake.checking.rewriting import check_amounts, check_not_rewritten
-from ledger.intake.checking.strays import award_rows
-from ledger.intake.checking.survey import Survey
-from ledger.intake.reading.table import Chunk
+from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.keys import award_ids, check_filled
+from ledger.intake.checking.strays import without_strays
+from ledger.intake.reading.table import Chunk, CsvFile
 from ledger.model import limits
-from ledger.model.amounts import count_unparsed
-from ledger.model.columns import fold
-from ledger.model.content_hash import content_hashes
-from ledger.model.events import Recipe
-from ledger.model.feeds.feed import LABELS, Feed
-from ledger.rules.labels import Observed
+from ledger.model.feeds.feed import Feed
+
+Progress = Callable[[int, int], None]  # bytes read, of all
 
 
-class RowChecker:
-    """Takes a release's chunks in turn, then checks what holds across them."""
+class RowChecker(ABC):
+    """One pass. It gathers `faults`, and raises only those after which nothing more can be read."""
 
-    def __init__(self, feed: Feed, recipe: Recipe | None) -> None:
-        self._feed = feed
-        self._recipe = recipe
-        self._award_ids: list[pa.Array] = []
+    key_name = "award key"
+
+    def __init__(self, feed: Feed) -> None:
+        self.feed = feed
+        self.faults = Faults()
+        self.rows_read = 0
+        self.repeated_rows = 0
+        self._ids: list[pa.Array] = []  # each of these has an item for each chunk
         self._fingerprints: list[Fingerprints] = []
-        self._labels = [np.empty(0, np.int8)]
-        self._rows = [np.empty(0, np.int64)]
-        self._files: list[str] = []  # of each chunk
-        self._survey = Survey(feed, recipe) if recipe else None
-        self.unparsed_amounts = 0
+        self._rows: list[np.ndarray] = []
+        self._files: list[str] = []
+        self._digests: set[bytes] = set()  # of the rows seen whose ids repeat
 
-    def take(self, chunk: Chunk) -> tuple[pa.Table, pa.Array, pa.Array]:
-        """A chunk's rows, with their award ids and content hashes."""
-        roles = self._feed.columns
-        names = {fold(name): name for name in chunk.table.column_names}
-        key = names[fold(roles.award_id)]
-        if not self._feed.manifest:
-            chunk = award_rows(chunk, key)
-        award_ids = _required(chunk, key, "award-id", "award key")
-        if self._feed.rekeying:
-            made = keys.award_ids({folded: chunk.table[name] for folded, name in names.items()}, self._feed)
-            award_ids = made.combine_chunks()
-        if self._recipe and self._survey:
-            check_not_rewritten(chunk, self._feed)
-            self._survey.take(chunk.table)
-            hashes = content_hashes(chunk.table, self._recipe, self._feed)
-        else:
-            hashes = _required(chunk, names[fold(str(roles.content_hash))], "content-hash", "content hash")
-        if roles.change_type:
-            self._labels.append(self._published_labels(chunk, names[fold(roles.change_type)]))
-        unparsed = sum(
-            count_unparsed(chunk.table[names[fold(column)]].combine_chunks(), self._feed.amount_rewrites)
-            for column in self._feed.measure_columns.values()
-        )
-        if self._recipe or (unparsed and not self._feed.manifest):
-            check_amounts(chunk, self._feed)
-        self.unparsed_amounts += unparsed
-        self._files.append(chunk.file)
-        self._award_ids.append(award_ids)
-        self._fingerprints.append(Fingerprints.of(award_ids, hashes))
-        self._rows.append(chunk.rows)
-        return chunk.table, award_ids, hashes
+    def ids_of(self, chunk: Chunk) -> pa.Array:
+        return award_ids(chunk, self.feed)
 
-    def spellings(self) -> dict[str, str]:
-        return self._survey.spellings() if self._survey else {}
+    @abstractmethod
+    def take(self, chunk: Chunk, ids: pa.Array) -> pa.Array:
+        """Check and keep some rows, each of which has an id. Returns their content hashes."""
 
-    def finish(self, file: str, record_count: int | None, change_counts: Mapping[str, int] | None) -> Observed:
-        fingerprints = Fingerprints.joined(self._fingerprints)
-        order = np.argsort(fingerprints.keys, kind="stable")
-        observed = Observed(
-            file=file,
-            award_ids=pa.chunked_array(self._award_ids, pa.string()).take(order),
-            fingerprints=fingerprints.take(order),
-            rows=np.concatenate(self._rows)[order],
-            published=np.concatenate(self._labels)[order] if self._feed.columns.change_type else None,
-        )
-        if record_count not in (None, len(order)):
-            raise Unfit(
-                "row-count",
-                f"The row count of {file} is {len(order):,}, where the manifest's record count is {record_count:,}.",
-                {"rows": len(order), "declared": record_count or 0},
-            )
-        if change_counts and observed.published is not None:
-            found = dict(zip(LABELS, np.bincount(observed.published, minlength=len(LABELS)).tolist(), strict=True))
-            if found != change_counts:
-                raise Unfit(
-                    "change-counts",
-                    f"The change counts of {file} are {_spelt(found)}, where the manifest has {_spelt(change_counts)}.",
-                    found,
-                )
-        self._check_unique(observed, order)
-        return observed
+    def read(self, parts: Sequence[CsvFile], progress: Progress, repeating: pa.Array | None = None) -> None:
+        """Rows with one of the `repeating` ids are left out if an identical row came before."""
+        done, total = 0, sum(part.bytes for part in parts)
+        try:
+            for chunk in (chunk for part in parts for chunk in part.chunks()):
+                done += chunk.bytes
+                self.rows_read += len(chunk.table)
+                self._take_keyed(chunk, repeating)
+                progress(done, total)
+        except Unfit as unfit:
+            self.faults.add(unfit)
+            self.faults.check()
+        finally:
+            progress(total, total)
 
-    def _check_unique(self, observed: Observed, order: np.ndarray) -> None:
-        keys = observed.fingerprints.keys
-        repeats = np.flatnonzero(keys[1:] == keys[:-1])
-        if not len(repeats):
+    def _take_keyed(self, chunk: Chunk, repeating: pa.Array | None) -> None:
+        key = self.feed.key_columns
+        if not self.feed.manifest:
+            chunk = without_strays(chunk, key[0], self.faults)
+        if (blank := check_filled(chunk, key, self.key_name, "award-id", self.faults)).true_count:
+            chunk = chunk.filter(pc.invert(blank))
+        if repeating is not None:
+            chunk = self._without_repeats(chunk, repeating)
+        if len(chunk.table):
+            ids = self.ids_of(chunk)
+            self._fingerprints.append(Fingerprints.of(ids, self.take(chunk, ids)))
+            self._ids.append(ids)
+            self._rows.append(chunk.rows)
+            self._files.append(chunk.file)
+
+    def _without_repeats(self, chunk: Chunk, repeating: pa.Array) -> Chunk:
+        suspects = np.flatnonzero(np.asarray(pc.is_in(self.ids_of(chunk), value_set=repeating)))
+        fields = [column.cast(pa.binary()) for column in chunk.table.take(suspects).columns]
+        rows = pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace")  # no UTF-8 text has that byte
+        keep = np.ones(len(chunk.table), bool)
+        for at, row in zip(suspects, rows.to_pylist(), strict=True):
+            digest = hashlib.sha256(row).digest()
+            keep[at] = digest not in self._digests
+            self._digests.add(digest)
+        self.repeated_rows += int((~keep).sum())
+        return chunk.filter(pa.array(keep))
+
+    # After the pass. All but `order` itself are in that order, which is the keys'.
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        return np.argsort(Fingerprints.joined(self._fingerprints).keys, kind="stable")
+
+    @cached_property
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints.joined(self._fingerprints).take(self.order)
+
+    @cached_property
+    def ids(self) -> pa.ChunkedArray:
+        return pa.chunked_array(self._ids, pa.string()).take(self.order)
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.concatenate([np.empty(0, np.int64), *self._rows]).take(self.order)
+
+    @cached_property
+    def repeats(self) -> np.ndarray:
+        """The places whose id the next place has too."""
+        keys = self.fingerprints.keys
+        return np.flatnonzero(keys[1:] == keys[:-1])
+
+    def check_unique(self) -> None:
+        if not len(repeats := self.repeats):
             return
-        chunks = np.repeat(np.arange(len(self._files)), [*map(len, self._award_ids)])[order]
+        chunks = np.repeat(np.arange(len(self._files)), [*map(len, self._ids)])[self.order]
         examples: list[Example] = [
             {
-                "award_id": clipped(observed.award_ids[at].as_py()),
+                "award_id": clipped(self.ids[at].as_py()),
                 "file": self._files[chunks[at]],
-                "row": int(observed.rows[at]),
+                "row": int(self.rows[at]),
                 "again_in_file": self._files[chunks[at + 1]],
-                "again_in_row": int(observed.rows[at + 1]),
+                "again_in_row": int(self.rows[at + 1]),
             }
-            for at in repeats[np.argsort(order[repeats + 1])[: limits.EXAMPLES]]
+            for at in repeats[np.argsort(self.order[repeats + 1])[: limits.EXAMPLES]]
         ]
-        award_id, file, row, other_file, other_row = examples[0].values()
-        where = (
-            f"rows {row:,} and {other_row:,} of {file}"
-            if file == other_file
-            else f"row {row:,} of {file} and row {other_row:,} of {other_file}"
-        )
-        raise Unfit(
-            "duplicate-award",
-            f"It has {counted(len(repeats), 'duplicate award key')}: {award_id!r} occurs twice, in {where}.",
-            {"rows": len(repeats)},
-            examples,
-        )
-
-    def _published_labels(self, chunk: Chunk, column: str) -> np.ndarray:
-        words = self._feed.labels.words
-        labels = pc.index_in(chunk.table[column], value_set=pa.array(words))
-        if labels.null_count:
-            problem = f"the label must be one of {listed(words)} (feed setting `labels`)."
-            raise chunk.unfit("unknown-label", problem, column, pc.is_null(labels))
-        return np.asarray(labels, np.int8)
+        key, file, row, other_file, other_row = examples[0].values()
+        where = f"rows {row:,} and {other_row:,} of {file}"
+        if file != other_file:
+            where = f"row {row:,} of {file} and row {other_row:,} of {other_file}"
+        message = f"It has {counted(len(repeats), f'duplicate {self.key_name}')}: {key!r} occurs twice, in {where}."
+        if not self.feed.manifest:
+            message += " The two rows differ."
+        self.faults.add(Unfit("duplicate-award", message, {"rows": len(repeats)}, examples))
 
 
-def _required(chunk: Chunk, column: str, cause: str, role: str) -> pa.Array:
-    values = chunk.table[column].combine_chunks()
-    trimmed = pc.utf8_trim_whitespace(values)
-    if (blank := pc.fill_null(pc.equal(trimmed, ""), True)).true_count:
-        raise chunk.unfit(f"blank-{cause}", f"the {role} is blank.", column, blank)
-    if (padded := pc.not_equal(trimmed, values)).true_count:
-        raise chunk.unfit(
-            f"padded-{cause}", f"the {role} has spaces around it, so it would not match itself.", column, padded
-        )
-    return values
+Checker = TypeVar("Checker", bound=RowChecker)
 
 
-def _spelt(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {label}" for label, count in counts.items())
+def read_rows(parts: Sequence[CsvFile], new_checker: Callable[[], Checker], progress: Progress) -> Checker:
+    """Only a file whose ids repeat is read twice: with no manifest, rows that are identical count once."""
+    checker = new_checker()
+    checker.read(parts, progress)
+    if len(checker.repeats) and not checker.feed.manifest:
+        repeating = pc.unique(checker.ids.take(checker.repeats))
+        checker = new_checker()
+        checker.read(parts, progress, repeating)
+    return checker

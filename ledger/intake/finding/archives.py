@@ -3,7 +3,7 @@
 import errno
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from lzma import LZMAError
 from pathlib import Path
@@ -11,10 +11,12 @@ from typing import IO
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from ledger.errors import Refused, listed
-from ledger.intake.reading.header import kind_of
+from ledger.intake.finding import names
+from ledger.intake.finding.names import Warn
+from ledger.intake.reading.header import Header
 from ledger.model import limits
 from ledger.model.feeds.feed import Feed
-from ledger.model.feeds.patterns import Named, NamePattern
+from ledger.model.feeds.patterns import is_table
 
 _ENCRYPTED = 1  # a flag bit
 _STARTS = {b"": "is empty", b"<": "is an HTML or XML page", b"{": "is JSON", b"P": "is damaged or cut short"}
@@ -24,36 +26,44 @@ def is_zip(name: str) -> bool:
     return name.lower().endswith(".zip")
 
 
-def award_members(stream: IO[bytes], shown: str, feed: Feed) -> list[ZipInfo]:
-    """The parts of the award file, in order, named without their folders."""
+def award_members(stream: IO[bytes], shown: str, feed: Feed, warn: Warn | None = None) -> list[ZipInfo]:
+    """The parts of the feed's file, in order: the members whose names fit, or else those whose headers do.
+
+    With `warn`, the other members are looked at too.
+    """
+    pattern = names.pattern_of(feed)
     with unzipping(shown, stream), ZipFile(stream) as archive:
-        for each in archive.infolist():
-            each.filename = re.split(r"[/\\]", each.filename)[-1]
-        files = [each for each in archive.infolist() if each.filename and not each.filename.startswith(".")]
-        pattern = NamePattern(feed.files.pattern, feed.editions) if feed.files.pattern else None
-        parts = [(named, each) for each in files if pattern and (named := pattern.read(each.filename))]
-        parts.sort(key=lambda pair: pair[0].part or 0)
-        members = [each for _, each in parts] if pattern else [f for f in files if f.filename.lower().endswith(".csv")]
+        files = members_of(archive)
+        fit = names.fitting((each.filename for each in files), pattern)
+        members = [each for each in files if each.filename in fit]
+        for each in files:
+            if warn and members and pattern and pattern.nearly_fits(each.filename):
+                raise names.near_miss(f"{each.filename} in {shown}", feed)
+        if any(each.flag_bits & _ENCRYPTED for each in members or files):
+            raise Refused(f"{shown} is protected by a password. Unzip it first.")
+        members = members or [each for each in files if _has_the_header(archive, each, feed)]
         if not members:
             held = [_described(archive, each, feed) for each in files[:8]] + [each.filename for each in files[8:]]
-            wanted = feed.files.pattern or "*.csv"
+            wanted = feed.files.pattern or f"CSV file with the column {listed(map(repr, feed.key_columns))}"
             raise Refused(f"{shown} is the wrong download: it has no {wanted}. It holds: {listed(held)}.")
-    is_in_parts = len({named.stem for named, _ in parts}) == 1 and parts[0][0].part is not None
-    if len(members) > 1 and not is_in_parts:
-        names = listed(each.filename for each in members)
-        raise Refused(f"{shown} holds more than one release: {names}. Unzip it first.")
-    require_all_parts([named for named, _ in parts], shown)
-    if (size := sum(member.file_size for member in members)) > limits.FILE_BYTES:
-        raise Refused(f"{shown} unzips to {size:,} bytes, past the limit of {limits.FILE_BYTES:,}.")
-    if any(member.flag_bits & _ENCRYPTED for member in members):
-        raise Refused(f"{shown} is protected by a password. Unzip it first.")
-    return members
+        parts = [names.numbered(each.filename, pattern) for each in members]
+        if not names.are_parts(parts):
+            held = [each.filename for each in members]
+            raise Refused(f"{shown} holds more than one release: {listed(held)}. Unzip it first.")
+        names.require_all_parts(parts, shown)
+        if (size := sum(member.file_size for member in members)) > limits.FILE_BYTES:
+            raise Refused(f"{shown} unzips to {size:,} bytes, past the limit of {limits.FILE_BYTES:,}.")
+        for other in files:
+            if warn and other not in members and names.may_hold_rows(other.filename):
+                names.pass_over(f"{other.filename} in {shown}", _header(archive, other, feed), warn)
+    return sorted(members, key=lambda each: names.numbered(each.filename, pattern).part or 0)
 
 
-def require_all_parts(parts: Sequence[Named], shown: str) -> None:
-    numbers = [each.part for each in parts if each.part is not None]
-    if numbers != [*range(1, len(numbers) + 1)]:
-        raise Refused(f"{shown} is not a whole release: its parts must run from 1 up, but are {listed(numbers)}.")
+def members_of(archive: ZipFile) -> list[ZipInfo]:
+    """Its files, hidden ones apart, named without their folders."""
+    for each in archive.infolist():
+        each.filename = re.split(r"[/\\]", each.filename)[-1]
+    return [each for each in archive.infolist() if each.filename and not each.filename.startswith(".")]
 
 
 def member_blocks(path: Path, member: ZipInfo, shown: str) -> Iterator[bytes]:
@@ -63,10 +73,21 @@ def member_blocks(path: Path, member: ZipInfo, shown: str) -> Iterator[bytes]:
             yield block
 
 
-def _described(archive: ZipFile, member: ZipInfo, feed: Feed) -> str:
+def _header(archive: ZipFile, member: ZipInfo, feed: Feed) -> Header | None:
+    if not is_table(member.filename) or member.flag_bits & _ENCRYPTED:
+        return None
     with archive.open(member) as file:
-        what = kind_of(file, feed)
-    return f"{member.filename} ({what})" if what else member.filename
+        return names.header_in(file, feed)
+
+
+def _has_the_header(archive: ZipFile, member: ZipInfo, feed: Feed) -> bool:
+    header = _header(archive, member, feed)
+    return bool(header and header.has_key and not header.other_kind)
+
+
+def _described(archive: ZipFile, member: ZipInfo, feed: Feed) -> str:
+    header = _header(archive, member, feed)
+    return f"{member.filename} ({header.other_kind})" if header and header.other_kind else member.filename
 
 
 @contextmanager

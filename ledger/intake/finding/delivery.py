@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger.errors import LedgerError
 from ledger.intake.finding.locations import Location
-from ledger.model.events import Trust, Window
+from ledger.model.events import Release, Trust, Window
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +18,7 @@ class Delivery:
     trust: Trust = "unpinned"
     window: Window | None = None
     request: dict[str, Any] | None = None
+    stored: Release | None = None  # if it is read again to verify it: checks added since then do not apply
 
 
 @dataclass(frozen=True)

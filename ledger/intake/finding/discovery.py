@@ -5,20 +5,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ledger.errors import LedgerError, Refused, WrongUsage, listed
-from ledger.intake.finding import archives
+from ledger.intake.finding import archives, names
 from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.manifest import Declared, Manifest
+from ledger.intake.finding.names import Warn
 from ledger.intake.finding.pins import Pin, pin_of
-from ledger.intake.reading.header import kind_of
 from ledger.model import limits
 from ledger.model.editions import EXAMPLE, parse_edition
 from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
-from ledger.model.feeds.patterns import Named, NamePattern
+from ledger.model.feeds.patterns import is_table
 from ledger.observer import Observer
-
-_TABLES = (".csv", ".tsv", ".txt")
 
 
 def release_folders(locations: Iterable[Location], manifest: str, observer: Observer) -> Iterator[Location]:
@@ -45,6 +43,8 @@ def release_folders(locations: Iterable[Location], manifest: str, observer: Obse
             elif inside:
                 why = "it is an alias" if manifest in inside else f"it has no {manifest}"
                 observer.warning(f"Passed over {child}: {why}.")
+            elif names.may_hold_rows(child.name):
+                observer.warning(f"Passed over {child}: a release of this feed is a folder with {manifest} in it.")
         if not found:
             raise Refused(
                 f"{location} has no {manifest}, nor has any folder in it. It holds: "
@@ -60,8 +60,7 @@ def manifested(folder: Location, feed: Feed, trust: Callable[[Pin, Location], Tr
         data = folder.child(feed.manifest.file).read(limits.MANIFEST_BYTES)
         return described(folder, data, trust(pin_of(folder.name, data), folder), feed)[0]
     except LedgerError as error:
-        dated = re.search(r"\d{4}-\d\d-\d\d", folder.name)
-        return Undeliverable(dated[0] if dated else "", error)
+        return _undeliverable(folder, error)
 
 
 def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[Delivery, list[Declared]]:
@@ -73,65 +72,83 @@ def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[
     return Delivery(edition=manifest.edition, locations=(folder,), manifest=data, trust=trust), files
 
 
-def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None, observer: Observer) -> list[Delivery]:
+def unmanifested(
+    locations: Sequence[Location], feed: Feed, edition: str | None, observer: Observer
+) -> list[Delivery | Undeliverable]:
     """Zips and CSV files. The parts of one download make one release."""
-    pattern = NamePattern(feed.files.pattern, feed.editions) if feed.files.pattern else None
-    edition = edition and parse_edition(edition, feed.editions)
-    deliveries = []
-    parts: dict[tuple[str, str], dict[str, tuple[Named, Location]]] = defaultdict(dict)
-    for file in _files(locations, pattern, observer):
-        if archives.is_zip(file.name):
-            with file.open() as stream:
-                name = archives.award_members(stream, str(file), feed)[0].filename.rpartition("/")[2]
-            named = pattern.read(name) if pattern else None
-            deliveries.append(Delivery(edition=_edition(file, named, edition, feed), locations=(file,)))
-        elif pattern and (named := pattern.read(file.name)):
-            parts[str(file.parent), named.stem][file.name] = named, file
+    pattern, given = names.pattern_of(feed), edition and parse_edition(edition, feed.editions)
+    found: list[Delivery | Undeliverable] = []
+    downloads: dict[tuple[str, str], dict[str, Location]] = defaultdict(dict)
+    for file in (file for location in locations for file in _files(location, feed, observer.warning)):
+        if isinstance(file, Undeliverable):
+            found.append(file)
         else:
-            deliveries.append(Delivery(edition=_edition(file, None, edition, feed), locations=(file,)))
-    for (folder, _), by_name in parts.items():
-        group = sorted(by_name.values(), key=lambda pair: pair[0].part or 0)
-        archives.require_all_parts([named for named, _ in group], f"{folder}/{group[0][1].name}")
-        deliveries.append(Delivery(edition=edition or group[0][0].edition, locations=tuple(file for _, file in group)))
-    if edition and len(deliveries) > 1:
-        raise WrongUsage(f"--edition names one release, but these files make {len(deliveries)}.")
-    return deliveries
+            named = pattern.read(file.name) if pattern and not archives.is_zip(file.name) else None
+            downloads[str(file.parent), named.stem if named and named.part is not None else file.name][file.name] = file
+    for parts in downloads.values():
+        files = sorted(parts.values(), key=lambda file: names.numbered(file.name, pattern).part or 0)
+        try:
+            found.append(Delivery(edition=_edition(files, given, feed, observer.warning), locations=tuple(files)))
+        except LedgerError as error:
+            found.append(_undeliverable(files[0], error))
+    if given and len(found) > 1:
+        raise WrongUsage(f"`edition=` names one release, but these files make {len(found)}.")
+    return found
 
 
-def _files(locations: Sequence[Location], pattern: NamePattern | None, observer: Observer) -> Iterator[Location]:
-    for location in locations:
-        children = location.children()
-        if children is None:
-            yield location
-            continue
-        found = False
-        # One level down too, where a browser has unzipped each download into its own folder.
-        for file in (inner for child in children for inner in child.children() or [child]):
-            is_table = file.name.lower().endswith(_TABLES)
-            if archives.is_zip(file.name) or (pattern.read(file.name) if pattern else is_table):
-                found = True
-                yield file
-            elif is_table:
-                observer.warning(f"Passed over {file}: its name does not fit the feed's `files.pattern`.")
-        if not found:
-            raise Refused(f"{location} holds no release of this feed. It holds: {listed(c.name for c in children)}.")
+def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | Undeliverable]:
+    """A file stands for itself, and a folder for the files in it that the feed may want."""
+    children, pattern = location.children(), names.pattern_of(feed)
+    if children is None:
+        yield location
+        return
+    # One level down too, where a browser has unzipped each download into its own folder.
+    files = [inner for child in children for inner in _inside(child)]
+    fit, is_empty = names.fitting((file.name for file in files), pattern), True
+    for file in files:
+        if archives.is_zip(file.name) or (file.name in fit if pattern else is_table(file.name)):
+            is_empty = False
+            yield file
+        elif pattern and pattern.nearly_fits(file.name):
+            is_empty = False
+            yield _undeliverable(file, names.near_miss(str(file), feed))
+        elif file.children():
+            warn(f"Passed over {file}: only a folder and the folders right in it are searched.")
+        elif is_table(file.name):
+            with file.open() as stream:
+                names.pass_over(str(file), names.header_in(stream, feed), warn)
+        elif names.may_hold_rows(file.name):
+            names.pass_over(str(file), None, warn)
+    if is_empty:
+        raise Refused(f"{location} holds no release of this feed. It holds: {listed(c.name for c in children)}.")
 
 
-def _edition(file: Location, named: Named | None, given: str | None, feed: Feed) -> str:
-    if given:
-        return given
-    if named:
-        return named.edition
+def _inside(location: Location) -> list[Location]:
+    children = location.children()
+    return [location] if children is None else children
+
+
+def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: Warn) -> str:
+    """Of a zip, a file, or the parts of one."""
+    file, pattern = files[0], names.pattern_of(feed)
+    name = file.name
+    if archives.is_zip(name):
+        with file.open() as stream:
+            name = archives.award_members(stream, str(file), feed, warn)[0].filename
+    elif pattern and pattern.read(name):
+        names.require_all_parts([names.numbered(each.name, pattern) for each in files], str(file))
+    if edition := given or names.numbered(name, pattern).edition:
+        return edition
     if not archives.is_zip(file.name):
         with file.open() as stream:
-            if what := kind_of(stream, feed):  # no edition would make it load
+            if what := names.header_in(stream, feed).other_kind:  # no edition would make it load
                 raise Refused(f"{file} is {what}.")
-    pattern = (
-        f"does not fit {feed.files.pattern}"
-        if feed.files.pattern
-        else "is not read, as the feed has no `files.pattern`"
-    )
-    raise Refused(
-        f"{file} does not state its edition: its name {pattern}. Give the edition, as in "
-        f"--edition {EXAMPLE[feed.editions]}."
-    )
+    why = f"does not fit {feed.files.pattern}" if pattern else "is not read, as the feed has no `files.pattern`"
+    example = EXAMPLE[feed.editions]
+    raise Refused(f"{file} does not state its edition: the name {name} {why}. Give it, as in `edition={example}`.")
+
+
+def _undeliverable(location: Location, error: LedgerError) -> Undeliverable:
+    """It takes its turn by the date in its name, or comes first."""
+    dated = re.search(r"\d{4}-\d\d-\d\d", location.name)
+    return Undeliverable(dated[0] if dated else "", error)

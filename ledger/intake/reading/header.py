@@ -1,19 +1,23 @@
-"""Whether a file's header is that of the feed's award file, and if not, what the file is."""
+"""Finding a file's header, and saying what is wrong with it or what else the file is."""
 
 import codecs
+import csv
+import re
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from difflib import get_close_matches
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO
+from itertools import islice
 
 from ledger.errors import listed
 from ledger.faults import Unfit, clipped
-from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
-from ledger.model.columns import fold
+from ledger.model.columns import fold, tidy
 from ledger.model.feeds.feed import Feed
 
+_LINES = 50  # among which the header is looked for
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_FILLED_LINE = re.compile(rb"\s*[^\r\n]+")
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 _SIGNATURES = {
     codecs.BOM_UTF16_LE: "UTF-16 text. Save it in the UTF-8 encoding",
@@ -28,98 +32,153 @@ _SIGNATURES = {
 }
 
 
-def check_header(file: CsvFile, feed: Feed) -> None:
-    names = [*map(fold, file.header)]
-    if what := _other_kind(file, feed):
-        raise Unfit("wrong-file", f"{file.name} is {what}.")
-    if len(names) > limits.COLUMNS:
-        raise Unfit("limit", f"{file.name} has {len(names):,} columns, past the limit of {limits.COLUMNS:,}.")
-    if fold(feed.columns.award_id) not in names and (unfit := _misplaced_header(file, feed)):
-        raise unfit
-    for name in names:
-        if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable():
-            problem = f"is not plain UTF-8 text: it has {clipped(name)!r}. Save it in the UTF-8 encoding"
-            raise Unfit("encoding", f"The header of {file.name} {problem}.")
-    file.check_header_ends()
-    if file.ends_in_header and not feed.manifest:
-        raise Unfit("cut-short", f"{file.name} ends in its header, with no line end, so it was probably cut short.")
-    if names[0] in ("", "...1", "unnamed: 0"):
-        raise Unfit(
-            "rewritten",
-            f"{file.name} was rewritten by R or pandas: its first column has no name, as their row numbers do. "
-            "Load the file as it was downloaded.",
-        )
-    if len(names) > 1 and not any(names[1:]):
-        raise Unfit(
-            "header", f"The first row of {file.name} is a title, not a header. Remove the rows above the header."
-        )
-    if "" in names:
-        raise Unfit(
-            "header",
-            f"Column {names.index('') + 1} of {file.name} has no name, as when a spreadsheet adds empty columns.",
-        )
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise Unfit(
-            "header", f"The header of {file.name} repeats {listed(map(repr, twice))}, ignoring case and spacing."
-        )
-    _check_roles(file, feed, names)
+@dataclass(frozen=True)
+class Row:
+    cells: list[str]
+    start: int  # in bytes
+    end: int
+
+    @property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def label(self) -> str:
+        """The first cell that is filled."""
+        return next(filter(None, map(tidy, self.cells)), "")
 
 
-def kind_of(stream: IO[bytes], feed: Feed) -> str | None:
-    """What a file is, if its first bytes show that it is no award file."""
-    with TemporaryDirectory(prefix="award-ledger-") as folder:
-        start = Path(folder, "start")
-        start.write_bytes(stream.read(limits.HEADER_BYTES))
-        return _other_kind(CsvFile("", start, feed.files.delimiter), feed)
+def rows_in(data: bytes, delimiter: str, skips_spaces: bool = False, start: int = 0) -> Iterator[Row]:
+    """Each row from `start` on, read slowly and leniently."""
+    end = start
+
+    def lines() -> Iterator[str]:
+        nonlocal end
+        for line in _LINE.finditer(data, start):
+            end = line.end()
+            yield line[0].decode(errors="replace")
+
+    for cells in csv.reader(lines(), delimiter=delimiter, skipinitialspace=skips_spaces):
+        yield Row(cells, start, end)
+        start = end
 
 
-def _other_kind(file: CsvFile, feed: Feed) -> str | None:
-    names = {*map(fold, file.header)}
-    for column, kind in feed.files.wrong_files.items():
-        if fold(column) in names:
-            return f"{kind}, not the award file: it has the column {column!r}"
-    if fold(feed.columns.award_id) in names:
+class Header:
+    """The first line that has the key's columns, under any delimiter. If none has, the likeliest line."""
+
+    def __init__(self, data: bytes, feed: Feed, may_be_spaced: bool = True) -> None:
+        """`data` is the start of the file."""
+        self.data = data
+        self._feed = feed
+        self._top = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+        self.skips_spaces = may_be_spaced and not feed.manifest
+        delimiters = [*dict.fromkeys([feed.files.delimiter, *_DELIMITERS])]
+        keyed = self._with_the_key(delimiters)
+        self.has_key = keyed is not None
+        self.delimiter, self.row = keyed or self._likeliest(delimiters)
+        self.cells = feed.our_names(map(tidy, self.row.cells))
+        self.names = tuple(filter(None, self.cells))
+        self.first_row = next(self._rows(self.delimiter, self.row.end), None)
+        self.is_spaced = self.skips_spaces and self._is_spaced(self.row) and self._is_spaced(self.first_row)
+
+    def _rows(self, delimiter: str, start: int) -> Iterator[Row]:
+        return (row for row in rows_in(self.data, delimiter, self.skips_spaces, start) if row.filled)
+
+    def _with_the_key(self, delimiters: Sequence[str]) -> tuple[str, Row] | None:
+        """Line by line, so that a stray quote in a title cannot hide the header."""
+        key, start = {*map(fold, self._feed.key_columns)}, self._top
+        for _ in range(_LINES):
+            for delimiter in delimiters:
+                row = next(self._rows(delimiter, start), None)
+                if row and key <= {*map(fold, self._feed.our_names(row.cells))}:
+                    return delimiter, row
+            if not (line := _FILLED_LINE.match(self.data, start)):
+                break
+            start = line.end()
         return None
-    start = file.start.removeprefix(codecs.BOM_UTF8).lstrip()
-    if not file.header:
-        return "empty. Download it again"
-    return next((what for signature, what in _SIGNATURES.items() if start.startswith(signature)), None)
+
+    def _likeliest(self, delimiters: Sequence[str]) -> tuple[str, Row]:
+        """Under the delimiter that gives most rows one width, the first row that is about as full as any."""
+        best, found = (0, 0), (delimiters[0], next(self._rows(delimiters[0], self._top), Row([], 0, len(self.data))))
+        for delimiter in delimiters:
+            rows = [row for row in islice(self._rows(delimiter, self._top), _LINES) if row.filled > 1]
+            for width, count in Counter(len(row.cells) for row in rows).most_common(1):
+                if (count, width) > best:
+                    full = max(row.filled for row in rows if len(row.cells) == width) - 1
+                    header = next(row for row in rows if len(row.cells) >= width and row.filled >= full)
+                    best, found = (count, width), (delimiter, header)
+        return found
+
+    def _is_spaced(self, row: Row | None) -> bool:
+        """Whether a space follows each delimiter."""
+        if row is None or len(row.cells) < 2:
+            return False
+        text = self.data[row.start : row.end].rstrip() + b" "
+        return text.count(f"{self.delimiter} ".encode()) >= len(row.cells) - 1
+
+    @property
+    def other_kind(self) -> str | None:
+        """What the file is, if it is plainly not the feed's."""
+        names = {*map(fold, self.names)}
+        for column, kind in self._feed.files.wrong_files.items():
+            if fold(column) in names:
+                return f"{kind}: it has the column {column!r}"
+        if self.has_key:
+            return None
+        if not names:
+            return "empty. Download it again"
+        start = self.data[self._top :].lstrip()
+        if what := next((what for signature, what in _SIGNATURES.items() if start.startswith(signature)), None):
+            return what
+        return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
+
+    def faults(self, file: str) -> Iterator[Unfit]:
+        names = [*map(fold, self.names)]
+        if what := self.other_kind:
+            yield Unfit("wrong-file", f"{file} is {what}.")
+            return
+        if len(self.cells) > limits.COLUMNS:
+            yield Unfit("limit", f"{file} has {len(self.cells):,} columns, past the limit of {limits.COLUMNS:,}.")
+            return
+        yield from self._faults_of_layout(file)
+        if odd := [name for name in names if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable()]:
+            problem = f"is not plain UTF-8 text: it has {clipped(odd[0])!r}. Save it in the UTF-8 encoding"
+            yield Unfit("encoding", f"The header of {file} {problem}.")
+        if fold(self.cells[0]) in ("...1", "unnamed: 0"):
+            yield row_numbers(file)
+        if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
+            yield Unfit("header", f"The header of {file} repeats {listed(twice)}, ignoring case and spacing.")
+        required = self._feed.required_columns
+        if missing := {setting: column for setting, column in required.items() if fold(column) not in names}:
+            wanted = listed((f"{column!r} (feed setting `{setting}`)" for setting, column in missing.items()), 30)
+            near = {match for column in missing.values() for match in get_close_matches(fold(column), names, 2)}
+            present = (repr(clipped(name)) for name in sorted(self.names, key=lambda name: fold(name) not in near))
+            yield Unfit("missing-role", f"{file} lacks the column {wanted}. It has: {listed(present, 15)}.")
+
+    def _faults_of_layout(self, file: str) -> Iterator[Unfit]:
+        above = [row for row in rows_in(self.data[: self.row.start], self.delimiter, start=self._top) if row.filled]
+        # A title fills a cell or two. More may be an award, as when a sort has moved the header.
+        enough = min(len(self.names), max(3, len(self.names) // 4))
+        for row in above:
+            if len(self.names) <= len(row.cells) <= len(self.cells) and row.filled >= enough:
+                problem = f"has a row of its table above its header, which starts {clipped(row.cells[0])!r}"
+                yield Unfit("header", f"{file} {problem}. Move the row below the header, or remove it.")
+                break
+        if not self._feed.manifest:
+            return
+        # A publisher's file is held to its feed exactly.
+        if above:
+            yield Unfit("header", f"{file} has a title or other lines above its header.")
+        if self.delimiter != self._feed.files.delimiter:
+            found, expected = _DELIMITERS[self.delimiter], _DELIMITERS.get(self._feed.files.delimiter)
+            yield Unfit("delimiter", f"{file} is separated by {found}, where `files.delimiter` says {expected}.")
+        if "" in self.cells:
+            yield Unfit("header", f"Column {self.cells.index('') + 1} of {file} has no name.")
 
 
-def _check_roles(file: CsvFile, feed: Feed, names: list[str]) -> None:
-    missing = {setting: column for setting, column in feed.required_columns.items() if fold(column) not in names}
-    if missing:
-        wanted = listed(f"{column!r} (feed setting `{setting}`)" for setting, column in missing.items())
-        near = {match for column in missing.values() for match in get_close_matches(fold(column), names, 2)}
-        present = sorted(file.header, key=lambda name: fold(name) not in near)
-        raise Unfit(
-            "missing-role",
-            f"{file.name} lacks the column {wanted}. It has: {listed((repr(clipped(name)) for name in present), 15)}.",
-        )
-
-
-def _misplaced_header(file: CsvFile, feed: Feed) -> Unfit | None:
-    """Why the first row does not name the award key, where something other than the feed is to blame."""
-    start = file.start.removeprefix(codecs.BOM_UTF8)
-    if b"\0" in start[:1024]:
-        return Unfit("encoding", f"{file.name} is not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8.")
-    key = fold(feed.columns.award_id)
-    lines = [line.decode(errors="replace") for line in start.splitlines()[:50]]
-    for number, line in enumerate(lines):
-        for delimiter, plural in _DELIMITERS.items():
-            if key not in (fold(name.strip(' "')) for name in line.split(delimiter)):
-                continue
-            if "".join(lines[:number]).strip():
-                return Unfit(
-                    "header",
-                    f"{file.name} has a title or other lines above its header, which is on "
-                    f"line {number + 1}. Remove them.",
-                )
-            if delimiter != feed.files.delimiter:
-                return Unfit(
-                    "delimiter",
-                    f"{file.name} is separated by {plural}, where the feed expects "
-                    f"{_DELIMITERS[feed.files.delimiter]}. "
-                    "Load the file as it was downloaded; if this is how the source delivers it, set `files.delimiter`.",
-                )
-    return None
+def row_numbers(file: str) -> Unfit:
+    return Unfit(
+        "rewritten",
+        f"{file} was rewritten by R or pandas: its first column has no name, as their row numbers do. "
+        "Load the file as it was downloaded.",
+    )

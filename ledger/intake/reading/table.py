@@ -1,12 +1,13 @@
 """Reading a CSV file as text, a chunk at a time, with every guess turned off."""
 
-import codecs
 import csv
 import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +17,14 @@ import pyarrow.csv
 from ledger.errors import counted
 from ledger.faults import Unfit, clipped
 from ledger.intake.reading import quoting
+from ledger.intake.reading.header import Header, Row, row_numbers, rows_in
 from ledger.model import limits
-from ledger.model.columns import tidy
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed
 
 CHUNK_BYTES = 32 * limits.MIB  # and so the most that one segment holds
+FOOTER_ADVICE = "If it is a footer, remove it, or declare it in the feed's `files.footer`"
+_FOOTER_BYTES = 2**16
 _LINE_ENDS = (b"\n", b"\r")
 
 # Python's reader only reads headers and finds faults, but must not give up before our own limit.
@@ -34,12 +39,24 @@ class Chunk:
     bytes: int
     is_open_ended: bool = False  # the file ends in its last row, with no line end
 
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each column's name in this file, by its folded name."""
+        return {fold(name): name for name in self.table.column_names}
+
+    def column(self, name: str) -> pa.Array:
+        """All blank, if the file lacks it."""
+        if fold(name) not in self.names:
+            return pa.nulls(len(self.table), pa.string())
+        values = self.table[self.names[fold(name)]]
+        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+
     def filter(self, keep: pa.Array) -> "Chunk":
         return replace(self, table=self.table.filter(keep), rows=self.rows[np.asarray(keep)])
 
     def unfit(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Unfit:
         """A fault of the rows where `faulty` is true."""
-        found = pc.indices_nonzero(faulty)
+        found, column = pc.indices_nonzero(faulty), self.names[fold(column)]
         values = self.table[column].take(found[: limits.EXAMPLES]).to_pylist()
         examples = [
             {"file": self.file, "row": int(self.rows[at]), "column": column, "value": value and clipped(value)}
@@ -51,65 +68,81 @@ class Chunk:
 
 
 class CsvFile:
-    def __init__(self, name: str, path: Path, delimiter: str) -> None:
+    def __init__(self, name: str, path: Path, feed: Feed, may_be_spaced: bool = True) -> None:
         self.name = name
+        self.bytes = path.stat().st_size
         self._path = path
-        self._delimiter = delimiter
-        self._size = path.stat().st_size
+        self._feed = feed
         with path.open("rb") as file:
-            self.start = file.read(limits.HEADER_BYTES)
-        text = self.start.removeprefix(codecs.BOM_UTF8)
-        header, end = next(((row, end) for row, end in self._rows(text) if not _is_blank(row)), ([], len(text)))
-        self.header = tuple(map(tidy, header))
-        self._body_at = len(self.start) - len(text) + end
+            self.header = header = Header(file.read(limits.HEADER_BYTES), feed, may_be_spaced)
+        cells = header.cells
+        # A header may end in delimiters that its rows lack.
+        if header.first_row and not any(cells[len(header.first_row.cells) :]):
+            cells = cells[: len(header.first_row.cells)]
+        self._columns = [name or f" {at}" for at, name in enumerate(cells, start=1)]  # no real name starts with a space
 
-    @property
-    def ends_in_header(self) -> bool:
-        return self._body_at == self._size and not self.start.endswith(_LINE_ENDS)
-
-    def check_header_ends(self) -> None:
-        """Not done on opening, so that a caller can first say what a file is that is no CSV at all."""
-        if self._body_at == len(self.start) < self._size:
+    def faults_of_header(self) -> list[Unfit]:
+        header, row = self.header, self.header.row
+        if header.other_kind:
+            return [*header.faults(self.name)]
+        if row.end == len(header.data) < self.bytes:
             limit = f"{limits.HEADER_BYTES:,} bytes"
-            raise Unfit("limit", f"The header of {self.name} is past the limit of {limit}, or has an open quote.")
-        self._find_fault(self.start[: self._body_at].removeprefix(codecs.BOM_UTF8), 1)
+            return [Unfit("limit", f"The header of {self.name} is past the limit of {limit}, or has an open quote.")]
+        try:
+            text = header.data[row.start : row.end].decode(errors="replace")
+            next(self._strictly(io.StringIO(text, newline=""), header.skips_spaces))
+        except csv.Error as error:
+            return [self._unfit("malformed", 1, f"has a quote that is not closed properly ({error})")]
+        if row.end == self.bytes and not header.data.endswith(_LINE_ENDS) and not self._feed.manifest:
+            problem = "ends in its header, with no line end, so it was probably cut short"
+            return [Unfit("cut-short", f"{self.name} {problem}.")]
+        return [*header.faults(self.name)]
 
     def chunks(self) -> Iterator[Chunk]:
         """Whole rows. Arrow's own streaming keeps threads running after a fault, and accepts an open quote."""
-        self.check_header_ends()
-        first_row, left = 2, self._size - self._body_at
+        first_row, at, end = 2, self.header.row.end, self._end_of_rows()
         with self._path.open("rb") as file:
-            while left > 0:
-                file.seek(-left, io.SEEK_END)
-                data = file.read(min(left, CHUNK_BYTES))
-                quotes = quoting.count(data, self._delimiter)
-                if len(data) < left:
+            while at < end:
+                file.seek(at)
+                data = file.read(min(end - at, CHUNK_BYTES))
+                quotes = quoting.count(data, self.header.delimiter)
+                if at + len(data) < end:
                     data = data[: self._last_row_end(data, quotes, first_row)]
-                left -= len(data)
-                is_open_ended = not left and not data.endswith(_LINE_ENDS)
-                if quotes is None or (quotes % 2 and not left):
+                at += len(data)
+                is_open_ended = at == end and not data.endswith(_LINE_ENDS)
+                if quotes is None or (quotes % 2 and at == end):
                     self._find_fault(data, first_row, is_open_ended)
                 table = self._parse(data, first_row, is_open_ended)
                 chunk = Chunk(self.name, table, np.arange(first_row, first_row + len(table)), len(data), is_open_ended)
                 _check_sizes(chunk)
                 first_row += len(table)
-                yield chunk
+                yield self._without_unnamed(chunk)
 
-    def _rows(self, data: bytes) -> Iterator[tuple[list[str], int]]:
-        """Each row, read slowly and leniently, and where it ends."""
-        end = 0
+    def last_rows(self) -> Iterator[Row]:
+        """The last lines that are not blank, from the end upwards. Their places are those in the file."""
+        with self._path.open("rb") as file:
+            file.seek(max(self.header.row.end, self.bytes - _FOOTER_BYTES))
+            lines = file.read().splitlines(keepends=True)
+        end = self.bytes
+        for line in reversed(lines):
+            row = replace(next(rows_in(line, self.header.delimiter)), start=end - len(line), end=end)
+            end = row.start
+            if row.filled:
+                yield row
 
-        def lines() -> Iterator[str]:
-            nonlocal end
-            for line in data.splitlines(keepends=True):
-                end += len(line)
-                yield line.decode(errors="replace")
-
-        return ((row, end) for row in csv.reader(lines(), delimiter=self._delimiter))
+    def _end_of_rows(self) -> int:
+        """Where the footer that the feed declares begins, or the file ends."""
+        end, footer = self.bytes, [fold(each).replace("[", "[[]") for each in self._feed.files.footer]
+        for row in self.last_rows() if footer else ():
+            if not any(fnmatchcase(fold(row.label), each) for each in footer):
+                break
+            end = row.start
+        return end
 
     def _last_row_end(self, data: bytes, quotes: int | None, first_row: int) -> int:
         if quotes is None:
-            end = max((end for _, end in self._rows(data) if end < len(data)), default=0)
+            rows = rows_in(data, self.header.delimiter, self.header.is_spaced)
+            end = max((row.end for row in rows if row.end < len(data)), default=0)
         else:
             end = quoting.last_row_end(data, quotes)
         if not end:
@@ -118,31 +151,40 @@ class CsvFile:
         return end
 
     def _parse(self, data: bytes, first_row: int, is_open_ended: bool) -> pa.Table:
+        plain = self._without_spaces(data) if self.header.is_spaced else data
         try:
-            return self._read(data)
+            return self._read(plain)
         except pa.ArrowInvalid:
             self._find_fault(data, first_row, is_open_ended)
         try:
-            return self._read(data, lambda row: "error" if row.text.replace(self._delimiter, "").strip() else "skip")
+            return self._read(plain, lambda row: "error" if row.text.strip(f'{self.header.delimiter} \t"') else "skip")
         except pa.ArrowInvalid as error:
             raise Unfit("malformed", f"{self.name} cannot be read as CSV: {clipped(str(error))}") from None
+
+    def _without_spaces(self, data: bytes) -> bytes:
+        """Arrow cannot skip the space after a delimiter, so such a file is written out again for it."""
+        plain = io.StringIO()
+        csv.writer(plain, delimiter=self.header.delimiter).writerows(self._strictly(_text(data), skips_spaces=True))
+        return plain.getvalue().encode(errors="surrogateescape")
 
     def _read(self, data: bytes, on_other_width: Callable[[Any], str] | None = None) -> pa.Table:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=self.header, block_size=len(data) + 1, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=self._columns, block_size=len(data) + 1, use_threads=False),
             pyarrow.csv.ParseOptions(
-                delimiter=self._delimiter, newlines_in_values=True, invalid_row_handler=on_other_width
+                delimiter=self.header.delimiter, newlines_in_values=True, invalid_row_handler=on_other_width
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self.header, pa.string()), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(self._columns, pa.string()), null_values=[""], strings_can_be_null=True
             ),
         )
 
-    def _find_fault(self, data: bytes, first_row: int, is_open_ended: bool = False) -> None:
+    def _strictly(self, text: IO[str], skips_spaces: bool) -> Iterator[list[str]]:
+        return csv.reader(text, delimiter=self.header.delimiter, skipinitialspace=skips_spaces, strict=True)
+
+    def _find_fault(self, data: bytes, first_row: int, is_open_ended: bool) -> None:
         """Go through a suspect chunk slowly, to name the row."""
-        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="surrogateescape", newline="")
-        number, width = first_row, len(self.header)
+        text, number, width = _text(data), first_row, len(self._columns)
 
         def unfit(cause: str, problem: str) -> Unfit:
             if is_open_ended and not text.read(1):
@@ -150,23 +192,40 @@ class CsvFile:
             return self._unfit(cause, number, problem)
 
         try:
-            for row in csv.reader(text, delimiter=self._delimiter, strict=True):
+            for row in self._strictly(text, self.header.is_spaced):
                 if len(row) != width and _is_blank(row):
                     continue
                 ",".join(row).encode()
                 if len(row) != width:
                     problem = f"has {counted(len(row), 'field')}, where the header's width is {width} columns"
                     if len(row) > width and _is_blank(row[width:]):
-                        problem += ": it ends in a delimiter that the header lacks"
-                    raise unfit("row-width", f"{problem}. It starts {clipped(row[0])!r}")
+                        problem += ": it ends in a delimiter that the header lacks, or a value has one and no quotes"
+                    problem += f". It starts {clipped(row[0])!r}"
+                    if len(row) < width and not self._feed.manifest:
+                        problem += f". {FOOTER_ADVICE}"
+                    raise unfit("row-width", problem)
                 number += 1
         except UnicodeEncodeError:
             raise unfit("encoding", "is not UTF-8 text. Save the file in the UTF-8 encoding") from None
         except csv.Error as error:
             raise unfit("malformed", f"has a quote that is not closed properly ({error})") from None
 
+    def _without_unnamed(self, chunk: Chunk) -> Chunk:
+        """A spreadsheet's empty columns. One that has values would be lost."""
+        unnamed = [name for name in self._columns if name.startswith(" ")]
+        for name in unnamed:
+            if (filled := pc.index(pc.utf8_is_space(chunk.table[name]), False).as_py()) >= 0:
+                if name == self._columns[0]:
+                    raise row_numbers(self.name)
+                raise self._unfit("header", int(chunk.rows[filled]), f"has a value in column{name}, which has no name")
+        return replace(chunk, table=chunk.table.drop_columns(unnamed)) if unnamed else chunk
+
     def _unfit(self, cause: str, row: int, problem: str) -> Unfit:
         return Unfit(cause, f"{self.name}, row {row:,} {problem}.", examples=[{"file": self.name, "row": row}])
+
+
+def _text(data: bytes) -> IO[str]:
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="surrogateescape", newline="")
 
 
 def _is_blank(row: list[str]) -> bool:

@@ -86,15 +86,15 @@ class ManifestLayout(Settings, frozen=True, kw_only=True):
 class FileLayout(Settings, frozen=True, kw_only=True):
     pattern: str | None = None
     delimiter: str = ","
-    footer: tuple[str, ...] = ()  # how the rows below the last award start
+    footer: tuple[str, ...] = ()  # the first filled cell of each row below the last award; `*` is any text
     truncated_at: int | None = None
     wrong_files: dict[str, str] = {}  # a telltale column, and the kind of file that has it
 
     def problems(self) -> Iterator[str]:
         if self.delimiter not in DELIMITERS:
             yield f"`files.delimiter` must be one of {listed(map(repr, DELIMITERS))}, not {self.delimiter!r}"
-        if not all(start.strip() for start in self.footer):
-            yield "`files.footer` has a blank text, with which every row starts"
+        if not all(label.strip("*? ") for label in self.footer):
+            yield "`files.footer` has a text that every row would fit"
         if self.pattern:
             yield from NamePattern.problems(self.pattern, "files.pattern")
 
@@ -107,7 +107,7 @@ class SupplierScheme(Settings, frozen=True, kw_only=True):
 class Roles(Settings, frozen=True, kw_only=True):
     """The source column that plays each role."""
 
-    award_id: str
+    award_id: str | tuple[str, ...]
     content_hash: str | None = None
     change_type: str | None = None
     obligated: str | None = None
@@ -279,7 +279,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     def named_columns(self) -> dict[str, str]:
         """Every column that plays a part, by the setting that names it."""
         roles = {f"columns.{role}": column for role, column in self.columns.filled().items()}
-        if len(self.key_columns) > 1:
+        if not isinstance(self.columns.award_id, str):
             roles |= {f"columns.award_id ({column})": column for column in self.key_columns}
         if self.rekeying:
             roles |= {"rekeying.old_suffix": self.rekeying.old_suffix, "rekeying.new_suffix": self.rekeying.new_suffix}
@@ -289,8 +289,11 @@ class Feed(Settings, frozen=True, kw_only=True):
     @property
     def required_columns(self) -> dict[str, str]:
         """The columns that every release must have, by the setting that names them."""
-        optional = ("columns.agency", "columns.end_date", "columns.url", "columns.modified")
-        return {setting: column for setting, column in self.named_columns.items() if setting not in optional}
+        if self.manifest:  # a publisher's header is known, but for the roles that only describe an award
+            optional = ("columns.agency", "columns.end_date", "columns.url", "columns.modified")
+            return {setting: column for setting, column in self.named_columns.items() if setting not in optional}
+        needed = ("columns.award_id", "rekeying", "columns.content_hash", "columns.change_type")
+        return {setting: column for setting, column in self.named_columns.items() if setting.startswith(needed)}
 
     @property
     def measures(self) -> tuple[str, ...]:
@@ -358,7 +361,7 @@ def _slips(given: Any, understood: Any, path: str = "") -> Iterator[str]:
             if key not in understood:
                 yield f"`{path}{key}` is an unknown setting"
             elif value == "":
-                yield f"`{path}{key}` is empty"
+                yield f"`{path}{key}` is empty: fill it in, or remove it"
             else:
                 yield from _slips(value, understood[key], f"{path}{key}.")
 

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from ledger.model.editions import EditionKind, edition_at
 
+TABLES = (".csv", ".tsv", ".txt")
+
 _DATE = ("YYYY", "MM", "DD")
 _TIME = ("hh", "mm", "ss")
 _DIGITS = {"YYYY": "{4}", "part": "+"} | dict.fromkeys((*_DATE[1:], *_TIME), "{2}")
@@ -15,13 +17,21 @@ _DIGITS = {"YYYY": "{4}", "part": "+"} | dict.fromkeys((*_DATE[1:], *_TIME), "{2
 class Named(NamedTuple):
     edition: str
     part: int | None
-    stem: str  # the name without its part number: the parts of one release share it
+    stem: str  # the name without its part number and suffix: the parts of one release share it
 
 
 class NamePattern:
+    """A pattern for one kind of table fits the others too, since USAspending also gives `.tsv` and `.txt`."""
+
     def __init__(self, pattern: str, kind: EditionKind) -> None:
         self._kind = kind
-        self._regex = re.compile("".join(map(_translate, re.split(r"(\{\w+\}|\*)", pattern))), re.I | re.A)
+        self.has_parts = "{part}" in pattern
+        self.suffix = pattern[-4:].lower() if is_table(pattern) else ""
+        pieces = re.split(r"(\{\w+\}|\*)", pattern[: len(pattern) - len(self.suffix)])
+        ending = f"(?:{'|'.join(map(re.escape, TABLES))})" if self.suffix else ""
+        self._regex = re.compile("".join(map(_translate, pieces)) + ending, re.I | re.A)
+        shape = _shape("".join("0" if _is_field(piece) else piece for piece in pieces))
+        self._shape = re.compile(".*?".join(map(re.escape, shape.split("*"))) + ending, re.I)
 
     @staticmethod
     def problems(pattern: str, setting: str) -> Iterator[str]:
@@ -39,13 +49,30 @@ class NamePattern:
             edition = edition_at(datetime(year, month, day, hour, minute, second), self._kind)
         except ValueError:
             return None
+        stem = name[: len(name) - len(self.suffix)]
         if "part" not in fields:
-            return Named(edition, None, name)
-        return Named(edition, int(match["part"]), name[: match.start("part")] + name[match.end("part") :])
+            return Named(edition, None, stem)
+        return Named(edition, int(match["part"]), stem[: match.start("part")] + stem[match.end("part") :])
+
+    def nearly_fits(self, name: str) -> bool:
+        """Whether a name differs from the pattern only in its digits."""
+        return not self.read(name) and bool(self._shape.fullmatch(_shape(name)))
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith(TABLES)
+
+
+def _shape(text: str) -> str:
+    return re.sub("[0-9]+", "0", text)
 
 
 def _translate(piece: str) -> str:
     if piece == "*":
         return ".*?"
     field = piece[1:-1]
-    return rf"(?P<{field}>\d{_DIGITS[field]})" if piece == f"{{{field}}}" and field in _DIGITS else re.escape(piece)
+    return rf"(?P<{field}>\d{_DIGITS[field]})" if _is_field(piece) else re.escape(piece)
+
+
+def _is_field(piece: str) -> bool:
+    return piece.startswith("{") and piece.endswith("}") and piece[1:-1] in _DIGITS

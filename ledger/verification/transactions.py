@@ -7,13 +7,14 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from ledger.errors import Damaged, LedgerError
+from ledger.intake.download import Download
 from ledger.intake.finding.locations import LocalLocation
+from ledger.intake.reading.replies import Replies, actions_in
 from ledger.model.events import Retrieved
 from ledger.model.segments import read_segment
+from ledger.model.transactions import Staging
 from ledger.observer import Observer
 from ledger.storage.objects import Objects
-from ledger.transactions.download import Download
-from ledger.transactions.staging import Staging
 from ledger.verification.rederiving import unpack
 
 
@@ -34,10 +35,7 @@ def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> Non
 
 def _staged(event: Retrieved, paths: Sequence[Path], folder: Path) -> Staging:
     if event.source == "file":
-        return Download([*map(LocalLocation, paths)], folder).stage(Observer())
-    # Late, since it brings in the HTTP client, and every command imports `verify`.
-    from ledger.transactions.endpoint import Replies, actions_in
-
+        return Download([*map(LocalLocation, paths)], folder, Observer()).stage(is_stored=True)
     staging = Staging(folder)
     for path in paths:
         staging.add(actions_in(msgspec.json.decode(path.read_bytes(), type=list[Replies])))

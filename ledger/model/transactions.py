@@ -1,4 +1,4 @@
-"""A retrieval's segments, written to a private folder before anything is committed."""
+"""The layout of a segment of transactions."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from ledger.model.amounts import count_unparsed
 from ledger.model.events import Segment, Stored
-from ledger.storage.objects import describe
+from ledger.model.segments import describe_segment
 
 FOLDER = "transactions"  # not `events`, where a glob must meet award rows only
 
@@ -21,6 +21,8 @@ SCHEMA = pa.schema(dict.fromkeys(COLUMNS, pa.string()))
 
 
 class Staging:
+    """A retrieval's segments, written to a private folder before anything is committed."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._award_ids: list[pa.Array] = []
@@ -43,8 +45,7 @@ class Staging:
             write_page_checksum=True,
             store_schema=False,
         )
-        stored = describe(path, FOLDER, ".parquet")
-        self.segments.append(Segment(key=stored.key, bytes=stored.bytes, sha256=stored.sha256, rows=len(rows)))
+        self.segments.append(describe_segment(path, FOLDER, len(rows)))
         self.paths[self.segments[-1]] = path
         self._award_ids.append(pc.unique(rows["award_id"]))
         self.transactions += len(rows) - rows["transaction_id"].null_count

@@ -1,0 +1,111 @@
+"""A USAspending download of contract transactions on its way to segments: the zip, or its CSV parts."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from ledger.errors import Refused, WrongUsage, listed
+from ledger.faults import Unfit, clipped
+from ledger.intake.checking.actions import SOURCE_COLUMNS, ActionChecker
+from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.rows import read_rows
+from ledger.intake.finding import archives, names
+from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.locations import Location
+from ledger.intake.finding.spool import Spool
+from ledger.intake.reading.table import CsvFile
+from ledger.model.columns import fold
+from ledger.model.feeds.feed import Feed, FileLayout, Roles
+from ledger.model.transactions import Staging
+from ledger.observer import Observer
+
+CUT_AT = 500_000  # the site cuts a download here, and says nothing
+PART_ROWS = 1_000_000  # a bulk download is not cut, but starts a new part here
+
+# The download, described as a feed so that it is found, read and checked as a release is.
+_LAYOUT = Feed(
+    editions="time",
+    columns=Roles(award_id=SOURCE_COLUMNS["transaction_id"]),
+    files=FileLayout(
+        pattern="*Contracts_PrimeTransactions_{YYYY}-{MM}-{DD}_H{hh}M{mm}S{ss}_{part}*.csv",
+        footer=("Total", "Totals", "Grand total"),
+        wrong_files={
+            "assistance_transaction_unique_key": "an assistance transactions file, whose actions come from the API",
+            "assistance_award_unique_key": "an assistance file (grants and loans)",
+            "subaward_number": "a subawards file",
+            "total_obligated_amount": "an award summaries file, which `append` loads",
+            "correction_delete_ind": "a monthly delta file, which holds only the actions that changed",
+        },
+    ),
+)
+_TIME_IN_NAME = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}_H[0-9]{2}M[0-9]{2}S[0-9]{2}")
+_DAY_IN_NAME = re.compile(r"(?<=_Full_)[0-9]{8}")  # of the monthly archive
+
+
+class Download:
+    """Private copies of its files."""
+
+    def __init__(self, locations: Sequence[Location], folder: Path, observer: Observer) -> None:
+        self._observer = observer
+        self.spool = Spool.fetch(Delivery(edition="", locations=_in_order(locations)), _LAYOUT, folder)
+        copies = self.spool.of_role("awards")
+        self.name = copies[0].file.name
+        self.digests = [copy.file.sha256 for copy in copies]
+        self.zipped_at: datetime | None = None
+        for archive in self.spool.of_role("zip"):
+            with archive.path.open("rb") as stream, suppress(ValueError):
+                stamp = archives.award_members(stream, archive.file.url, _LAYOUT, observer.warning)[0].date_time
+                self.zipped_at = datetime(*stamp, tzinfo=UTC) if stamp[0] >= 2000 else None  # 1980 stands for none
+        self._parts = [CsvFile(copy.file.name, copy.path, _LAYOUT) for copy in copies]
+
+    @property
+    def named_time(self) -> datetime | None:
+        """By the name of the CSV, or else of its zip."""
+        for spelling, layout in ((_TIME_IN_NAME, "%Y-%m-%d_H%HM%MS%S"), (_DAY_IN_NAME, "%Y%m%d")):
+            for name in (self.name, self.spool.copies[0].file.name):
+                with suppress(ValueError):
+                    if found := spelling.search(name):
+                        return datetime.strptime(found[0], layout).replace(tzinfo=UTC)
+        return None
+
+    def stage(self, *, is_stored: bool = False) -> Staging:
+        """A download that `is_stored` passed the checks of its day, and need not pass those added since."""
+        progress = partial(self._observer.progress, f"Reading {self.name}")
+        try:
+            Faults(fault for part in self._parts for fault in _faults_of_header(part)).check()
+            checker = read_rows(self._parts, lambda: ActionChecker(_LAYOUT, Staging(self.spool.folder)), progress)
+            if not is_stored:
+                checker.check_unique()
+                checker.faults.check()
+        except Unfit as unfit:
+            raise Refused(unfit.fault.message) from None
+        return checker.staging
+
+
+def _in_order(locations: Sequence[Location]) -> tuple[Location, ...]:
+    if folder := next((each for each in locations if each.children() is not None), None):
+        raise WrongUsage(f"{folder} is a folder. Name the zip, or the Contracts_PrimeTransactions CSV.")
+    if len(locations) == 1 and archives.is_zip(locations[0].name):
+        return tuple(locations)
+    parts = [(names.numbered(each.name, names.pattern_of(_LAYOUT)), each) for each in locations]
+    if not names.are_parts([named for named, _ in parts]) or any(archives.is_zip(each.name) for each in locations):
+        raise WrongUsage("Give one download: a zip, a CSV, or the numbered parts of one CSV.")
+    if len(parts) > 1 or parts[0][0].edition:  # a renamed file may end in any number
+        names.require_all_parts([named for named, _ in parts], str(locations[0]))
+    return tuple(each for _, each in sorted(parts, key=lambda pair: pair[0].part or 0))
+
+
+def _faults_of_header(file: CsvFile) -> list[Unfit]:
+    faults = [each for each in file.faults_of_header() if each.fault.cause != "missing-role"]
+    present = {*map(fold, file.header.names)}
+    missing = [repr(column) for column in SOURCE_COLUMNS.values() if column not in present]
+    if missing and not file.header.other_kind:
+        message = (
+            f"{file.name} is not a contract transactions file as USAspending gives it: it lacks {listed(missing)}. "
+            f"It has: {listed(repr(clipped(name)) for name in file.header.names)}."
+        )
+        faults.append(Unfit("missing-role", message))
+    return faults

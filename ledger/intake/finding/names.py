@@ -1,0 +1,72 @@
+"""Which of the files in a folder or a zip are the feed's, going by their names, and what to say of the rest."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import IO
+
+from ledger.errors import Refused, listed
+from ledger.intake.reading.header import Header
+from ledger.model import limits
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.patterns import Named, NamePattern, is_table
+
+Warn = Callable[[str], None]
+
+_OTHER_DATA = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zst", ".7z", ".tar", ".zip")
+
+
+def pattern_of(feed: Feed) -> NamePattern | None:
+    return NamePattern(feed.files.pattern, feed.editions) if feed.files.pattern else None
+
+
+def fitting(names: Iterable[str], pattern: NamePattern | None) -> dict[str, Named]:
+    """Of a file that is there under two suffixes, only the pattern's own counts."""
+    if pattern is None:
+        return {}
+    found = {name: named for name in names if (named := pattern.read(name))}
+    exact = {named for name, named in found.items() if name.lower().endswith(pattern.suffix)}
+    return {name: named for name, named in found.items() if name.lower().endswith(pattern.suffix) or named not in exact}
+
+
+def numbered(name: str, pattern: NamePattern | None) -> Named:
+    """A file's place among the parts of its download. A name that does not fit the pattern may still end in a part."""
+    if pattern and (named := pattern.read(name)):
+        return named
+    found = pattern and pattern.has_parts and re.fullmatch(r"(.*)_([0-9]{1,3})\.\w+", name)
+    return Named("", int(found[2]), found[1]) if found else Named("", None, name)
+
+
+def are_parts(named: Sequence[Named]) -> bool:
+    return len(named) == 1 or (len({each.stem for each in named}) == 1 and named[0].part is not None)
+
+
+def require_all_parts(parts: Sequence[Named], shown: str) -> None:
+    numbers = sorted(each.part for each in parts if each.part is not None)
+    if numbers != [*range(1, len(numbers) + 1)]:
+        raise Refused(f"{shown} is not a whole release: its parts must run from 1 up, but are {listed(numbers)}.")
+
+
+def near_miss(shown: str, feed: Feed) -> Refused:
+    """Such a file is most likely a release, so passing over it would lose an edition."""
+    return Refused(
+        f"The name of {shown} differs from the feed's pattern, {feed.files.pattern}, only in its digits. If it is a "
+        "release, rename it, or put {hh}, {mm}, {ss} or * for those digits in `files.pattern`, with `correct_feed`. "
+        "If it is none, move it away."
+    )
+
+
+def header_in(stream: IO[bytes], feed: Feed) -> Header:
+    return Header(stream.read(limits.HEADER_BYTES), feed)
+
+
+def may_hold_rows(name: str) -> bool:
+    return is_table(name) or name.lower().endswith(_OTHER_DATA)
+
+
+def pass_over(shown: str, header: Header | None, warn: Warn) -> None:
+    """Name a file that is not loaded, unless it is a table with no rows. Only a table has a `header`."""
+    if header is None:
+        warn(f"Passed over {shown}: it cannot be read as CSV.")
+    elif header.first_row:
+        why = f"It is {header.other_kind}" if header.other_kind else "Its name is not that of the wanted file"
+        warn(f"Passed over {shown}, which has rows. {why}.")
