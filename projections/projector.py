@@ -2,29 +2,53 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 from ledger.errors import WrongUsage
 from projections.engine.scan import Scan
+from projections.engine.steps import Steps
+
+
+class WholeScan(Scan):
+    """What `project` sees: the whole history as the table `observations`, and the other views."""
+
+    observations = "scan.observations"
+
+    def __init__(self, scan: Scan) -> None:
+        super().__init__(scan.ledger, scan.history, scan.connection, scan.objects)
+        self.views: list[str] = []  # those that were asked for
+
+    def view(self, name: str) -> str:
+        """SQL for another view, at the same point."""
+        self.views.append(name)
+        return f'main."{name}"'
 
 
 @dataclass(frozen=True)
 class Projector:
-    """Makes one view from a history.
+    """Makes one view. Each function gives SQL.
 
-    `project` gives the SQL of the costly part, whose rows are kept in the cache. `present` gives the SQL of the
-    view, from the scan and the table of those rows, so that wide source text need not be stored twice. A
-    projector needs one of the two.
+    `project` makes the rows from the whole history, and makes them again after every commit that changes it.
+
+    `step` makes the projector incremental. It gives the rows that a run of releases adds, each with its `edition`.
+    With `merge`, those and the rows so far are one table, which it reduces to the new rows so far.
+
+    `present` gives the view from the rows, or from the steps alone, so that source text need not be stored twice.
     """
 
     name: str
     version: int
-    project: Callable[[Scan], str] | None = None
-    present: Callable[[Scan, str], str] | None = None
-    is_running: bool = False  # each projected row has an `edition`, and later editions do not change it
+    project: Callable[[WholeScan], str] | None = None
+    _: KW_ONLY
+    step: Callable[[Steps], str] | None = None
+    merge: Callable[[Steps, str], str] | None = None
+    present: Callable[[Steps, str], str] | None = None
+    only_grows: bool = False  # `present` gives the rows that its steps add, which later editions do not change
 
     def __post_init__(self) -> None:
-        if not re.fullmatch("[a-z][a-z0-9_]*", self.name):
+        if not re.fullmatch("_?[a-z][a-z0-9_]*", self.name):
             raise WrongUsage(f"A projector's name is lower-case letters, digits and underscores, not {self.name!r}.")
-        if not (self.project or self.present):
-            raise WrongUsage(f"The projector {self.name} needs `project` or `present`.")
+        if bool(self.project) == bool(self.step) and (self.project or not self.present):
+            raise WrongUsage(f"The projector {self.name} needs either `project` or `step`.")
+        if self.merge and not self.step:
+            raise WrongUsage(f"The projector {self.name} has `merge`, which needs `step`.")

@@ -14,7 +14,6 @@ from msgspec import Struct
 from ledger.errors import WrongUsage
 from ledger.model.amounts import AMOUNT
 from projections.engine import sql
-from projections.engine.fragments import BY_AWARD
 from projections.projectors.transactions import newest_retrievals
 from projections.views import Views
 
@@ -105,18 +104,19 @@ def reconcile(
 def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | None = None) -> duckdb.DuckDBPyRelation:
     """A row for every award, reconciled or not, with the fields of `Compared`."""
     terms = terms or Terms()
+    with views.working("Reading the balances"):
+        latest = views.projecting.view("latest_observed")
     named = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
     return views.connection.sql(f"""
         WITH retrieved AS MATERIALIZED (
             SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at, retrieved_from,
                    amount IS NULL AND amount_text IS NOT NULL AS is_unparsed
-            FROM ({newest_retrievals(views.history, views.objects)})
+            FROM ({newest_retrievals(views.history, views.scan.objects)})
         ),
         wanted AS ({named if award_ids else "SELECT DISTINCT award_id FROM retrieved"}),
         balances AS (
             SELECT award_id, obligated AS balance, edition, edition_date
-            FROM {views.scan.observations} SEMI JOIN wanted USING (award_id)
-            QUALIFY lead(_position) OVER {BY_AWARD} IS NULL
+            FROM {latest} SEMI JOIN wanted USING (award_id)
         ),
         dated AS (
             SELECT *, coalesce({sql.literal(str(terms.cutoff) if terms.cutoff else None)}::DATE, edition_date) AS cutoff
@@ -147,15 +147,11 @@ def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | No
 
 def moved_awards(views: Views, *, most: int) -> Moved:
     """The awards of the last edition whose obligation is not what it was when they were last observed."""
-    last, observations = len(views.history.releases) - 1, views.scan.observations
     with views.working("Finding the awards that moved"):
+        steps = views.projecting.steps(views.scan.releases[-1:])
         rows = views.connection.sql(f"""
-            SELECT award_id, count(*) OVER () FROM (
-                SELECT award_id, obligated, lag(obligated) OVER award AS before
-                FROM {observations} SEMI JOIN (FROM {observations} WHERE _release = {last}) AS seen USING (award_id)
-                WINDOW award AS {BY_AWARD} QUALIFY _release = {last} AND lag(_position) OVER award IS NOT NULL
-            )
-            WHERE obligated IS DISTINCT FROM before
-            ORDER BY abs(coalesce(obligated, 0) - coalesce(before, 0)) DESC, award_id LIMIT {most:d}
+            SELECT award_id, count(*) OVER () FROM {steps.rows()}
+            WHERE label IN ('unchanged', 'updated') AND obligated IS DISTINCT FROM obligated_before
+            ORDER BY abs(coalesce(obligated, 0) - coalesce(obligated_before, 0)) DESC, award_id LIMIT {most:d}
         """).fetchall()
     return Moved([award_id for award_id, _ in rows], rows[0][1] if rows else 0)

@@ -7,8 +7,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
-from ledger.model.feeds.feed import MEASURES
-from projections.engine.fragments import coverage, latest
+from projections.engine import sql
+from projections.projecting import Projecting
 from projections.views import Views
 
 
@@ -40,34 +40,53 @@ class Total(Struct, frozen=True):
 
 def summary(views: Views) -> dict[str, Any]:
     """The last row of `running_totals`, with what the log says of it."""
-    history, totals = views.history, views.relation("running_totals")
-    figures = dict.fromkeys(totals.columns) | {
-        name: 0 for name, kind in zip(totals.columns, totals.types, strict=True) if kind == "BIGINT"
-    }
-    for last in views.rows("FROM running_totals ORDER BY edition DESC LIMIT 1"):
-        figures = last
-    del figures["edition"], figures["edition_date"]
+    history, feed = views.history, views.history.feed
+    with views.working("Adding up balances"):
+        figures = _last_totals(views.projecting)
+        if not (feed.is_snapshot or feed.is_window):
+            figures |= _newest_edition(views.projecting)
+    truncations = ((release.edition, history.loads[release.id].event.truncation_reason) for release in history.releases)
     return {
         **asdict(Point.of(history)),
         "editions": len(history.releases),
-        "feed": history.feed.name,
+        "feed": feed.name,
         **figures,
         "open_gaps": history.gaps,
         "uncovered_days": uncovered_days(history.releases),
-        "caveats": history.feed.caveats,
+        "truncations": [{"edition": edition, "reason": reason} for edition, reason in truncations if reason],
+        "caveats": feed.caveats,
     }
 
 
-def latest_totals(views: Views) -> dict[str, Total]:
-    """Each measure over the latest observed awards, by the quicker way."""
-    if views.is_built("running_totals"):
-        figures = summary(views)
-        return {measure: Total.read(figures, f"{measure}_latest") for measure in MEASURES}
-    with views.working("Adding up balances"):
-        (row,) = views.rows(f"SELECT count(*) AS awards, {coverage(views.scan)} FROM ({latest(views.scan)})")
-    return {measure: Total.read(row, measure) for measure in MEASURES}
+def latest_totals(projecting: Projecting) -> dict[str, Total]:
+    """Each measure over the latest observed awards."""
+    figures = _last_totals(projecting)
+    return {measure: Total.read(figures, f"{measure}_latest") for measure in projecting.scan.feed.measures}
 
 
 def top_suppliers(views: Views, top: int | None = 20) -> list[dict[str, Any]]:
     """By obligated balance. The awards with no supplier are one row among them."""
     return views.rows("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
+
+
+def _last_totals(projecting: Projecting) -> dict[str, Any]:
+    totals = projecting.view("running_totals")
+    last = projecting.scan.connection.sql(
+        f"SELECT * EXCLUDE (edition, edition_date) FROM {totals} ORDER BY edition DESC LIMIT 1"
+    )
+    of_nothing = {name: 0 if kind == "BIGINT" else None for name, kind in zip(last.columns, last.types, strict=True)}
+    return next(iter(sql.dictionaries(last)), of_nothing)
+
+
+def _newest_edition(projecting: Projecting) -> dict[str, Any]:
+    """The right total if each release is the whole list, which such a feed leaves open."""
+    scan = projecting.scan
+    figures = ["coalesce(sum(memberships), 0) AS awards_newest"]
+    for each in scan.feed.measures:
+        figures += [
+            f"sum({each}) AS {each}_newest",
+            f"coalesce(sum({each}_parsed + {each}_unparsed), 0) AS {each}_newest_nonblank",
+            f"coalesce(sum({each}_parsed), 0) AS {each}_newest_parsed",
+        ]
+    step = projecting.kept("running_totals", scan.releases[-1:])
+    return sql.dictionaries(scan.connection.sql(f"SELECT {', '.join(figures)} FROM {step}"))[0]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import duckdb
@@ -13,11 +11,13 @@ from ledger.api import Ledger
 from ledger.errors import LedgerError, Refused, WrongUsage
 from ledger.storage.urls import Url
 from projections.engine import sql
-from projections.engine.registry import Registry
+from projections.engine.parts import Stock
 from projections.engine.scan import Scan
-from projections.engine.stored import StoredRows
+from projections.projecting import Projecting
 from projections.projector import Projector
+from projections.projectors.registry import BUILT_IN, Registry
 from projections.querying import run_query
+from projections.sharing import store_parts
 
 
 class Views:
@@ -33,12 +33,21 @@ class Views:
         projectors: Iterable[Projector] = (),
     ) -> None:
         self.ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-        self._uncut = self.ledger.history(checkpoint=checkpoint, history_version=history_version)
-        self.history = self._uncut.through(edition)
-        self.connection = sql.connect(self.ledger.context.cache)
-        self.objects = self.ledger.context.objects.remembering()
-        self._registry = Registry(projectors)
-        self._projected: dict[str, str] = {}  # of the views defined so far
+        point = checkpoint, history_version
+        head = self.ledger.history()
+        uncut = (
+            head
+            if point == (None, None)
+            else self.ledger.history(checkpoint=checkpoint, history_version=history_version)
+        )
+        self.history = uncut.through(edition)
+        self.connection = sql.connect(self.ledger.cache)
+        self.scan = Scan(self.ledger, self.history, self.connection, self.ledger.objects.remembering())
+        # The histories whose parts are likeliest to be there: after a revision, those of the version before.
+        relatives = [uncut.releases, head.releases]
+        if uncut.history_version > 1:
+            relatives.append(self.ledger.history(history_version=uncut.history_version - 1).releases)
+        self.projecting = Projecting(self.scan, Stock(self.ledger), Registry(projectors), relatives)
 
     def __enter__(self) -> Self:
         return self
@@ -48,24 +57,15 @@ class Views:
 
     @property
     def names(self) -> list[str]:
-        return self._registry.names
+        return self.projecting.registry.names
 
-    @cached_property
-    def scan(self) -> Scan:
-        """The history's own tables, over segments that have just been checked."""
-        scan = Scan(self.history)
-        with sql.failing("Reading the segments"):
-            scan.define(self.connection, self.objects)
-        return scan
+    def version(self, name: str) -> int:
+        """Of a view's projector."""
+        return self.projecting.registry[name].version
 
     def relation(self, name: str) -> duckdb.DuckDBPyRelation:
         self._define(name)
         return self.connection.view(name)
-
-    def projected(self, name: str) -> duckdb.DuckDBPyRelation:
-        """The rows that a view's projector keeps."""
-        self._define(name)
-        return self.connection.sql(f"FROM {self._projected[name]}")
 
     def table(self, name: str) -> pa.Table:
         with sql.failing(f"Reading {name}"):
@@ -83,59 +83,43 @@ class Views:
 
     def rebuild(self, names: Iterable[str] = ()) -> dict[str, LedgerError | None]:
         """Build views afresh, by default all. One failing stops no other: each name has its error, or None."""
+        fresh = Stock(self.ledger, afresh=True)
+        self.projecting = Projecting(self.scan, fresh, self.projecting.registry, ())
         results: dict[str, LedgerError | None] = {}
         for name in [*names] or self.names:
             try:
-                self._define(name, afresh=True)
+                self._define(name)
                 results[name] = None
             except LedgerError as error:
                 results[name] = error
+        self.store_parts(complete=False)
         return results
 
-    def is_built(self, name: str) -> bool:
-        """Whether a view's costly part is in the cache."""
-        return self._find(self._registry[name]) is not None
+    def store_parts(self, *, complete: bool = True) -> None:
+        """Put the parts in the ledger for other machines to start from, if this is its head and it can be written.
+
+        With `complete`, the narrow views are first brought up to date.
+        """
+        with self.working("Storing parts"):
+            store_parts(self.projecting, complete)
 
     @contextmanager
     def working(self, task: str) -> Iterator[None]:
         """Long work inside DuckDB: the observer hears of it, and its errors become ours."""
-        self.ledger.context.observer.progress(task, 0, 1)
+        self.ledger.observer.progress(task, 0, 1)
         try:
             with sql.failing(task):
                 yield
         finally:
-            self.ledger.context.observer.progress(task, 1, 1)
+            self.ledger.observer.progress(task, 1, 1)
 
-    def _define(self, name: str, afresh: bool = False) -> None:
-        if name in self._projected and not afresh:
-            return
-        projector = self._registry[name]
+    def _define(self, name: str) -> None:
         try:
             with self.working(f"Building {name}"):
-                rows = (not afresh and self._find(projector)) or self._build(projector)
-                view = projector.present(self.scan, rows) if projector.present else f"FROM {rows}"
-                self.connection.execute(f"CREATE OR REPLACE VIEW {sql.name(name)} AS {view}")
+                self.projecting.define(name)
         except LedgerError:
             raise
-        except Exception as error:  # a projector may be anyone's code
-            raise Refused(f"The projector {name} failed: {error!r}") from error
-        self._projected[name] = rows
-
-    def _find(self, projector: Projector) -> str | None:
-        if not projector.project:
-            return None
-        cache = self.ledger.context.cache
-        if path := StoredRows(cache, projector, self.history).find():
-            return sql.parquet([path])
-        if projector.is_running and self.history.is_cut and (path := StoredRows(cache, projector, self._uncut).find()):
-            return f"(FROM {sql.parquet([path])} WHERE edition <= {sql.literal(self.history.edition)})"
-        return None
-
-    def _build(self, projector: Projector) -> str:
-        if not projector.project:
-            return ""
-        return sql.parquet([StoredRows(self.ledger.context.cache, projector, self.history).build(self._write)])
-
-    def _write(self, select: str, path: Path) -> None:
-        assert self.scan
-        self.connection.execute(f"COPY ({select}) TO {sql.literal(str(path))} (FORMAT parquet, COMPRESSION zstd)")
+        except Exception as error:
+            if self.projecting.registry[name] in BUILT_IN:
+                raise
+            raise Refused(f"The projector {name} failed: {error!r}") from error  # it may be anyone's code

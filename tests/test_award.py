@@ -9,7 +9,7 @@ from ledger.api import Ledger
 from ledger.errors import Refused
 from projections.timeline import timeline
 from projections.views import Views
-from tests.support.command import query, run
+from tests.support.command import parts_in, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 
 RELEASES = [
@@ -84,10 +84,10 @@ def test_a_timeline_stops_at_its_point(ledger):
         assert timeline(views, "A'1").award.obligated == Decimal("25.50")
 
 
-def test_a_timeline_builds_no_view_of_the_whole_history(ledger):
+def test_a_timeline_builds_no_view_of_the_whole_history(ledger, cache):
     with Views(ledger) as views:
         timeline(views, "W9-1")
-        assert [name for name in views.names if views.is_built(name)] == []
+    assert [*parts_in(cache)] == ["_sightings"]
 
 
 def test_what_the_hash_missed_and_a_label_in_dispute_are_shown(tmp_path):

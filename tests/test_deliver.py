@@ -13,6 +13,7 @@ from tests.support.warehouses import DuckDbTarget, fake_snowflake
 
 ONE, TWO, THREE = "2026-09-01", "2026-09-02", "2026-09-03"
 WHY = {"reason": "a test"}
+SMALLER = WHY | {"accept_truncated": "a test"}
 
 # For what is decided before or above the code that differs between warehouses.
 on_either = pytest.mark.parametrize("target", ["duckdb"], indirect=True)
@@ -78,7 +79,7 @@ def test_the_table_follows_each_revision_and_gets_only_the_difference(target, le
         target.assert_equals(ledger)
 
     follows(4, 4, 0, 0)
-    ledger.replace(release(TWO, award("A", "1"), award("E")), **WHY)
+    ledger.replace(release(TWO, award("A", "1"), award("E")), **SMALLER)
     follows(4, 1, 2, 1)  # B goes back to the first edition, and D was never there
     assert target.column("edition") == {"A": TWO, "B": ONE, "C": ONE, "E": TWO}
     ledger.withdraw(TWO, **WHY)
@@ -99,7 +100,7 @@ def test_the_table_follows_each_revision_and_gets_only_the_difference(target, le
 @on_either
 def test_an_early_edition_of_a_new_version_retracts_nothing_that_still_stands(target, ledger, release):
     target.deliver(ledger.url)
-    ledger.replace(release(ONE, award("A")), **WHY)
+    ledger.replace(release(ONE, award("A")), **SMALLER)
     assert target.deliver(ledger.url, "--edition", ONE)["status"] == "older"
     target.assert_equals(ledger, history_version=1)
 
@@ -169,7 +170,7 @@ EDITS = {
     "UPDATE awards SET note = '' WHERE award_id = 'C'": "altered: C",
     "UPDATE awards SET award_id = 'Z' WHERE award_id = 'C'": "missing: C; not in the ledger: Z",
     "INSERT INTO awards SELECT * FROM awards WHERE award_id = 'A'": "more than one row for some keys, such as A",
-    "ALTER TABLE awards DROP COLUMN supplier_id": "altered: A",
+    "ALTER TABLE awards DROP COLUMN supplier_id": "it has lost supplier_id",
     "DROP TABLE awards": "missing: ",
 }
 
@@ -200,6 +201,49 @@ def test_an_edit_by_hand_stops_a_new_batch_until_it_is_repaired(target, ledger):
     target.assert_equals(ledger)
 
 
+def test_an_edit_that_moves_no_total_is_found_by_the_whole_comparison(target, ledger, release):
+    target.deliver(ledger.url, "--edition", ONE)
+    target.execute("UPDATE awards SET note = 'edited' WHERE award_id = 'C'")
+    assert "altered: C" in target.deliver(ledger.url, "--verify", expect=1)
+    assert sent(target.deliver(ledger.url)) == (3, 1, 2, 0)
+
+
+@on_either
+def test_a_row_that_arrives_altered_stops_the_delivery(target, ledger):
+    def alter(statement, send):
+        result = send()
+        if statement.startswith('INSERT INTO "awards" '):
+            send("UPDATE awards SET note = 'altered on its way' WHERE award_id = 'D'")
+        return result
+
+    target.deliver(ledger.url, "--edition", ONE)
+    with target.intercepting(alter):
+        assert "altered: D" in target.deliver(ledger.url, expect=1)
+    target.assert_equals(ledger, edition=ONE)
+
+
+@on_either
+def test_changed_rows_are_told_from_those_only_seen_again(target, ledger):
+    target.deliver(ledger.url, "--edition", ONE)
+    assert "1 inserted, 1 changed, 1 only seen again, 0 retracted" in run("deliver", ledger.url, target.url).out
+
+
+def test_an_award_that_leaves_a_whole_list_is_retracted_and_further_measures_are_typed(target, tmp_path, release):
+    feed = 'releases = "snapshot"\n' + PLAIN.read_text()
+    (tmp_path / "with.toml").write_text(f'{feed}\n[measures]\nsavings = "note"\n')
+    (tmp_path / "without.toml").write_text(feed)
+    ledger = Ledger.init(tmp_path / "ledger", tmp_path / "with.toml")
+    for edition, keys, effect in [(ONE, "ABC", (3, 3, 0, 0)), (TWO, "AB", (3, 0, 2, 1)), (THREE, "AC", (3, 1, 1, 1))]:
+        ledger.append(release(edition, *(award(key, note="2.50") for key in keys)))
+        assert sent(target.deliver(ledger.url)) == effect
+        target.assert_equals(ledger)
+    assert target.column("first_edition") == {"A": ONE, "C": ONE}
+    assert target.column("savings") == {"A": Decimal("2.50"), "C": Decimal("2.50")}
+    ledger.correct_feed(tmp_path / "without.toml", **WHY)
+    target.deliver(ledger.url)
+    assert target.column("savings") == {"A": None, "C": None}
+
+
 def test_a_row_that_lost_its_batch_id_is_still_updated(target, ledger):
     target.deliver(ledger.url, "--edition", ONE)
     target.execute("ALTER TABLE awards DROP COLUMN batch_id")
@@ -227,7 +271,7 @@ def test_tables_and_columns_that_are_not_ours_are_left_alone(target, ledger):
 
 def test_a_failure_at_any_write_leaves_the_last_batch_whole(target, ledger, release):
     target.deliver(ledger.url)
-    ledger.replace(release(TWO, award("A", "2", extra="x"), award("E", extra="y")), accept_schema="a test", **WHY)
+    ledger.replace(release(TWO, award("A", "2", extra="x"), award("E", extra="y")), accept_schema="a test", **SMALLER)
     failed = []
 
     def fail_once(statement, send):

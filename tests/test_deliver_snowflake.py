@@ -63,7 +63,7 @@ def test_the_statements_follow_snowflakes_rules(account, ledger, wire):
     transactions = re.findall("BEGIN (.*?) COMMIT", verbs)
     assert sum("MERGE" in each for each in transactions) == 2
     for inside in transactions:  # the lock first, the record last, and no DDL, which would commit
-        assert re.fullmatch("UPDATE ((SELECT )+MERGE SELECT )?INSERT", inside)
+        assert re.fullmatch("UPDATE ((SELECT )+MERGE (SELECT )+)?INSERT", inside)
     assert not {"INSERT", "UPDATE", "DELETE", "MERGE"} & {*re.sub("BEGIN .*? COMMIT", "", verbs).split()}
 
     puts, copies = ([each for each in wire if each.startswith(verb)] for verb in ("PUT", "COPY"))

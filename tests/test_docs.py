@@ -13,7 +13,7 @@ import typer
 from ledger.api import Ledger
 from ledger.model.feeds import feed
 from projections.cli.main import build
-from projections.engine.registry import BUILT_IN
+from projections.projectors.registry import BUILT_IN
 from tests.support.command import assert_figures, run
 
 ROOT = Path(__file__).parent.parent
@@ -89,7 +89,9 @@ def test_the_runbook_can_be_followed(edge, tmp_path, monkeypatch):
 def test_the_example_feed_loads_its_source(samples, real_expected, tmp_path):
     (tmp_path / "feed.toml").write_text(blocks(page("feeds"), "toml")[0])
     Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml").append(samples / "real" / "nasa")
-    assert_figures(tmp_path / "ledger", real_expected["nasa"])
+    assert_figures(
+        tmp_path / "ledger", {name: real_expected["nasa_as_snapshots"][name] for name in ("awards", "obligated_latest")}
+    )
 
 
 def test_every_command_option_view_and_setting_is_documented():

@@ -8,7 +8,7 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.model.feeds.feed import load_feed
-from projections.engine.fields import FieldChange
+from projections.timeline import FieldChange
 from projections.views import Views
 from tests.support.command import load, query, run
 from tests.support.releases import MANIFESTED, NASA, PLAIN, Publisher, award, plain_file

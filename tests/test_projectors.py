@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from ledger.errors import Refused, WrongUsage
-from projections.engine.registry import BUILT_IN
 from projections.projector import Projector
+from projections.projectors.registry import BUILT_IN
 from projections.views import Views
-from tests.support.command import query, run
+from tests.support.command import parts_in, query, run
 from tests.support.scenario import Scenario
 
 PLUGIN = """
@@ -23,15 +23,13 @@ def ledger(tmp_path_factory):
     return Scenario(tmp_path_factory.mktemp("scenario")).ledger
 
 
-def built(cache):
-    return {folder.name.partition("-")[0] for folder in cache.glob("*/views/*")}
-
-
 @pytest.mark.parametrize("projector", BUILT_IN, ids=lambda each: each.name)
 def test_each_projector_is_built_alone_at_any_point(ledger, cache, projector):
     out = run("rebuild", ledger, "--view", projector.name, "--checkpoint", 3, "--edition", "2026-03-02").out
     assert out == f"{projector.name}: built\n"
-    assert built(cache) == ({projector.name} if projector.project else set())
+    assert {name for name in parts_in(cache) if not name.startswith("_")} == (
+        {projector.name} if projector.step else set()
+    )
 
 
 def test_one_projector_failing_stops_no_other(ledger):
@@ -78,5 +76,5 @@ def test_what_has_not_been_used_for_a_week_leaves_the_cache(ledger, cache):
         os.utime(path, (0, 0))
     run("summary", ledger)
     run("rebuild", ledger, "--view", "releases")
-    assert built(cache) == {"running_totals", "releases"}
+    assert {name for name in parts_in(cache) if not name.startswith("_")} == {"running_totals", "releases"}
     assert (cache / "not ours").exists()

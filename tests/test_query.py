@@ -13,6 +13,7 @@ import pytest
 
 import projections
 from ledger.api import Ledger
+from ledger.model.feeds.feed import MEASURES
 from projections.engine.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support.command import all_views, assert_figures, files_in, query, run
@@ -142,8 +143,13 @@ def test_source_columns_that_clash_with_ours_are_renamed(tmp_path):
 @pytest.mark.parametrize("value", ["", "true"])
 def test_no_name_that_our_sql_uses_can_be_taken_over_by_a_source_column(tmp_path, value):
     source = "".join(path.read_text() for path in Path(projections.__file__).parent.rglob("*.py"))
-    aliases = {*re.findall(r"\bAS ([a-z_]+)\b", source)} - OUR_COLUMNS - {*award(""), "file_index", "file_row_number"}
-    assert {"is_latest", "previous_position"} <= aliases
+    aliases = (
+        {*re.findall(r"\bAS ([a-z_]+)\b", source)}
+        - OUR_COLUMNS
+        - {*MEASURES}
+        - {*award(""), "file_index", "file_row_number"}
+    )
+    assert {"is_update", "_previous"} <= aliases
 
     def results(name, extra):
         ledger = Ledger.init(tmp_path / name, PLAIN)

@@ -11,7 +11,7 @@ import pytest
 from ledger.errors import Refused, WrongUsage
 from projections.projector import Projector
 from projections.views import Views
-from tests.support.command import files_in, query, run
+from tests.support.command import files_in, parts_in, query, run
 from tests.support.published import small_ledger
 
 ENDLESS = "SELECT sum(hash(range)) FROM range(1_000_000_000_000)"
@@ -46,7 +46,7 @@ def views(ledger, tmp_path_factory):
         "EXPLAIN ANALYZE SET autoload_known_extensions = true",
         "EXPLAIN ANALYZE LOAD json",
         "CREATE TABLE made AS PIVOT releases ON edition",
-        "WITH done AS (DELETE FROM scan.editions) SELECT 1",
+        "WITH done AS (DELETE FROM editions) SELECT 1",
         "FROM enable_logging(storage = 'file', storage_path = 'kept.csv')",
         "SELECT (FROM system.main.\"Enable_Profiling\"(save_location = 'kept.csv'))",
         "PIVOT (FROM releases, enable_profiling(save_location = 'kept.csv')) ON edition",
@@ -132,10 +132,10 @@ def test_a_broken_view_stops_the_query_that_reads_it(views):
         views.query("FROM releases JOIN agency ON true")
 
 
-def test_a_view_that_is_only_mentioned_is_not_built(ledger):
+def test_a_view_that_is_only_mentioned_is_not_built(ledger, cache):
     with Views(ledger) as views:
         views.rows("SELECT 1 AS suppliers, 'information_schema' AS field_changes")
-        assert not any(map(views.is_built, views.names))
+    assert parts_in(cache) == {}
 
 
 @pytest.mark.parametrize("text", ["SHOW ALL TABLES", "FROM information_schema.tables", "FROM duckdb_views()"])

@@ -14,13 +14,14 @@ from ledger.api import Ledger
 from ledger.errors import Damaged
 from ledger.intake import download as downloads
 from ledger.intake.reading import table
+from ledger.model.feeds.feed import MEASURES
 from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.verification.transactions import rederive_transactions
 from ledger.web.client import skipping_waits
 from projections import reconciliation, timeline
-from projections.engine import fields
+from projections.engine import steps
 from projections.engine.scan import OUR_COLUMNS
 from projections.reconciliation import Terms, comparison
 from projections.report import changes
@@ -102,19 +103,19 @@ def test_the_api_and_the_download_give_the_same_rows(tmp_path, api, samples, rea
     assert query(ledger.url, rows) == from_file
 
 
-def test_transactions_change_no_award_view_and_keep_the_cache_warm(ledger, tmp_path):
+def test_transactions_change_no_award_view_and_keep_the_cache_warm(ledger, tmp_path, cache):
     before, history, events = all_views(ledger), Ledger(ledger).history(), files_in(ledger / "events")
     assert before.pop("transactions") == []
+    parts = files_in(cache)
 
     run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", [action(A, amount="70")]))
 
     with Views(ledger) as views:
-        assert views.is_built("latest_observed")
         assert (views.history.digest, views.history.history_version) == (history.digest, history.history_version)
-        assert views.history.transactions_digest != history.transactions_digest
     after = all_views(ledger)
     assert len(after.pop("transactions")) == 1
     assert after == before
+    assert files_in(cache) == parts
     assert files_in(ledger / "events") == events
     assert "Stored 1 transaction of 1 award from Contracts_" in run("log", ledger).out
 
@@ -473,9 +474,9 @@ def test_a_timeline_shows_an_unparsed_action_as_delivered(ledger, api):
 
 
 def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
-    source = "".join(Path(module.__file__).read_text() for module in (changes, fields, reconciliation, timeline))
+    source = "".join(Path(module.__file__).read_text() for module in (changes, steps, reconciliation, timeline))
     named = re.findall(r"(?:AS|WINDOW|lambda) ([a-z_]+)", source) + re.findall(r"([a-z_]+) AS ", source)
-    words = {*named} - OUR_COLUMNS - {*award("")}
+    words = {*named} - OUR_COLUMNS - {*MEASURES} - {*award("")}
     api.awards[A] = [action(A, amount="70")]
 
     def results(name, extra):
@@ -490,5 +491,5 @@ def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
             ]
             return found | {"retrieved_at": None}, seen, changes.changes(views)
 
-    assert {"before", "balance", "counts", "file"} <= words
+    assert {"label", "balance", "counts"} <= words
     assert results("clashing", dict.fromkeys(words, "true")) == results("clean", {})

@@ -51,13 +51,6 @@ class History:
         gaps = tuple(gap for gap in self.gaps if gap.before <= releases[-1].edition)
         return replace(stopped, releases=releases, gaps=gaps, is_cut=True)
 
-    def apart_from(self, other: "History") -> "History":
-        """The releases that only one of the two has. Under one feed, no other release's awards can differ."""
-        ours, theirs = ({release.id: release for release in side.releases} for side in (self, other))
-        apart = (release for id, release in (ours | theirs).items() if id not in ours or id not in theirs)
-        releases = tuple(sorted(apart, key=lambda release: release.edition))
-        return replace(self, releases=releases, loads={**self.loads, **other.loads})
-
     @property
     def edition(self) -> str | None:
         return self.releases[-1].edition if self.releases else None
@@ -70,12 +63,6 @@ class History:
     def digest(self) -> str:
         """Equal for two histories whose rows mean the same, whatever their checkpoints."""
         return digest_of(self.releases, self.feed)
-
-    @cached_property
-    def transactions_digest(self) -> str:
-        """The same for the transactions, which `digest` leaves out so that loading them keeps other views warm."""
-        rows = [(each.checkpoint, each.event.retrieved_at, each.event.segments) for each in self.retrievals]
-        return hashlib.sha256(msgspec.json.encode([rows and self.last_action_date, rows])).hexdigest()
 
 
 def digest_of(releases: Iterable[Release], context: object) -> str:

@@ -8,7 +8,7 @@ from ledger.faults import clipped
 from ledger.model.feeds.feed import LABELS, Feed
 from projections.cli.terminal import table_text
 from projections.money import money
-from projections.timeline import Balance, Match, Observation, Timeline
+from projections.timeline import Absence, Balance, Match, Observation, Timeline
 
 _VALUE_WIDTH = 60
 _DIGEST_WIDTH = 12
@@ -28,6 +28,7 @@ def timeline_text(timeline: Timeline, feed: Feed) -> str:
         ("Supplier", "  ".join(filter(None, [award.supplier_name, award.supplier_id]))),
         *((name, _balance(balance)) for name, balance in seen[-1].balances.items()),
         ("Observed", f"in {counted(len(seen), 'edition')}, in {counted(max(each.state for each in seen), 'state')}"),
+        *(("Absent", _absence(each)) for each in timeline.absences),
         ("As of", f"{timeline.edition}, checkpoint {timeline.checkpoint}, history version {timeline.history_version}"),
     ]
     parts = [
@@ -57,6 +58,11 @@ def _observations(seen: Sequence[Observation], feed: Feed) -> str:
     measure = [heading for name in shown for heading in (name.replace("_", " ").capitalize(), "Net change")]
     header = ("Edition", "Label", "State", *measure, "Source file", "SHA-256")
     return table_text(header, rows, range(3, 3 + len(measure)))
+
+
+def _absence(absence: Absence) -> str:
+    since = f"returned in {absence.returned_in}" if absence.returned_in else "has not returned, so it is in no total"
+    return f"left in {absence.left_in}, and {since}"
 
 
 def _changes(seen: Observation) -> str:

@@ -20,19 +20,21 @@ def deliver(
         str | None, Option(metavar="WHY", help="Deliver a malformed amount as NULL, beside its text.")
     ] = None,
     repair: Annotated[bool, Option("--repair", help="Overwrite whatever was changed in the table by hand.")] = False,
-    edition: options.AtEdition = None,
-    checkpoint: options.AtCheckpoint = None,
-    history_version: options.AtVersion = None,
+    verify: Annotated[bool, Option("--verify", help="Compare the whole table, not only the rows sent.")] = False,
+    *,
+    at: options.At,
     as_json: options.Json = False,
 ) -> None:
     """Keep a DuckDB or Snowflake table equal to latest_observed."""
     from projections.cli.running import reading
-    from projections.cli.terminal import say, say_json
+    from projections.cli.terminal import show
     from projections.warehouse import delivering
 
-    with reading(ledger, edition, checkpoint, history_version) as views:
-        result = delivering.deliver(views, target, table=table, accept_malformed=accept_malformed, repair=repair)
-    say_json(result) if as_json else say(_text(result))
+    with reading(ledger, **at) as views:
+        result = delivering.deliver(
+            views, target, table=table, accept_malformed=accept_malformed, repair=repair, verify=verify
+        )
+    show(result, _text, as_json)
 
 
 def _text(result: "Delivered") -> str:
@@ -48,16 +50,17 @@ def _text(result: "Delivered") -> str:
     )
     if result.status == "older":
         return f"{table} is already past this point, at {batch}. Nothing changed."
-    equal = f"It equals latest_observed: {counted(receipt.awards, 'award')}."
+    awards = counted(receipt.awards, "award")
     if result.status == "replayed":
-        return f"{table} already holds {batch}. Nothing changed.\n{equal}"
+        return f"{table} already holds {batch}. Nothing changed.\nIt equals latest_observed: {awards}."
     cleared = f", after clearing {receipt.cleared:,} for the repair" if receipt.cleared else ""
     amounts = [
         (name, money(each.total), each.parsed, each.blank, each.malformed) for name, each in receipt.amounts.items()
     ]
     return (
         f"Delivered {batch} to {table}.\n"
-        f"Sent {counted(receipt.sent, 'row')}: {effect.inserted:,} inserted, {effect.updated:,} updated, "
-        f"{effect.retracted:,} retracted{cleared}.\n{equal}\n\n"
+        f"Sent {counted(receipt.sent, 'row')}: {effect.inserted:,} inserted, {effect.changed:,} changed, "
+        f"{effect.seen_again:,} only seen again, {effect.retracted:,} retracted{cleared}.\n"
+        f"The table holds {awards}, and its totals are the ledger's.\n\n"
         + table_text(("", "total", "parsed", "blank", "malformed"), amounts, right=[1])
     )

@@ -27,7 +27,7 @@ def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False
 def verify(
     place: Annotated[str, Argument(metavar="LEDGER", help="A ledger; or a pack, a publication or a publish target.")],
     head: Annotated[str | None, Option(metavar="SHA256", help="A head digest that must still be there.")] = None,
-    deep: Annotated[bool, Option("--deep", help="Also make every segment again from its raw files.")] = False,
+    deep: Annotated[bool, Option("--deep", help="Also make every segment and part again.")] = False,
     against: Annotated[str | None, Option(metavar="LEDGER", help="A ledger that must hold the receipt's head.")] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -35,6 +35,7 @@ def verify(
     from ledger.api import Ledger
     from ledger.errors import Refused, WrongUsage, counted
     from ledger.storage.opening import open_store
+    from projections import verifying
     from projections.cli.running import watching
     from projections.cli.terminal import show
     from projections.cli.texts import verification_text
@@ -49,7 +50,7 @@ def verify(
             result = verify_receipts(store, head=head, ledger=Ledger(against) if against else None, observer=terminal)
             text = _receipts_text(result)
         else:
-            result = Ledger(store, observer=terminal).verify(head=head, deep=deep)
+            result = verifying.verify(Ledger(store, observer=terminal), head=head, deep=deep)
             text = verification_text(result)
     show(result, lambda _: text, as_json)
     if not result.ok:

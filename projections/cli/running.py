@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.observer import Observer, Outcome
+from projections.cli import options
 from projections.cli.ending import as_failure
 from projections.cli.remedies import error_text, worded
 from projections.cli.terminal import say, say_json, warn
@@ -95,12 +96,12 @@ def writing(as_json: bool) -> Iterator[Terminal]:
 
 
 @contextmanager
-def reading(url: str, edition: str | None, checkpoint: int | None, history_version: int | None) -> Iterator["Views"]:
+def reading(url: str, **at: Unpack[options.At]) -> Iterator["Views"]:
     from projections.views import Views
 
     with watching() as terminal:
         ledger = Ledger(url, observer=terminal)
-        with Views(ledger, edition=edition, checkpoint=checkpoint, history_version=history_version) as views:
+        with Views(ledger, **at) as views:
             yield views
 
 

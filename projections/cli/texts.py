@@ -18,6 +18,10 @@ if TYPE_CHECKING:
     from projections.summary import Point, Total
 
 _FIELDS_SHOWN = 12
+_UNSAID = (
+    "The first is right if a release has only the awards that changed lately, and the second if it is the whole list.\n"
+    'To say which, give the feed releases = "window" or releases = "snapshot", with `feed correct`.'
+)
 
 
 def summary_text(figures: dict[str, Any], feed: Feed) -> str:
@@ -27,7 +31,11 @@ def summary_text(figures: dict[str, Any], feed: Feed) -> str:
     if not figures["editions"]:
         return f"No editions yet ({where}). `award-ledger append` loads one."
     counts = [
-        ("Awards", figures["awards"], "each counted once, as latest observed"),
+        (
+            "Awards",
+            figures["awards"],
+            "in the newest list" if feed.is_snapshot else "each counted once, as latest observed",
+        ),
         ("Suppliers", figures["suppliers"], ""),
         ("Content states", figures["content_states"], ""),
         ("Memberships", figures["memberships"], "appearances of an award in a release"),
@@ -35,6 +43,9 @@ def summary_text(figures: dict[str, Any], feed: Feed) -> str:
         ("  unchanged", figures["unchanged"], ""),
         ("  updated", figures["updated"], _updates(figures)),
     ]
+    if feed.is_snapshot:
+        counts.append(("Left the list", figures["awards_left"], "each time counted"))
+        counts.append(("Returned", figures["awards_returned"], ""))
     if figures["label_disagreements"]:
         counts.append(("Label disagreements", figures["label_disagreements"], "with the publisher; see `log`"))
     totals = {measure: Total.read(figures, f"{measure}_latest") for measure in feed.measure_columns}
@@ -42,18 +53,25 @@ def summary_text(figures: dict[str, Any], feed: Feed) -> str:
         f"{counted(figures['editions'], 'edition')} through {figures['edition']} ({where})",
         table_text((), counts),
     ]
-    if totals:
-        rows = [
-            (name, money(each.total), each.rows, each.nonblank, each.parsed, each.nonblank - each.parsed)
-            for name, each in totals.items()
+    if totals and "awards_newest" in figures:
+        newest = {measure: Total.read(figures, f"{measure}_newest", "awards_newest") for measure in totals}
+        parts += [
+            _totals_table("Every award ever seen", totals),
+            _totals_table("Newest edition alone", newest),
+            _UNSAID,
         ]
-        parts.append(table_text(("Latest observed", "Total", "Rows", "Nonblank", "Parsed", "Unparsed"), rows, [1]))
+    elif totals:
+        parts.append(_totals_table("Latest observed", totals))
     if "obligated" in totals and figures["memberships"] > figures["awards"]:
         naive = _covered(Total.read(figures, "obligated_all_memberships", "memberships"))
         parts.append(f"Adding up every release's obligations would double count, and give {naive}.")
     remarks = [
         *(f"Open gap {'at' if gap.skipped else 'before'} {gap.before}: {gap.reason}" for gap in figures["open_gaps"]),
         *(f"No release's source window covers {span(days)}." for days in figures["uncovered_days"]),
+        *(
+            f"{each['edition']} was accepted although it may be cut short: {each['reason']}"
+            for each in figures["truncations"]
+        ),
         *figures["caveats"],
     ]
     return "\n\n".join(filter(None, [*parts, "\n".join(remarks)]))
@@ -83,15 +101,16 @@ def difference_text(difference: "Difference") -> str:
     awards = [
         (
             row["award_id"],
-            row["change"],
+            _change(row),
             *(row[name] if row[name] is None else money(row[name]) for name in ("obligated_before", "obligated_after")),
             clipped(", ".join(change["field"] for change in row["fields"]), 80),
         )
         for row in difference.awards
     ]
+    returned = f" ({difference.returned:,} of them returned)" if difference.returned else ""
     parts = [
         f"From {_point(difference.before)}\nto   {_point(difference.after)}",
-        f"Latest observed awards: {difference.added:,} added, {difference.dropped:,} "
+        f"Latest observed awards: {difference.added:,} added{returned}, {difference.dropped:,} "
         f"dropped, {difference.altered:,} altered\n"
         f"Reconstructed labels: {difference.labels_changed:,} changed; disagreements with the publisher: "
         f"{difference.disagreements_gained:,} gained, {difference.disagreements_lost:,} lost",
@@ -136,6 +155,23 @@ def verification_text(result: Verification) -> str:
             f"Verified {checked}.\nHead: {result.head}" if result.ok else f"Checked {checked}.",
         ]
     )
+
+
+def _totals_table(heading: str, totals: dict[str, "Total"]) -> str:
+    rows = [
+        (name, money(each.total), each.rows, each.nonblank, each.parsed, each.nonblank - each.parsed)
+        for name, each in totals.items()
+    ]
+    return table_text((heading, "Total", "Rows", "Nonblank", "Parsed", "Unparsed"), rows, [1])
+
+
+def _change(row: dict[str, Any]) -> str:
+    """In a feed of whole lists, also when the award left or came back."""
+    if row["change"] == "dropped" and row.get("left_in"):
+        return f"left in {row['left_in']}"
+    if row["change"] == "added" and row.get("returned_in"):
+        return f"returned in {row['returned_in']}"
+    return str(row["change"])
 
 
 def _updates(figures: dict[str, Any]) -> str:

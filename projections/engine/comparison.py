@@ -1,90 +1,147 @@
-"""The tables that compare two histories of one ledger, in the schema `compared`.
+"""What differs between the latest views of two histories, from the steps that each took since they parted."""
 
-Only an award in a release that one side lacks can differ, so only those awards are looked at.
-"""
-
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property, partial
 
-from ledger.log.history import History
-from ledger.model.columns import fold
-from ledger.model.feeds.feed import MEASURES
+import pyarrow as pa
+
 from projections.engine import sql
-from projections.engine.fields import changes
-from projections.engine.fragments import BY_AWARD, label, published_label
-from projections.engine.scan import Scan, role_values
-from projections.views import Views
+from projections.engine.comparing import find_updates, text_differences, write_differences
+from projections.engine.positions import common_prefix, first_position, release_of
+from projections.engine.series import Whole
+from projections.engine.steps import Projections, Steps
 
-_ALTERED = "FROM compared.awards WHERE change = 'altered'"
-
-
-def compare(views: Views, after: History) -> None:
-    """Creates `old` and `new` (each side's memberships of those awards), `awards` and `fields`."""
-    before, connection = views.history, views.connection
-    by_id = {release.id: release for side in (before, after) for release in side.releases}
-    releases = sorted(by_id.values(), key=lambda release: release.edition)
-    both = replace(after, releases=tuple(releases), loads={**before.loads, **after.loads})
-    scan = Scan(both, "compared")
-    one_sided = Scan(before.apart_from(after) if before.feed == after.feed else both, "one_sided")
-    for each in (scan, one_sided):
-        each.define(connection, views.objects)
-
-    def create(name: str, select: str) -> None:
-        connection.execute(f"CREATE OR REPLACE TABLE compared.{name} AS {select}")
-
-    create("touched", _touched(scan, one_sided, before, after))
-    create("old", _side(scan, before))
-    create("new", _side(scan, after))
-    create("awards", _awards())
-    editions = connection.sql(f"SELECT DISTINCT unnest([edition_before, edition_after]) {_ALTERED}").fetchall()
-    create("fields", _fields(scan, [edition for (edition,) in editions]))
+_BATCH_ROWS = 8192
 
 
-def _touched(scan: Scan, one_sided: Scan, *sides: History) -> str:
-    """One pass over the segments serves both sides, and leaves amounts as text until few rows are left."""
-    names = [getattr(side.feed.columns, role) for side in sides for role in ("change_type", "supplier_id", *MEASURES)]
-    names += [each.column for side in sides for each in side.feed.supplier_ids]
-    texts = {scan.column(name) for name in names if fold(name or "") in scan.source_columns}
-    columns = dict.fromkeys([*map(sql.name, ("_position", "_release", "award_id", "content_hash")), *sorted(texts)])
-    return f"SELECT {', '.join(columns)} FROM {scan.observations} SEMI JOIN {one_sided.observations} USING (award_id)"
+class Comparison:
+    """The two are on one connection. Under feeds that fold differently, they share no step."""
 
+    def __init__(self, before: Projections, after: Projections) -> None:
+        self._connection = after.scan.connection
+        self._is_one_fold = before.fold.links.seed == after.fold.links.seed
+        positions = (side.shelf.positions for side in (before, after))
+        self._shared = common_prefix(*positions) if self._is_one_fold else 0
+        old, new = (Steps(side, side.scan.releases[self._shared :]) for side in (before, after))
+        touched = self._touched(old, new)
+        self.old, self.new = replace(old, awards=touched), replace(new, awards=touched)
+        # For wide rows, both sides' releases in one row. The later side's follow all of the earlier side's.
+        ours, theirs = before.scan.history, after.scan.history
+        self.both = after.scan.of(replace(theirs, releases=ours.releases + theirs.releases[self._shared :]))
+        shared = first_position(self._shared)
+        self._pair = (
+            "position_before AS _previous, position_after + "
+            f"CASE WHEN position_after < {shared} THEN 0 ELSE {first_position(len(old.run))} END AS _position"
+        )
 
-def _side(scan: Scan, history: History) -> str:
-    def text(name: str | None) -> str:
-        return scan.column(name, "touched")
+    @cached_property
+    def moves(self) -> str:
+        """A table of the awards whose latest row is another, or none.
 
-    ids = {release.id for release in history.releases}
-    numbers = [number for number, release in enumerate(scan.history.releases) if release.id in ids]
-    values = role_values(history.feed, text)
-    published = published_label(history.feed, values.pop("change_type"))
-    values |= {f"has_{each}": f"{text(getattr(history.feed.columns, each))} IS NOT NULL" for each in MEASURES}
-    return f"""
-        SELECT _position, editions.edition, award_id, content_hash,
-               {", ".join(f"{value} AS {name}" for name, value in values.items())},
-               {label(f"content_hash <> lag(content_hash) OVER {BY_AWARD}")} AS our_label,
-               {published} AS their_label, lead(_position) OVER {BY_AWARD} IS NULL AS is_latest
-        FROM compared.touched JOIN {scan.editions} AS editions USING (_release)
-        WHERE _release IN (SELECT unnest('{numbers}'::INTEGER[]))
-    """
+        Its `change` is added, dropped, altered, or NULL where the award was only seen in another edition.
+        """
+        measures = [*dict.fromkeys([*self.old.feed.measures, *self.new.feed.measures])]
+        values = ["supplier_id", *measures]
+        shown = ["edition", *values, *(f"{each}_unparsed" for each in measures)]
 
+        def differ(*names: str) -> str:
+            return " OR ".join(f"old.{name} IS DISTINCT FROM new.{name}" for name in names)
 
-def _awards() -> str:
-    compared = ("content_hash", "supplier_id", *MEASURES)
-    return f"""
-        SELECT award_id,
-               CASE WHEN old.edition IS NULL THEN 'added' WHEN new.edition IS NULL THEN 'dropped' ELSE 'altered' END
-                   AS change,
-               old.edition AS edition_before, new.edition AS edition_after,
-               old.obligated AS obligated_before, new.obligated AS obligated_after,
-               coalesce(new.obligated - old.obligated, new.obligated, -old.obligated) AS obligated_net_change,
-               old._position AS position_before, new._position AS position_after
-        FROM (FROM compared.old WHERE is_latest) AS old
-        FULL JOIN (FROM compared.new WHERE is_latest) AS new USING (award_id)
-        WHERE {" OR ".join(f"old.{name} IS DISTINCT FROM new.{name}" for name in compared)}
-    """
+        old, new = self._standing(self.old, self.new, measures), self._standing(self.new, self.old, measures)
+        moves = sql.create_table(
+            self._connection,
+            f"""
+                SELECT award_id, old._position AS position_before, new._position AS position_after, new._first,
+                       {", ".join(f"old.{name} AS {name}_before, new.{name} AS {name}_after" for name in shown)},
+                       old._digest <> new._digest AS is_update, {differ(*values)} AS _has_other_values
+                FROM {old} AS old FULL JOIN {new} AS new USING (award_id)
+                WHERE {differ("release_id", "first_edition", *shown)}
+            """,
+        )
+        pairs = f"SELECT {self._pair}, is_update FROM {moves} WHERE is_update IS NOT NULL"
+        verdicts = find_updates(self.both, pairs) or "(SELECT 0 AS _position, true AS is_update LIMIT 0)"
+        return f"""(
+            SELECT move.* EXCLUDE (is_update, _has_other_values, _previous, _position), CASE
+                WHEN position_before IS NULL THEN 'added' WHEN position_after IS NULL THEN 'dropped'
+                WHEN coalesce(verdict.is_update, move.is_update) OR _has_other_values THEN 'altered'
+            END AS change
+            FROM (SELECT *, {self._pair} FROM {moves}) AS move LEFT JOIN {verdicts} AS verdict USING (_position)
+        )"""
 
+    @cached_property
+    def fields(self) -> str:
+        """A table of each `field` that differs in an altered award, with its text `before` and `after`."""
+        before, after = self.old.projections, self.new.projections
+        recipe = before.shelf.positions[-1], before.differences.seed, after.differences.seed
+        write = partial(write_differences, self.both, self._texts())
+        kept = Whole(after.scan, after.shelf, "_compared", recipe, write).rows(after.scan.releases)
+        return f"""(SELECT award_id, field, "before", "after" FROM {kept} WHERE is_change)"""
 
-def _fields(scan: Scan, editions: list[str]) -> str:
-    """Naming the editions lets the scan pass over every other segment's wide rows."""
-    rows = f"(FROM {scan.observations} WHERE edition IN ({', '.join(map(sql.literal, editions)) or 'NULL'}))"
-    pairs = f"SELECT position_before AS previous_position, position_after AS _position {_ALTERED}"
-    return f'SELECT award_id, field, field_group, "before", "after" FROM ({changes(scan, pairs, rows)})'
+    def _touched(self, old: Steps, new: Steps) -> str | None:
+        """Only an award in a release that one side lacks can differ, or one that left there."""
+        if not (old.run and new.run and self._is_one_fold):
+            return None
+        selects = []
+        for side, other in ((old, new), (new, old)):
+            theirs = other.scan.history.releases[self._shared :]
+            known = {(release.id, release.segments) for release in theirs}
+            releases = side.scan.history.releases
+            own = [at for at in side.run if (releases[at].id, releases[at].segments) not in known]
+            selects.append(f"SELECT award_id FROM {side.scan.narrow(own, None, {})}")
+            left = f"label = 'left' AND list_contains({sql.numbers(own)}, _release)"
+            selects.append(f"SELECT award_id FROM {side.links} WHERE {left}")
+        return f"FROM {sql.create_table(self._connection, ' UNION '.join(selects))}"
+
+    def _standing(self, side: Steps, other: Steps, measures: list[str]) -> str:
+        """One side's latest row of each award that either side's steps have.
+
+        It is one of its own, or else a row of the shared history, which the other side's steps then replaced.
+        """
+        own = ["supplier_id", *side.feed.measures, *(f"{each}_unparsed" for each in side.feed.measures)]
+        rows = f"SELECT award_id, _position, _first, _digest, {', '.join(own)} FROM {side.rows()} WHERE label <> 'left'"
+        if self._shared:
+            rows += f"""
+                UNION ALL
+                SELECT award_id, _previous, _first, _digest_before, {", ".join(f"{name}_before" for name in own)}
+                FROM {other.rows()} WHERE replaces AND _previous < {first_position(self._shared)}
+            """
+        lacking = [
+            f"NULL::{sql.MONEY} AS {each}, NULL::VARCHAR AS {each}_unparsed" for each in measures if each not in own
+        ]
+        editions = side.scan.editions
+        return f"""(
+            SELECT {", ".join(["latest.*", *lacking])}, seen.edition, seen.release_id,
+                   first_seen.edition AS first_edition
+            FROM ({rows}) AS latest
+            ANTI JOIN {side.links} AS later ON later._previous = latest._position
+            JOIN {editions} AS seen ON seen._release = {release_of("latest._position")}
+            JOIN {editions} AS first_seen ON first_seen._release = {release_of("latest._first")}
+        )"""
+
+    def _texts(self) -> Iterator[pa.Table]:
+        altered = f"(SELECT award_id, {self._pair} FROM {self.moves} WHERE change = 'altered')"
+        if self.old.run:
+            yield from text_differences(self.both, f"FROM {altered}")
+            return
+        # The later side only went on, so what its steps changed is kept, and needs no old segment a second time.
+        differences = self.new.differences
+        netted = self._connection.sql(f"""
+            WITH ends AS MATERIALIZED (
+                SELECT field, min(_position) AS opening, max(_position) AS closing
+                FROM {differences} SEMI JOIN {altered} USING (award_id) GROUP BY award_id, field
+            )
+            SELECT award_id, pair._previous, pair._position, field, "before", "after"
+            FROM (
+                SELECT award_id, field, "before", "after" FROM {differences}
+                SEMI JOIN (SELECT field, closing AS _position FROM ends WHERE opening = closing)
+                    USING (_position, field)
+                UNION ALL
+                SELECT opened.award_id, opened.field, opened.before, closed.after
+                FROM (FROM ends WHERE opening < closing) AS ends
+                JOIN {differences} AS opened ON opened._position = opening AND opened.field = ends.field
+                JOIN {differences} AS closed ON closed._position = closing AND closed.field = ends.field
+            )
+            JOIN {altered} AS pair USING (award_id)
+        """)
+        yield from (pa.Table.from_batches([batch]) for batch in netted.to_arrow_reader(_BATCH_ROWS))

@@ -31,6 +31,7 @@ _SCHEMA = pa.schema(
         "schema_version": pa.string(),
         "files": pa.list_(_FILE),
         "memberships": pa.int64(),
+        "truncation_reason": pa.string(),
     }
 )
 
@@ -59,4 +60,5 @@ def _row(history: History, number: int, release: Release) -> dict[str, object]:
         "schema_version": release.schema_version,
         "files": [{field.name: getattr(file, field.name) for field in _FILE} for file in release.files],
         "memberships": release.rows,
+        "truncation_reason": event.truncation_reason,
     }

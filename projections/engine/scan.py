@@ -1,52 +1,63 @@
-"""A history as SQL sees it: the two tables that every projector starts from."""
+"""A history's segments as SQL. Nothing here knows about order: that is the fold's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property, partial
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 
+from ledger.api import Ledger
+from ledger.errors import WrongUsage, listed
 from ledger.log.history import History
 from ledger.model.columns import fold, renames
-from ledger.model.feeds.feed import MEASURES, Feed
+from ledger.model.feeds.feed import LABELS
 from ledger.model.segments import stored_names
 from ledger.storage.objects import Objects
 from projections.engine import sql
 from projections.engine.editions_table import editions_table
+from projections.engine.positions import first_position, release_of
 
-AWARD_COLUMNS = ("award_id", "content_hash", "supplier_id", *MEASURES)
+Text = Callable[[str | None], str]  # SQL for the text of a source column, from its name
 
-# Every name that an award-grain view has of its own. A source column with one of them is renamed.
+# With the measures, every name that an award-grain view has of its own. A source column with one of them is renamed.
 OUR_COLUMNS = frozenset(
     {
-        *AWARD_COLUMNS,
+        *("award_id", "content_hash", "supplier_id", "release_id", "_position", "_release", "_until"),
         *(f"{which}edition{form}" for which in ("", "first_", "last_", "previous_") for form in ("", "_date")),
         *("first_generated_at", "last_generated_at", "membership_count", "change_type", "reconstructed_change"),
-        *("release_id", "_position", "_release", "_until"),
     }
 )
 _VERBATIM_ROLES = ("award_id", "content_hash", "supplier_id", "change_type")
+_NO_SEGMENT = (
+    "(SELECT 0 AS file_index, 0 AS file_row_number, '' AS award_id, '' AS content_hash, '' AS release_id, "
+    "NULL::VARCHAR AS edition LIMIT 0)"
+)
 
 
 class Scan:
-    """`observations` has a row for each membership, and `editions` one for each release.
+    """`_release` numbers the releases from 0 in edition order. `_position` numbers the memberships, and rises with it.
 
-    `_release` numbers the releases from 0 in edition order. `_position` numbers the memberships, and rises
-    with `_release`, which is its upper 32 bits.
+    A segment is checked against its digest when SQL that reads it is asked for, so ask for no more than is needed.
     """
 
-    objects: Objects  # once the tables are defined
-
-    def __init__(self, history: History, schema: str = "scan") -> None:
+    def __init__(
+        self, ledger: Ledger, history: History, connection: duckdb.DuckDBPyConnection, objects: Objects
+    ) -> None:
+        self.ledger = ledger
         self.history = history
+        self.connection = connection
         self.feed = history.feed
-        self.observations = f"{schema}.observations"
-        self.editions = f"{schema}.editions"
-        # For windows: in QUALIFY and the like, a source column would win over an alias of the same name.
-        self.keys = f"(SELECT _position, _release, award_id, content_hash FROM {self.observations})"
-        self._schema = schema
+        self.objects = objects
+        self.releases = range(len(history.releases))
+        self.shared_columns = ("award_id", "content_hash", "supplier_id", *self.feed.measures)
+        self.our_columns = OUR_COLUMNS | {*self.feed.measures}
+
+    def of(self, history: History) -> "Scan":
+        """Another history of the same ledger, on the same connection."""
+        return Scan(self.ledger, history, self.connection, self.objects)
+
+    # Names
 
     @cached_property
     def source_names(self) -> dict[str, str]:
@@ -62,87 +73,146 @@ class Scan:
         """Each source column's name in the views, by its folded name."""
         roles = self.feed.columns.filled()
         shared = [role for role in _VERBATIM_ROLES if fold(roles.get(role, "")) == role]
-        renamed = renames([*self.source_names.values()], OUR_COLUMNS, shared)
+        renamed = renames([*self.source_names.values()], self.our_columns, shared)
         return {folded: renamed.get(name, name) for folded, name in self.source_names.items()}
 
-    def column(self, source_name: str | None, table: str = "") -> str:
-        """SQL for a source column's text; NULL if the history has no such column."""
+    def column(self, source_name: str | None, table: str = "", *, optional: bool = False) -> str:
+        """SQL for a source column's text in `wide` rows. It is NULL at a point where no release has the column."""
+        if source_name and not optional:
+            self.require_column(source_name)
         name = self.source_columns.get(fold(source_name or ""))
         return f"{table}{'.' if table else ''}{sql.name(name)}" if name else sql.literal(None)
 
     def role(self, role: str, table: str = "") -> str:
-        """SQL for the text of the column that plays a role; NULL if the feed gives it to none."""
-        return self.column(getattr(self.feed.columns, role), table)
+        """The same for the column that plays a role or gives a measure; NULL if the feed names none."""
+        return self.column(self.column_of(role), table, optional=True)
+
+    def column_of(self, role: str) -> str | None:
+        return (self.feed.columns.filled() | self.feed.measure_columns).get(role)
+
+    def require_column(self, source_name: str) -> None:
+        """A name that no release has ever had is a slip, and NULL would hide it."""
+        if fold(source_name) in self.source_names:
+            return
+        headers = {load.event.release.header for load in self.ledger.state().loads.values()}
+        if headers and not any(fold(source_name) in map(fold, header) for header in headers):
+            raise WrongUsage(
+                f"No release of this ledger has the column {source_name!r}. Pass optional=True if it may yet come. "
+                f"The columns are: {listed(self.source_names.values(), 300)}."
+            )
 
     def award_columns(self, table: str, extra: dict[str, str]) -> str:
         """The select list of an award-grain view: what all share, then its own, then the source's."""
-        ours = {name: f"{table}.{name}" for name in AWARD_COLUMNS} | extra
+        ours = {name: f"{table}.{name}" for name in self.shared_columns} | extra
         theirs = [f"{table}.{sql.name(name)}" for name in self.source_columns.values() if name not in ours]
         return ", ".join([*(f"{value} AS {name}" for name, value in ours.items()), *theirs])
 
-    def define(self, connection: duckdb.DuckDBPyConnection, objects: Objects) -> None:
-        """Check every segment against its digest, and define the tables over them."""
-        self.objects = objects
-        paths = iter(objects.local_all(self.history.segments))
-        # Releases with the same columns share one reader.
+    # Tables
+
+    @cached_property
+    def editions(self) -> str:
+        """What the log says of each release."""
+        return sql.load_table(self.connection, editions_table(self.history))
+
+    def wide(self, releases: Iterable[int]) -> str:
+        """These releases' memberships, with every source column."""
+
+        def values(text: Text) -> dict[str, str]:
+            ours = {
+                "edition_date": "left(segment.edition, 10)::DATE",
+                "release_id": "segment.release_id",
+                "change_type": text(self.feed.columns.change_type),
+                "supplier_id": self._supplier_id(text),
+                **{measure: self._amount(text, measure) for measure in self.feed.measures},
+            }
+            taken = {*ours, *self.shared_columns}
+            return ours | {name: text(folded) for folded, name in self.source_columns.items() if name not in taken}
+
+        return self._memberships(releases, values)
+
+    def narrow(self, releases: Iterable[int], awards: str | None, columns: Mapping[str, str | None]) -> str:
+        """The same with only the label, the supplier, the measures, and some source columns under new names.
+
+        `awards` is SQL for the ids to keep. Each measure has its text beside it where that is `_unparsed`.
+        """
+        feed = self.feed
+
+        def values(text: Text) -> dict[str, str]:
+            return {
+                "published_label": self._published_label(text),
+                "supplier_id": self._supplier_id(text),
+                "supplier_id_scheme": self._supplier_scheme(text),
+                "supplier_name": text(feed.columns.supplier_name),
+                **{measure: self._amount(text, measure) for measure in feed.measures},
+                **{f"{measure}_unparsed": text(self.column_of(measure)) for measure in feed.measures},
+                **{name: text(source_name) for name, source_name in columns.items()},
+            }
+
+        unparsed = (f"CASE WHEN {each} IS NULL THEN {each}_unparsed END AS {each}_unparsed" for each in feed.measures)
+        return f"(SELECT * REPLACE ({', '.join(unparsed)}) FROM {self._memberships(releases, values, awards)})"
+
+    def _memberships(
+        self, releases: Iterable[int], values: Callable[[Text], dict[str, str]], awards: str | None = None
+    ) -> str:
+        selects = []
+        for layout, files in self._readers([*releases]).items():
+            select = _select(files, values(partial(_stored_text, dict(layout))))
+            selects.append(f"{select} WHERE segment.award_id IN ({awards})" if awards else select)
+        if not selects:
+            # The names stand in as text, so that even with no rows this SQL shows which settings it reads.
+            selects = [_select({}, values(lambda name: sql.literal(name and fold(name))))]
+        return f"({' UNION ALL '.join(selects)})"
+
+    def _readers(self, numbers: list[int]) -> dict[tuple[tuple[str, str], ...], dict[int, Path]]:
+        """Checked files by their first position. Those with the same columns share a reader."""
+        releases = [self.history.releases[number] for number in numbers]
+        paths = iter(self.objects.local_all([segment for release in releases for segment in release.segments]))
         readers: dict[tuple[tuple[str, str], ...], dict[int, Path]] = defaultdict(dict)
-        layouts: dict[tuple[str, ...], tuple[tuple[str, str], ...]] = {}
-        for number, release in enumerate(self.history.releases):
-            if release.header not in layouts:
-                layouts[release.header] = tuple(sorted(stored_names(release).items()))
-            position = number << 32
+        layouts = {}
+        for number, release in zip(numbers, releases, strict=True):
+            naming = release.header, *release.renamed.items()
+            if naming not in layouts:
+                layouts[naming] = tuple(sorted(stored_names(release).items()))
+            position = first_position(number)
             for segment in release.segments:
-                readers[layouts[release.header]][position] = next(paths)
+                readers[layouts[naming]][position] = next(paths)
                 position += segment.rows
-        selects = [self._select(dict(layout), files) for layout, files in readers.items()] or [self._select({}, {})]
-        connection.execute(f"CREATE SCHEMA IF NOT EXISTS {self._schema}")
-        connection.execute(f"CREATE OR REPLACE VIEW {self.observations} AS {' UNION ALL '.join(selects)}")
-        load_table(connection, self.editions, editions_table(self.history))
+        return readers
 
-    def _select(self, stored: dict[str, str], files: dict[int, Path]) -> str:
-        def text(source_name: str | None) -> str:
-            name = stored.get(fold(source_name or ""))
-            return f"segment.{sql.name(name)}" if name else sql.literal(None)
+    # What the feed's roles give
 
-        start = f"{_list([*files])}[file_index::BIGINT + 1]"
-        ours = {
-            "_position": f"{start} + file_row_number",
-            "_release": f"({start} >> 32)::INTEGER",
-            "award_id": "segment.award_id",
-            "content_hash": "segment.content_hash",
-            "edition": "segment.edition",
-            "edition_date": "left(segment.edition, 10)::DATE",
-            "release_id": "segment.release_id",
-            **role_values(self.feed, text),
-        }
-        theirs = {name: text(folded) for folded, name in self.source_columns.items() if name not in ours}
-        columns = ", ".join(f"{value} AS {sql.name(name)}" for name, value in (ours | theirs).items())
-        return f"SELECT {columns} FROM {sql.parquet(files.values()) if files else _NO_SEGMENT} AS segment"
+    def _amount(self, text: Text, measure: str) -> str:
+        return sql.amount(sql.rewritten(text(self.column_of(measure)), self.feed.amount_rewrites))
+
+    def _supplier_id(self, text: Text) -> str:
+        prefixed = [f"{sql.literal(each.scheme + ':')} || {text(each.column)}" for each in self.feed.supplier_ids]
+        return f"coalesce({', '.join([text(self.feed.columns.supplier_id), *prefixed])})"
+
+    def _supplier_scheme(self, text: Text) -> str:
+        roles = self.feed.columns
+        schemes = [(roles.supplier_id, text(roles.supplier_id_scheme))]
+        schemes += [(each.column, sql.literal(each.scheme)) for each in self.feed.supplier_ids]
+        return f"CASE {' '.join(f'WHEN {text(column)} IS NOT NULL THEN {scheme}' for column, scheme in schemes)} END"
+
+    def _published_label(self, text: Text) -> str:
+        """The publisher's label in our words."""
+        label, words = text(self.feed.columns.change_type), zip(self.feed.labels.words, LABELS, strict=True)
+        cases = " ".join(f"WHEN {sql.literal(theirs)} THEN '{ours}'" for theirs, ours in words)
+        return f"CASE {label} {cases} ELSE {label} END"
 
 
-def role_values(feed: Feed, text: Callable[[str | None], str]) -> dict[str, str]:
-    """SQL for the columns that a feed's roles give, from SQL for the text of a source column."""
-    roles = feed.columns
-    prefixed = [f"{sql.literal(each.scheme + ':')} || {text(each.column)}" for each in feed.supplier_ids]
-    return {
-        "change_type": text(roles.change_type),
-        "supplier_id": f"coalesce({', '.join([text(roles.supplier_id), *prefixed])})",
-        **{measure: sql.amount(text(getattr(roles, measure))) for measure in MEASURES},
+def _stored_text(stored: Mapping[str, str], source_name: str | None) -> str:
+    name = stored.get(fold(source_name or ""))
+    return f"segment.{sql.name(name)}" if name else sql.literal(None)
+
+
+def _select(files: Mapping[int, Path], values: Mapping[str, str]) -> str:
+    start = f"{sql.numbers(files)}[file_index::BIGINT + 1]"
+    columns = {
+        "_position": f"{start} + file_row_number",
+        "_release": release_of(start),
+        **{fact: f"segment.{fact}" for fact in ("award_id", "content_hash", "edition")},
+        **values,
     }
-
-
-_NO_SEGMENT = (
-    "(SELECT 0 AS file_index, 0 AS file_row_number, '' AS award_id, '' AS content_hash, '' AS release_id, "
-    "NULL::VARCHAR AS edition LIMIT 0)"
-)
-
-
-def _list(numbers: Sequence[int]) -> str:
-    # As one text, which DuckDB plans far quicker than thousands of literals.
-    return f"('{[*numbers]}'::BIGINT[])"
-
-
-def load_table(connection: duckdb.DuckDBPyConnection, name: str, table: pa.Table) -> None:
-    connection.register("_incoming", table)
-    connection.execute(f"CREATE OR REPLACE TABLE {name} AS FROM _incoming")
-    connection.unregister("_incoming")
+    listing = ", ".join(f"{value} AS {sql.name(name)}" for name, value in columns.items())
+    return f"SELECT {listing} FROM {sql.parquet(files.values()) if files else _NO_SEGMENT} AS segment"

@@ -3,19 +3,24 @@
 import glob
 import os
 import re
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Context
 from pathlib import Path
 from typing import Any
 
 import duckdb
+import pyarrow as pa
 
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.model.amounts import AMOUNT
+from ledger.model.formats import Rewrites
 from ledger.storage.cache import Cache
 from projections.engine import interrupts
 
 MONEY = "DECIMAL(38,2)"
+EXACT = Context(prec=80)  # for such amounts in Python, whose default rounds at 28 digits
 _SHORT_AMOUNT = r"-?[0-9]{1,16}(?:\.[0-9][0-9]?)?"
 _MEMORY = "800MB"  # past this DuckDB spills to the cache folder
 
@@ -42,9 +47,37 @@ def amount(text: str) -> str:
     )
 
 
-def amount_or_text(text: str) -> str:
-    """Equal for two spellings of one amount, and for two unparsed texts only if they are the same."""
-    return f"coalesce(({amount(text)})::VARCHAR, {text})"
+def rewritten(text: str, rewrites: Rewrites) -> str:
+    """A source's own way to write a value, turned into the plain one."""
+    for pattern, replacement in rewrites:
+        text = f"regexp_replace({text}, {literal(pattern)}, {literal(replacement)})"
+    return text
+
+
+def numbers(values: Iterable[int]) -> str:
+    """A list, as one text, which DuckDB plans far quicker than thousands of literals."""
+    return f"('{[*values]}'::BIGINT[])"
+
+
+def create_table(connection: duckdb.DuckDBPyConnection, select: str) -> str:
+    """A temporary table under a new name, which it returns."""
+    table = f"_{secrets.token_hex(8)}"
+    connection.execute(f"CREATE TEMP TABLE {table} AS {select}")
+    return table
+
+
+def write_parquet(connection: duckdb.DuckDBPyConnection, select: str, path: Path) -> None:
+    """Version 2 has the encodings that make sorted keys and positions small."""
+    options = "FORMAT parquet, PARQUET_VERSION V2, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 60000"
+    connection.execute(f"COPY ({select}) TO {literal(str(path))} ({options})")
+
+
+def load_table(connection: duckdb.DuckDBPyConnection, table: pa.Table) -> str:
+    connection.register("_incoming", table)
+    try:
+        return create_table(connection, "FROM _incoming")
+    finally:
+        connection.unregister("_incoming")
 
 
 def connect(cache: Cache) -> duckdb.DuckDBPyConnection:

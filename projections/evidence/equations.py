@@ -4,7 +4,6 @@ from decimal import Decimal
 from typing import Any
 
 from ledger.errors import Refused
-from ledger.model.feeds.feed import MEASURES
 from projections.publishing.receipt import Equation
 from projections.views import Views
 
@@ -15,7 +14,8 @@ def equations(views: Views, figures: dict[str, Any]) -> list[Equation]:
     def one(select: str) -> dict[str, Any]:
         return views.rows(select)[0]
 
-    totals = ", ".join(f"sum({measure}) AS {measure}" for measure in MEASURES)
+    feed = views.history.feed
+    totals = ", ".join(f"sum({measure}) AS {measure}" for measure in feed.measures)
     labels = one(
         "SELECT sum(releases.new)::BIGINT AS first, sum(unchanged)::BIGINT AS unchanged, "
         "sum(updated)::BIGINT AS updated FROM releases"
@@ -31,12 +31,12 @@ def equations(views: Views, figures: dict[str, Any]) -> list[Equation]:
         "memberships = sum of membership_count in content_states": (figures["memberships"], states["held"]),
         "content_states = rows of content_states": (figures["content_states"], states["states"]),
         "updated = updates of each release": (figures["updated"], updated),
-        "awards = new": (figures["awards"], new),
+        **_awards_equation(views, figures["awards"], new),
         "awards = rows of latest_observed": (figures["awards"], latest["awards"]),
         "awards = distinct award_id in latest_observed": (figures["awards"], latest["distinct_awards"]),
         **{
             f"{measure}_latest = sum of {measure} in latest_observed": (figures[f"{measure}_latest"], latest[measure])
-            for measure in MEASURES
+            for measure in feed.measures
         },
     }
     for text, (left, right) in sides.items():
@@ -46,6 +46,16 @@ def equations(views: Views, figures: dict[str, Any]) -> list[Equation]:
                 "Run `award-ledger verify --deep` and `award-ledger rebuild`."
             )
     return [Equation(text, *map(_exact, pair)) for text, pair in sides.items()]
+
+
+def _awards_equation(views: Views, awards: int, new: int) -> dict[str, tuple[int, int]]:
+    if not views.history.feed.is_snapshot:
+        return {"awards = new": (awards, new)}
+    (moves,) = views.rows("SELECT coalesce(sum(awards_returned - awards_left), 0)::BIGINT AS net FROM releases")
+    return {
+        "awards = new + returned - left": (awards, new + moves["net"]),
+        "awards = rows of the newest release": (awards, sum(each.rows for each in views.history.releases[-1:])),
+    }
 
 
 def _exact(figure: int | Decimal | None) -> int | str | None:

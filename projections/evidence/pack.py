@@ -98,7 +98,7 @@ def _stage(views: Views, staging: Path, evidence: Evidence, review_limit: int) -
     figures = {name: value for name, value in summary(views).items() if name not in _STATED_ELSEWHERE}
     held = equations(views, figures)
     outputs = []
-    for name, select in tables(views.scan, review_limit).items():
+    for name, select in tables(views.projecting.steps(), review_limit).items():
         relation, path = views.query(select), staging / name
         with views.working(f"Writing {name}"), path.open("wb") as file:
             rows = formats.write(relation, "csv", file)

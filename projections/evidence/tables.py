@@ -1,54 +1,50 @@
 """The tables of an evidence pack. Each is in a total order, so that its bytes depend on the history alone."""
 
-from ledger.model.feeds.feed import LABELS, MEASURES
-from projections.engine import sql
-from projections.engine.fragments import published_label
-from projections.engine.scan import Scan
+from ledger.model.feeds.feed import LABELS
+from projections.engine.steps import Steps
 
 REVIEW_ORDER = "abs(obligated_net_change) DESC NULLS LAST, award_id, edition"
 
 
-def tables(scan: Scan, review_limit: int) -> dict[str, str]:
+def tables(steps: Steps, review_limit: int) -> dict[str, str]:
     """SQL over the views, by file name. The pack also holds `latest_observed` itself."""
     return {
-        "release_checks.csv": _release_checks(scan),
-        "state_reconciliation.csv": _STATE_RECONCILIATION,
+        "release_checks.csv": _release_checks(steps),
+        "state_reconciliation.csv": _state_reconciliation(steps),
         "release_overlap.csv": _RELEASE_OVERLAP,
-        "amount_checks.csv": _amount_checks(),
+        "amount_checks.csv": _amount_checks(steps),
         "field_change_counts.csv": _FIELD_CHANGE_COUNTS,
-        "review_rows.csv": _review_rows(review_limit),
+        "review_rows.csv": _review_rows(steps, review_limit),
     }
 
 
-def _release_checks(scan: Scan) -> str:
+def _release_checks(steps: Steps) -> str:
     """What the log says of each release, beside what its rows say when counted again."""
-    labels = [f"count(*) FILTER ({published_label(scan.feed)} = '{label}') AS published_{label}" for label in LABELS]
-    published = [
-        f"{f'coalesce(published_{label}, 0)' if scan.feed.columns.change_type else 'NULL::BIGINT'} AS published_{label}"
-        for label in LABELS
-    ]
-    accepted = [scan.history.loads[release.id].event for release in scan.history.releases]
-    reasons = ", ".join(sql.literal(event.truncation_reason) for event in accepted)
+    labels = [f"count(*) FILTER (published_label = '{label}') AS published_{label}" for label in LABELS]
+    when_none = "0" if steps.feed.columns.change_type else "NULL"
+    published = [f"coalesce(nullif(published_{label}, 0), {when_none}) AS published_{label}" for label in LABELS]
     return f"""
         SELECT edition, tag, release_id, trust, window_start, window_end, generated_at, schema_version, source_health,
                releases.memberships AS rows_in_log, coalesce(counted.rows, 0) AS rows_counted,
                coalesce(counted.awards, 0) AS distinct_awards, releases.new, unchanged, updated,
-               {", ".join(published)}, label_disagreements,
-               ([{reasons}]::VARCHAR[])[row_number() OVER (ORDER BY edition)] AS truncation_reason
+               {", ".join(published)}, label_disagreements, truncation_reason
         FROM releases LEFT JOIN (
             SELECT edition, count(*) AS rows, count(DISTINCT award_id) AS awards, {", ".join(labels)}
-            FROM {scan.observations} GROUP BY edition
+            FROM {steps.seen()} GROUP BY edition
         ) AS counted USING (edition)
         ORDER BY edition
     """
 
 
-_STATE_RECONCILIATION = """
-    SELECT edition AS through_edition, memberships, content_states, awards, memberships - awards AS repeated,
-           running_totals.new, unchanged, updated, updated_awards, updates_absent_from_previous_release,
-           updates_with_same_obligation, label_disagreements, suppliers
-    FROM running_totals ORDER BY edition
-"""
+def _state_reconciliation(steps: Steps) -> str:
+    return f"""
+        SELECT edition AS through_edition, memberships, content_states, awards,
+               memberships - running_totals.new AS repeated, running_totals.new, unchanged, updated, updated_awards,
+               updates_absent_from_previous_release, updates_with_same_obligation, label_disagreements, suppliers
+               {", awards_left, awards_returned" if steps.feed.is_snapshot else ""}
+        FROM running_totals ORDER BY edition
+    """
+
 
 # By where each award was last seen. All pairs of releases would grow with the square of the history.
 _RELEASE_OVERLAP = """
@@ -73,7 +69,7 @@ _FIELD_CHANGE_COUNTS = """
 """
 
 
-def _amount_checks() -> str:
+def _amount_checks(steps: Steps) -> str:
     def row(measure: str, population: str, rows: str) -> str:
         total = f"{measure}_{population}"
         return f"""
@@ -85,14 +81,14 @@ def _amount_checks() -> str:
         """
 
     populations = {"latest": "awards", "all_memberships": "memberships"}
-    rows = [row(measure, *population) for measure in MEASURES for population in populations.items()]
+    rows = [row(measure, *population) for measure in steps.feed.measures for population in populations.items()]
     return f"FROM ({' UNION ALL '.join(rows)}) ORDER BY through_edition, measure, population"
 
 
-def _review_rows(limit: int) -> str:
+def _review_rows(steps: Steps, limit: int) -> str:
     """The updates that moved the obligation most. Only those few are joined to their fields."""
-    measures = ", ".join(MEASURES)
-    sides = ", ".join(f"earlier.{name} AS {name}_before, later.{name} AS {name}_after" for name in MEASURES)
+    measures = ", ".join(steps.feed.measures)
+    sides = ", ".join(f"earlier.{name} AS {name}_before, later.{name} AS {name}_after" for name in steps.feed.measures)
     return f"""
         WITH chosen AS MATERIALIZED (
             SELECT later.award_id, later.edition, later.previous_edition, later.supplier_id,

@@ -3,27 +3,25 @@
 `field_changes` explains the updates. `unhashed_changes` has what changed while the content hash did not.
 """
 
-from projections.engine.fields import changes, content_columns
-from projections.engine.fragments import BY_AWARD, repeats
-from projections.engine.scan import Scan
+from functools import partial
+
+from projections.engine.comparing import field_group
+from projections.engine.positions import release_of
+from projections.engine.steps import Steps
 from projections.projector import Projector
 
 
-def _field_changes(scan: Scan) -> str:
-    return changes(scan, f"SELECT _position, previous_position FROM ({repeats(scan)}) WHERE is_update")
-
-
-def _unhashed_changes(scan: Scan) -> str:
-    """Most repeats are the same to the letter. A checksum of their text spares comparing them by field."""
-    checksum = f"hash({', '.join(['award_id', *content_columns(scan)])})"
-    pairs = f"""
-        SELECT _position, lag(_position) OVER award AS previous_position
-        FROM (SELECT _position, award_id, content_hash, {checksum} AS checksum FROM {scan.observations})
-        WINDOW award AS {BY_AWARD}
-        QUALIFY content_hash = lag(content_hash) OVER award AND checksum <> lag(checksum) OVER award
+def _changes(label: str, steps: Steps, _: str) -> str:
+    return f"""
+        SELECT award_id, changed.edition, left(changed.edition, 10)::DATE AS edition_date,
+               previous.edition AS previous_edition, previous.edition_date AS previous_edition_date,
+               field, {field_group(steps.scan)} AS field_group, "before", "after"
+        FROM {steps.differences} AS changed
+        SEMI JOIN (FROM {steps.links} WHERE label = '{label}') AS link USING (_position)
+        LEFT JOIN {steps.scan.editions} AS previous ON previous._release = {release_of("changed._previous")}
+        WHERE is_change
     """
-    return changes(scan, pairs)
 
 
-FIELD_CHANGES = Projector("field_changes", 1, _field_changes, is_running=True)
-UNHASHED_CHANGES = Projector("unhashed_changes", 1, _unhashed_changes, is_running=True)
+FIELD_CHANGES = Projector("field_changes", 1, present=partial(_changes, "updated"), only_grows=True)
+UNHASHED_CHANGES = Projector("unhashed_changes", 2, present=partial(_changes, "unchanged"), only_grows=True)

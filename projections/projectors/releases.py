@@ -1,30 +1,33 @@
 """One row per release in the history, with its provenance and its labels as this history gives them."""
 
-from projections.engine.fragments import BY_AWARD, label, published_label
-from projections.engine.scan import Scan
+from projections.engine.steps import Steps
 from projections.projector import Projector
 
-_COUNTS = ("new", "unchanged", "updated", "label_disagreements")
+_COUNTS = {
+    "new": "label = 'new'",
+    "unchanged": "label = 'unchanged'",
+    "updated": "label = 'updated'",
+    "label_disagreements": "is_disagreement",
+}
+_OF_WHOLE_LISTS = {"awards_left": "label = 'left'", "awards_returned": "is_return"}
 
 
-def _project(scan: Scan) -> str:
+def label_counts(steps: Steps) -> dict[str, str]:
+    """Which step rows each count takes in."""
+    return _COUNTS | _OF_WHOLE_LISTS if steps.feed.is_snapshot else _COUNTS
+
+
+def _step(steps: Steps) -> str:
+    counts = (f"count(*) FILTER ({condition}) AS {name}" for name, condition in label_counts(steps).items())
+    return f"SELECT edition, {', '.join(counts)} FROM {steps.rows()} GROUP BY edition"
+
+
+def _present(steps: Steps, rows: str) -> str:
+    counts = (f"coalesce(counts.{name}, 0) AS {name}" for name in label_counts(steps))
     return f"""
-        SELECT _release, count(*) FILTER (ours = 'new') AS new, count(*) FILTER (ours = 'unchanged') AS unchanged,
-               count(*) FILTER (ours = 'updated') AS updated, count(*) FILTER (ours <> theirs) AS label_disagreements
-        FROM (
-            SELECT _release, {published_label(scan.feed)} AS theirs,
-                   {label(f"content_hash <> lag(content_hash) OVER {BY_AWARD}")} AS ours
-            FROM {scan.observations}
-        )
-        GROUP BY _release
+        SELECT editions.* EXCLUDE (_release, truncation_reason), {", ".join(counts)}, truncation_reason
+        FROM {steps.scan.editions} AS editions LEFT JOIN {rows} AS counts USING (edition) ORDER BY edition
     """
 
 
-def _present(scan: Scan, counts: str) -> str:
-    return f"""
-        SELECT editions.* EXCLUDE (_release), {", ".join(f"coalesce(counts.{name}, 0) AS {name}" for name in _COUNTS)}
-        FROM {scan.editions} AS editions LEFT JOIN {counts} AS counts USING (_release) ORDER BY edition
-    """
-
-
-RELEASES = Projector("releases", 1, _project, _present)
+RELEASES = Projector("releases", 2, step=_step, present=_present)

@@ -1,56 +1,103 @@
 """The supplier views. Only `suppliers` has measures, and it counts each award once."""
 
-from projections.engine import sql
-from projections.engine.fragments import coverage, latest
-from projections.engine.scan import Scan
+from projections.engine.positions import release_of
+from projections.engine.steps import Steps
 from projections.projector import Projector
 
-_IDENTITY = ("supplier_name", "supplier_uei", "supplier_cage", "supplier_parent_name", "supplier_parent_uei")
+_NAMING = "supplier_id, supplier_id_scheme, supplier_name"
+_FURTHER_ROLES = ("supplier_uei", "supplier_cage", "supplier_parent_name", "supplier_parent_uei")
+_IDENTITY = ", ".join([_NAMING, *_FURTHER_ROLES])
+
+# A name is from the newest edition that has one; within an edition, from the last award in key order.
+_RANK = f"{{number: {release_of('_position')}, award_id: award_id, place: _position}}"
 
 
-def _scheme(scan: Scan) -> str:
-    chosen = "".join(
-        f"WHEN {scan.column(each.column)} IS NOT NULL THEN {sql.literal(each.scheme)} "
-        for each in scan.feed.supplier_ids
+def _suppliers_step(steps: Steps) -> str:
+    """Balances by supplier and name, so that a name goes when the last award that bears it does."""
+    sums = (
+        f"sum(sign * {each}) AS {each}, sum(sign) FILTER ({each} IS NOT NULL) AS {each}_parsed, "
+        f"sum(sign) FILTER ({each}_unparsed IS NOT NULL) AS {each}_unparsed"
+        for each in steps.feed.measures
     )
-    return f"CASE WHEN supplier_id IS NULL THEN NULL {chosen} ELSE {scan.role('supplier_id_scheme')} END"
-
-
-def _suppliers(scan: Scan) -> str:
-    """The name is from the newest edition that has one; within an edition, from the last award in key order."""
-
-    def newest(value: str) -> str:
-        return f"arg_max({value}, (_release, award_id)) FILTER (supplier_id IS NOT NULL)"
-
     return f"""
-        SELECT supplier_id, {newest(_scheme(scan))} AS supplier_id_scheme,
-               {newest(scan.role("supplier_name"))} AS supplier_name, count(*) AS awards, {coverage(scan)}
-        FROM ({latest(scan)}) GROUP BY supplier_id ORDER BY supplier_id
+        SELECT {_NAMING}, max({_RANK}) FILTER (sign = 1) AS newest, sum(sign) AS awards, {", ".join(sums)}
+        FROM {steps.signed()} GROUP BY ALL
     """
 
 
-def _supplier_history(scan: Scan) -> str:
-    identity = ", ".join(f"{scan.role(role)} AS {role}" for role in _IDENTITY)
+def _suppliers_merge(steps: Steps, rows: str) -> str:
+    """Sums can take a row back, but a maximum cannot. Where the newest row of a name went, the heads have the next."""
+    sums = (
+        f"sum({each}) AS {each}, coalesce(sum({each}_parsed), 0)::BIGINT AS {each}_parsed, "
+        f"coalesce(sum({each}_unparsed), 0)::BIGINT AS {each}_unparsed"
+        for each in steps.feed.measures
+    )
+    fold = steps.projections.fold
+    bearers = f"SELECT award_id FROM {fold.heads.rows(range(steps.run.stop))} SEMI JOIN outdated USING (supplier_id)"
+    same_naming = " AND ".join(f"summed.{name} IS NOT DISTINCT FROM found.{name}" for name in _NAMING.split(", "))
     return f"""
-        SELECT * EXCLUDE (edition),
-               min(edition) AS first_edition, left(min(edition), 10)::DATE AS first_edition_date,
-               max(edition) AS last_edition, left(max(edition), 10)::DATE AS last_edition_date
-        FROM (
-            SELECT supplier_id, {_scheme(scan)} AS supplier_id_scheme, {identity}, edition
-            FROM {scan.observations} WHERE supplier_id IS NOT NULL
+        WITH summed AS MATERIALIZED (
+            SELECT {_NAMING}, max(newest) AS newest, sum(awards)::BIGINT AS awards, {", ".join(sums)}
+            FROM {rows} GROUP BY ALL HAVING sum(awards) > 0
+        ),
+        outdated AS MATERIALIZED (
+            SELECT supplier_id FROM summed SEMI JOIN {steps.links} AS link ON link._previous = summed.newest.place
+            WHERE supplier_id IS NOT NULL
+        ),
+        found AS (
+            SELECT {_NAMING}, max({_RANK}) AS newest
+            FROM {fold.heads_of(bearers, steps.run.stop)} SEMI JOIN outdated USING (supplier_id) GROUP BY ALL
         )
-        GROUP BY ALL ORDER BY supplier_id, first_edition
+        SELECT summed.* REPLACE (
+            CASE WHEN summed.supplier_id IS NOT NULL THEN coalesce(found.newest, summed.newest) END AS newest
+        )
+        FROM summed LEFT JOIN found ON {same_naming}
     """
 
 
-def _award_suppliers(scan: Scan, _: str) -> str:
+def _suppliers(steps: Steps, rows: str) -> str:
+    totals = (
+        f"CASE WHEN sum({each}_parsed) > 0 THEN sum(named.{each}) END AS {each}, "
+        f"sum(named.{each}_parsed + {each}_unparsed)::BIGINT AS {each}_nonblank, "
+        f"sum(named.{each}_parsed)::BIGINT AS {each}_parsed"
+        for each in steps.feed.measures
+    )
     return f"""
-        SELECT edition, edition_date, award_id, supplier_id, {_scheme(scan)} AS supplier_id_scheme,
-               {scan.role("supplier_name")} AS supplier_name
-        FROM {scan.observations} WHERE supplier_id IS NOT NULL
+        SELECT supplier_id, arg_max(supplier_id_scheme, newest) AS supplier_id_scheme,
+               arg_max(supplier_name, newest) AS supplier_name, sum(awards)::BIGINT AS awards, {", ".join(totals)}
+        FROM {rows} AS named GROUP BY supplier_id ORDER BY supplier_id
     """
 
 
-SUPPLIERS = Projector("suppliers", 1, _suppliers)
-SUPPLIER_HISTORY = Projector("supplier_history", 1, _supplier_history)
-AWARD_SUPPLIERS = Projector("award_suppliers", 1, present=_award_suppliers)
+def _history_step(steps: Steps) -> str:
+    seen = steps.seen(**{role: steps.scan.column_of(role) for role in _FURTHER_ROLES})
+    return f"""
+        SELECT {_IDENTITY}, edition AS first_edition, edition AS last_edition FROM {seen} WHERE supplier_id IS NOT NULL
+    """
+
+
+def _history_merge(_: Steps, rows: str) -> str:
+    return f"""
+        SELECT {_IDENTITY}, min(first_edition) AS first_edition, max(last_edition) AS last_edition
+        FROM {rows} GROUP BY ALL
+    """
+
+
+def _history(_: Steps, rows: str) -> str:
+    return f"""
+        SELECT {_IDENTITY}, first_edition, left(first_edition, 10)::DATE AS first_edition_date,
+               last_edition, left(last_edition, 10)::DATE AS last_edition_date
+        FROM {rows} ORDER BY supplier_id, first_edition
+    """
+
+
+def _award_suppliers(steps: Steps, _: str) -> str:
+    return f"""
+        SELECT edition, left(edition, 10)::DATE AS edition_date, award_id, {_NAMING}
+        FROM {steps.seen()} WHERE supplier_id IS NOT NULL
+    """
+
+
+SUPPLIERS = Projector("suppliers", 1, step=_suppliers_step, merge=_suppliers_merge, present=_suppliers)
+SUPPLIER_HISTORY = Projector("supplier_history", 1, step=_history_step, merge=_history_merge, present=_history)
+AWARD_SUPPLIERS = Projector("award_suppliers", 1, present=_award_suppliers, only_grows=True)

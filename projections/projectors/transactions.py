@@ -1,13 +1,13 @@
 """One row per action in each award's newest retrieval.
 
-Nothing of it is cached: the cache's key is the history's digest, which transactions do not change.
+It keeps no rows: parts go by the releases, which transactions do not change.
 """
 
 from ledger.log.history import History
 from ledger.model.transactions import COLUMNS
 from ledger.storage.objects import Objects
 from projections.engine import sql
-from projections.engine.scan import Scan
+from projections.engine.steps import Steps
 from projections.projector import Projector
 
 _NOTHING = f"(SELECT 0 AS file_index, {', '.join(f'NULL::VARCHAR AS {name}' for name in COLUMNS)} LIMIT 0)"
@@ -37,7 +37,8 @@ def newest_retrievals(history: History, objects: Objects) -> str:
     """
 
 
-def _present(scan: Scan, _: str) -> str:
+def _present(steps: Steps, _: str) -> str:
+    scan = steps.scan
     last = scan.history.last_action_date
     stop = f" AND action_date <= {sql.literal(last)}::DATE" if last else ""
     return f"FROM ({newest_retrievals(scan.history, scan.objects)}) WHERE transaction_id IS NOT NULL{stop}"

@@ -42,10 +42,6 @@ def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> No
         )
 
 
-def version_of(views: Views, name: str) -> int:
-    return views._registry[name].version
-
-
 def public_rows(views: Views, name: str) -> str:
     """SQL for a view as others may see it. Only `releases` holds anything of the machine that loaded it."""
     views.relation(name)

@@ -20,7 +20,6 @@ from projections.publishing.checks import (
     require_in_log,
     require_known,
     require_publishable,
-    version_of,
 )
 from projections.publishing.parts import FILE_BYTES, parquet_parts
 from projections.views import Views
@@ -81,6 +80,7 @@ def publish_iceberg(
     wanted = [*chosen, *(name for name in served if name not in drop)]
     require_publishable(views, wanted)
     published = [tables[name].publish() for name in wanted]
+    views.store_parts()
     return published + [tables[name].drop() for name in served if name in drop]
 
 
@@ -119,7 +119,7 @@ class _Table:
 
     def _has_older_version(self, table: Table) -> bool:
         version = table.properties.get(_VERSION)
-        return version is None or int(version) < version_of(self._views, self._view)
+        return version is None or int(version) < self._views.version(self._view)
 
     def _load(self) -> Table | None:
         try:
@@ -160,7 +160,7 @@ class _Table:
         if local_path(location):
             require_apart(open_store(location))
         point = {
-            _VERSION: str(version_of(self._views, self._view)),
+            _VERSION: str(self._views.version(self._view)),
             _CHECKPOINT: str(history.checkpoint),
             _HEAD: history.head,
             "award-ledger.history-version": str(history.history_version),

@@ -19,10 +19,10 @@ import pyarrow.parquet as pq
 from ledger.model.amounts import parse_amounts
 from ledger.model.columns import fold
 from ledger.model.events import Release, Segment
-from ledger.model.feeds.feed import MEASURES
 from ledger.model.segments import stored_names
 from ledger.parallel import in_parallel
-from projections.engine.scan import OUR_COLUMNS
+from projections.engine.positions import ROW_BITS, first_position
+from projections.projectors.awards import standing_steps
 from projections.publishing.parts import scratch_folder
 from projections.views import Views
 
@@ -64,16 +64,25 @@ def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
 
 
 def _cuts(views: Views) -> Iterator[_Cut]:
-    repeated = views.projected(VIEW).order("_position").to_arrow_table()
-    positions, firsts, latest = (repeated[name].to_numpy() for name in ("_position", "first_release", "is_latest"))
-    for number, release in enumerate(views.history.releases):
-        start = number << 32
+    with views.working(f"Building {VIEW}"):
+        steps = standing_steps(views.projecting.steps())
+        (followed,) = _sorted(views, f"SELECT _previous FROM {steps.links}")
+        positions, firsts = _sorted(views, f"SELECT _position, _first FROM {steps.links} WHERE label <> 'left'")
+    for number in steps.run:
+        release, start = views.history.releases[number], first_position(number)
         for segment in release.segments:
-            among = slice(*np.searchsorted(positions, [start, start + segment.rows]))
+            gone, again = (
+                slice(*np.searchsorted(each, [start, start + segment.rows])) for each in (followed, positions)
+            )
             is_latest, first = np.ones(segment.rows, bool), np.full(segment.rows, number, np.int32)
-            is_latest[positions[among] - start], first[positions[among] - start] = latest[among], firsts[among]
+            is_latest[followed[gone] - start] = False
+            first[positions[again] - start] = firsts[again] >> ROW_BITS
             yield _Cut(release, segment, is_latest, first[is_latest])
             start += segment.rows
+
+
+def _sorted(views: Views, select: str) -> list[np.ndarray]:
+    return [column.to_numpy() for column in views.connection.sql(f"{select} ORDER BY 1").to_arrow_table().columns]
 
 
 def _batched(cuts: Iterable[_Cut], most: int, size_of: Callable[[_Cut], int]) -> Iterator[list[_Cut]]:
@@ -89,9 +98,11 @@ def _batched(cuts: Iterable[_Cut], most: int, size_of: Callable[[_Cut], int]) ->
 
 class _Writer:
     def __init__(self, views: Views, cuts: Sequence[_Cut]) -> None:
-        self._objects = views.objects
+        self._objects = views.scan.objects
         self._feed = views.history.feed
-        self._sources = {name: folded for folded, name in views.scan.source_columns.items() if name not in OUR_COLUMNS}
+        self._sources = {
+            name: folded for folded, name in views.scan.source_columns.items() if name not in views.scan.our_columns
+        }
         self._editions = pa.array([release.edition for release in views.history.releases], pa.string())
         self._dates = pa.array([date.fromisoformat(each.edition[:10]) for each in views.history.releases], pa.date32())
         self._coded = self._repetitive(max(cuts, key=lambda cut: cut.segment.rows)) if cuts else set()
@@ -126,13 +137,16 @@ class _Writer:
         def text(name: str | None) -> pa.Array:
             return column(name).cast(pa.string())
 
+        def amounts(measure: str) -> pa.Array:
+            return parse_amounts(text(self._feed.measure_columns.get(measure)), self._feed.amount_rewrites)
+
         prefixed = [
             pc.binary_join_element_wise(f"{each.scheme}:", text(each.column), "") for each in self._feed.supplier_ids
         ]
         columns = {
             **{name: table[name] for name in ("award_id", "content_hash", "edition", "release_id")},
             "supplier_id": pc.coalesce(text(roles.supplier_id), *prefixed),
-            **{measure: parse_amounts(text(getattr(roles, measure))) for measure in MEASURES},
+            **{measure: amounts(measure) for measure in self._feed.measures},
             "edition_date": pa.repeat(date.fromisoformat(cut.release.edition[:10]), len(table)),
             "first_edition": self._editions.take(cut.first_releases),
             "first_edition_date": self._dates.take(cut.first_releases),

@@ -16,7 +16,7 @@ from ledger.parallel import in_parallel
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, file_sha256
 from ledger.storage.urls import Url
-from projections.projectors.latest_observed import LATEST_OBSERVED
+from projections.projectors.awards import LATEST_OBSERVED
 from projections.publishing import layout
 from projections.publishing.checks import (
     chosen_views,
@@ -24,7 +24,6 @@ from projections.publishing.checks import (
     require_in_log,
     require_known,
     require_publishable,
-    version_of,
 )
 from projections.publishing.latest_parts import latest_parts
 from projections.publishing.layout import Pointer
@@ -82,6 +81,7 @@ def publish(
     target = Target.of(views.ledger, to)
     target.claim(views.ledger.id)
     publication = _Attempt(views, target, file_bytes).run(chosen, drop)
+    views.store_parts()
     if keep is None:
         return publication
     folder = layout.publication_folder(publication.checkpoint, publication.edition)
@@ -177,7 +177,7 @@ class _Attempt:
                     f"{self._target.store.url} serves {name}, which is no view here. Install its projector, "
                     f"or take it from its readers with `drop={name}`."
                 )
-            if name not in versions or versions[name] < version_of(self._views, name):
+            if name not in versions or versions[name] < self._views.version(name):
                 missing.append(name)
         require_publishable(self._views, [name for name in missing if name])
         return missing, dropped
@@ -217,7 +217,7 @@ class _Attempt:
         return self._written[name]
 
     def _write_segment_list(self) -> Output:
-        listing = segment_list(self._history)
+        listing = segment_list(self._views.scan)
         with self._views.ledger.cache.scratch() as file:
             file.write_bytes(readable_json(listing))
             return self._put(file, f"segments-{self._token}.json", len(listing.segments))
@@ -225,7 +225,7 @@ class _Attempt:
     def _write_view(self, name: str) -> list[Output]:
         def put(numbered: tuple[int, Path]) -> Output:
             number, file = numbered
-            path = layout.part_path(name, version_of(self._views, name), self._token, number)
+            path = layout.part_path(name, self._views.version(name), self._token, number)
             return self._put(file, path, pq.read_metadata(file).num_rows, name)
 
         select = public_rows(self._views, name)

@@ -4,7 +4,6 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from ledger.log.history import History
 from ledger.model.columns import fold
 from ledger.model.segments import stored_names
 from projections.engine.scan import Scan
@@ -35,8 +34,8 @@ class SegmentList(Struct, frozen=True, kw_only=True):
     segments: list[ListedSegment]
 
 
-def segment_list(history: History) -> SegmentList:
-    feed, names = history.feed, Scan(history).source_columns
+def segment_list(scan: Scan) -> SegmentList:
+    history, feed, names = scan.history, scan.feed, scan.source_columns
     by_header = {release.header: release for release in history.releases}
     numbers = {header: number for number, header in enumerate(by_header)}
     return SegmentList(

@@ -8,7 +8,8 @@ from msgspec import Struct, convert
 
 from ledger.model.feeds.feed import FIELD_GROUPS
 from projections.engine import sql
-from projections.engine.fields import FieldChange, field_table
+from projections.engine.comparing import field_groups
+from projections.timeline import FieldChange
 from projections.views import Views
 
 MOVEMENTS = 10
@@ -69,7 +70,7 @@ class Changes(Struct, frozen=True, kw_only=True):
 
 
 def changes(views: Views) -> Changes:
-    for name in ("memberships", "field_changes", "unhashed_changes"):
+    for name in ("field_changes", "unhashed_changes"):
         views.relation(name)
     with views.working("Ranking changes"):
         views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _changes AS {_changes(views)}")
@@ -89,24 +90,19 @@ def changes(views: Views) -> Changes:
 
 
 def _changes(views: Views) -> str:
-    scan = views.scan
+    steps = views.projecting.steps()
     cases = ", ".join(f"CASE WHEN {condition} THEN {sql.literal(name)} END" for name, condition in REASONS.items())
     return f"""
-        WITH changed AS MATERIALIZED (
-            SELECT award_id, edition, previous_edition, obligated, supplier_id,
-                   {scan.role("piid")} AS piid, {scan.role("supplier_name")} AS supplier_name,
-                   reconstructed_change = 'updated' AS is_update
-            FROM memberships
-            WHERE reconstructed_change = 'updated'
-               OR (award_id, edition) IN (SELECT award_id, edition FROM unhashed_changes)
-        )
         SELECT *, coalesce({cases}, '{_OTHER}') AS first_reason,
                list_filter([first_reason, {cases}], lambda name, n: n = 1 OR name <> first_reason) AS reasons
         FROM (
-            SELECT new.*, old.obligated AS previous_obligated, new.obligated - old.obligated AS net_change,
-                   new.supplier_id IS DISTINCT FROM old.supplier_id AS supplier_changed
-            FROM {scan.observations} AS old
-            JOIN changed AS new ON old.award_id = new.award_id AND old.edition = new.previous_edition
+            SELECT award_id, step.edition, previous.edition AS previous_edition, obligated, piid, supplier_name,
+                   label = 'updated' AS is_update, obligated_before AS previous_obligated,
+                   obligated - obligated_before AS net_change,
+                   supplier_id IS DISTINCT FROM supplier_id_before AS supplier_changed
+            FROM {steps.rows(piid=steps.feed.columns.piid)} AS step
+            JOIN {steps.scan.editions} AS previous ON previous._release = step._previous >> 32
+            WHERE label = 'updated' OR (award_id, step.edition) IN (SELECT award_id, edition FROM unhashed_changes)
         )
     """
 
@@ -144,12 +140,14 @@ def _queue(views: Views) -> tuple[list[Change], dict[str, list[str]]]:
     """)
     listed = convert(_rows(views, f"FROM _queue ORDER BY edition DESC, {size}"), list[Change])
     queue = {(each.award_id, each.edition): each for each in listed}
-    fields = views.connection.execute(f"""
+    fields = views.connection.execute(
+        f"""
         SELECT award_id, edition, field, field_group, "before", "after"
         FROM (FROM field_changes UNION ALL FROM unhashed_changes) SEMI JOIN _queue USING (award_id, edition)
-        JOIN (SELECT field, place FROM ({field_table(views.scan)})) USING (field)
-        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), place
-    """)
+        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), list_position(?::VARCHAR[], field)
+    """,
+        [[*field_groups(views.scan)]],
+    )
     groups: dict[str, dict[str, None]] = defaultdict(dict)
     while row := fields.fetchone():  # one by one, since a value may be long
         change, field = queue[row[:2]], FieldChange(*row[2:])

@@ -1,11 +1,12 @@
 """The warehouse's side of a delivery: staging a batch, checking it, and merging it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ledger.errors import Refused, listed
 from ledger.model.limits import EXAMPLES
+from projections.engine.sql import MONEY
 from projections.warehouse.checksums import in_buckets
-from projections.warehouse.receipts import Effect
+from projections.warehouse.receipts import Amounts, Effect
 from projections.warehouse.tables import Tables
 from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
 
@@ -33,7 +34,7 @@ def clear(tables: Tables, damaged: Sequence[str], batch_id: int) -> int:
     return int(execute(f"DELETE FROM {awards} WHERE {in_buckets(damaged)}")[0][0]) if damaged else 0
 
 
-def merge(tables: Tables, staged: str | None) -> Effect:
+def merge(tables: Tables, staged: str | None, seen_again: int) -> Effect:
     """Overwrites only rows of earlier batches."""
     warehouse, awards = tables.warehouse, tables.awards
     require_unique_keys(tables)
@@ -49,7 +50,15 @@ def merge(tables: Tables, staged: str | None) -> Effect:
     if conflict:
         raise Refused(f"In {tables.label}, {conflict} claims to be of a batch that was never applied. {REPAIR}")
     warehouse.merge(awards, staged, tables.layout.columns)
-    return Effect(inserted, updated, retracted)
+    return Effect(inserted, updated, retracted, updated - seen_again, seen_again)
+
+
+def adds_up(tables: Tables, awards: int, amounts: Mapping[str, Amounts]) -> bool:
+    """Whether the table has this many rows, and exactly these totals."""
+    # The cast is for fakesnow, which would add up floats without it.
+    figures = ", ".join(f"SUM(CAST({measure} AS {MONEY})), COUNT({measure})" for measure in amounts)
+    (found,) = tables.warehouse.execute(f"SELECT COUNT(*), {figures} FROM {tables.awards}")
+    return [*found] == [awards, *(figure for each in amounts.values() for figure in (each.total, each.parsed))]
 
 
 def require_unique_keys(tables: Tables) -> None:

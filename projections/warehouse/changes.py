@@ -7,9 +7,10 @@ from ledger.errors import Refused, counted
 from ledger.faults import clipped
 from ledger.model.limits import EXAMPLES
 from projections.engine import sql
-from projections.summary import Point
-from projections.views import Views
-from projections.warehouse.checksums import Checksums, differing, in_buckets
+from projections.engine.comparison import Comparison
+from projections.projecting import Projecting
+from projections.warehouse.checksums import in_buckets
+from projections.warehouse.layout import own_columns
 from projections.warehouse.outgoing import Outgoing
 from projections.warehouse.warehouse import Batch
 
@@ -18,21 +19,37 @@ _FILE_SIZE = "128MB"
 
 
 class Changes:
-    """`held` is the point of the table's last batch. To repair the table, give the checksums `found` in it."""
+    """`held` is the history of the table's last batch. The rows of the `damaged` buckets are sent again."""
 
-    def __init__(self, outgoing: Outgoing, held: Point | None, found: Checksums | None, folder: Path) -> None:
+    def __init__(self, outgoing: Outgoing, held: Projecting | None, damaged: Sequence[str]) -> None:
         self._outgoing = outgoing
-        self._folder = folder
-        self._is_first = held is None
-        self.damaged: Sequence[str] = sorted(found or ())  # buckets
-        if held:
-            self._compare_with(held, found)
+        self.damaged = damaged
+        self._moves: str | None = None
+        if held is None:
+            self._rows = outgoing.all_rows()
+            return
+        views = outgoing.views
+        with views.working("Finding what to send"):
+            self._moves = Comparison(held, views.projecting).moves
+        was_own, is_own = own_columns(held.scan), own_columns(views.scan)
+        # A column that has taken or lost the role of its own name has moved in every row.
+        if (was_own.keys() ^ is_own.keys()) & held.scan.source_names.keys() & views.scan.source_names.keys():
+            self._rows = outgoing.all_rows()
+        elif damaged:
+            is_moved = f"award_id IN (SELECT award_id FROM {self._moves})"
+            self._rows = f"(FROM {outgoing.all_rows()} WHERE {is_moved} OR {in_buckets(damaged)})"
+        else:
+            self._rows = outgoing.moved_rows(self._moves)
 
     def require_no_new_malformed(self) -> None:
         """One that the table already holds was accepted before, and does not stop the daily job again."""
-        rows = "outgoing.awards WHERE" if self._is_first else "outgoing.changes WHERE is_newly_malformed AND"
+        condition = "_malformed <> ''"
+        if self._moves:
+            measures = self._outgoing.views.history.feed.measures
+            is_new = (f"{each}_unparsed_after <> coalesce({each}_unparsed_before, '')" for each in measures)
+            condition = f"award_id IN (SELECT award_id FROM {self._moves} WHERE {' OR '.join(is_new)})"
         found = self._outgoing.execute(f"""
-            SELECT award_id, _malformed, count(*) OVER () FROM {rows} _malformed <> ''
+            SELECT award_id, _malformed, count(*) OVER () FROM {self._rows} WHERE {condition}
             ORDER BY award_id LIMIT {EXAMPLES}
         """)
         if found:
@@ -42,19 +59,24 @@ class Changes:
                 "Replace the release, or pass --accept-malformed WHY to deliver NULL beside the source's text."
             )
 
-    def write(self, batch_id: int) -> Batch:
-        outgoing, folder = self._outgoing, self._folder / "batch"
-        rows = (
-            f"SELECT * EXCLUDE (_malformed), {batch_id}::BIGINT AS batch_id, false AS _retracted FROM outgoing.awards"
+    def count_seen_again(self) -> int:
+        """Rows that are written again only because their award is the same in another edition."""
+        if not self._moves:
+            return 0
+        is_sound = f"NOT {in_buckets(self.damaged)}" if self.damaged else "true"
+        return int(
+            self._outgoing.execute(f"SELECT count(*) FROM {self._moves} WHERE change IS NULL AND {is_sound}")[0][0]
         )
-        if not self._is_first:
+
+    def write(self, batch_id: int, folder: Path) -> Batch:
+        outgoing, batch = self._outgoing, f"{batch_id}::BIGINT AS batch_id"
+        rows = f"SELECT * EXCLUDE (_malformed), {batch}, false AS _retracted FROM {self._rows}"
+        if self._moves:
             rows += f"""
-                WHERE award_id IN (SELECT award_id FROM outgoing.changes)
-                      {f"OR {in_buckets(self.damaged)}" if self.damaged else ""}
                 UNION ALL BY NAME
                 SELECT {sql.literal(outgoing.views.history.feed.source)} AS source, award_id,
-                       {batch_id}::BIGINT AS batch_id, true AS _retracted
-                FROM outgoing.changes WHERE is_retracted
+                       {batch}, true AS _retracted
+                FROM {self._moves} WHERE change = 'dropped'
             """
         ((count,),) = outgoing.execute(f"""
             COPY ({rows}) TO {sql.literal(str(folder))} (
@@ -63,19 +85,3 @@ class Changes:
             )
         """)
         return Batch(sorted(folder.iterdir()), count)
-
-    def _compare_with(self, held: Point, found: Checksums | None) -> None:
-        after, saved = self._outgoing, self._folder / "held.parquet"
-        # One side at a time, since each may use all the memory that DuckDB is allowed.
-        with Views(after.views.ledger, checkpoint=held.checkpoint, edition=held.edition) as views:
-            before = Outgoing(views, after.layout, after.row_hash)
-            before.execute(f"COPY ({before.versions(after.views.history)}) TO {sql.literal(str(saved))}")
-            if found is not None:
-                self.damaged = differing(before.comparable.checksums(), found)
-        after.execute(f"""
-            CREATE OR REPLACE TABLE outgoing.changes AS
-            SELECT award_id, new.version IS NULL AS is_retracted, new._malformed,
-                   new._malformed IS DISTINCT FROM old._malformed AS is_newly_malformed
-            FROM {sql.parquet([saved])} AS old FULL JOIN ({after.versions(views.history)}) AS new USING (award_id)
-            WHERE old.version IS DISTINCT FROM new.version
-        """)

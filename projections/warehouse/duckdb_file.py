@@ -9,7 +9,8 @@ from typing import Any
 import duckdb
 
 from ledger.errors import Refused, Unavailable, WrongUsage
-from projections.engine import sql
+from ledger.storage.apart import require_apart
+from projections.engine import interrupts, sql
 from projections.warehouse.checksums import duckdb_hash
 from projections.warehouse.layout import Layout
 from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
@@ -21,8 +22,10 @@ class DuckDbFile(Warehouse):
     def __init__(self, path: Path, beside: duckdb.DuckDBPyConnection) -> None:
         if path.is_dir() or not path.parent.is_dir():
             raise WrongUsage(f"Cannot deliver to {path}: it must be a file in a folder that exists.")
+        require_apart(path)
         self.label = str(path)
         self._session = beside.cursor()
+        interrupts.connections.add(self._session)
         try:
             # Left to guess, DuckDB takes `md:x` for a service, and opens `x.csv` as a database in memory.
             self._session.execute(f"ATTACH {sql.literal(str(path.resolve()))} AS target (TYPE duckdb); USE target")

@@ -2,43 +2,41 @@
 
 from typing import Any
 
-from ledger.log.history import History
 from ledger.model.columns import fold
 from projections.engine import sql
-from projections.engine.scan import Scan
+from projections.engine.positions import release_of
+from projections.projectors.awards import latest_rows
 from projections.views import Views
-from projections.warehouse.checksums import Comparable, row_digest
-from projections.warehouse.layout import FROM_VIEW, Layout, own_columns
+from projections.warehouse.layout import Layout, own_columns
 
 
 class Outgoing:
-    """`latest_observed` at one point, in the warehouse's columns, as the view `outgoing.awards`."""
+    """Rows of `latest_observed` in the warehouse's columns, as SQL. `_malformed` quotes any malformed amount."""
 
-    def __init__(self, views: Views, layout: Layout, row_hash: str) -> None:
+    def __init__(self, views: Views, layout: Layout) -> None:
         self.views = views
         self.layout = layout
-        self.row_hash = row_hash
-        views.relation("latest_observed")
-        self.execute("CREATE SCHEMA IF NOT EXISTS outgoing")
-        self.execute(f"CREATE OR REPLACE VIEW outgoing.awards AS {self._select()}")
-        self.comparable = Comparable(self.execute, "outgoing.awards", row_hash)
 
-    def versions(self, other: History) -> str:
-        """SQL for a narrow row per award that can differ in another history, with a `version` that says if it does."""
-        history = self.views.history
-        if history.feed != other.feed:
-            return f"SELECT award_id, {row_digest(self.layout)} AS version, _malformed FROM outgoing.awards"
-        apart = Scan(history.apart_from(other), "outgoing_apart")
-        with self.views.working("Finding what to send"):
-            apart.define(self.views.connection, self.views.objects)
-        return f"""
-            SELECT award_id, release_id || first_edition AS version, _malformed
-            FROM outgoing.awards SEMI JOIN {apart.observations} USING (award_id)
-        """
+    def all_rows(self) -> str:
+        with self.views.working("Reading latest_observed"):
+            return self._in_layout(self.views.projecting.view("latest_observed"))
 
-    def _select(self) -> str:
-        scan = self.views.scan
-        own = own_columns(scan)
+    def moved_rows(self, moves: str) -> str:
+        """Those that a comparison's moves lead to, from only the segments that hold them."""
+        wanted = f"(SELECT position_after AS _position, _first FROM {moves} WHERE position_after IS NOT NULL)"
+        releases = self.execute(f"SELECT DISTINCT {release_of('_position')} AS number FROM {wanted} ORDER BY number")
+        wide = self.views.scan.wide(number for (number,) in releases)
+        tables = f"{wide} AS seen JOIN {wanted} AS link ON link._position = seen._position"
+        return self._in_layout(f"({latest_rows(self.views.projecting.steps(), tables)})")
+
+    def execute(self, statement: str) -> list[tuple[Any, ...]]:
+        with self.views.working("Reading latest_observed"):
+            return self.views.connection.execute(statement).fetchall()
+
+    def _in_layout(self, latest: str) -> str:
+        scan, own = self.views.scan, own_columns(self.views.scan)
+        dropped = {*self.layout.measures} - {*scan.feed.measures}
+        ours = (f"NULL::{sql.MONEY} AS {name}" if name in dropped else f"seen.{name}" for name in self.layout.from_view)
         theirs = (
             f"{scan.column(name if fold(name) in own else None, 'seen')} AS {sql.name(safe)}"
             for safe, name in self.layout.source_columns.items()
@@ -47,13 +45,8 @@ class Outgoing:
             f"CASE WHEN seen.{measure} IS NULL THEN {sql.literal(f'{name} = ')} || {scan.role(measure, 'seen')} END"
             for measure, name in scan.feed.measure_columns.items()
         )
-        return f"""
-            SELECT {sql.literal(scan.feed.source)} AS source, seen.award_id,
-                   {", ".join([*(f"seen.{name}" for name in FROM_VIEW), *theirs])},
+        return f"""(
+            SELECT {sql.literal(scan.feed.source)} AS source, seen.award_id, {", ".join([*ours, *theirs])},
                    concat_ws(', ', {", ".join([*malformed, "NULL"])}) AS _malformed
-            FROM latest_observed AS seen
-        """
-
-    def execute(self, statement: str) -> list[tuple[Any, ...]]:
-        with self.views.working("Reading latest_observed"):
-            return self.views.connection.execute(statement).fetchall()
+            FROM {latest} AS seen
+        )"""

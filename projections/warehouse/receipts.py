@@ -29,8 +29,10 @@ class Effect(Struct, frozen=True):
     """What a batch did to the table's rows."""
 
     inserted: int = 0
-    updated: int = 0
+    updated: int = 0  # written again: the last two add up to this
     retracted: int = 0
+    changed: int = 0
+    seen_again: int = 0  # in another edition, with the same content
 
 
 class Receipt(Struct, frozen=True, kw_only=True):

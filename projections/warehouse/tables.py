@@ -31,7 +31,7 @@ class Overtaken(Exception):
 class Tables:
     """The tables as they were read when this was made. Every write checks that they are still so."""
 
-    def __init__(self, warehouse: Warehouse, name: str) -> None:
+    def __init__(self, warehouse: Warehouse, name: str, measures: Sequence[str]) -> None:
         self.warehouse = warehouse
         self.label = f"{name} in {warehouse.label}"
         self.awards = warehouse.name(name)
@@ -42,12 +42,17 @@ class Tables:
         # The turn first: whatever is written after it was read makes it stale.
         self._turn = self._read_turn() if "_lock" in self._found else 0
         self.last = self._read_last() if "_batches" in self._found else None
-        self.layout = self._read_layout() if "_columns" in self._found else Layout({})
-        if foreign := self._found.get("", set()) - self.layout.columns.keys():
+        source_columns = self._read_source_columns() if "_columns" in self._found else {}
+        self.layout = Layout(tuple(self.last.amounts if self.last else measures), source_columns)
+        if foreign := self.columns_found - self.layout.columns.keys() - {*measures}:
             raise Refused(
                 f"{self.label} has columns that no delivery made: {listed(sorted(foreign))}. Deliveries rewrite whole "
                 "rows, so move them to a table of their own, or rename them back."
             )
+
+    @property
+    def columns_found(self) -> set[str]:
+        return self._found.get("", set())
 
     def prepare(self, layout: Layout) -> None:
         """Creates whatever is missing. A name is recorded before its column exists, so a failure cannot shift it."""
@@ -119,7 +124,9 @@ class Tables:
 
     def _require_ours(self) -> None:
         for suffix, columns in self._found.items():
-            if columns != {*_OWN[suffix]} if suffix else "_batches" not in self._found:
+            # The delivered table's columns vary, so it is known by the table of batches beside it.
+            is_ours = columns == {*_OWN[suffix]} if suffix else "_batches" in self._found
+            if not is_ours:
                 raise Refused(
                     f"{self.warehouse.label} has a table {self._name}{suffix} that no delivery is known to have made. "
                     "It was left as it is. Choose another name with --table."
@@ -141,6 +148,6 @@ class Tables:
                 f"If it was edited, empty {self._name}_batches and deliver with --repair."
             ) from None
 
-    def _read_layout(self) -> Layout:
+    def _read_source_columns(self) -> dict[str, str]:
         select = f"SELECT column_name, source_column FROM {self._columns} ORDER BY column_number"
-        return Layout(dict(self.warehouse.execute(select)))
+        return dict(self.warehouse.execute(select))

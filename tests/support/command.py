@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pytest
 
 from projections.cli.main import main
+from projections.engine.parts import Part
 from projections.views import Views
 
 LOAD_PROVENANCE = ("downloaded_at", "loaded_at", "checkpoint", "action", "files", "trust")
@@ -62,3 +63,12 @@ def all_views(ledger, *, provenance=True, **point):
 def files_in(folder):
     """Every file's bytes, to see that nothing was written."""
     return {str(path.relative_to(folder)): path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def parts_in(folder):
+    """The parts in a cache or a ledger, as each series' name with the runs of its parts."""
+    found = {}
+    for path in sorted([*Path(folder).glob("*/views/*"), *Path(folder).glob("index/parts/*")]):
+        part = Part.named(path.name)
+        found.setdefault(part.name, []).append((part.run.start, part.run.stop))
+    return {name: sorted(runs) for name, runs in found.items()}

@@ -4,12 +4,22 @@ import re
 from collections import defaultdict
 from decimal import Decimal
 from itertools import pairwise
+from typing import NamedTuple
 
 from tests.support.releases import hash_of
 
 
+class Kind(NamedTuple):
+    """What the model must know of a feed. Where the ledger hashes, a release's header is its rows' keys."""
+
+    supplier_column: str = "supplier"
+    is_snapshot: bool = False
+    ledger_hashes: bool = False
+    bookkeeping: tuple = ()
+
+
 def amount(text):
-    return Decimal(text) if re.fullmatch(r"-?\d+(\.\d\d?)?", text) else None
+    return Decimal(text) if re.fullmatch(r"-?\d+(\.\d\d?)?", text or "") else None
 
 
 def total(rows):
@@ -17,25 +27,58 @@ def total(rows):
     return sum(parsed) if parsed else None, sum(row["amount"] is not None for row in rows), len(parsed)
 
 
-def memberships(history, supplier_column):
-    found, last = [], {}
-    for edition in sorted(history):
+def meaning(name, text):
+    return amount(text) if name == "amount" and amount(text) is not None else text or None
+
+
+def recipe(row):
+    """The ledger hashes what was not bookkeeping when the row was loaded."""
+    return [name for name in sorted(row) if name not in getattr(row, "unhashed", ())]
+
+
+def differing(old, new, kind):
+    """The fields in which two source rows differ."""
+    is_one_recipe = not kind.ledger_hashes or recipe(old) == recipe(new)
+    names = old.keys() | new.keys() if is_one_recipe else old.keys() & new.keys()
+    names -= {"label", *kind.bookkeeping}
+    return [name for name in sorted(names) if meaning(name, old.get(name)) != meaning(name, new.get(name))]
+
+
+def is_update(old, new, kind):
+    if not kind.ledger_hashes:
+        return hash_of(old) != hash_of(new)
+    return any(name in recipe(old) and name in recipe(new) for name in differing(old, new, kind))
+
+
+def memberships(history, kind):
+    found, last, editions = [], {}, sorted(history)
+    for at, edition in enumerate(editions):
         for row in history[edition]:
             before = last.get(row["id"])
-            label = "new" if not before else "unchanged" if before["content_hash"] == hash_of(row) else "updated"
+            label = "new" if not before else "updated" if is_update(before["source"], row, kind) else "unchanged"
+            is_return = bool(kind.is_snapshot and before and before["edition"] != editions[at - 1])
+            published = row.get("label")
             last[row["id"]] = {
                 "award_id": row["id"],
                 "edition": edition,
-                "content_hash": hash_of(row),
-                "supplier_id": row[supplier_column] or None,
-                "obligated": amount(row["amount"]),
-                "change_type": row["label"],
+                "supplier_id": row.get(kind.supplier_column) or None,
+                "obligated": amount(row.get("amount")),
+                "change_type": published,
                 "reconstructed_change": label,
                 "previous_edition": before and before["edition"],
-                **{name: row[name] or None for name in ("amount", "supplier", "note")},
+                **{name: row.get(name) or None for name in ("amount", "supplier", "note")},
+                "source": row,
+                "state": before["state"] if label == "unchanged" else hashed(row, kind),
+                "is_return": is_return,
+                "disagrees": published not in (None, label) and not (is_return and published == "new"),
             }
             found.append(last[row["id"]])
     return found
+
+
+def hashed(row, kind):
+    """A stand-in for a row's content hash."""
+    return tuple(meaning(name, row[name]) for name in recipe(row)) if kind.ledger_hashes else hash_of(row)
 
 
 def grouped(rows, *names):
@@ -49,102 +92,153 @@ def pick(row, *names):
     return {name: row[name] for name in names}
 
 
-def latest(seen):
-    kept = ("award_id", "edition", "content_hash", "supplier_id", "obligated", "amount", "note")
+def latest(seen, editions, kind):
+    """In a feed of whole lists, only what the newest edition has."""
+    newest = [rows[-1] | {"first_edition": rows[0]["edition"]} for rows in grouped(seen, "award_id").values()]
+    return [row for row in newest if not kind.is_snapshot or row["edition"] == editions[-1]]
+
+
+def pairs(seen, label):
+    every = (pair for rows in grouped(seen, "award_id").values() for pair in pairwise(rows))
+    return [(old, new) for old, new in every if new["reconstructed_change"] == label]
+
+
+def departures(seen, editions, kind):
+    """Each award that left a whole list: the edition that lacked it, and its last membership."""
+    present = {(row["edition"], row["award_id"]) for row in seen}
+    following = dict(pairwise(editions)) if kind.is_snapshot else {}
     return [
-        pick(rows[-1], *kept) | {"first_edition": rows[0]["edition"]} for rows in grouped(seen, "award_id").values()
+        (following[row["edition"]], row)
+        for row in seen
+        if row["edition"] in following and (following[row["edition"]], row["award_id"]) not in present
     ]
 
 
-def updates(seen):
-    pairs = (pair for rows in grouped(seen, "award_id").values() for pair in pairwise(rows))
-    return [(old, new) for old, new in pairs if new["reconstructed_change"] == "updated"]
-
-
-def label_counts(seen):
+def label_counts(seen, left, kind):
     counts = {
         label: sum(row["reconstructed_change"] == label for row in seen) for label in ("new", "unchanged", "updated")
     }
-    disagreements = sum(row["reconstructed_change"] != row["change_type"] for row in seen)
-    return counts | {"memberships": len(seen), "label_disagreements": disagreements}
+    counts |= {"memberships": len(seen), "label_disagreements": sum(row["disagrees"] for row in seen)}
+    moves = {"awards_left": len(left), "awards_returned": sum(row["is_return"] for row in seen)}
+    return counts | moves if kind.is_snapshot else counts
 
 
-def meaning(row):
-    return row["amount"] if row["obligated"] is None else row["obligated"]
-
-
-def figures(seen, editions):
-    newest, changes = latest(seen), updates(seen)
-    found = label_counts(seen) | {
+def figures(seen, editions, kind):
+    newest, changes = latest(seen, editions, kind), pairs(seen, "updated")
+    found = label_counts(seen, departures(seen, editions, kind), kind) | {
         "edition": editions[-1],
         "awards": len(newest),
-        "content_states": len(grouped(seen, "award_id", "content_hash")),
+        "content_states": len(grouped(seen, "award_id", "state")),
         "suppliers": len({row["supplier_id"] for row in newest} - {None}),
         "updated_awards": len({new["award_id"] for _, new in changes}),
         "updates_absent_from_previous_release": sum(
             editions.index(new["edition"]) - editions.index(old["edition"]) > 1 for old, new in changes
         ),
-        "updates_with_same_obligation": sum(meaning(old) == meaning(new) for old, new in changes),
+        "updates_with_same_obligation": sum(
+            meaning("amount", old["amount"]) == meaning("amount", new["amount"]) for old, new in changes
+        ),
     }
     for name, rows in {"obligated_latest": newest, "obligated_all_memberships": seen}.items():
         found |= dict(zip((name, f"{name}_nonblank", f"{name}_parsed"), total(rows), strict=True))
     return found
 
 
-def views(history, supplier_column="supplier"):
-    seen, editions = memberships(history, supplier_column), sorted(history)
-    supplied = [row for row in seen if row["supplier_id"]]
+def views(history, kind):
+    seen, editions = memberships(history, kind), sorted(history)
+    for row in seen:  # only the manifested feed names its suppliers
+        row["name"] = None if kind.ledger_hashes else row["note"]
+    supplied, left = [row for row in seen if row["supplier_id"]], departures(seen, editions, kind)
+    # A column that no release has is in no view.
+    texts = [name for name in ("amount", "supplier", "note") if any(name in row["source"] for row in seen)]
+    shared = ("award_id", "supplier_id", "obligated", *texts)
+
+    def award_row(row, *names):
+        return pick(row, *shared, *names) | ({} if kind.ledger_hashes else {"content_hash": row["state"]})
 
     def span(rows):
         return {"first_edition": rows[0]["edition"], "last_edition": rows[-1]["edition"]}
 
     def latest_name(rows):
         named = sorted(
-            (row["edition"], row["award_id"], row["note"]) for row in rows if row["note"] and row["supplier_id"]
+            (row["edition"], row["award_id"], row["name"]) for row in rows if row["name"] and row["supplier_id"]
         )
         return named[-1][2] if named else None
 
+    def field_changes(label):
+        return [
+            pick(new, "award_id", "edition", "previous_edition")
+            | {"field": name, "before": old["source"].get(name) or None, "after": new["source"].get(name) or None}
+            for old, new in pairs(seen, label)
+            for name in differing(old["source"], new["source"], kind)
+        ]
+
     return {
-        "memberships": seen,
-        "latest_observed": latest(seen),
+        "memberships": [
+            award_row(row, "edition", "change_type", "reconstructed_change", "previous_edition") for row in seen
+        ],
+        "latest_observed": [award_row(row, "edition", "first_edition") for row in latest(seen, editions, kind)],
         "content_states": [
-            pick(rows[0], "award_id", "content_hash", "obligated", "note")
-            | span(rows)
-            | {"membership_count": len(rows)}
-            for rows in grouped(seen, "award_id", "content_hash").values()
+            award_row(rows[0]) | span(rows) | {"membership_count": len(rows)}
+            for rows in grouped(seen, "award_id", "state").values()
         ],
         "releases": [
-            {"edition": each} | label_counts([row for row in seen if row["edition"] == each]) for each in editions
+            {"edition": each}
+            | label_counts([row for row in seen if row["edition"] == each], [1 for at, _ in left if at == each], kind)
+            for each in editions
         ],
         "running_totals": [
-            figures([row for row in seen if row["edition"] <= each], editions[: at + 1])
+            figures([row for row in seen if row["edition"] <= each], editions[: at + 1], kind)
             for at, each in enumerate(editions)
         ],
         "suppliers": [
             {"supplier_id": supplier, "supplier_name": latest_name(rows), "awards": len(rows)}
             | dict(zip(("obligated", "obligated_nonblank", "obligated_parsed"), total(rows), strict=True))
-            for (supplier,), rows in grouped(latest(seen), "supplier_id").items()
+            for (supplier,), rows in grouped(latest(seen, editions, kind), "supplier_id").items()
         ],
         "supplier_history": [
             {"supplier_id": supplier, "supplier_name": name} | span(rows)
-            for (supplier, name), rows in grouped(supplied, "supplier_id", "note").items()
+            for (supplier, name), rows in grouped(supplied, "supplier_id", "name").items()
         ],
         "award_suppliers": [pick(row, "edition", "award_id", "supplier_id") for row in supplied],
-        "field_changes": [
-            pick(new, "award_id", "edition", "previous_edition")
-            | {"field": name, "before": old[name], "after": new[name]}
-            for old, new in updates(seen)
-            for name in ("amount", "supplier", "note")
-            if (meaning(old) != meaning(new) if name == "amount" else old[name] != new[name])
-        ],
-        "unhashed_changes": [],
+        "field_changes": field_changes("updated"),
+        "unhashed_changes": field_changes("unchanged"),
     }
 
 
-def assert_views_match(found, history, supplier_column="supplier"):
+def assert_views_match(found, history, kind):
     """`found` is a `Views`. The model has only some of each view's columns."""
-    for name, expected in views(history, supplier_column).items():
+    for name, expected in views(history, kind).items():
         columns = ", ".join(f'"{column}"' for column in expected[0]) if expected else "*"
         rows = found.rows(f"SELECT {columns} FROM {name}")
-        assert len(rows) == len(expected), name
+        assert len(rows) == len(expected), (name, rows, expected)
         assert all(row in rows for row in expected), (name, rows, expected)
+
+
+def assert_difference_matches(found, before, after):
+    """`found` is a `Difference`, and each side is a history with its kind."""
+    seen = [memberships(*side) for side in (before, after)]
+    old, new = (
+        {row["award_id"]: row for row in latest(rows, sorted(history), kind)}
+        for rows, (history, kind) in zip(seen, (before, after), strict=True)
+    )
+    altered = {
+        key: differing(old[key]["source"], new[key]["source"], after[1])
+        for key in old.keys() & new.keys()
+        if is_update(old[key]["source"], new[key]["source"], after[1])
+        or pick(old[key], "supplier_id", "obligated") != pick(new[key], "supplier_id", "obligated")
+    }
+    assert (found.added, found.dropped) == (len(new.keys() - old), len(old.keys() - new))
+    listed = {row["award_id"]: [each["field"] for each in row["fields"]] for row in found.awards}
+    assert (found.altered, {key: listed[key] for key in altered}) == (len(altered), altered)
+    was, now = ({(row["edition"], row["award_id"]): row for row in rows} for rows in seen)
+    assert found.labels_changed == sum(
+        was[key]["reconstructed_change"] != now[key]["reconstructed_change"] for key in was.keys() & now.keys()
+    )
+    disagreed, disagree = ({key for key, row in side.items() if row["disagrees"]} for side in (was, now))
+    assert (found.disagreements_gained, found.disagreements_lost) == (
+        len(disagree - disagreed),
+        len(disagreed - disagree),
+    )
+    movement = found.totals["obligated"]
+    for figure, rows in zip((movement.before, movement.after), (old, new), strict=True):
+        assert (figure.total, figure.nonblank, figure.parsed) == total(rows.values())

@@ -3,6 +3,7 @@
 import random
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 from msgspec.structs import replace
 
@@ -12,8 +13,11 @@ from ledger.index.runs import Run
 from ledger.log.entry import decode, encode, entry_key
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
+from ledger.storage.store import file_sha256
+from projections.engine.parts import Part
+from projections.verifying import verify
 from projections.views import Views
-from tests.support.command import all_views, files_in, run
+from tests.support.command import all_views, files_in, parts_in, run
 from tests.support.effort import EFFORT, SEED
 from tests.support.faults import flipped
 from tests.support.releases import Publisher, award
@@ -140,17 +144,51 @@ def test_a_damaged_cache_costs_only_time(scenario, s3, cache, record_property, d
     assert scenario.write("append", Ledger(s3.url))[0].labels.unchanged == 1
 
 
-def test_a_cached_view_of_another_point_is_not_believed(folder, cache):
-    def stored(**point):
-        before = {*cache.rglob("*.parquet")}
+def test_a_cached_part_of_another_point_is_not_believed(folder, cache):
+    def suppliers(**point):
         with Views(folder, **point) as views:
-            return views.rows("FROM suppliers"), *({*cache.rglob("*.parquet")} - before)
+            return views.rows("FROM suppliers")
 
-    (right, path), (wrong, other) = stored(), stored(checkpoint=1)
+    wrong = suppliers(checkpoint=1)
+    (other,) = cache.rglob("suppliers-*")
+    right = suppliers()
     assert right != wrong
-    path.unlink()
-    shutil.copy(other, path.parent)
-    assert stored()[0] == right
+    for path in {*cache.rglob("suppliers-*")} - {other}:
+        shutil.copy(other, path)
+    assert suppliers() == right
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path, record_property, damage):
+    """A half at a time, so that sound parts lie before and after the damaged ones."""
+    run("rebuild", folder)
+    parts, rng = sorted((folder / "index" / "parts").iterdir()), random.Random(SEED)
+    assert {"_heads", "_links", "_differences", "suppliers"} <= parts_in(folder).keys()
+    record_property("cases", len(parts))
+    for number in range(2):
+        half = parts[number::2]
+        for path in half:
+            DAMAGE[damage](path, folder / entry_key(1), rng)
+        found = {problem.key for problem in verify(Ledger(folder)).problems}
+        assert found == (set() if damage == "missing" else {f"index/parts/{path.name}" for path in half})
+        assert all_views(Ledger(folder, cache=tmp_path / str(number))) == scenario.right
+        run("rebuild", folder)
+        assert verify(Ledger(folder)).ok
+        parts = sorted((folder / "index" / "parts").iterdir())
+
+
+@pytest.mark.parametrize("name", ["_heads", "_links", "_differences", "running_totals", "suppliers"])
+def test_deep_verification_finds_a_sealed_part_with_wrong_rows(folder, name):
+    run("rebuild", folder)
+    run("verify", folder, "--deep")
+    path = min((folder / "index" / "parts").glob(f"{name}-*"))
+    pq.write_table(pq.read_table(path).slice(1), path)
+    forged = Part.named(path.name).sealed(file_sha256(path))
+    path.rename(folder / forged.key)
+    run("verify", folder)
+    assert [each["key"] for each in run("verify", folder, "--deep", "--json", expect=1).json["problems"]] == [
+        forged.key
+    ]
 
 
 def test_reordered_entries_are_refused(folder):

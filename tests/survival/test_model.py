@@ -1,38 +1,66 @@
 """The views, held against a naive model through all that the state machine does."""
 
-import pytest
+import shutil
 
-from projections.diff import impact
+import pytest
+from hypothesis.stateful import invariant
+
+from ledger import Ledger
+from projections.diff import Diff, impact
+from projections.verifying import verify
 from projections.views import Views
 from tests.support import model
 from tests.survival.machine import Machine, explore
 
 
+def side(known, edition=None):
+    history = {each: rows for each, rows in known.history.items() if edition is None or each <= edition}
+    return history, model.Kind(**known.kind)
+
+
 class ViewMachine(Machine):
-    FEEDS = ("manifested",)
-    RELEASES = (None,)
+    """Each history is read three ways: step by step in one cache, from the ledger's parts, and from nothing."""
+
+    def __init__(self):
+        super().__init__()
+        self.compared = None
+
+    def reader(self, cache, *, is_empty=False):
+        if is_empty:
+            shutil.rmtree(self.folder / cache, ignore_errors=True)
+        return Ledger(self.folder / "ledger", cache=self.folder / cache)
+
+    @invariant()
+    def the_head_matches_step_by_step_and_from_stored_parts(self):
+        if self.checkpoints and self.compared != side(self.now):
+            self.compared = side(self.now)
+            for ledger in (self.reader("daily"), self.reader("new machine", is_empty=True)):
+                with Views(ledger) as views:
+                    model.assert_views_match(views, *side(self.now))
+                    views.store_parts()
 
     def check_revision(self, before, after, outcomes):
-        found = impact(self.ledger, outcomes)
-        seen = [model.memberships(known.history, known.supplier_column) for known in (before, after)]
-        old, new = (
-            {row["award_id"]: (row["content_hash"], row["supplier_id"]) for row in model.latest(each)} for each in seen
-        )
-        altered = sum(old[key] != new[key] for key in old.keys() & new.keys())
-        assert (found.added, found.dropped, found.altered) == (len(new.keys() - old), len(old.keys() - new), altered)
-        was, now = ({(row["edition"], row["award_id"]): row["reconstructed_change"] for row in each} for each in seen)
-        assert found.labels_changed == sum(was[key] != now[key] for key in was.keys() & now.keys())
-        movement = found.totals["obligated"]
-        for total, each in zip((movement.before, movement.after), seen, strict=True):
-            assert (total.total, total.nonblank, total.parsed) == model.total(model.latest(each))
+        model.assert_difference_matches(impact(self.reader("daily"), outcomes), side(before), side(after))
 
     def check_checkpoint(self, ledger, checkpoint, known):
-        for edition in sorted(known.releases, reverse=True) or [None]:
-            history = {each: rows for each, rows in known.history.items() if each <= edition}
-            with Views(ledger, checkpoint=checkpoint, edition=edition) as views:
-                model.assert_views_match(views, history, known.supplier_column)
+        if checkpoint == len(self.checkpoints) - 1:
+            assert verify(ledger, deep=True).ok
+        elif side(known) == side(self.checkpoints[checkpoint + 1]):
+            return
+        with Views(ledger, checkpoint=checkpoint) as views:
+            assert not any(views.rebuild().values())
+            model.assert_views_match(views, *side(known))
+        # One earlier edition of each checkpoint, and not the same one every time.
+        if earlier := sorted(known.releases)[:-1]:
+            edition, daily = earlier[checkpoint % len(earlier)], self.reader("daily")
+            with Views(daily, checkpoint=checkpoint, edition=edition) as views:
+                model.assert_views_match(views, *side(known, edition))
+            since = Diff.between(daily, edition, checkpoint=checkpoint).difference()
+            model.assert_difference_matches(since, side(known, edition), side(known))
 
 
-@pytest.mark.parametrize("salt", [1, 2])
-def test_every_view_matches_the_model_at_every_checkpoint_and_edition(salt):
-    explore(ViewMachine, salt, examples=4, steps=12)
+@pytest.mark.parametrize("releases", [(None, "snapshot"), ("snapshot", None)], ids=["windows", "snapshots"])
+@pytest.mark.parametrize("feed", ["manifested", "plain"])
+def test_every_view_matches_the_model_however_it_was_built(feed, releases):
+    machine = type("ViewMachine", (ViewMachine,), {"FEEDS": (feed,), "RELEASES": releases})
+    explore(machine, len(feed) + releases.index(None), examples=2, steps=12)

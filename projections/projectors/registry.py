@@ -6,12 +6,11 @@ from importlib.metadata import EntryPoint, entry_points
 
 from ledger.errors import Refused, WrongUsage, listed
 from projections.projector import Projector
-from projections.projectors.content_states import CONTENT_STATES
+from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
 from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
-from projections.projectors.latest_observed import LATEST_OBSERVED
-from projections.projectors.memberships import MEMBERSHIPS
 from projections.projectors.releases import RELEASES
-from projections.projectors.running_totals import RUNNING_TOTALS
+from projections.projectors.running_totals import AWARDS_HELD, RUNNING_TOTALS
+from projections.projectors.sightings import SIGHTINGS
 from projections.projectors.suppliers import AWARD_SUPPLIERS, SUPPLIER_HISTORY, SUPPLIERS
 from projections.projectors.transactions import TRANSACTIONS
 
@@ -28,19 +27,20 @@ BUILT_IN = (
     UNHASHED_CHANGES,
     TRANSACTIONS,
 )
+HELPERS = (AWARDS_HELD, SIGHTINGS)  # they have no view, as the underscore in their names says
 ENTRY_POINTS = "award_ledger.projectors"
 
 
 class Registry:
     def __init__(self, own: Iterable[Projector] = ()) -> None:
-        self._known = {projector.name: projector for projector in BUILT_IN}
+        self._known = {projector.name: projector for projector in (*BUILT_IN, *HELPERS)}
         for projector in own:
             if self._known.setdefault(projector.name, projector) is not projector:
                 raise WrongUsage(f"There is already a projector named {projector.name}.")
 
     @property
     def names(self) -> list[str]:
-        return [*dict.fromkeys([*self._known, *self._installed])]
+        return [name for name in dict.fromkeys([*self._known, *self._installed]) if not name.startswith("_")]
 
     def __getitem__(self, name: str) -> Projector:
         if name not in self._known:

@@ -1,0 +1,150 @@
+"""Comparing two memberships of an award, field by field."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ledger.model.columns import fold
+from ledger.model.comparing import columns_to_compare, differ
+from ledger.model.events import Release
+from ledger.model.feeds.feed import Feed
+from projections.engine import sql
+from projections.engine.positions import ROW_BITS
+from projections.engine.scan import Scan
+from projections.engine.wide_rows import Pairs, paired_rows
+
+# One row for each field whose text differs within a pair. A column that a release lacks is blank there.
+_TEXTS = pa.schema(
+    {
+        "award_id": pa.string(),
+        "_previous": pa.int64(),
+        "_position": pa.int64(),
+        "field": pa.string(),
+        "before": pa.string(),
+        "after": pa.string(),
+    }
+)
+_DIFFERENCES = pa.schema([*_TEXTS, ("edition", pa.string()), ("is_change", pa.bool_())])
+NO_DIFFERENCES = (
+    "SELECT '' AS award_id, 0::BIGINT AS _previous, 0::BIGINT AS _position, '' AS field, '' AS \"before\", "
+    "'' AS \"after\", '' AS edition, true AS is_change"
+)
+
+
+def comparing_settings(feed: Feed) -> object:
+    """All of a feed that can change the result of a comparison."""
+    kinds = feed.bookkeeping_columns, feed.amount_columns, map(fold, feed.values.date_only)
+    return [*map(sorted, kinds)], feed.amount_rewrites, feed.date_rewrites
+
+
+def content_fields(scan: Scan) -> dict[str, str]:
+    """The source columns that describe an award: each one's spelling, by its folded name."""
+    bookkeeping = scan.feed.bookkeeping_columns
+    return {folded: name for folded, name in scan.source_names.items() if folded not in bookkeeping}
+
+
+def field_groups(scan: Scan) -> dict[str, str]:
+    """The group of each of those, by its spelling, in the header's order."""
+    groups = {fold(name): group for group, names in scan.feed.groups.items() for name in names}
+    return {name: groups.get(folded, "other") for folded, name in content_fields(scan).items()}
+
+
+def field_group(scan: Scan) -> str:
+    """SQL for the group of a `field`."""
+    members = defaultdict(list)
+    for name, group in field_groups(scan).items():
+        members[group].append(sql.literal(name))
+    cases = [f"WHEN field IN ({', '.join(names)}) THEN {sql.literal(group)}" for group, names in members.items()]
+    return f"CASE {' '.join(cases)} END" if cases else sql.literal(None)
+
+
+def find_updates(scan: Scan, pairs: str) -> str | None:
+    """A table that says of each pair which its hashes cannot settle whether it `is_update`. None if they settle all.
+
+    `pairs` is SQL for `_previous`, `_position`, and `is_update` by the hashes.
+    """
+    releases, feed = scan.history.releases, scan.feed
+    by_recipe = {release.recipe: release for release in releases}.values()
+    if all(columns_to_compare(feed, old, new) is None for old in by_recipe for new in by_recipe):
+        return None
+    found = scan.connection.sql(f"SELECT _previous, _position, is_update FROM ({pairs}) ORDER BY _position")
+    previous, positions, hashes_differ = (column.to_numpy() for column in found.to_arrow_table().columns)
+    verdicts = []
+    for old, new, rows in _by_headers(releases, previous, positions):
+        columns = columns_to_compare(feed, old, new)
+        if columns is not None:
+            rows = rows[hashes_differ[rows]] if old.recipe == new.recipe else rows
+            batches = paired_rows(scan, previous[rows], positions[rows], columns)
+            verdicts += [_verdicts(batch, columns, feed) for batch in batches]
+    return sql.load_table(scan.connection, pa.concat_tables(verdicts)) if verdicts else None
+
+
+def text_differences(scan: Scan, pairs: str) -> Iterator[pa.Table]:
+    """The fields whose text differs within some pairs of `_previous` and `_position`, in the order of the latter."""
+    found = scan.connection.sql(f"SELECT _previous, _position FROM ({pairs}) ORDER BY _position").to_arrow_table()
+    fields = content_fields(scan)
+    for batch in paired_rows(scan, found[0].to_numpy(), found[1].to_numpy(), [*fields]):
+        tables = [_TEXTS.empty_table()]
+        for place, field in enumerate(fields.values(), start=1):
+            old, new = batch.old[place], batch.new[place]
+            rows = np.flatnonzero(pc.coalesce(pc.not_equal(old, new), pc.xor(old.is_null(), new.is_null())))
+            if len(rows):
+                keys = [batch.new["award_id"].take(rows), batch.previous[rows], batch.positions[rows]]
+                tables.append(pa.table([*keys, pa.repeat(field, len(rows)), old.take(rows), new.take(rows)], _TEXTS))
+        yield pa.concat_tables(tables).sort_by("_position")  # stable, so the fields stay in the header's order
+
+
+def judged(scan: Scan, texts: pa.Table) -> pa.Table:
+    """With the `edition` of each difference, and whether it `is_change`.
+
+    Another spelling of one value is none. Nor, where each release has a recipe of its own, is a column that only one of
+    the two has.
+    """
+    releases = scan.history.releases
+    previous, positions = (texts[name].to_numpy() for name in ("_previous", "_position"))
+    is_change = np.zeros(len(texts), bool)
+    for field in pc.unique(texts["field"]).to_pylist():
+        rows = np.flatnonzero(pc.equal(texts["field"], field))
+        before, after = (texts[side].take(rows).combine_chunks() for side in ("before", "after"))
+        is_change[rows] = np.asarray(differ(before, after, fold(field), scan.feed))
+    for old, new, rows in _by_headers(releases, previous, positions):
+        if old.recipe != new.recipe:
+            shared = {*map(fold, old.header)} & {*map(fold, new.header)}
+            compared = pa.array(
+                [name for folded, name in content_fields(scan).items() if folded in shared], pa.string()
+            )
+            is_change[rows] &= np.asarray(pc.is_in(texts["field"].take(rows), compared))
+    editions = pa.array([release.edition for release in releases], pa.string()).take(positions >> ROW_BITS)
+    return pa.table([*texts.columns, editions, is_change], _DIFFERENCES)
+
+
+def write_differences(scan: Scan, texts: Iterable[pa.Table], path: Path) -> None:
+    with pq.ParquetWriter(path, _DIFFERENCES, compression="zstd") as writer:
+        for table in texts:
+            if len(table):
+                writer.write_table(judged(scan, table))
+
+
+def _by_headers(
+    releases: Sequence[Release], previous: np.ndarray, positions: np.ndarray
+) -> Iterator[tuple[Release, Release, np.ndarray]]:
+    """Pairs in groups whose releases have the same headers and recipes: two such releases, and the group's rows."""
+    firsts: dict[object, int] = {}
+    alike = np.array([firsts.setdefault((each.recipe, each.header), at) for at, each in enumerate(releases)], np.int64)
+    groups = alike[previous >> ROW_BITS] * len(releases) + alike[positions >> ROW_BITS]
+    for group in np.unique(groups).tolist():
+        old, new = divmod(group, len(releases))
+        yield releases[old], releases[new], np.flatnonzero(groups == group)
+
+
+def _verdicts(pairs: Pairs, columns: Sequence[str], feed: Feed) -> pa.Table:
+    is_update = np.zeros(len(pairs.positions), bool)
+    for place, column in enumerate(columns, start=1):
+        old, new = (side[place].combine_chunks() for side in (pairs.old, pairs.new))
+        is_update |= np.asarray(differ(old, new, column, feed))
+    return pa.table({"_position": pairs.positions, "is_update": is_update})
