@@ -22,15 +22,11 @@ def store_parts(projecting: Projecting, complete: bool) -> None:
     ledger = projecting.scan.ledger
     if not (ledger.store.is_lasting and _is_head(projecting)):
         return
-    try:
-        ledger.store.require_exclusive_create()  # shows a reader's credentials before any work is done
-    except (Refused, Unavailable):
-        return
     for name in NARROW if complete else ():
         projecting.series(name)
     order = sorted(projecting.opened, key=lambda name: NARROW.index(name) if name in NARROW else len(NARROW))
-    sharer = _Sharer(projecting)
-    with suppress(Unavailable):
+    with suppress(Refused, Unavailable):
+        sharer = _Sharer(projecting)
         for name in order:
             sharer.offer(projecting.opened[name], complete and name in NARROW)
         if _is_head(projecting):  # or we would prune what a later publisher has just stored
@@ -57,7 +53,7 @@ class _Sharer:
                 continue
             for piece in self._pieces(series, run, may_build):
                 self._offered.add(series.name)
-                if self._take(piece.part, piece.path.stat().st_size) and not self._is_sound(piece.part):
+                if self._take(piece.part, piece.path.stat().st_size) and not self._is_trusted(piece.part):
                     data = piece.path.read_bytes()
                     self._store.overwrite(piece.part.key, data, sha256(data))
 
@@ -69,11 +65,9 @@ class _Sharer:
                 self._store.delete(part.key)
 
     def _standing(self, series: Series, run: range) -> Part | None:
-        """The stored part of a run, which need not be fetched. A rebuilt one takes its place."""
-        if self._shelf.stock.is_afresh:
-            return None
+        """The stored part of a run, which need not be fetched."""
         for part in self._stored:
-            if (part.name, part.seed, part.run) == (series.name, series.seed, run) and self._is_sound(part):
+            if (part.name, part.seed, part.run) == (series.name, series.seed, run) and self._is_trusted(part):
                 self._offered.add(series.name)
                 return part
         return None
@@ -92,9 +86,11 @@ class _Sharer:
             self._kept.add(part)
         return part in self._kept
 
-    def _is_sound(self, part: Part) -> bool:
-        """As far as is known."""
-        return part in self._stored and part not in self._shelf.stock.damaged and self._is_of_this_history(part)
+    def _is_trusted(self, part: Part) -> bool:
+        """Whether it is stored and not known to be damaged. A rebuild trusts none."""
+        stock = self._shelf.stock
+        is_doubted = stock.is_afresh or part in stock.damaged
+        return part in self._stored and self._is_of_this_history(part) and not is_doubted
 
     def _is_of_this_history(self, part: Part) -> bool:
         return self._shelf.positions[part.run.stop : part.run.stop + 1] == [part.position]

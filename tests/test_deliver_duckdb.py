@@ -32,7 +32,7 @@ def ledger(tmp_path_factory):
 
 def test_the_text_tells_what_happened(ledger, tmp_path):
     first = run("deliver", ledger, tmp_path / "w.duckdb").out
-    assert "Sent 2 rows: 2 inserted, 0 updated, 0 retracted." in first
+    assert "Sent 2 rows: 2 inserted, 0 changed, 0 only seen again, 0 retracted." in first
     assert "$1,234.50" in first
     assert "already holds batch 1" in run("deliver", ledger, tmp_path / "w.duckdb").out
     assert "already past this point" in run("deliver", ledger, tmp_path / "w.duckdb", "--checkpoint", 0).out

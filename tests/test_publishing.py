@@ -79,7 +79,7 @@ def test_the_receipt_follows_the_files_and_publishing_twice_writes_nothing(s3, t
     small_ledger(s3.url, tmp_path / "in")
     s3.requests.clear()
     first = run("publish", s3.url, "--json").json
-    puts = [request for request in s3.requests if request.method == "PUT"]
+    puts = [request for request in s3.requests if request.method == "PUT" and request.key.startswith("published/")]
     assert [request.key for request in puts[-2:]] == [f"published/{first[name]}" for name in ("receipt", "pointer")]
     assert all(request.headers["if-none-match"] == "*" for request in puts)
     s3.requests.clear()

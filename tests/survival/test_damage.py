@@ -1,5 +1,6 @@
 """Damage after the commit. A read gives the right answer or a clear error, and `verify` names the object."""
 
+import dataclasses
 import random
 import shutil
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from ledger.api import Ledger
 from ledger.errors import Damaged, Quarantined, Refused
 from ledger.index.runs import Run
+from ledger.index.sources import stored_sources
 from ledger.log.entry import decode, encode, entry_key
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
@@ -238,10 +240,10 @@ def test_deep_verification_finds_a_segment_that_its_raw_files_do_not_give(scenar
 
 
 def test_deep_verification_finds_an_index_that_its_segments_do_not_give(folder):
-    history = Ledger(folder).history().releases
+    history = Ledger(folder).history()
     (path,) = (folder / "index" / "awards").iterdir()
-    run = Run.decode(history, path.read_bytes())
-    path.write_bytes(Run(history, run.fingerprints, run.places * 0).encode())
+    run = Run.decode(stored_sources(history.releases, history.feed), path.read_bytes())
+    path.write_bytes(dataclasses.replace(run, places=run.places * 0).encode())
     assert named(folder) == []
     assert named(folder, deep=True) == [f"index/awards/{path.name}"]
 
