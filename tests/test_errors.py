@@ -1,6 +1,8 @@
 """Errors as a Python caller and the command each meet them."""
 
 import pickle
+import re
+from pathlib import Path
 
 import pytest
 
@@ -60,3 +62,9 @@ def test_a_ledger_knows_its_own_entries(tmp_path):
     assert [ledger.has_entry(*each) for each in [(0, ledger.id), (0, other.id), (1, ledger.id)]] == [True, False, False]
     with pytest.raises(Refused, match="no checkpoint 1"):
         ledger.entry(1)
+
+
+def test_the_library_spells_out_no_command_and_no_option():
+    spelt = re.compile(r"award-ledger (?!reads)[a-z]|[ \"`(]--[a-z]|`feed [a-z]+`")
+    lines = (line for path in Path(errors.__file__).parent.rglob("*.py") for line in path.read_text().splitlines())
+    assert [line for line in lines if spelt.search(line)] == []

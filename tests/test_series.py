@@ -127,6 +127,17 @@ def test_a_noisy_column_can_be_made_bookkeeping_later_and_back():
     assert counts(ledger.append(file(4, awards([1, 2], note="d")))) == (0, 1, 1)  # A1 was loaded with no hash of it
 
 
+def test_a_role_that_loses_its_column_is_named_and_stops_no_later_correction():
+    ledger = Ledger.init("ledger", PLAIN)
+    ledger.append(file(2, awards([0])))
+    with pytest.raises(Quarantined, match=r"no value for `columns\.obligated`.*`aliases`"):
+        ledger.append(narrow := file(3, without("amount", awards([0]))))
+    [outcome] = ledger.append(narrow, accept_schema="dropped")
+    assert "blank for its awards: 'amount' (`columns.obligated`)" in outcome.notes[-1]
+    assert ledger.correct_feed(replace(FEED, releases="window"), reason="a test")[0].status == "committed"
+    assert counts(ledger.backfill(file(1, b"id\nA0\n"), reason="old", accept_schema="narrow")) == (1, 0, 0)
+
+
 def test_a_release_that_comes_back_keeps_its_hashes():
     ledger = Ledger.init("ledger", PLAIN)
     ledger.append(first := file(1, awards([0], note="a")))

@@ -26,7 +26,7 @@ CONTENT = st.tuples(
 ROWS = st.dictionaries(st.sampled_from("ABC"), CONTENT, max_size=3).map(
     lambda rows: [award(key, *rows[key]) for key in rows]
 )
-LACKING = st.sampled_from([(), (), ("note",)])  # where there is no manifest
+LACKING = st.sampled_from([(), (), ("note",), ("supplier",), ("amount", "note")])  # where there is no manifest
 PICK = st.integers(0, 99)
 OFTEN = st.sampled_from([True, True, False])
 
@@ -204,7 +204,6 @@ class Machine(RuleBasedStateMachine):
     )
     def correct_feed(self, column, pick, noisy):
         says, bookkeeping = self.RELEASES[pick % len(self.RELEASES)], noisy if self.now.ledger_hashes else ()
-        column = "supplier" if self.now.ledger_hashes else column
         after = self.now.copy(supplier_column=column, says=says, bookkeeping=bookkeeping)
         headers = [release.header for release in after.releases.values()]
         if headers and column != self.now.supplier_column and not any(column in header for header in headers):
