@@ -51,7 +51,7 @@ def load_transactions(
         if stored := _stored_before(context.log.state, found, moment):
             return _already(context, found, stored)
         staged, is_dated = found.stage(), moment is not None
-        moment = _require_past(found.name, moment or found.zipped_at)
+        moment = _require_past(found.name, moment or (found.zipped_at and min(found.zipped_at, now())))
         if not staged.transactions:
             return context.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
         sources, raw = found.spool.compress()

@@ -78,6 +78,7 @@ REFUSED = {
     "a padded key": (with_row("A6 ", "1"), "row 7.* the award key has spaces around it"),
     "a repeated key": (with_row("A2", "1"), "'A2' occurs twice, in rows 3 and 7 of awards_"),
     "a short row": (HEAD + b"A0,1\n" + BODY, "row 2 has 2 fields, where the header's width is 9 columns. It starts"),
+    "several short rows": (HEAD + b"A0,1\n" + BODY + b"A6\nA7\n", "row 2 has 2 .* cannot be read: 8, 9."),
     "cut in a row": (CLEAN[:-30], "row 6 has .* cut short"),
     "cut in a quote": (CLEAN[: CLEAN.index(b"ines")], "row 5 has a quote .* cut short"),
     "cut in a character": (CLEAN[: CLEAN.index("é".encode()) + 1], "row 2 .* cut short"),

@@ -2,10 +2,12 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,7 +26,9 @@ from ledger.model.feeds.feed import Feed
 
 CHUNK_BYTES = 32 * limits.MIB  # and so the most that one segment holds
 FOOTER_ADVICE = "If it is a footer, remove it, or declare it in the feed's `files.footer`"
+_OTHER_ROWS = 20  # that a refusal lists
 _FOOTER_BYTES = 2**16
+_NOT_UTF8 = re.compile("[\\udc80-\\udcff]")  # what `surrogateescape` makes of such bytes
 _LINE_ENDS = (b"\n", b"\r")
 
 # Python's reader only reads headers and finds faults, but must not give up before our own limit.
@@ -157,9 +161,12 @@ class CsvFile:
         except pa.ArrowInvalid:
             self._find_fault(data, first_row, is_open_ended)
         try:
-            return self._read(plain, lambda row: "error" if row.text.strip(f'{self.header.delimiter} \t"') else "skip")
+            return self._read(plain, self._on_other_width)
         except pa.ArrowInvalid as error:
             raise Unfit("malformed", f"{self.name} cannot be read as CSV: {clipped(str(error))}") from None
+
+    def _on_other_width(self, row: Any) -> str:
+        return "error" if row.text.replace(self.header.delimiter, "").replace('"', "").strip() else "skip"
 
     def _without_spaces(self, data: bytes) -> bytes:
         """Arrow cannot skip the space after a delimiter, so such a file is written out again for it."""
@@ -179,36 +186,52 @@ class CsvFile:
             ),
         )
 
-    def _strictly(self, text: IO[str], skips_spaces: bool) -> Iterator[list[str]]:
+    def _strictly(self, text: Iterable[str], skips_spaces: bool) -> Iterator[list[str]]:
         return csv.reader(text, delimiter=self.header.delimiter, skipinitialspace=skips_spaces, strict=True)
 
     def _find_fault(self, data: bytes, first_row: int, is_open_ended: bool) -> None:
-        """Go through a suspect chunk slowly, to name the row."""
-        text, number, width = _text(data), first_row, len(self._columns)
+        """Go through a suspect chunk slowly, to name the rows."""
+        found = self._faulty_rows(data, first_row, is_open_ended)
+        if first := next(found, None):
+            cause, row, problem = first
+            if others := [f"{number:,}" for _, number, _ in islice(found, _OTHER_ROWS + 1)]:
+                more = " and more" if len(others) > _OTHER_ROWS else ""
+                problem += f". Other rows that cannot be read: {', '.join(others[:_OTHER_ROWS])}{more}"
+            raise self._unfit(cause, row, problem)
 
-        def unfit(cause: str, problem: str) -> Unfit:
-            if is_open_ended and not text.read(1):
+    def _faulty_rows(self, data: bytes, number: int, is_open_ended: bool) -> Iterator[tuple[str, int, str]]:
+        """Each one's cause, number and problem."""
+        width, line = len(self._columns), ""
+
+        def lines() -> Iterator[str]:
+            nonlocal line
+            for line in _text(data):  # noqa: UP028
+                yield line
+
+        def fault(cause: str, problem: str) -> tuple[str, int, str]:
+            if is_open_ended and not line.endswith(("\n", "\r")):
                 problem += ". The file ends there with no line end, so it was probably cut short"
-            return self._unfit(cause, number, problem)
+            return cause, number, problem
 
         try:
-            for row in self._strictly(text, self.header.is_spaced):
+            for row in self._strictly(lines(), self.header.is_spaced):
                 if len(row) != width and _is_blank(row):
                     continue
-                ",".join(row).encode()
-                if len(row) != width:
-                    problem = f"has {counted(len(row), 'field')}, where the header's width is {width} columns"
-                    if len(row) > width and _is_blank(row[width:]):
-                        problem += ": it ends in a delimiter that the header lacks, or a value has one and no quotes"
-                    problem += f". It starts {clipped(row[0])!r}"
-                    if len(row) < width and not self._feed.manifest:
-                        problem += f". {FOOTER_ADVICE}"
-                    raise unfit("row-width", problem)
+                if _NOT_UTF8.search(",".join(row)):
+                    yield fault("encoding", "is not UTF-8 text. Save the file in the UTF-8 encoding")
+                elif len(row) != width:
+                    yield fault("row-width", self._problem_of_width(row))
                 number += 1
-        except UnicodeEncodeError:
-            raise unfit("encoding", "is not UTF-8 text. Save the file in the UTF-8 encoding") from None
         except csv.Error as error:
-            raise unfit("malformed", f"has a quote that is not closed properly ({error})") from None
+            yield fault("malformed", f"has a quote that is not closed properly ({error})")
+
+    def _problem_of_width(self, row: list[str]) -> str:
+        width = len(self._columns)
+        problem = f"has {counted(len(row), 'field')}, where the header's width is {width} columns"
+        if len(row) > width and _is_blank(row[width:]):
+            problem += ": it ends in a delimiter that the header lacks, or a value has one and no quotes"
+        problem += f". It starts {clipped(row[0])!r}"
+        return f"{problem}. {FOOTER_ADVICE}" if len(row) < width and not self._feed.manifest else problem
 
     def _without_unnamed(self, chunk: Chunk) -> Chunk:
         """A spreadsheet's empty columns. One that has values would be lost."""
