@@ -52,10 +52,25 @@ def fold(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
+def amount(text: str | None, example: str | None) -> Decimal | None:
+    """`example` is how the source writes 1234.56, if the feed says."""
+    if text and example and (form := re.fullmatch(r"(\D*)1(\D?)234([.,])56(\D*)", example)):
+        before, separator, point, after = form.groups()
+        text = text.replace(before.strip(), "", 1).replace(after.strip(), "", 1).strip()
+        text = re.sub(r"^([-+(]?)\s*(.*?)\s*(\)?)$", r"\1\2\3", text)
+        text = re.sub(r"^\((.*)\)$", r"-\1", text)
+        thousands = r"\s+" if separator.isspace() else re.escape(separator)
+        if separator and re.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({thousands}[0-9]{{3}})*([{point}][0-9]+)?", text):
+            text = re.sub(thousands, "", text)
+        text = text.replace(point, ".")
+    return Decimal(text) if text and AMOUNT.fullmatch(text) else None
+
+
 def main(ledger: Path, checkpoint: int | None) -> None:
     feed, releases = history(ledger, checkpoint)
     latest: dict[str, str | None] = {}
-    for release in releases:
+    # Where each release is the whole list, an award that the newest lacks has left.
+    for release in releases[-1:] if feed.get("releases") == "snapshot" else releases:
         stored = {fold(name): release["renamed"].get(name, name) for name in release["header"]}
         column = stored.get(fold(feed["columns"]["obligated"] or ""))
         for segment in release["segments"]:
@@ -64,7 +79,8 @@ def main(ledger: Path, checkpoint: int | None) -> None:
             table = pq.ParquetFile(path).read(["award_id", *filter(None, [column])])
             latest |= {row["award_id"]: row.get(column) for row in table.to_pylist()}
     getcontext().prec = 60
-    amounts = [Decimal(text) for text in latest.values() if text and AMOUNT.fullmatch(text)]
+    parsed = (amount(text, feed["values"].get("amount_format")) for text in latest.values())
+    amounts = [each for each in parsed if each is not None]
     total = f"{sum(amounts):.2f}" if amounts else None
     print(json.dumps({"editions": len(releases), "awards": len(latest), "obligated_latest": total}))
 

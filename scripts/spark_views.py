@@ -10,12 +10,14 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, SparkSession, Window
+from pyspark.sql import Column, DataFrame, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
 FACTS = ("award_id", "content_hash", "edition", "release_id")
-MEASURES = ("obligated", "outlay", "current_value", "potential_value")
 AMOUNT = r"\A[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?\z"  # tested first, since a cast would round `1.005`
+
+# Working columns, under names that the ledger keeps source columns from having.
+LAYOUT, STATE, IS_KEPT = "_release", "_until", "_position"
 
 SegmentList = dict[str, Any]
 
@@ -37,7 +39,8 @@ def observations(spark: SparkSession, ledger: str, listing: SegmentList) -> Data
         paths = [literally(f"{ledger}/{each['key']}") for each in listing["segments"] if each["layout"] == number]
         if paths:
             stored = {name: name for name in FACTS} | layout
-            frames.append(spark.read.parquet(*paths).select(*(column(stored[name]).alias(name) for name in stored)))
+            columns = [column(stored[name]).alias(name) for name in stored]
+            frames.append(spark.read.parquet(*paths).select(*columns, F.lit(number).alias(LAYOUT)))
     seen = reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), frames)
     # A release with no rows may have brought columns that no segment has.
     seen = seen.withColumns(
@@ -50,23 +53,50 @@ def _role_values(listing: SegmentList) -> dict[str, Column]:
     def text(name: str | None) -> Column:
         return column(name) if name else F.lit(None).cast("string")
 
-    def amount(value: Column) -> Column:
-        return F.when(value.rlike(AMOUNT), value.cast("decimal(38,2)"))
-
     roles = listing["roles"]
     prefixed = [F.concat(F.lit(each["scheme"] + ":"), text(each["column"])) for each in listing["supplier_ids"]]
     return {
         "change_type": text(roles.get("change_type")),
         "supplier_id": F.coalesce(text(roles.get("supplier_id")), *prefixed),
-        **{measure: amount(text(roles.get(measure))) for measure in MEASURES},
+        **{measure: amount(text(name), listing) for measure, name in listing["measures"].items()},
     }
+
+
+def amount(text: Column, listing: SegmentList) -> Column:
+    for pattern, replacement in listing["amount_rewrites"]:
+        # Java writes a group as $1, and its $ would also match before a last line end.
+        text = F.regexp_replace(text, re.sub(r"\$$", r"\\z", pattern), replacement.replace("\\", "$"))
+    return F.when(text.rlike(AMOUNT), text.cast("decimal(38,2)"))
+
+
+def meaning(name: str, listing: SegmentList) -> Column:
+    """One spelling for values that the content hash takes for the same."""
+    text = column(name)
+    if name in listing["amount_columns"]:
+        text = F.coalesce(amount(text, listing).cast("string"), text)
+    elif name in listing["date_only_columns"]:
+        text = F.regexp_replace(text, r"\A([0-9]{4}-[0-9]{2}-[0-9]{2})[T ][^\n]*\z", "$1")
+    return F.regexp_replace(text, r"\r\n?", "\n")
+
+
+def is_update(listing: SegmentList, in_order: WindowSpec) -> Column:
+    """NULL for an award's first membership. Across a change of header, the columns that both have decide."""
+    verdict = F.lag("content_hash").over(in_order) != F.col("content_hash")
+    for pair in listing["compared"]:
+        content = F.array(F.lit(""), *(meaning(name, listing) for name in pair["columns"]))
+        applies = (F.lag(LAYOUT).over(in_order) == pair["earlier"]) & (F.col(LAYOUT) == pair["later"])
+        verdict = F.when(applies, ~F.lag(content).over(in_order).eqNullSafe(content)).otherwise(verdict)
+    return verdict
 
 
 def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
     # Editions are ISO text, so their order as text is their order in time.
     in_order = Window.partitionBy("award_id").orderBy("edition")
-    award, state = Window.partitionBy("award_id"), Window.partitionBy("award_id", "content_hash")
-    edition, previous_hash = F.col("edition"), F.lag("content_hash").over(in_order)
+    award, state = Window.partitionBy("award_id"), Window.partitionBy("award_id", STATE)
+    edition, updated = F.col("edition"), is_update(listing, in_order)
+    # An unchanged membership stays in the state of the one before, whatever its own hash.
+    seen = seen.withColumn(STATE, F.when(F.coalesce(updated, F.lit(True)), F.col("content_hash")))
+    seen = seen.withColumn(STATE, F.last(STATE, ignorenulls=True).over(in_order))
     times = {each["edition"]: each["generated_at"] for each in listing["segments"] if each["generated_at"]}
 
     def generated_at(of: Column) -> Column:
@@ -77,20 +107,19 @@ def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
         return {f"{prefix}edition": value, f"{prefix}edition_date": F.substring(value, 1, 10).cast("date")}
 
     def view(own: dict[str, Column], kept: Column) -> DataFrame:
-        ours = {name: F.col(name) for name in ("award_id", "content_hash", "supplier_id", *MEASURES)} | own
+        ours = {name: F.col(name) for name in ("award_id", "content_hash", "supplier_id", *listing["measures"])} | own
         theirs = [column(name) for name in listing["columns"] if name not in ours]
-        # `_position` is a name that the ledger keeps source columns from having.
-        selected = seen.select(*(value.alias(name) for name, value in ours.items()), *theirs, kept.alias("_position"))
-        return selected.where("_position").drop("_position")
+        selected = seen.select(*(value.alias(name) for name, value in ours.items()), *theirs, kept.alias(IS_KEPT))
+        return selected.where(IS_KEPT).drop(IS_KEPT)
 
-    label = F.when(previous_hash.isNull(), "new").when(previous_hash == F.col("content_hash"), "unchanged")
+    label = F.when(updated, "updated").when(~updated, "unchanged").otherwise("new")
     last_in_state = F.max(edition).over(state)
     return {
         "memberships": view(
             {
                 **dated("", edition),
                 "change_type": F.col("change_type"),
-                "reconstructed_change": label.otherwise("updated"),
+                "reconstructed_change": label,
                 **dated("previous_", F.lag(edition).over(in_order)),
                 "release_id": F.col("release_id"),
             },
@@ -108,7 +137,7 @@ def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
         ),
         "latest_observed": view(
             {**dated("", edition), **dated("first_", F.min(edition).over(award)), "release_id": F.col("release_id")},
-            edition == F.max(edition).over(award),
+            edition == (F.lit(listing["edition"]) if listing["is_snapshot"] else F.max(edition).over(award)),
         ),
     }
 
@@ -126,6 +155,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"{given.segment_list} is not a segment list. Give the file that a pointer names as `segments`.")
     if not listing["segments"]:
         parser.exit(1, f"The history at checkpoint {listing['checkpoint']} has no rows.\n")
+    # A list is never rewritten, so one from a ledger of format 1 may lack these.
+    measures = {
+        name: listing["roles"].get(name) for name in ("obligated", "outlay", "current_value", "potential_value")
+    }
+    listing = {"measures": measures, "amount_rewrites": [], "compared": [], "is_snapshot": False} | listing
     seen = observations(spark, given.ledger.rstrip("/"), listing)
     if (found := seen.count()) != (listed := sum(each["rows"] for each in listing["segments"])):
         parser.exit(1, f"The segments have {found:,} rows where the list says {listed:,}. Verify the ledger.\n")

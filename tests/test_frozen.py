@@ -12,10 +12,11 @@ import pytest
 from ledger.api import Ledger
 from ledger.log.entry import FORMAT
 from tests.support.command import query, run
-from tests.support.releases import award, manifested, plain_file
+from tests.support.releases import PLAIN, award, manifested, plain_file
 
 RELEASED = 1  # the newest format that a release has written. Freeze a ledger of the next before releasing it.
 FROZEN = Path(__file__).parent / "frozen"
+READER = FROZEN.parent.parent / "scripts" / "read_ledger.py"
 LEDGERS = sorted(str(path.parent.relative_to(FROZEN)) for path in FROZEN.glob("format-*/*/log"))
 
 
@@ -44,11 +45,25 @@ def test_a_frozen_ledger_gives_its_answers_at_every_checkpoint(name):
 
 @pytest.mark.parametrize("name", LEDGERS)
 def test_a_reader_with_none_of_our_code_agrees(name):
-    script = FROZEN.parent.parent / "scripts" / "read_ledger.py"
-    assert not re.search(r"^(from|import) (ledger|projections)", script.read_text(), re.M)
+    assert not re.search(r"^(from|import) (ledger|projections)", READER.read_text(), re.M)
     for checkpoint, answer in enumerate(answers(name)):
-        found = json.loads(subprocess.check_output([sys.executable, script, FROZEN / name, str(checkpoint)]))
+        found = json.loads(subprocess.check_output([sys.executable, READER, FROZEN / name, str(checkpoint)]))
         assert found == {key: answer["summary"][key] for key in ("editions", "awards", "obligated_latest")}
+
+
+@pytest.mark.parametrize(
+    ("example", "amounts", "total"),
+    [("$1,234.56", ["$1,000", "($2.50)", "-$1", "1,23"], "996.50"), ("1.234,56 €", ["1.000,5 €", "7"], "1007.50")],
+)
+def test_that_reader_knows_whole_lists_and_formatted_amounts(tmp_path, example, amounts, total):
+    feed = f'releases = "snapshot"\n{PLAIN.read_text()}\n[values]\namount_format = "{example}"\n'
+    (tmp_path / "feed.toml").write_text(feed)
+    ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
+    rows = [award(f"A{number}", amount) for number, amount in enumerate(amounts)]
+    ledger.append(plain_file(tmp_path, "2026-01-01", [*rows, award("gone")]), plain_file(tmp_path, "2026-01-02", rows))
+    expected = {"editions": 2, "awards": len(rows), "obligated_latest": total}
+    assert json.loads(subprocess.check_output([sys.executable, READER, ledger.url])) == expected
+    assert expected.items() <= run("summary", ledger.url, "--json").json.items()
 
 
 def test_a_frozen_ledger_still_hashes_its_awards_the_same(tmp_path):

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from ledger import Ledger
 from projections.engine import sql
 from projections.views import Views
-from tests.support.command import run
+from tests.support.command import assert_figures, run
 from tests.support.published import article_ledger, small_ledger
-from tests.support.releases import award, plain_file
+from tests.support.releases import PLAIN, award, plain_file
 
 pytestmark = pytest.mark.spark
 
@@ -77,4 +78,19 @@ def test_revisions_new_columns_and_odd_values_give_our_views(spark, tmp_path):
 def test_real_downloads_give_our_views(spark, samples, tmp_path):
     run("init", tmp_path / "ledger", "--feed", "usaspending")
     run("append", tmp_path / "ledger", samples / "real" / "downloads")
+    assert_job_gives_our_views(tmp_path / "ledger", tmp_path / "out")
+
+
+def test_whole_lists_changing_headers_and_formatted_amounts_give_our_views(spark, tmp_path):
+    settings = '[measures]\nsavings = "note"\n[values]\namount_format = "$1,234.56"\n'
+    (tmp_path / "feed.toml").write_text(f'releases = "snapshot"\n{PLAIN.read_text()}\n{settings}')
+    ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
+    lists = [
+        [award("A", "$1,000"), award("B", "($2.50)"), award("C", note="$7")],
+        [award("A", "1000.00", city="Reno"), award("B", "$3", city="Elko")],
+        [award("A", "$1,000", city="Ely"), award("C", note="$7", city="Ely")],
+    ]
+    for day, rows in enumerate(lists, start=1):
+        ledger.append(plain_file(tmp_path / "in", f"2026-01-0{day}", rows), accept_schema=f"day {day}")
+    assert_figures(ledger.url, {"awards": 2, "unchanged": 2, "updated": 2, "savings_latest": "7.00"})
     assert_job_gives_our_views(tmp_path / "ledger", tmp_path / "out")

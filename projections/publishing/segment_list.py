@@ -1,10 +1,13 @@
 """The segments that make up a history. A glob of `events/` would add replaced and withdrawn releases."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from itertools import product
 
 from msgspec import Struct
 
 from ledger.model.columns import fold
+from ledger.model.comparing import columns_to_compare
 from ledger.model.segments import stored_names
 from projections.engine.scan import Scan
 
@@ -19,29 +22,46 @@ class ListedSegment(Struct, frozen=True, kw_only=True):
     sha256: str
 
 
+class Compared(Struct, frozen=True):
+    """Two layouts whose content hashes do not settle what is an update, and the columns that do."""
+
+    earlier: int
+    later: int
+    columns: list[str]
+
+
 class SegmentList(Struct, frozen=True, kw_only=True):
     """With enough of the feed to rebuild the views. Every column goes by its name in the views."""
 
     checkpoint: int
     head: str
     edition: str | None
+    is_snapshot: bool  # the latest rows are then those of `edition`
     columns: list[str]
     roles: dict[str, str]
     measures: dict[str, str | None]  # each one's column, if the history has it
     amount_rewrites: list[tuple[str, str]]  # patterns and replacements that turn the source's amounts into plain ones
     supplier_ids: list[dict[str, str]]  # the first that is filled gives `scheme:value`
     layouts: list[dict[str, str]]  # the columns that a segment has, and what it calls them
+    compared: list[Compared]
+    amount_columns: list[str]  # compared as amounts
+    date_only_columns: list[str]  # compared by their day
     segments: list[ListedSegment]
 
 
 def segment_list(scan: Scan) -> SegmentList:
     history, feed, names = scan.history, scan.feed, scan.source_columns
-    by_header = {release.header: release for release in history.releases}
-    numbers = {header: number for number, header in enumerate(by_header)}
+    by_layout = {(release.header, release.recipe): release for release in history.releases}
+    numbers = {layout: number for number, layout in enumerate(by_layout)}
+
+    def in_views(columns: Iterable[str]) -> list[str]:
+        return sorted(names[fold(column)] for column in columns if fold(column) in names)
+
     return SegmentList(
         checkpoint=history.checkpoint,
         head=history.head,
         edition=history.edition,
+        is_snapshot=feed.is_snapshot,
         columns=[*names.values()],
         roles={role: names[fold(column)] for role, column in feed.columns.filled().items() if fold(column) in names},
         measures={measure: names.get(fold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
@@ -53,14 +73,21 @@ def segment_list(scan: Scan) -> SegmentList:
         ],
         layouts=[
             {names[folded]: stored for folded, stored in stored_names(release).items()}
-            for release in by_header.values()
+            for release in by_layout.values()
         ],
+        compared=[
+            Compared(earlier, later, in_views(columns))
+            for (earlier, old), (later, new) in product(enumerate(by_layout.values()), repeat=2)
+            if (columns := columns_to_compare(feed, old, new)) is not None
+        ],
+        amount_columns=in_views(feed.amount_columns),
+        date_only_columns=in_views(feed.values.date_only),
         segments=[
             ListedSegment(
                 key=segment.key,
                 edition=release.edition,
                 generated_at=release.generated_at,
-                layout=numbers[release.header],
+                layout=numbers[release.header, release.recipe],
                 rows=segment.rows,
                 bytes=segment.bytes,
                 sha256=segment.sha256,
