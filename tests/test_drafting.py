@@ -303,6 +303,7 @@ def test_an_option_that_fits_nothing_is_wrong_usage(tmp_path, option):
         b"Awards report,,\nid,obligated,note\nA,1000,x\nB,2.5,y\n",
         b"Awards, 1 March\n\nid;obligated;note\nA;1000;x, y, z\nB;2.5;y\n",
         b"sep=|\nid|obligated|\nA|1000|\nB|2.5|\nA|1000|\n",
+        b"id;obligated\nA;1.000\nB;2,50\n",
         b"id, obligated, note\nA, 1000, x\nB, 2.5, y\n",
         b"id,obligated,note\nA,1000,x\nB,2.5,y\nTotal,1002.5,\nExported on 1 March\n",
     ],

@@ -5,8 +5,6 @@ import pytest
 from ledger.api import Ledger
 from tests.support.command import assert_figures, query, run
 
-VIEWS_TO_COME = pytest.mark.xfail(reason="the views do not follow these feed settings yet")
-
 
 @pytest.fixture
 def cases(samples):
@@ -34,8 +32,8 @@ def load(ledger, feed, release):
 @pytest.mark.parametrize(
     ("case", "key", "amount", "editions", "awards", "total"),
     [
-        pytest.param("dollar-signs", "Grant Number", "usaspending_obligated", 1, 6, "4126904.00", marks=VIEWS_TO_COME),
-        pytest.param("trailing-comma", "Contract ID", "Action Obligation ($)", 1, 5, "1084249.87", marks=VIEWS_TO_COME),
+        ("dollar-signs", "Grant Number", "usaspending_obligated", 1, 6, "4126904.00"),
+        ("trailing-comma", "Contract ID", "Action Obligation ($)", 1, 5, "1084249.87"),
         ("identical-rows", "project_number", "award_amount", 1, 6, "3025227.00"),
         ("time-in-name", "PIID", "total_contract", 3, 4, "25299248.00"),
         ("two-amounts", "piid", "amount_obligated_total", 1, 6, "649768.89"),
@@ -64,7 +62,6 @@ def test_of_two_amounts_the_draft_takes_neither(cases, ledger):
     assert "`columns.obligated` is empty" in run("init", ledger, "--feed", feed, expect=1).err
 
 
-@VIEWS_TO_COME
 def test_an_older_header_loads_and_its_new_columns_make_no_update(cases, ledger):
     first, second, third = sorted((cases / "older-header").iterdir())
     assert "total_outlayed_amount" in load(ledger, "usaspending", first)
@@ -111,7 +108,6 @@ def test_a_key_of_two_columns(cases, ledger, tmp_path):
     assert_figures(ledger, {"awards": 3, "obligated_latest": "60.00"})
 
 
-@VIEWS_TO_COME
 def test_real_grants_and_loans(samples, real_expected, ledger):
     load(ledger, "usaspending-assistance", samples / "real" / "grants")
     assert_figures(ledger, real_expected["grants"])
