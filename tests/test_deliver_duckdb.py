@@ -13,7 +13,7 @@ from ledger.model.feeds.feed import MEASURES
 from projections.warehouse.checksums import duckdb_hash
 from projections.warehouse.layout import Layout
 from projections.warehouse.names import RESERVED, safe_names
-from tests.support.command import run
+from tests.support.command import files_in, run
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget
 
@@ -28,6 +28,13 @@ def ledger(tmp_path_factory):
     ledger = Ledger.init(folder / "ledger", PLAIN)
     ledger.append(plain_file(folder, "2026-09-01", [award("A", "1234.5"), award("B", "")]))
     return ledger.url
+
+
+def test_a_warehouse_never_lands_among_a_ledgers_objects(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    before = files_in(ledger.url)
+    assert "its own objects" in run("deliver", ledger.url, f"{ledger.url}/log/{1:020d}.json", expect=2).err
+    assert files_in(ledger.url) == before
 
 
 def test_the_text_tells_what_happened(ledger, tmp_path):

@@ -72,6 +72,15 @@ def test_a_change_that_the_publishers_hash_missed_is_listed_apart(tmp_path):
     assert changes(ledger, "unhashed_changes") == [("A", "2026-01-02", "2026-01-01", "city", "other", "Reno", "Elko")]
 
 
+def test_a_change_whose_bytes_cancel_in_a_weak_hash_is_listed_too(tmp_path):
+    publisher, ledger = Publisher(tmp_path / "releases"), Ledger.init(tmp_path / "ledger", MANIFESTED)
+    texts = "ORDER #1 PHASE 1 OPEN", "ORDER #8 PHASE 4 OPEN"
+    for day, text in enumerate(texts, start=1):
+        publisher.publish(f"2026-01-0{day}", award("A", status=text))
+    ledger.append(publisher.folder, pins=publisher.pins)
+    assert [row[5:] for row in changes(ledger, "unhashed_changes")] == [texts]
+
+
 def test_a_withdrawal_changes_what_is_compared(tmp_path):
     ledger = loaded(tmp_path, *([award("A", amount)] for amount in "123"))
     before = changes(ledger)

@@ -1,15 +1,18 @@
 """Projectors are independent, and a user's own is like ours."""
 
 import os
+import random
 import sys
 
 import pytest
 
+from ledger import Ledger
 from ledger.errors import Refused, WrongUsage
 from projections.projector import Projector
 from projections.projectors.registry import BUILT_IN
 from projections.views import Views
 from tests.support.command import parts_in, query, run
+from tests.support.releases import PLAIN, award, plain_file
 from tests.support.scenario import Scenario
 
 PLUGIN = """
@@ -78,3 +81,77 @@ def test_what_has_not_been_used_for_a_week_leaves_the_cache(ledger, cache):
     run("rebuild", ledger, "--view", "releases")
     assert {name for name in parts_in(cache) if not name.startswith("_")} == {"running_totals", "releases"}
     assert (cache / "not ours").exists()
+
+
+BY_CITY = Projector(
+    "by_city",
+    1,
+    step=lambda steps: f"SELECT city, sign AS awards, sign * obligated AS obligated FROM {steps.signed(city='City')}",
+    merge=lambda _, rows: (
+        f"""
+        SELECT city, sum(awards)::BIGINT AS awards, sum(obligated) AS obligated FROM {rows}
+        GROUP BY city HAVING sum(awards) > 0
+    """
+    ),
+)
+MOVES = Projector(
+    "moves", 1, step=lambda steps: f"SELECT edition, award_id FROM {steps.view('field_changes')} WHERE field = 'City'"
+)
+
+
+@pytest.mark.parametrize("releases", ["window", "snapshot"])
+def test_an_incremental_projector_goes_on_through_appends_and_revisions(tmp_path, cache, releases):
+    (tmp_path / "feed.toml").write_text(f'releases = "{releases}"\n{PLAIN.read_text()}')
+    ledger, rng = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml"), random.Random(0)
+
+    def check():
+        with Views(ledger, projectors=[BY_CITY, MOVES]) as views:
+            plainly = "SELECT City AS city, count(*) AS awards, sum(obligated) AS obligated FROM latest_observed"
+            assert views.rows("FROM by_city ORDER BY ALL") == views.rows(f"{plainly} GROUP BY ALL ORDER BY ALL")
+            moves = "SELECT edition, award_id FROM field_changes WHERE field = 'City' ORDER BY ALL"
+            assert views.rows("FROM moves ORDER BY ALL") == views.rows(moves)
+
+    for day in range(1, 6):
+        rows = [award(key, f"{day}.00", City=rng.choice(["Ely", "Reno", ""])) for key in rng.sample("ABCDEF", 4)]
+        ledger.append(plain_file(tmp_path, f"2026-01-0{day}", rows))
+        check()
+    assert parts_in(cache)["by_city"] == [(0, day) for day in range(1, 6)]
+    assert (4, 5) in parts_in(cache)["moves"]
+    ledger.withdraw("2026-01-03", reason="a test")
+    check()
+
+
+def test_a_step_is_told_what_it_cannot_do(ledger):
+    projectors = [
+        Projector("undated", 1, step=lambda steps: f"SELECT award_id FROM {steps.rows()}"),
+        Projector("peeking", 1, step=lambda steps: f"FROM {steps.view('latest_observed')}"),
+    ]
+    with Views(ledger, projectors=projectors) as views:
+        errors = views.rebuild(["undated", "peeking"])
+    assert "need an `edition`" in str(errors["undated"])
+    assert "Later editions change the rows of latest_observed" in str(errors["peeking"])
+
+
+def test_a_projector_can_read_the_built_in_views(ledger):
+    top = Projector("top", 1, lambda scan: f"SELECT max(awards) AS most FROM {scan.view('suppliers')}")
+    for point, most in (({}, 7), ({"checkpoint": 1}, 3)):
+        with Views(ledger, projectors=[top], **point) as views:
+            assert views.rows("FROM top") == [{"most": most}]
+
+
+def test_a_column_that_no_release_ever_had_is_an_error_unless_it_is_optional(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(plain_file(tmp_path, "2026-01-01", [award("A")]))
+    ledger.append(plain_file(tmp_path, "2026-01-02", [award("B", city="Ely")]), accept_schema="a test")
+
+    def values(name, **options):
+        own = Projector("own", 1, lambda scan: f"SELECT {scan.column(name, **options)} AS v FROM {scan.observations}")
+        with Views(ledger, checkpoint=1, projectors=[own]) as views:
+            return views.rows("FROM own")
+
+    assert values("CITY") == values("a_typo", optional=True) == [{"v": None}]
+    with pytest.raises(WrongUsage, match="No release of this ledger has the column 'a_typo'"):
+        values("a_typo")
+    typo = Projector("typo", 1, step=lambda steps: f"FROM {steps.seen(city='a_typo')}")
+    with pytest.raises(WrongUsage, match="a_typo"), Views(ledger, projectors=[typo]) as views:
+        views.relation("typo")
