@@ -6,7 +6,20 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from projections.cli import deliver, demo, draft, inspect, load, options, publish, read, revise, sync, transactions
+from projections.cli import (
+    deliver,
+    demo,
+    draft,
+    inspect,
+    load,
+    options,
+    publish,
+    read,
+    report,
+    revise,
+    sync,
+    transactions,
+)
 from projections.cli.ending import Commands, ending_cleanly
 
 COMMANDS: list[Callable[..., None]] = [
@@ -14,7 +27,7 @@ COMMANDS: list[Callable[..., None]] = [
     *(revise.backfill, revise.replace, revise.withdraw, revise.restore),
     *(inspect.log, inspect.verify),
     *(read.summary, read.suppliers, read.query, read.diff, read.rebuild),
-    *(read.award, read.report, transactions.transactions),
+    *(read.award, report.report, transactions.transactions),
     *(publish.publish, publish.export, deliver.deliver),
 ]
 FEED_COMMANDS: dict[str, Callable[..., None]] = {

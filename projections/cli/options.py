@@ -16,6 +16,13 @@ AtEdition = Annotated[str | None, Option("--edition", metavar="E", help="Stop at
 AtCheckpoint = Annotated[int | None, Option("--checkpoint", metavar="N", min=0, help="As known at this log entry.")]
 AtVersion = Annotated[int | None, Option("--history-version", metavar="V", min=1, help="As known in this version.")]
 
+FROM = Option("--from", metavar="POINT", help="An edition, checkpoint:N, or a span such as 7d.")
+Signals = Annotated[list[str] | None, Option(metavar="NAME", help="Such as cut, left or terminated; or any.")]
+Suppliers = Annotated[list[str] | None, Option(metavar="TEXT", help="Part of a supplier's name, or its id.")]
+Agencies = Annotated[list[str] | None, Option(metavar="TEXT", help="Part of an agency's name.")]
+Awards = Annotated[list[str] | None, Option(metavar="ID", help="An award id, or a PIID.")]
+Watch = Annotated[Path | None, Option(metavar="FILE", help="Awards and suppliers, one on each line.")]
+
 Pins = Annotated[Path | None, Option(metavar="FILE", help="The pins that manifests must match.")]
 OfEdition = Annotated[str | None, Option("--edition", metavar="E", help="For a file that does not state its own.")]
 AcceptGap = Annotated[str | None, Option(metavar="WHY", help="Record that editions before this one are missing.")]
@@ -33,6 +40,16 @@ class At(TypedDict):
     edition: AtEdition
     checkpoint: AtCheckpoint
     history_version: AtVersion
+
+
+class Filtering(TypedDict):
+    """Which changes are wanted, as the keywords of `Filters.of`."""
+
+    signal: Signals
+    supplier: Suppliers
+    agency: Agencies
+    award: Awards
+    watch: Watch
 
 
 class Accepting(TypedDict):

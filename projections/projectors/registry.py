@@ -7,6 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from ledger.errors import Refused, WrongUsage, listed
 from projections.projector import Projector
 from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
+from projections.projectors.changes import CHANGES
 from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
 from projections.projectors.releases import RELEASES
 from projections.projectors.running_totals import AWARDS_HELD, RUNNING_TOTALS
@@ -23,6 +24,7 @@ BUILT_IN = (
     SUPPLIER_HISTORY,
     AWARD_SUPPLIERS,
     RUNNING_TOTALS,
+    CHANGES,
     FIELD_CHANGES,
     UNHASHED_CHANGES,
     TRANSACTIONS,

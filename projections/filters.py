@@ -1,0 +1,161 @@
+"""Which changes someone wants to see, as one value that gives a condition on rows of `changes`."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
+from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
+from projections.engine import sql
+from projections.projectors.changes import SIGNAL_ROLES, SIGNALS
+from projections.watching import read_watch_file
+
+Texts = str | Iterable[str] | None
+_TWINS = ("", "_before")
+
+
+@dataclass(frozen=True)
+class Filters:
+    """A change must fit each kind of filter that is given, and any one of its values."""
+
+    signals: tuple[str, ...] = ()
+    suppliers: tuple[str, ...] = ()
+    agencies: tuple[str, ...] = ()
+    awards: tuple[str, ...] = ()
+    watched: tuple[str, ...] = ()  # awards and suppliers
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        signal: Texts = None,
+        supplier: Texts = None,
+        agency: Texts = None,
+        award: Texts = None,
+        watch: str | Path | None = None,
+    ) -> "Filters":
+        """As the command takes them: signals may have commas between them, and `watch` names a file."""
+        names = [
+            name.strip().lower().replace("-", "_") for each in _texts(signal, "signal") for name in each.split(",")
+        ]
+        if unknown := [repr(name) for name in names if name not in (*SIGNALS, "any")]:
+            raise WrongUsage(f"There is no signal {listed(unknown)}. The signals are {', '.join(SIGNALS)}, and any.")
+        return cls(
+            tuple(dict.fromkeys(names)),
+            _texts(supplier, "supplier"),
+            _texts(agency, "agency"),
+            _texts(award, "award"),
+            read_watch_file(Path(watch)) if watch else (),
+        )
+
+    def __bool__(self) -> bool:
+        return any((self.signals, self.suppliers, self.agencies, self.awards, self.watched))
+
+    def __str__(self) -> str:
+        """In words, such as `signal cut or left; supplier "acme"`."""
+        kinds = {"supplier": self.suppliers, "agency": self.agencies, "award": self.awards}
+        parts = [f"signal {' or '.join(self.signals)}"] if self.signals else []
+        parts += [f"""{kind} {" or ".join(f'"{text}"' for text in texts)}""" for kind, texts in kinds.items() if texts]
+        return "; ".join([*parts, f"a watch list of {len(self.watched):,}"] if self.watched else parts)
+
+    def condition(self) -> str:
+        """SQL over the columns of `changes`. An award that changed hands fits both its suppliers, and both agencies."""
+        return f"coalesce({' AND '.join(f'({each})' for each in self._conditions()) or 'true'}, false)"
+
+    def require(self, feed: Feed, ledger: str) -> None:
+        """Refuse a filter that nothing in this feed could ever fit, since silence would pass for good news."""
+        if {"left", "returned"} & {*self.signals} and not feed.is_snapshot:
+            raise Refused(
+                "Awards leave and return only where each release is the whole list, which this ledger's feed does not "
+                'say. If that is so, give it releases = "snapshot", with `correct_feed`.'
+            )
+        for signal in self.signals:
+            if signal in SIGNAL_ROLES:
+                require_role(feed, ledger, SIGNAL_ROLES[signal], f"`signal={signal}`")
+        if self.suppliers and not feed.columns.supplier_name:
+            require_role(feed, ledger, "supplier_id", "`supplier=`")
+        if self.agencies:
+            require_role(feed, ledger, "agency", "`agency=`")
+
+    def _conditions(self) -> Iterator[str]:
+        if self.signals:
+            yield "len(signals) > 0" if "any" in self.signals else f"list_has_any(signals, {_list(self.signals)})"
+        if self.suppliers:
+            yield " OR ".join(is_supplier(self.suppliers, twin) for twin in _TWINS)
+        if self.agencies:
+            yield " OR ".join(_contains(f"agency{twin}", self.agencies, _lowered) for twin in _TWINS)
+        if self.awards:
+            yield _is_award(self.awards)
+        if self.watched:  # by whole words, so that a short id is not taken for part of a name
+            yield " OR ".join([_is_award(self.watched), *(is_supplier(self.watched, twin, _words) for twin in _TWINS)])
+
+
+def has_role(feed: Feed, role: str) -> bool:
+    return role in feed.columns.filled() or (role == "supplier_id" and bool(feed.supplier_ids))
+
+
+def require_role(feed: Feed, ledger: str, role: str, wanted_by: str) -> None:
+    if has_role(feed, role):
+        return
+    if feed.name in BUILT_IN and has_role(load_feed(feed.name), role):
+        advice, source = "The built-in feed has it now. If the ledger's is that one, unedited, take it up", feed.name
+    else:
+        advice, source = (
+            f"Save what `feed show` prints as feed.toml, add `{role}` under [columns], and run",
+            "feed.toml",
+        )
+    raise Refused(
+        f"{wanted_by} needs the role `{role}`, for which this ledger's feed names no column.",
+        Remedy(advice, [Call("correct_feed", ledger, options={"feed": source, "reason": WHY})]),
+    )
+
+
+def bare_piid(piid: str) -> str:
+    """SQL for a PIID whatever its case, hyphens and spaces."""
+    return f"upper(replace(replace({piid}, '-', ''), ' ', ''))"
+
+
+def _lowered(text: str) -> str:
+    return rf"lower(regexp_replace(nfc_normalize({text}), '[\s\pZ]+', ' ', 'g'))"
+
+
+def _words(text: str) -> str:
+    return rf"' ' || trim(regexp_replace(lower(nfc_normalize({text})), '[^\pL\pN]+', ' ', 'g')) || ' '"
+
+
+def is_supplier(texts: Sequence[str], twin: str = "", form: Callable[[str], str] = _lowered) -> str:
+    """SQL for whether a text is part of `supplier_name`, or is `supplier_id`, with its scheme or without."""
+    ids = f"(SELECT lower(text) FROM {_table(texts)})"
+    whole = f"lower(supplier_id{twin})"
+    is_id = f"{whole} IN {ids} OR regexp_replace({whole}, '^[^:]*:', '') IN {ids}"
+    return f"{is_id} OR {_contains(f'supplier_name{twin}', texts, form)}"
+
+
+def _is_award(texts: Sequence[str]) -> str:
+    return (
+        f"lower(award_id) IN (SELECT lower(text) FROM {_table(texts)}) "
+        f"OR {bare_piid('piid')} IN (SELECT {bare_piid('text')} FROM {_table(texts)})"
+    )
+
+
+def _contains(column: str, texts: Sequence[str], form: Callable[[str], str]) -> str:
+    """As a subquery, which DuckDB runs once for each distinct value of the column."""
+    parts = f"(SELECT {form('text')} AS part FROM {_table(texts)})"
+    return f"EXISTS (FROM {parts} WHERE contains({form(column)}, part))"
+
+
+def _table(texts: Sequence[str]) -> str:
+    return f"unnest({_list(texts)}) AS wanted(text)"
+
+
+def _list(texts: Sequence[str]) -> str:
+    """As one literal, which DuckDB plans far quicker than thousands."""
+    return f"""from_json({sql.literal(json.dumps([*texts]))}, '["VARCHAR"]')"""
+
+
+def _texts(given: Texts, option: str) -> tuple[str, ...]:
+    texts = tuple(text.strip() for text in ([given] if isinstance(given, str) else given or ()))
+    if not all(texts):
+        raise WrongUsage(f"`{option}=` was given no text.")
+    return texts
