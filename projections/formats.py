@@ -1,9 +1,10 @@
 """A result as CSV, JSON or Parquet, a batch at a time."""
 
 import os
+import re
 import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import IO, Literal, get_args
@@ -15,10 +16,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from ledger.api import Ledger
 from ledger.errors import Unavailable, WrongUsage
 from ledger.model.amounts import matches
 from ledger.storage.apart import require_apart
+from ledger.storage.opening import open_store
 from ledger.storage.store import sha256
+from ledger.storage.urls import filesystem, local_path, require_usable_credentials, shown
 
 Format = Literal["csv", "json", "parquet"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -32,8 +36,8 @@ _NUMBER = r"[+-]?[0-9]+(\.[0-9]+)?"
 _JSON = msgspec.json.Encoder(enc_hook=str)  # decimals become strings, so money stays exact
 
 
-def by_suffix(path: Path | None) -> Format | None:
-    return next((format for format in FORMATS if path and path.suffix.lower() == f".{format}"), None)
+def by_suffix(name: str | None) -> Format | None:
+    return next((format for format in FORMATS if name and name.lower().endswith(f".{format}")), None)
 
 
 def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) -> int:
@@ -66,6 +70,29 @@ def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
     _, batches = batches_of(relation, _ROWS_AT_ONCE)
     for batch in batches:
         yield from (tuple(row.values()) for row in _readable(batch).to_pylist())
+
+
+def writing(url: str, ledger: Ledger) -> AbstractContextManager[IO[bytes]]:
+    """A file or an S3 object that appears whole or not at all."""
+    path = local_path(url)
+    return replacing(path) if path else _uploading(url, ledger)
+
+
+@contextmanager
+def _uploading(url: str, ledger: Ledger) -> Iterator[IO[bytes]]:
+    """By way of the cache folder, so that a query which fails sends nothing."""
+    require_usable_credentials(url)
+    if not re.fullmatch(r"s3a?://[^/]+/.*[^/]", url):
+        raise WrongUsage(f"Cannot write {shown(url)}: it must be a local file, or s3://BUCKET/KEY.")
+    require_apart(open_store(url, ledger.storage_options), ledger.storage_options)
+    fs, key = filesystem(url, ledger.storage_options or {})
+    with ledger.cache.scratch() as temporary:
+        with temporary.open("wb") as file:
+            yield file
+        try:
+            fs.put_file(str(temporary), key, max_concurrency=2)  # each holds 50 MB
+        except Exception as error:  # s3fs and botocore have no common one
+            raise Unavailable(f"Could not write {url}: {error}") from error
 
 
 @contextmanager

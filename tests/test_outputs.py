@@ -109,3 +109,14 @@ def test_nothing_published_or_exported_has_a_local_path_or_a_credential(original
 )
 def test_a_url_that_is_not_public_is_left_out(url):
     assert public_url(url) == ""
+
+
+def test_a_query_writes_to_s3_whole_or_not_at_all(s3, tmp_path):
+    small_ledger(s3.url, tmp_path / "in")
+    store, url = open_store(f"s3://{s3.bucket}/out"), f"s3://{s3.bucket}/out/a*.csv"
+    run("query", s3.url, "SELECT count(*) AS n FROM latest_observed", "--output", url)
+    run("query", s3.url, "SELECT if(range < 500000, 1, error('late')) FROM range(600000)", "--output", url, expect=2)
+    assert {item.key: store.read(item.key) for item in store.list("")} == {"a*.csv": b'"n"\n4\n'}
+    for wrong in (f"{s3.url}/log/{ENTRY}", f"s3://{s3.bucket}", f"s3://{s3.bucket}/out/", "ftp://127.0.0.1/a.csv", ""):
+        run("query", s3.url, "SELECT 1", "--output", wrong, expect=2)
+    assert "bucket does not exist" in run("query", s3.url, "SELECT 1", "--output", "s3://none/a.csv", expect=3).err

@@ -14,6 +14,7 @@ from projections.cli import (
     load,
     options,
     publish,
+    query,
     read,
     report,
     revise,
@@ -26,7 +27,7 @@ COMMANDS: list[Callable[..., None]] = [
     *(demo.demo, load.init, load.pin, load.append, sync.sync, sync.fresh),
     *(revise.backfill, revise.replace, revise.withdraw, revise.restore),
     *(inspect.log, inspect.verify),
-    *(read.summary, read.suppliers, read.query, read.diff, read.rebuild),
+    *(read.summary, read.suppliers, query.query, read.diff, read.rebuild),
     *(read.award, report.report, transactions.transactions),
     *(publish.publish, publish.export, deliver.deliver),
 ]
