@@ -34,11 +34,12 @@ _MACROS = """
 """
 
 
-def daily(folder: Path, editions: int, rows: int) -> list[Path]:
+def daily(folder: Path, editions: int, rows: int, *, whole: bool = False) -> list[Path]:
+    """Pinned releases of the `webtruffle` feed. With `whole`, each lists the same awards."""
     releases = [folder / day_after(FIRST_EDITION, day) for day in range(editions)]
     if (folder / "pins.toml").exists():
         return releases
-    feed, connection, chosen = load_feed("webtruffle"), _connect(), _choose(releases, rows)
+    feed, connection, chosen = load_feed("webtruffle"), _connect(), _choose(releases, rows, whole)
     header = [*_columns(feed), *feed.values.bookkeeping, "content_hash", "change_type"]
     # Small editions share a query, since planning one takes longer than running it.
     while batch := dict(islice(chosen, max(1, 20_000 // rows))):
@@ -65,6 +66,33 @@ def wide(folder: Path, rows: int) -> Path:
     return folder / WIDE_FILE
 
 
+def wide_lists(folder: Path, editions: int, rows: int) -> list[Path]:
+    """Daily downloads of the same awards, each of which is modified every twelfth day."""
+    files = [folder / WIDE_FILE.replace("2026-01-01", day_after(FIRST_EDITION, day)) for day in range(editions)]
+    if not files[-1].exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        feed, connection = load_feed("usaspending"), _connect()
+        awards = f"SELECT day, n, (day + n) // 12 AS v FROM range({editions}) days(day), range({rows}) numbers(n)"
+        connection.execute(f"CREATE TABLE lists AS SELECT day, {_values(feed, _columns(feed))} FROM ({awards})")
+        for day, file in enumerate(files):
+            _write_csv(connection, f"SELECT * EXCLUDE (day) FROM lists WHERE day = {day}", file)
+    return files
+
+
+def long_rows(folder: Path, rows: int) -> list[Path]:
+    """A feed file, and two editions in which every award has another text of 4 KiB."""
+    feed, files = folder / "feed.toml", [folder / f"{day_after(FIRST_EDITION, day)}.csv" for day in range(2)]
+    if not feed.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        for day, file in enumerate(files):
+            text = f"list_reduce([sha256('{day} ' || range || ' ' || n) FOR n IN range(64)], lambda a, b: a || b)"
+            _write_csv(
+                _connect(), f"SELECT 'A' || range AS id, {day} AS amount, {text} AS text FROM range({rows})", file
+            )
+        feed.write_text('files.pattern = "{YYYY}-{MM}-{DD}.csv"\ncolumns = { award_id = "id", obligated = "amount" }\n')
+    return [feed, *files]
+
+
 def reissue(release: Path, folder: Path) -> Path:
     """The same release, less its last 200 rows."""
     target = folder / release.name
@@ -76,13 +104,14 @@ def reissue(release: Path, folder: Path) -> Path:
     return target
 
 
-def _choose(releases: list[Path], rows: int) -> Iterator[tuple[Path, pa.Table]]:
-    """Each edition repeats 17% of the one before it, and modifies older awards in 8% of its rows."""
+def _choose(releases: list[Path], rows: int, whole: bool) -> Iterator[tuple[Path, pa.Table]]:
+    """Each edition repeats 17% of the one before it, or all of it, and modifies older awards in 8% of its rows."""
     rng, versions = np.random.default_rng(0), np.zeros(len(releases) * rows, np.int64)
     numbers, known = np.empty(0, np.int64), 0
     for release in releases:
         modified = rng.choice(known, rows * 8 // 100 if known else 0, replace=False)
-        again = np.union1d(rng.choice(numbers, len(numbers) * 17 // 100, replace=False), modified).astype(np.int64)
+        repeated = numbers if whole else rng.choice(numbers, len(numbers) * 17 // 100, replace=False)
+        again = np.union1d(repeated, modified).astype(np.int64)
         versions[modified] += 1
         numbers = rng.permutation(np.concatenate([again, known + np.arange(rows - len(again))]))
         labels = np.take(LABELS, np.where(numbers >= known, 0, 1 + np.isin(numbers, modified)))
@@ -118,7 +147,7 @@ def _value(feed: Feed, name: str, salt: int) -> str:
         group
     )
     own = {
-        feed.columns.award_id: key,
+        feed.key_columns[0]: key,
         "source_url": f"'https://example.com/award/' || {key} || '/'",
         "content_hash": "sha256(n || ' ' || v)",
         "change_type": "label",

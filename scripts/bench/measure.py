@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +75,20 @@ def report(work: str, run: Run, stored: Path | None = None, note: str = "") -> R
 def median(runs: list[Run]) -> Run:
     """The upper one, of an even number."""
     return sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
+
+
+def mean(runs: list[Run]) -> Run:
+    """With the highest peak."""
+    return replace(together(runs), seconds=sum(run.seconds for run in runs) / len(runs))
+
+
+def together(runs: list[Run]) -> Run:
+    """One after the other."""
+    return Run(sum(run.seconds for run in runs), max(run.peak_bytes for run in runs), "")
+
+
+def times(run: Run, other: Run, name: str) -> str:
+    return f"{run.seconds / other.seconds:.2f}x {name}"
 
 
 def require_same(*answers: dict[str, Any]) -> None:

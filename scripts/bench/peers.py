@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -82,14 +83,84 @@ def delta_merge(folder: Path, files: Sequence[Path]) -> None:
     from deltalake import DeltaTable, write_deltalake
 
     write_deltalake(folder / "latest", parse(files[0], files[0].read_bytes()).slice(0, 0))
-    latest = DeltaTable(folder / "latest")
     for number, file in enumerate(files, start=1):
-        table = parse(file, file.read_bytes())
-        write_deltalake(folder / "history", table, mode="append")
-        merge = latest.merge(table, "old.award_id = new.award_id", source_alias="new", target_alias="old")
-        merge.when_matched_update_all().when_not_matched_insert_all().execute()
+        _merge_into_delta(folder, file)
         if number % 10 == 0:
-            latest.vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+            DeltaTable(folder / "latest").vacuum(retention_hours=0, enforce_retention_duration=False, dry_run=False)
+
+
+def duckdb_start(folder: Path, files: Sequence[Path]) -> None:
+    """The tables as they would stand, from a CSV for its columns and the latest rows as Parquet. No history is kept."""
+    with duckdb.connect(folder / "awards.duckdb", config={"preserve_insertion_order": False}) as connection:
+        connection.execute(f"CREATE TABLE latest AS {_as_delivered(files)}")
+
+
+def duckdb_day(folder: Path, files: Sequence[Path]) -> None:
+    duckdb_tuned(folder, files)
+    answer(folder, files)
+
+
+def delta_start(folder: Path, files: Sequence[Path]) -> None:
+    from deltalake import write_deltalake
+
+    rows = _connect(folder).sql(_as_delivered(files)).to_arrow_reader(100_000)
+    write_deltalake(folder / "latest", rows, configuration={"delta.enableChangeDataFeed": "true"})
+
+
+def delta_day(folder: Path, files: Sequence[Path]) -> None:
+    _merge_into_delta(folder, files[0])
+    answer(folder, files)
+
+
+def _merge_into_delta(folder: Path, file: Path) -> None:
+    from deltalake import DeltaTable, write_deltalake
+
+    table = parse(file, file.read_bytes())
+    write_deltalake(folder / "history", table, mode="append")
+    merge = DeltaTable(folder / "latest").merge(
+        table, "old.award_id = new.award_id", source_alias="new", target_alias="old"
+    )
+    merge.when_matched_update_all().when_not_matched_insert_all().execute()
+
+
+def _as_delivered(files: Sequence[Path]) -> str:
+    sample, *latest = files
+    names = parse(sample, sample.read_bytes()).column_names
+    return f"SELECT {', '.join(names)} FROM read_parquet({[*map(str, latest)]}, hive_partitioning = false)"
+
+
+def one_group(folder: Path, files: Sequence[Path], rows: int | None = None) -> None:
+    """Segments again, as the ledger writes them, and the seconds that the writing took."""
+    seconds = 0.0
+    for file in files:
+        table, started = pq.read_table(file), time.perf_counter()
+        pq.write_table(
+            table,
+            folder / file.name,
+            row_group_size=rows,
+            compression="zstd",
+            use_dictionary=[name for name in table.column_names if name not in ("award_id", "content_hash")],
+            write_statistics=["award_id", "edition"],
+            write_page_checksum=True,
+        )
+        seconds += time.perf_counter() - started
+    print(json.dumps({"seconds": seconds}))
+
+
+def small_groups(folder: Path, files: Sequence[Path]) -> None:
+    one_group(folder, files, 1000)
+
+
+def few_rows(folder: Path, files: Sequence[Path]) -> None:
+    """Of each file, the footer and the row groups that hold four scattered rows, which is a day's share."""
+    rng, started, size = random.Random(0), time.perf_counter(), 0
+    for path in sorted(folder.iterdir()):
+        file = pq.ParquetFile(path)
+        groups = sorted({rng.randrange(file.num_row_groups) for _ in range(4)})
+        file.read_row_groups(groups, use_threads=False)
+        footer = file.metadata.serialized_size
+        size += footer + (path.stat().st_size - footer) * len(groups) // file.num_row_groups
+    print(json.dumps({"seconds": time.perf_counter() - started, "bytes": size}))
 
 
 def answer(folder: Path, files: Sequence[Path]) -> None:
@@ -131,6 +202,8 @@ if __name__ == "__main__":
         duckdb_tables,
         duckdb_tuned,
         delta_merge,
+        *(duckdb_start, duckdb_day, delta_start, delta_day),
+        *(one_group, small_groups, few_rows),
         answer,
         window_copy,
     ]
