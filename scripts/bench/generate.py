@@ -94,13 +94,14 @@ def long_rows(folder: Path, rows: int) -> list[Path]:
 
 
 def reissue(release: Path, folder: Path) -> Path:
-    """The same release, less its last 200 rows."""
+    """The same release, less one row in a hundred."""
     target = folder / release.name
     target.mkdir(parents=True)
     with (release / AWARD_FILE).open(newline="") as source, (target / AWARD_FILE).open("w", newline="") as file:
         header, *rows = csv.reader(source)
-        csv.writer(file, lineterminator="\n").writerows([header, *rows[:-200]])
-    _write_manifest(target, header, Counter(row[header.index("change_type")] for row in rows[:-200]))
+        del rows[::100]
+        csv.writer(file, lineterminator="\n").writerows([header, *rows])
+    _write_manifest(target, header, Counter(row[header.index("change_type")] for row in rows))
     return target
 
 
