@@ -17,8 +17,11 @@ from ledger.parallel import in_parallel
 from projections.engine.positions import ROW_BITS, first_position
 from projections.engine.scan import Scan
 
-BATCH_BYTES = 96 * 2**20  # of text, on both sides together
+BATCH_BYTES = 48 * 2**20  # of text, on both sides together
 _THREADS = min(os.cpu_count() or 1, 4)  # each holds a whole segment
+_SEGMENTS_AT_ONCE = 32  # whose slices are then joined, since each has an overhead for every column
+_REREADS = 3  # up to this many batches, reading a segment again is quicker than dealing it
+_CODED_ROWS = 2_000  # in a smaller segment, dictionaries cost more than they save
 _CODED_BYTES = 10  # a column with fewer bytes a row has few values, and is quicker to read as a dictionary
 
 
@@ -79,12 +82,16 @@ class _Dealer:
         """In order of position."""
         starts = sorted(start for start, wanted in self._wanted.items() if number in wanted)
         self._scan.objects.local_all([self._segments[start][1] for start in starts])  # on more threads, for S3
-        slices = in_parallel(lambda start: self._slice(start, number), starts, _THREADS, Observer(), "")
-        return pa.Table.from_batches(slices, self._schema)
+        joined = []
+        for at in range(0, len(starts), _SEGMENTS_AT_ONCE):
+            some = starts[at : at + _SEGMENTS_AT_ONCE]
+            slices = in_parallel(lambda start: self._slice(start, number), some, _THREADS, Observer(), "")
+            joined.append(pa.concat_batches(slices))
+        return pa.Table.from_batches(joined)
 
     def _slice(self, start: int, number: int) -> pa.RecordBatch:
         wanted, dealt = self._wanted[start], self._folder / str(start)
-        if len(wanted) <= 2:
+        if len(wanted) <= _REREADS:
             return self._read(start, wanted[number])
         if not dealt.exists():
             rows = self._read(start, np.concatenate([*wanted.values()]))
@@ -101,16 +108,17 @@ class _Dealer:
         release, segment = self._segments[start]
         stored, path = stored_names(release), self._scan.objects.local(segment)
         names = ["award_id", *map(stored.get, self._columns)]
-        metadata = pq.read_metadata(path)
-        with pq.ParquetFile(path, metadata=metadata, read_dictionary=_repetitive(metadata)) as file:
-            table = file.read([*dict.fromkeys(filter(None, names))], use_threads=False).take(rows)
+        coded = _repetitive(path) if segment.rows >= _CODED_ROWS else None
+        with pq.ParquetFile(path, read_dictionary=coded, pre_buffer=False) as file:
+            table = file.read([*dict.fromkeys(filter(None, names))], use_threads=False)
+        (found,) = table.take(rows).combine_chunks().to_batches()
+        arrays = dict(zip(found.schema.names, found.columns, strict=True))
         blank = pa.nulls(len(rows), pa.string())
-        arrays = [table[name].cast(pa.string()).combine_chunks() if name else blank for name in names]
-        return pa.RecordBatch.from_arrays(arrays, schema=self._schema)
+        return pa.RecordBatch.from_arrays([arrays.get(name, blank) for name in names], schema=self._schema)  # casts
 
 
-def _repetitive(metadata: pq.FileMetaData) -> list[int]:
-    group = metadata.row_group(0)
+def _repetitive(path: Path) -> list[int]:
+    group = pq.read_metadata(path).row_group(0)
     most = _CODED_BYTES * group.num_rows
     return [at for at in range(group.num_columns) if group.column(at).total_uncompressed_size < most]
 
