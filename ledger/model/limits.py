@@ -5,6 +5,7 @@ MIB = 2**20
 MANIFEST_BYTES = 8 * MIB  # also a schema file
 FILE_BYTES = 8192 * MIB  # one delivered file; also all that is unzipped from one
 COLUMNS = 2_000
+MEASURES = 12  # of a feed, besides the four
 FIELD_BYTES = MIB
 ROW_BYTES = 8 * MIB
 HEADER_BYTES = MIB

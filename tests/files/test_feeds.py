@@ -85,11 +85,30 @@ def test_further_measures_follow_the_four(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["Savings", "a b", "1st", "_position", "x;--", "obligated", "agency", "edition", "outlay_latest", "order"]
+    "name",
+    [
+        "Savings",
+        "a b",
+        "1st",
+        "_position",
+        "x;--",
+        "obligated",
+        "agency",
+        "edition",
+        "outlay_latest",
+        "order",
+        "awards_left",
+    ],
 )
 def test_a_measure_cannot_have_a_name_that_sql_or_the_views_would_trip_on(tmp_path, name):
     with pytest.raises(Refused, match=name):
         feed_with(tmp_path, more=f'[measures]\n"{name}" = "Saved"')
+
+
+def test_the_number_of_measures_has_a_limit(tmp_path):
+    assert len(feed_with(tmp_path, more="[measures]\n" + "".join(f'm{n} = "x"\n' for n in range(12))).measures) == 16
+    with pytest.raises(Refused, match="13 entries, past the limit of 12"):
+        feed_with(tmp_path, more="[measures]\n" + "".join(f'm{n} = "x"\n' for n in range(13)))
 
 
 def test_no_word_that_duckdb_reserves_can_name_a_measure():

@@ -3,15 +3,17 @@
 import re
 from collections.abc import Collection, Iterator
 
+from ledger.model import limits
+
 MEASURES = ("obligated", "outlay", "current_value", "potential_value")
 
-# The views' own columns, and the shapes of those that they derive from a measure's name.
+# The columns of the views and of their SQL, and the shapes of those that they derive from a measure's name.
 _OURS = re.compile(
-    r"(first|last|previous|next|has|is|source|supplier|published|updates?|label|history|file)_.*"
-    r"|.*_(latest|newest|memberships|nonblank|parsed|before|after|change|text|edition|id|count|hash)"
+    r"(awards|first|last|previous|next|has|is|source|supplier|published|updates?|label|history|file)_.*"
+    r"|.*_(awards|latest|newest|memberships|nonblank|parsed|before|after|change|text|edition|id|count|hash)"
     r"|(edition|release|award|membership|supplier|signal|state|content_state|checkpoint)s?"
     r"|edition_date|generated_at|updated_awards|filename|source|sign|label|status|field|measure|population"
-    r"|new|unchanged|updated|added|returned|dropped|changed"
+    r"|new|unchanged|updated|added|returned|dropped|changed|newest|replaces"
 )
 
 # What DuckDB or Snowflake reserves.
@@ -33,6 +35,8 @@ _KEYWORDS = """
 
 
 def name_problems(names: Collection[str], roles: Collection[str]) -> Iterator[str]:
+    if len(names) > limits.MEASURES:
+        yield f"`measures` has {len(names):,} entries, past the limit of {limits.MEASURES}"
     for name in names:
         if not re.fullmatch("[a-z][a-z0-9_]{0,39}", name):
             yield f"The measure {name!r} needs a name like loan_value: up to 40 small letters, digits and _"
