@@ -147,11 +147,12 @@ def test_read_only_credentials_read_everything_and_write_nothing(s3, ledger, sce
     for command in (
         ["verify", "--deep"],
         ["log"],
-        ["rebuild"],
         ["withdraw", "2026-03-01", "--reason", "x", "--dry-run"],
     ):
         run(command[0], s3.url, *command[1:])
     assert {request.method for request in s3.requests} == {"GET"}
+    run("rebuild", s3.url)  # it offers its parts to the ledger, and does without
+    assert all(request.key.startswith("index/parts/") for request in s3.requests if request.method != "GET")
     refusal = run("append", s3.url, scenario.days[8], "--pins", scenario.pins, expect=3).err
     assert "credentials do not allow" in refusal
     assert "not known whether" not in refusal
