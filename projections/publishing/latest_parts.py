@@ -58,7 +58,7 @@ def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
     with scratch_folder(views) as folder:
         folder.mkdir()
         parts = {folder / f"{number}.parquet": cuts for number, cuts in enumerate(files)}
-        observer = views.ledger.context.observer
+        observer = views.ledger.observer
         in_parallel(lambda path: writer.write(path, parts[path]), [*parts], _THREADS, observer, f"Writing {VIEW}")
         yield [*parts]
 
