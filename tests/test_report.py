@@ -1,6 +1,5 @@
 """What the report says. `test_report_browser.py` has how it behaves."""
 
-import html
 import re
 from decimal import Decimal
 
@@ -8,65 +7,108 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.model.editions import day_after
-from projections.report import changes, charts
-from projections.views import Views
+from projections.engine.scan import Scan
+from projections.report import charts, listing, wording
+from projections.report.log import discreet
 from tests.support.command import files_in, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
-
-MARKUP = '"><img src=x onerror=alert(1)></script>'
-
-
-def loaded(folder, *releases, feed=PLAIN):
-    ledger = Ledger.init(folder / "ledger", feed)
-    for day, rows in enumerate(releases, 1):
-        ledger.append(plain_file(folder, f"2026-01-0{day}", rows))
-    return ledger
+from tests.support.reports import MARKUP, feed_of, loaded, page_of, text_of
 
 
-def page_of(ledger, folder, *options):
-    run("report", ledger.url, folder / "report.html", *options)
-    return (folder / "report.html").read_text(encoding="utf-8")
+def test_the_causes_add_up_to_the_net_change(tmp_path):
+    first = [award("UP", "10"), award("DOWN", "50"), award("GONE", "200"), award("BACK", "30"), award("BLANK", "")]
+    second = [award("UP", "17"), award("DOWN", "45"), award("BLANK", "1"), award("NEW", "60")]
+    ledger = loaded(tmp_path, first, second, [*second, award("BACK", "20")], feed=feed_of(tmp_path, "snapshot"))
+    text = text_of(page_of(ledger, tmp_path))
+    assert "Jan 1 to Jan 3, 2026 The total fell by $147" in text
+    assert "went from $290.00 to $143.00. The main cause is awards that left the list" in text
+    assert (
+        "New (1) +$60 Raised (1) +$7 Cut (2) -$15 Left the list (2) -$230 Came back (1) +$30 "
+        "Amounts filled in or removed +$1"
+    ) in text
+    assert "Left the list on Jan 2, then came back at $20 on Jan 3. BACK -$10" in text
+    assert "Jan 3, 2026 Came back Cut Last on the list on Jan 1, 2026. amount 30 → 20" in text
 
 
-def text_of(page):
-    return " ".join(html.unescape(re.sub(r"(?s)<(style|script)>.*?</\1>|<[^>]*>", " ", page)).split())
+def test_a_start_and_filters_narrow_every_figure_but_the_totals(tmp_path):
+    def release(amount):
+        return [award("A", amount, "Acme", agency="Navy"), award("B", f"{amount}0", "Bolt", agency="Army")]
+
+    ledger = loaded(tmp_path, *map(release, "974"), feed=feed_of(tmp_path, roles="agency = 'agency'"))
+    page = page_of(ledger, tmp_path, "--from", "1d", "--agency", "navy", "--signal", "cut")
+    assert 'Jan 2 to Jan 3, 2026 Only the kind “Cut”; agency "navy" These changes took off $3 ' in text_of(page)
+    assert "Showing 1 of 1 change" in text_of(page)
+    assert "$44.00 in 2 awards" in text_of(page)
+    assert "Army" not in page
+    assert "No change matches" in text_of(page_of(ledger, tmp_path, "--signal", "raised"))
+    assert "Since Jan 3, 2026 Nothing changed" in text_of(page_of(ledger, tmp_path, "--from", "2026-01-03"))
+    assert "end_date" in run("report", ledger.url, tmp_path / "x.html", "--signal", "extended", expect=1).err
 
 
-def test_the_right_sum_stands_beside_the_naive_one_with_coverage(tmp_path):
+def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
+    ledger = loaded(tmp_path, [award("A", "10")], [award("A", "15")])
+    ledger.withdraw("2026-01-02", reason="a test")
+    text = text_of(page_of(ledger, tmp_path, "--from", "checkpoint:2"))
+    assert (
+        "went from $15.00 to $10.00. Earlier figures were corrected in this period, which took back 1 change." in text
+    )
+    ledger.append(plain_file(tmp_path, "2026-01-03", [award("B", "7")]))
+    text = text_of(page_of(ledger, tmp_path, "--from", "checkpoint:2"))
+    assert "went from $15.00 to $17.00" in text
+    assert "New (1) +$7 Corrections and the rest -$5" in text
+
+
+def test_a_day_reads_only_that_days_segment_once_its_field_changes_exist(tmp_path, monkeypatch):
+    ledger = loaded(tmp_path, *([award("A", day), award(f"N{day}")] for day in "1234"))
+    page, read = page_of(ledger, tmp_path, "--from", "1d"), set()
+
+    def spying(real):
+        return lambda scan, releases, *rest: read.update(releases) or real(scan, releases, *rest)
+
+    for name in ("narrow", "wide"):
+        monkeypatch.setattr(Scan, name, spying(getattr(Scan, name)))
+    assert page_of(ledger, tmp_path, "--from", "1d") == page
+    assert read == {3}
+
+
+def test_the_right_sum_and_the_naive_one_have_their_coverage(tmp_path):
     ledger = loaded(tmp_path, [award("A", "100"), award("B", ""), award("C", "n/a")], [award("A", "80")])
     text = text_of(page_of(ledger, tmp_path))
-    assert "$80.00 as latest observed 3 awards: 2 nonblank, 1 parsed" in text
-    assert "$180.00 is 2.2 times as much 4 rows: 3 nonblank, 2 parsed" in text
-    assert "These figures may be incomplete. 1 unparsed amount." in text
-    assert "1 deobligation, -$20.00 in all" in text
+    assert "$80.00 in 3 awards: 1 with an amount, 1 blank, 1 unreadable." in text
+    assert "$180.00, which is 2.2 times as much. That is 4 rows: 2 with an amount, 1 blank, 1 unreadable." in text
+    assert "These figures may be incomplete. 1 amount could not be read." in text
+    assert "newest edition alone" not in text
 
 
-def test_each_change_has_every_reason_that_fits(tmp_path):
-    first = [award(key, "5") for key in "ABCDEF"]
-    second = [award("A", "9"), award("B", "2", "S2"), award("C", ""), award("D", "5", note="x"), award("E", "5.0")]
-    with Views(loaded(tmp_path, first, second)) as views:
-        found = changes.changes(views)
-    assert [(each.award_id, each.reasons, each.net_change) for each in found.queue] == [
-        ("A", ["Rise"], 4),
-        ("B", ["Supplier changed", "Deobligation"], -3),
-        ("D", ["Other fields"], 0),
-        ("C", ["Amount missing"], None),
-    ]
-    assert (found.rises.total, found.deobligations.total) == (4, -3)
-    assert [(each.name, each.updates) for each in found.groups] == [("financial", 3), ("other", 2)]
+def test_a_further_measure_is_shown_and_a_missing_one_is_not(tmp_path):
+    feed = feed_of(tmp_path, more="[measures]\nloan_face_value = 'loan'")
+    ledger = loaded(tmp_path, [award("A", "0", loan="5")], [award("B", "0", loan="700")], feed=feed)
+    text = text_of(page_of(ledger, tmp_path))
+    assert "Other balances: Loan face value +$700" in text
+    assert "New Loan face value: +$700.00" in text
+    assert "Loan face value 2 awards, each with an amount $705.00" in text
+    assert not re.search("Paid out|Ceiling|Current value|(?i:agency)|Left|Came back", text)
 
 
-def test_a_full_queue_says_so_and_keeps_changes_that_move_no_money(tmp_path):
-    def release(day):
-        wide = {f"column_{number}": f"{day}" * 300 for number in range(8)}
-        return [award(f"A{number}", f"{number * day + day}", **wide) for number in range(1200)] + [
-            award("QUIET", **wide)
-        ]
+def test_an_accepted_truncation_is_on_the_first_screen(tmp_path):
+    ledger = loaded(tmp_path, [award(key) for key in "ABC"], feed=feed_of(tmp_path, "snapshot"))
+    run("append", ledger.url, plain_file(tmp_path, "2026-01-02", [award("A")]), "--accept-truncated", "two closed")
+    text = text_of(page_of(ledger, tmp_path))
+    assert text.index("1 edition seemed cut short") < text.index("Largest decreases")
+    assert (
+        "The edition of Jan 2, 2026 seemed cut short, and was used all the same. The reason given: two closed" in text
+    )
 
-    page = page_of(loaded(tmp_path, release(1), release(2)), tmp_path)
-    assert "1,000 of 1,201 changes" in text_of(page)
-    assert [f">{key}<" in page for key in ("QUIET", "A1199", "A201", "A200")] == [True, True, True, False]
-    assert len(page.encode()) < 5_000_000
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_CHANGES", 6), ("MOST_CHARACTERS", 70)])
+def test_a_full_list_says_so_and_keeps_the_largest_of_each_kind(tmp_path, monkeypatch, limit, value):
+    monkeypatch.setattr(listing, limit, value)
+    monkeypatch.setattr(listing, "MOST_OF_A_KIND", (2,))
+    releases = ([*(award(f"A{n}", n * day) for n in range(1, 7)), award("QUIET", note=day)] for day in (1, 2))
+    text = text_of(page_of(loaded(tmp_path, *releases), tmp_path))
+    assert "Raised (6) +$21" in text
+    assert "This list has 3 of the 7 changes: the 2 largest of each kind." in text
+    assert re.findall(r"(\w+) S1 Jan 2", text) == ["A6", "A5", "QUIET"]
 
 
 def test_versions_quarantines_and_caveats_are_told_and_all_text_is_escaped(tmp_path):
@@ -80,16 +122,43 @@ def test_versions_quarantines_and_caveats_are_told_and_all_text_is_escaped(tmp_p
     ledger.withdraw("2026-01-04", reason=f"Because {MARKUP}")
     page = page_of(ledger, tmp_path, "--title", MARKUP)
     assert "<img" not in page
-    assert page.count("</script>") == 1
+    assert page.count("</script>") == 2
+    assert "<!--" not in page
     assert str(tmp_path) not in page
     for words in (
         f"Withdrew 2026-01-04. Reason: Because {MARKUP}",
-        "1 edition in quarantine",
+        "1 edition failed a check and is held back",
         "occurs twice",
         f"Mind {MARKUP}",
-        "Fields changed in 1 row whose hash did not",
+        "In 1 row that the source's own fingerprint calls unchanged, details differ",
     ):
         assert words in text_of(page)
+
+
+def test_no_reason_gives_away_a_path_or_an_operator(tmp_path, monkeypatch):
+    monkeypatch.setenv("AWARD_LEDGER_ACTOR", "nightly-loader")
+    ledger = loaded(tmp_path, [award("A")], [award("A", "2")])
+    ledger.withdraw("2026-01-02", reason=f"nightly-loader put a bad file in {ledger.url}, it seems")
+    run("append", ledger.url, plain_file(tmp_path, "2026-01-03", b"id,amount\n\xff,1,2\n"), expect=1)
+    page = page_of(ledger, tmp_path)
+    assert "[an operator] put a bad file in [a path], it seems" in page
+    assert "Files that failed a check 2026-01-03 Still in quarantine" in text_of(page)
+    assert not re.search(f"nightly-loader|{tmp_path.name}", page)
+
+
+@pytest.mark.parametrize(
+    ("reason", "told"),
+    [
+        ("see /srv/data/a.csv.", "see [a path]."),
+        ("from ~/My Files/a.csv again", "from [a path] again"),
+        (r"in C:\Users\x\a.csv", "in [a path]"),
+        ("(s3://bucket/ledger)", "([a path])"),
+        ("'/srv/a b c d e.csv' was bad", "'[a path]' was bad"),
+        ("and/or 3/20/2026, 1 / 2, https://example.com/notice/1", None),
+    ],
+)
+def test_paths_are_told_from_other_slashes(reason, told):
+    assert discreet(reason, []) == (told or reason)
 
 
 def test_a_checkpoint_always_gives_the_same_page(tmp_path):
@@ -98,14 +167,14 @@ def test_a_checkpoint_always_gives_the_same_page(tmp_path):
     ledger.withdraw("2026-01-02", reason="a test")
     assert page_of(ledger, tmp_path) != page
     assert page_of(ledger, tmp_path, "--checkpoint", 2) == page
-    assert "1 edition of the plain feed" in text_of(
+    assert "Everything up to Jan 1, 2026" in text_of(
         page_of(ledger, tmp_path, "--checkpoint", 2, "--edition", "2026-01-01")
     )
 
 
 def test_an_empty_ledger_and_an_empty_release_have_reports(tmp_path):
     assert "No editions yet" in page_of(loaded(tmp_path), tmp_path)
-    assert "0 awards: 0 nonblank, 0 parsed" in page_of(loaded(tmp_path, []), tmp_path)
+    assert "Nothing changed" in page_of(loaded(tmp_path, []), tmp_path)
 
 
 def test_a_feed_with_only_a_key_has_no_word_of_money_or_suppliers(tmp_path):
@@ -124,16 +193,21 @@ def test_a_file_that_cannot_be_a_report_is_left_alone(tmp_path, name):
     assert files_in(tmp_path) == files
 
 
-@pytest.mark.parametrize(("count", "bars", "each"), [(1, 1, 1), (6, 6, 1), (365, 53, 7), (3650, 131, 28)])
+@pytest.mark.parametrize(("count", "bars", "each"), [(1, 1, 1), (6, 6, 1), (364, 52, 7), (3640, 130, 28)])
 def test_bars_stay_few_and_true_to_scale(count, bars, each):
-    editions = [
-        {"edition": day_after("2026-01-01", n), "new": 30, "unchanged": 60, "updated": 10} for n in range(count)
-    ]
-    chart = charts.label_bars(editions)
+    figures = {"increase": Decimal(60), "decrease": Decimal(-20)}
+    chart = charts.money_bars({day_after("2026-01-01", n): figures for n in range(count)})
     assert (len(chart.bars), chart.editions_each) == (bars, each)
-    assert chart.y_ticks[-1] == charts.Tick(0, "100")
-    assert all(bar.parts == [("unchanged", 0, 60), ("new", 60, 30), ("updated", 90, 10)] for bar in chart.bars)
+    (_, down_top, down), (_, up_top, up) = chart.bars[-1].parts
+    assert (up, up_top + up) == pytest.approx((3 * down, down_top), abs=0.05)
+    assert chart.bars[0].key.split("/")[-1] == day_after("2026-01-01", each - 1)
     assert 1 <= len(chart.x_ticks) <= 8
+
+
+def test_amounts_at_a_glance():
+    amounts = ["0.25", "12", "-48200.49", "999999.99", "6123456", "999999999"]
+    told = ["$0.25", "$12", "-$48,200", "$1,000,000", "$6.12M", "$1B"]
+    assert [wording.about(Decimal(each)) for each in amounts] == told
 
 
 def test_the_total_is_drawn_against_time_and_may_be_negative():
@@ -150,11 +224,11 @@ def test_a_field_that_nearly_always_changes_does_not_fill_its_groups_bar(tmp_pat
     ledger = loaded(tmp_path, release(1), release(2))
     text = text_of(page_of(ledger, tmp_path))
     assert "Other 3 note (3) Left out of the bars" in text
-    assert f"changes it: {MARKUP} (29). 27 updates changed nothing else." in text
+    assert f"has it: {MARKUP} (29). 27 changes had nothing else." in text
 
 
 def test_money_stays_in_the_bars_however_often_it_changes(tmp_path):
     releases = ([award(f"A{number}", amount) for number in range(30)] for amount in "12")
-    with Views(loaded(tmp_path, *releases)) as views:
-        found = changes.changes(views)
-    assert ([(each.name, each.updates) for each in found.groups], found.routine) == ([("financial", 30)], None)
+    text = text_of(page_of(loaded(tmp_path, *releases), tmp_path))
+    assert "Financial 30 amount (30)" in text
+    assert "Left out of the bars" not in text

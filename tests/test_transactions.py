@@ -24,7 +24,8 @@ from projections import reconciliation, timeline
 from projections.engine import steps
 from projections.engine.scan import OUR_COLUMNS
 from projections.reconciliation import Terms, comparison
-from projections.report import changes
+from projections.report import change, fields, listing, movers, period
+from projections.report.page import render_report
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run
@@ -474,7 +475,8 @@ def test_a_timeline_shows_an_unparsed_action_as_delivered(ledger, api):
 
 
 def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
-    source = "".join(Path(module.__file__).read_text() for module in (changes, steps, reconciliation, timeline))
+    modules = change, fields, listing, movers, period, steps, reconciliation, timeline
+    source = "".join(Path(module.__file__).read_text() for module in modules)
     named = re.findall(r"(?:AS|WINDOW|lambda) ([a-z_]+)", source) + re.findall(r"([a-z_]+) AS ", source)
     words = {*named} - OUR_COLUMNS - {*MEASURES} - {*award("")}
     api.awards[A] = [action(A, amount="70")]
@@ -489,7 +491,7 @@ def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
             seen = [
                 (each.fields, each.balances, len(each.sources)) for each in timeline.timeline(views, A).observations
             ]
-            return found | {"retrieved_at": None}, seen, changes.changes(views)
+            return found | {"retrieved_at": None}, seen, re.search('id="data">(.*)', render_report(views))[1]
 
     assert {"label", "balance", "counts"} <= words
     assert results("clashing", dict.fromkeys(words, "true")) == results("clean", {})

@@ -44,6 +44,7 @@ def _award(number: int, edition: str, rng: Random) -> Row:
         "piid": f"DEMO{number + 1:04d}",
         "description": f"{rng.choice(_WORK)} (synthetic)",
         "awarding_agency_name": rng.choice(_AGENCIES),
+        "source_url": f"https://example.com/award/CONT_AWD_DEMO{number + 1:04d}",
         "last_modified_date": edition,
         "performance_current_end_date": day_after(edition, 365),
         "total_obligated_amount_usd": f"{dollars}.00",
@@ -70,9 +71,10 @@ def _supplier(rng: Random) -> Row:
 
 def _modified(award: Row, edition: str, rng: Random) -> Row:
     dollars = int(award["total_obligated_amount_usd"].removesuffix(".00"))
+    days = 90 if dollars % 4 else -120
     changes = [
         {"total_obligated_amount_usd": f"{dollars * rng.choice([70, 90, 120, 150]) // 100}.00"},
-        {"performance_current_end_date": day_after(award["performance_current_end_date"], 90)},
+        {"performance_current_end_date": day_after(award["performance_current_end_date"], days)},
         {"description": f"{rng.choice(_WORK)}, amended (synthetic)"},
         _supplier(rng),
     ]

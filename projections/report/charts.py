@@ -1,17 +1,21 @@
 """Where a chart's marks go, in percent of its plot. The page stretches the marks to fit, and never the text."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from itertools import chain, count
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from projections.report.wording import SIGNAL_WORDS, about, days, month, rounded, rounded_money
 
 _MOST_BARS = 140
 _MOST_DOTS = 31
-_LABEL_SPACING, _NARROW_LABEL_SPACING = 13, 25
-_LEAST_HEIGHT = 1.2  # so that a few updates among thousands of rows still show
-_STACK = ("updated", "new", "unchanged")  # the rarest stands on the axis, where it can be compared
-_UNITS = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
+_LABEL_SPACING, _NARROW_LABEL_SPACING = 15, 28
+_LEAST_HEIGHT = 1.2  # so that a few changes among thousands still show
+_DIRECTIONS = {"increase": "Increases", "decrease": "Decreases"}
+_KINDS = {"changed": "Changed"} | {name: SIGNAL_WORDS[name] for name in ("left", "returned", "added")}
+
+Editions = Mapping[str, Mapping[str, Decimal]]  # the figures of each
 
 
 class Tick(NamedTuple):
@@ -21,9 +25,13 @@ class Tick(NamedTuple):
 
 
 class Bar(NamedTuple):
+    key: str  # its edition, or its first and last with a slash between them
+    dates: str
+    slot_x: float
+    slot_width: float
     x: float
     width: float
-    parts: list[tuple[str, float, float]]  # label, top and height, in the order of drawing
+    parts: list[tuple[str, float, float]]  # kind, top and height, in the order of drawing
     hint: str
 
 
@@ -32,6 +40,7 @@ class Bars(NamedTuple):
     y_ticks: list[Tick]
     bars: list[Bar]
     editions_each: int
+    legend: dict[str, str]
 
 
 class Dot(NamedTuple):
@@ -68,27 +77,54 @@ class Scale:
         return [Tick(self(value), text(value)) for value in values]
 
 
-def label_bars(editions: Sequence[dict[str, Any]]) -> Bars:
-    """A bar for each edition. Past what can be told apart, a bar is the mean of whole weeks' worth of them."""
+def money_bars(editions: Editions) -> Bars:
+    return _bars(editions, _DIRECTIONS, rounded_money, about)
+
+
+def count_bars(editions: Editions) -> Bars:
+    return _bars(editions, _KINDS, rounded, "{:,}".format)
+
+
+def _bars(
+    editions: Editions, kinds: dict[str, str], tick: Callable[[Decimal], str], text: Callable[[Decimal], str]
+) -> Bars:
+    """A bar for each edition. Past what can be told apart, a bar adds up whole weeks' worth of them."""
+    names = [*editions]
     sizes = chain([1], (7 * 4**power for power in count()))
-    size = next(size for size in sizes if len(editions) <= size * _MOST_BARS)
-    runs = [editions[start : start + size] for start in range(0, len(editions), size)]
-    means = [{label: Decimal(sum(row[label] for row in run)) / len(run) for label in _STACK} for run in runs]
-    scale, slot = Scale([sum(mean.values(), Decimal(0)) for mean in means]), 100 / len(runs)
-    width, bars = min(slot * 0.76, 14), []
-    for number, (run, mean) in enumerate(zip(runs, means, strict=True)):
-        parts: list[tuple[str, float, float]] = []
-        base = Decimal(0)
-        for label, value in mean.items():
-            if value:
-                height = max(scale(base) - scale(base + value), _LEAST_HEIGHT)
-                parts.insert(0, (label, round(scale(base) - height, 2), round(height, 2)))
-            base += value
-        span = " to ".join(dict.fromkeys([run[0]["edition"], run[-1]["edition"]]))
-        hint = f"{span}: {', '.join(f'{value:,.0f} {label}' for label, value in mean.items())}"
-        bars.append(Bar(round(slot * (number + 0.5) - width / 2, 2), round(width, 2), parts, hint))
-    centres = [(slot * (number + 0.5), run[0]["edition"]) for number, run in enumerate(runs)]
-    return Bars(_edition_ticks(centres), scale.ticks(rounded), bars, size)
+    size = next(size for size in sizes if len(names) <= size * _MOST_BARS)
+    runs = [names[start : start + size] for start in range(0, len(names), size)]
+    stacks = [_added_up([editions[name] for name in run], kinds) for run in runs]
+    ends = [sum(value for value in stack.values() if value * sign > 0) for stack in stacks for sign in (1, -1)]
+    scale, slot = Scale([*map(Decimal, ends)]), 100 / len(runs)
+    width, bars = round(min(slot * 0.76, 14), 2), []
+    for number, (run, stack) in enumerate(zip(runs, stacks, strict=True)):
+        dates = days(run[0], run[-1])
+        figures = ", ".join(f"{kinds[kind].lower()} {text(value)}" for kind, value in stack.items())
+        slot_x = round(slot * number, 2)
+        x = round(slot_x + (slot - width) / 2, 2)
+        key = "/".join(dict.fromkeys([run[0], run[-1]]))
+        hint = f"{dates}: {figures or 'none'}"
+        bars.append(Bar(key, dates, slot_x, round(slot, 2), x, width, _stacked(stack, scale), hint))
+    centres = [(slot * (number + 0.5), run[0]) for number, run in enumerate(runs)]
+    legend = {kind: words for kind, words in kinds.items() if any(kind in stack for stack in stacks)}
+    return Bars(_edition_ticks(centres), scale.ticks(tick), bars, size, legend)
+
+
+def _added_up(figures: list[Mapping[str, Decimal]], kinds: dict[str, str]) -> dict[str, Decimal]:
+    totals = {kind: sum((each[kind] for each in figures if kind in each), Decimal(0)) for kind in kinds}
+    return {kind: total for kind, total in totals.items() if total}
+
+
+def _stacked(values: dict[str, Decimal], scale: Scale) -> list[tuple[str, float, float]]:
+    """Positive values stand on the axis, and a negative one hangs from it."""
+    parts: list[tuple[str, float, float]] = []
+    base = Decimal(0)
+    for kind, value in values.items():
+        height = max(abs(scale(Decimal(0)) - scale(value)), _LEAST_HEIGHT)
+        top = scale(base) - height if value > 0 else scale(Decimal(0))
+        parts.insert(0, (kind, round(top, 2), round(height, 2)))
+        base += max(value, Decimal(0))
+    return parts
 
 
 def total_line(totals: dict[str, Decimal]) -> Line:
@@ -109,26 +145,18 @@ def total_line(totals: dict[str, Decimal]) -> Line:
     )
 
 
-def rounded(number: Decimal, places: int = 1) -> str:
-    """As in 1.5M."""
-    unit, suffix = next(((unit, suffix) for unit, suffix in _UNITS if abs(number) >= unit), (1, ""))
-    return f"{round(number / unit * 10**places) / Decimal(10**places):,f}{suffix}"
-
-
-def rounded_money(amount: Decimal, places: int = 1) -> str:
-    return f"{'-' * (amount < 0)}${rounded(amount.copy_abs(), places)}"
-
-
 def _edition_ticks(places: Sequence[tuple[float, str]]) -> list[Tick]:
     times = [datetime.fromisoformat(edition) for _, edition in places]
     span = times[-1] - times[0]
-    if span and times[0].date() == times[-1].date():
-        form = "%H:%M"
-    else:
-        form = "%b %d" if span < timedelta(days=300) else "%Y-%m"
+
+    def text(time: datetime) -> str:
+        if span and times[0].date() == times[-1].date():
+            return f"{time:%H:%M}"
+        return f"{month(time)} {time.day}" if span < timedelta(days=300) else f"{time:%Y-%m}"
+
     ticks: list[Tick] = []
     for (at, _), time in zip(places, times, strict=True):
-        if not ticks or (at - ticks[-1].at >= _LABEL_SPACING and f"{time:{form}}" != ticks[-1].text):
+        if not ticks or (at - ticks[-1].at >= _LABEL_SPACING and text(time) != ticks[-1].text):
             is_minor = any(at - tick.at < _NARROW_LABEL_SPACING for tick in ticks if not tick.is_minor)
-            ticks.append(Tick(round(at, 2), f"{time:{form}}", is_minor))
+            ticks.append(Tick(round(at, 2), text(time), is_minor))
     return ticks

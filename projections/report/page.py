@@ -2,57 +2,129 @@
 
 import base64
 import hashlib
+from decimal import Decimal
 from functools import partial
 from importlib.resources import files
-from itertools import groupby
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ledger.errors import WrongUsage, counted
 from ledger.faults import clipped
-from ledger.writing.notes import span
+from ledger.writing import notes
+from projections.engine import sql
+from projections.filters import Filters, has_role
 from projections.formats import replacing
 from projections.money import money
-from projections.report import changes, charts
-from projections.story import story
-from projections.summary import Total, summary, top_suppliers
+from projections.report import charts, wording
+from projections.report.fields import fields_of
+from projections.report.listing import listing_of
+from projections.report.log import log_of
+from projections.report.period import Period, period_of
+from projections.report.standing import standing_of
+from projections.spans import Span
+from projections.summary import summary
 from projections.views import Views
 
 LIMITS = {
-    "suppliers": 10,
+    "plain_rows": 1000,  # of the list, for a reader without JavaScript
     "editions": 400,
-    "log": 50,  # history versions, quarantines, gaps and uncovered stretches, each
-    "fields": changes.FIELDS_EACH,
-    "value": changes.VALUE_LENGTH,
+    "log": 50,  # corrections, quarantines, truncations, gaps and uncovered stretches, each
 }
 _TITLE = "What changed in the awards"
-_MEASURE_NAMES = {
-    "obligated": "Obligated",
-    "outlay": "Outlaid",
-    "current_value": "Current value",
-    "potential_value": "Potential value",
-}
-_EDITIONS = """
-    SELECT edition, obligated_latest, awards,
-           COLUMNS(['memberships', 'new', 'unchanged', 'updated'])
-               - lag(COLUMNS(['memberships', 'new', 'unchanged', 'updated']), 1, 0) OVER (ORDER BY edition)
-    FROM running_totals ORDER BY edition
-"""
+_STYLES = ("report.css", "phone.css", "print.css")
+_SCRIPTS = ("filters.js", "rows.js", "list.js")
 
 
-def write_report(views: Views, path: str | PathLike[str], *, title: str | None = None) -> int:
-    """Returns the file's size. The file appears whole or not at all."""
+def write_report(
+    views: Views,
+    path: str | PathLike[str],
+    *,
+    title: str | None = None,
+    start: str | None = None,
+    filters: Filters | None = None,
+) -> int:
+    """Returns the file's size. The file appears whole or not at all.
+
+    `start` is an edition, `checkpoint:N` or a length such as `7d`. By default it is the first edition.
+    """
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise WrongUsage(f"A report's name must end in .html, and {path} does not.")
     with replacing(Path(path)) as file:
-        return file.write(render_report(views, title=title).encode())
+        return file.write(render_report(views, title=title, start=start, filters=filters).encode())
 
 
-def render_report(views: Views, *, title: str | None = None) -> str:
-    """The same page for the same checkpoint and edition, whenever it is made."""
+def render_report(
+    views: Views, *, title: str | None = None, start: str | None = None, filters: Filters | None = None
+) -> str:
+    """The same page for the same point and options, whenever it is made."""
+    feed, figures, filters = views.history.feed, summary(views), filters or Filters()
+    filters.require(feed, views.ledger.url)
+    style, script = _joined(_STYLES), '"use strict";\n' + _joined(_SCRIPTS)
+    # Only our own style and script may run, and nothing may be fetched.
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    template = _environment().get_template("report.html")
+    return template.render(
+        _changes(views, start, filters, figures) if views.history.releases else {"period": None},
+        title=title or _TITLE,
+        only=wording.filters_in_words(filters),
+        starts_at_first=start is None and len(views.history.releases) > 1,
+        feed=feed,
+        has_obligations=bool(feed.columns.obligated),
+        has_suppliers=has_role(feed, "supplier_id") or has_role(feed, "supplier_name"),
+        figures=figures,
+        standing=standing_of(views, figures),
+        log=log_of(views, figures),
+        limits=LIMITS,
+        style=style,
+        script=script,
+        policy=policy,
+    )
+
+
+def _changes(views: Views, start: str | None, filters: Filters, figures: dict[str, Any]) -> dict[str, Any]:
+    releases, feed = views.history.releases, views.history.feed
+    if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
+        start = releases[0].edition if len(releases) > 1 else "1d"
+    span = Span.since(views, start)
+    with views.working("Ranking changes"):
+        period = period_of(span, filters)
+        fields = fields_of(span, period.rows)
+        listing = listing_of(views, period, fields.table)
+    drawn, total = _charts(period), figures["obligated_latest"] or Decimal(0)
+    weeks = {bar.key: bar.dates for _, _, chart in drawn for bar in reversed(chart.bars) if chart.editions_each > 1}
+    return {
+        "period": period,
+        "fields": fields,
+        "listing": listing,
+        "charts": drawn,
+        "dates": weeks | {edition: wording.day(edition) for edition in reversed(period.editions)},
+        "total_before": sql.EXACT.subtract(total, period.net["obligated"]),
+        "total_after": total,
+        "other_measures": {
+            name: period.net[name] for name in feed.measure_columns if name != "obligated" and period.net[name]
+        },
+    }
+
+
+def _charts(period: Period) -> list[tuple[str, str, charts.Bars]]:
+    """Each with its id and heading."""
+    if len(period.editions) < 2:
+        return []
+    both = [
+        ("money-chart", "Money moved", charts.money_bars(period.editions)),
+        ("count-chart", "Number of changes", charts.count_bars(period.editions)),
+    ]
+    return [(name, heading, chart) for name, heading, chart in both if chart.legend]
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
@@ -64,49 +136,25 @@ def render_report(views: Views, *, title: str | None = None) -> str:
         "number": "{:,}".format,
         "counted": counted,
         "clipped": clipped,
-        "span": span,
+        "span": notes.span,
         "money": money,
         "signed": partial(money, signed=True),
-        "rounded_money": charts.rounded_money,
+        "about": wording.about,
+        "day": wording.day,
+        "measure": wording.measure,
+        "signal": wording.SIGNAL_WORDS.__getitem__,
+        "embedded": _embedded,
     }
-    style, script = ((files(__package__) / "templates" / f"report.{kind}").read_text("utf-8") for kind in ("css", "js"))
-    # Only our own style and script may run, and nothing may be fetched.
-    policy = (
-        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
-        "base-uri 'none'; form-action 'none'"
-    )
-    template = environment.get_template("report.html")
-    return template.render(
-        _figures(views) | _log(views), title=title or _TITLE, style=style, script=script, policy=policy, limits=LIMITS
-    )
+    return environment
 
 
-def _figures(views: Views) -> dict[str, Any]:
-    figures, feed = summary(views), views.history.feed
-    editions = views.rows(_EDITIONS)
-    balances = {row["edition"]: row["obligated_latest"] for row in editions if row["obligated_latest"] is not None}
-    has_suppliers = bool(feed.columns.supplier_id or feed.supplier_ids)
-    return {
-        "figures": figures,
-        "has_obligations": bool(feed.columns.obligated),
-        "has_suppliers": has_suppliers,
-        "totals": {_MEASURE_NAMES[name]: Total.read(figures, f"{name}_latest") for name in feed.measure_columns},
-        "naive": Total.read(figures, "obligated_all_memberships", "memberships"),
-        "editions": editions,
-        "bars": charts.label_bars(editions) if editions else None,
-        "line": charts.total_line(balances) if balances else None,
-        "changes": changes.changes(views),
-        "suppliers": top_suppliers(views, LIMITS["suppliers"]) if has_suppliers else [],
-    }
+def _embedded(data: object) -> str:
+    """JSON for a script element, which only a `<` could end or disturb."""
+    return msgspec.json.encode(data).decode().replace("<", r"\u003c")
 
 
-def _log(views: Views) -> dict[str, Any]:
-    """All that the checkpoint knew: a revision of a later edition still made a history version."""
-    steps = story(views.ledger, checkpoint=views.history.checkpoint)
-    return {
-        "versions": [next(run) for _, run in groupby(steps, lambda step: step.history_version)],
-        "quarantines": [step for step in steps if step.action == "quarantine"],
-    }
+def _joined(names: tuple[str, ...]) -> str:
+    return "\n".join((files(__package__) / "templates" / name).read_text("utf-8") for name in names)
 
 
 def _source(text: str) -> str:

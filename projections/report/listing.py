@@ -1,0 +1,120 @@
+"""The list of changes: which of them fit in one file, and the form in which its script reads them."""
+
+from collections import Counter
+from collections.abc import Hashable
+from decimal import Decimal
+from typing import Any
+
+from msgspec import Struct
+
+from ledger.model.feeds.feed import FIELD_GROUPS
+from projections.engine import sql
+from projections.engine.comparing import field_groups
+from projections.report import wording
+from projections.report.change import Change, Field, read_changes
+from projections.report.period import Period
+from projections.views import Views
+
+MOST_CHANGES = 150_000
+MOST_CHARACTERS = 8_000_000  # of old and new values, which are never cut
+MOST_OF_A_KIND = (5000, 1000, 100, 10, 1, 0)  # past either limit, the first of these that fits
+_FIELD_OVERHEAD = 12  # characters of JSON
+
+_LARGEST_FIRST = "coalesce(abs(obligated_change), 0) DESC, obligated DESC NULLS LAST, edition DESC, award_id"
+_NEWEST_FIRST = "edition DESC, award_id"
+
+
+class Listing(Struct, frozen=True, kw_only=True):
+    changes: list[Change]
+    left_out: int
+    most_of_a_kind: int | None
+    whole_kinds: list[str]  # the signals of which no change was left out
+    agencies: list[str]
+    has_obligations: bool
+
+    def packed(self) -> dict[str, Any]:
+        """For `unpack` in filters.js. A value that many rows share is stored once, and they give its number."""
+        numbers: dict[Hashable, int] = {}
+
+        def shared(value: Hashable) -> int:
+            return numbers.setdefault(value, len(numbers))
+
+        rows = [
+            (
+                each.award_id,
+                each.piid,
+                _text(each.net),
+                _text(each.balance),
+                shared(each.edition),
+                shared((each.supplier_id, each.supplier_name)),
+                shared(each.agency),
+                shared(each.link and (*each.link.split(each.award_id),)),  # links tend to differ only in the id
+                shared(each.signals),
+                shared(each.notes),
+                [(shared((field.name, field.group)), field.before, field.after) for field in each.fields],
+            )
+            for each in self.changes
+        ]
+        return {
+            "rows": rows,
+            "shared": [*numbers],
+            "days": {edition: wording.day(edition) for edition in sorted({each.edition for each in self.changes})},
+            "signal_words": wording.SIGNAL_WORDS,
+            "left_out": self.left_out,
+            "whole_kinds": self.whole_kinds,
+            "has_obligations": self.has_obligations,
+        }
+
+
+def listing_of(views: Views, period: Period, fields: str) -> Listing:
+    has_obligations = bool(views.history.feed.columns.obligated)
+    order = _LARGEST_FIRST if has_obligations else _NEWEST_FIRST
+    rows, most_of_a_kind = _fitting(views, period, fields, order)
+    changes = read_changes(views, rows, order)
+    _add_fields(views, changes, f"{fields} SEMI JOIN {rows} USING (award_id, edition)")
+    listed = Counter(signal for change in changes for signal in change.signals)
+    agencies = f"SELECT DISTINCT agency FROM {period.rows} WHERE agency IS NOT NULL ORDER BY agency"
+    return Listing(
+        changes=changes,
+        left_out=period.count - len(changes),
+        most_of_a_kind=most_of_a_kind,
+        whole_kinds=[signal for signal, count in period.signals.items() if listed[signal] == count],
+        agencies=[agency for (agency,) in views.connection.sql(agencies).fetchall()],
+        has_obligations=has_obligations,
+    )
+
+
+def _fitting(views: Views, period: Period, fields: str, order: str) -> tuple[str, int | None]:
+    """Each kind has a share, or large amounts would crowd out every change that moves no money."""
+
+    def fits(rows: str) -> bool:
+        size = f"""{_FIELD_OVERHEAD} + length(concat("before", "after"))"""
+        select = f"SELECT coalesce(sum({size}), 0) FROM {fields} SEMI JOIN {rows} USING (award_id, edition)"
+        return bool(views.connection.sql(select).fetchall()[0][0] <= MOST_CHARACTERS)
+
+    rows = period.rows
+    if period.count <= MOST_CHANGES and fits(rows):
+        return rows, None
+    for most in MOST_OF_A_KIND:
+        kinds = (
+            f"(FROM {rows} WHERE list_contains(signals, '{signal}') ORDER BY {order} LIMIT {most})"
+            for signal in period.signals
+        )
+        rows = sql.create_table(views.connection, " UNION ".join(kinds))
+        if fits(rows):
+            break
+    return rows, most
+
+
+def _add_fields(views: Views, changes: list[Change], fields: str) -> None:
+    by_key = {(change.award_id, change.edition): change for change in changes}
+    select = f"""
+        SELECT award_id, edition, field, field_group, "before", "after" FROM {fields}
+        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), list_position(?::VARCHAR[], field), field
+    """
+    for award_id, edition, *field in views.connection.execute(select, [[*field_groups(views.scan)]]).fetchall():
+        by_key[award_id, edition].fields.append(Field(*field))
+
+
+def _text(amount: Decimal | None) -> str | None:
+    return None if amount is None else f"{amount:.2f}"

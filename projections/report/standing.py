@@ -1,0 +1,48 @@
+"""Where the whole history stands at the report's end, from the small views that are kept."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from projections.filters import has_role
+from projections.projectors.releases import label_counts
+from projections.report import charts
+from projections.summary import Total, top_suppliers
+from projections.views import Views
+
+SUPPLIERS = 8
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    latest: dict[str, Total]  # by measure
+    newest: dict[str, Total] | None  # of the newest edition alone, where the feed does not say what its releases are
+    naive: Total
+    unreadable: int
+    editions: list[dict[str, Any]]
+    line: charts.Line | None
+    suppliers: list[dict[str, Any]]
+
+
+def standing_of(views: Views, figures: dict[str, Any]) -> Standing:
+    """`figures` is the summary."""
+    feed, editions = views.history.feed, _editions(views)
+    latest = {name: Total.read(figures, f"{name}_latest") for name in feed.measures}
+    newest = None
+    if "awards_newest" in figures:
+        newest = {name: Total.read(figures, f"{name}_newest", "awards_newest") for name in feed.measures}
+    balances = {row["edition"]: row["obligated_latest"] for row in editions if row["obligated_latest"] is not None}
+    return Standing(
+        latest=latest,
+        newest=newest,
+        naive=Total.read(figures, "obligated_all_memberships", "memberships"),
+        unreadable=sum(total.nonblank - total.parsed for total in latest.values()),
+        editions=editions,
+        line=charts.total_line(balances) if len(balances) > 1 else None,
+        suppliers=top_suppliers(views, SUPPLIERS) if has_role(feed, "supplier_id") else [],
+    )
+
+
+def _editions(views: Views) -> list[dict[str, Any]]:
+    counts = ("memberships", *label_counts(views.projecting.steps()))
+    own = ", ".join(f"{name} - lag({name}, 1, 0) OVER (ORDER BY edition) AS {name}" for name in counts)
+    return views.rows(f"SELECT edition, obligated_latest, awards, {own} FROM running_totals ORDER BY edition")

@@ -1,0 +1,80 @@
+"""The report's plain words for signals, measures, dates and amounts."""
+
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+
+from projections.filters import Filters
+from projections.money import money
+
+SIGNAL_WORDS = {
+    "added": "New",
+    "left": "Left the list",
+    "returned": "Came back",
+    "raised": "Raised",
+    "cut": "Cut",
+    "ceiling_raised": "Ceiling raised",
+    "ceiling_cut": "Ceiling cut",
+    "extended": "Extended",
+    "ended_earlier": "Ends earlier",
+    "supplier_changed": "Supplier changed",
+    "went_back": "Older record",
+    "terminated": "Terminated",
+    "other": "Other details",
+}
+CAUSE_WORDS = {
+    "added": "awards that are new to this data",
+    "raised": "awards that were raised",
+    "cut": "awards that were cut",
+    "left": "awards that left the list, which does not show that they were cancelled",
+    "returned": "awards that came back to the list",
+}
+_MEASURE_WORDS = {"outlay": "Paid out", "potential_value": "Ceiling (potential value)"}
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")  # whatever the locale
+_UNITS = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
+
+
+def measure(name: str) -> str:
+    return _MEASURE_WORDS.get(name) or name.replace("_", " ").capitalize()
+
+
+def filters_in_words(filters: Filters) -> str:
+    """What follows "Only". It is empty if there are no filters."""
+    kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals if name in SIGNAL_WORDS)
+    parts = [f"the kind {kinds}" if kinds and "any" not in filters.signals else "", str(replace(filters, signals=()))]
+    return "; ".join(filter(None, parts))
+
+
+def month(moment: datetime) -> str:
+    return _MONTHS[moment.month - 1]
+
+
+def day(edition: str, *, with_year: bool = True) -> str:
+    """As in Mar 8, 2026. An edition that is a time also has that."""
+    moment = datetime.fromisoformat(edition)
+    year = f", {moment.year}" if with_year else ""
+    time = f", {edition[11:]} UTC" if edition[11:] else ""
+    return f"{month(moment)} {moment.day}{year}{time}"
+
+
+def days(first: str, last: str) -> str:
+    return day(last) if first == last else f"{day(first, with_year=first[:4] != last[:4])} to {day(last)}"
+
+
+def rounded(number: Decimal, places: int = 1) -> str:
+    """As in 1.5M."""
+    for unit, suffix in _UNITS:
+        if abs(number) >= unit * Decimal("0.99995"):  # what rounds to 1,000K is 1M
+            return f"{round(number / unit * 10**places) / Decimal(10**places):,f}{suffix}"
+    return f"{round(number * 10**places) / Decimal(10**places):,f}"
+
+
+def rounded_money(amount: Decimal, places: int = 1) -> str:
+    return f"{'-' * (amount < 0)}${rounded(amount.copy_abs(), places)}"
+
+
+def about(amount: Decimal) -> str:
+    """An amount to take in at a glance: $6.12M, $48,200 or $0.25."""
+    if amount.copy_abs() >= 10**6:
+        return rounded_money(amount, 2)
+    return money(round(amount, 0) if amount.copy_abs() >= 1000 else amount).removesuffix(".00")
