@@ -17,10 +17,11 @@ from projections.engine.positions import first_position, release_of
 from projections.engine.scan import Scan
 from projections.engine.series import Appended
 
-_VERSION = 1
+_VERSION = 2
 
 # A content hash in 64 bits. Only those of one award are compared, so two are equal by chance once in 10**19.
-DIGEST = "md5_number_lower({})"
+# SHA-1 is the quickest of DuckDB's digests, and its `hash` is neither strong nor the same in every version.
+DIGEST = "('0x' || sha1({})[:16])::UBIGINT"
 
 # Where one of the last four is NULL, the observation's own position or digest stands for it.
 _HEAD_COLUMNS = {
@@ -150,7 +151,7 @@ class Fold:
         editions = f"[{', '.join(sql.literal(releases[number].edition) for number in run)}]::VARCHAR[]"
         return f"""
             SELECT ({editions})[_release - {run.start} + 1] AS edition, {", ".join([*self._link_columns][1:])}
-            FROM ({rows}) ORDER BY _release, _position, _previous
+            FROM ({rows}) ORDER BY _release, _position
         """
 
     def _leavers(self, run: range) -> str:

@@ -68,7 +68,7 @@ def create_table(connection: duckdb.DuckDBPyConnection, select: str) -> str:
 
 def write_parquet(connection: duckdb.DuckDBPyConnection, select: str, path: Path) -> None:
     """Version 2 has the encodings that make sorted keys and positions small."""
-    options = "FORMAT parquet, PARQUET_VERSION V2, COMPRESSION zstd, COMPRESSION_LEVEL 1, DICTIONARY_SIZE_LIMIT 60000"
+    options = "FORMAT parquet, PARQUET_VERSION V2, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
     connection.execute(f"COPY ({select}) TO {literal(str(path))} ({options})")
 
 
