@@ -1,52 +1,72 @@
-"""What differs between two histories of one ledger. A revision's impact is the diff across its commit."""
+"""What happened to awards in a span, and to whose. A revision's impact is the net diff across its commit."""
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from functools import cached_property
+from typing import Literal, Self
 
 import duckdb
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ledger.api import Ledger
-from ledger.errors import WrongUsage
-from ledger.log.history import History
 from ledger.observer import Outcome
 from projections.engine import sql
-from projections.engine.comparing import field_group
-from projections.engine.comparison import Comparison
-from projections.summary import Point, Total, latest_totals
+from projections.engine.steps import Steps
+from projections.filters import Filters, has_role, require_role, require_suppliers
+from projections.net_diff import CHANGE_COUNTS, Difference, NetDiff
+from projections.projectors.changes import SIGNALS, role_columns
+from projections.spans import Span, in_order
 from projections.views import Views
 
-_LARGEST_FIRST = "ORDER BY abs(obligated_net_change) DESC NULLS LAST, award_id"
+Grouping = Literal["agency", "supplier"]
+
+_DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "url")
+_NO_FILTERS = Filters()
+
+# What a group's net change is made of.
+_PARTS = {
+    "added": "change = 'added'",
+    "rises": "change = 'altered' AND listed.obligated_net_change > 0",
+    "falls": "change = 'altered' AND listed.obligated_net_change < 0",
+    "dropped": "change = 'dropped'",
+    "net_change": "true",
+}
 
 
-class Movement(Struct, frozen=True):
-    before: Total
-    after: Total
-    net_change: Decimal | None  # of balances: not a transaction
+class Matching(Struct, frozen=True, kw_only=True):
+    """The figures of only the awards that a diff lists, had it no limit."""
 
-
-class Difference(Struct, frozen=True, kw_only=True):
-    before: Point
-    after: Point
+    filters: str | None  # in words
+    awards: int
     added: int
     dropped: int
     altered: int
-    returned: int  # of those added, the awards that had left a whole list
-    labels_changed: int  # reconstructed labels, of memberships that both sides have
-    disagreements_gained: int  # with the publisher's labels
-    disagreements_lost: int
-    totals: dict[str, Movement]
-    fields: list[dict[str, Any]]  # how many altered awards each field differs in
-    awards: list[dict[str, Any]]  # the largest movements of obligation first
+    unchanged: int  # the same at both ends, whatever happened between
+    obligated_net_change: Decimal | None
+    signals: dict[str, int]
+    retracted: dict[str, int]
 
 
-class Diff:
-    def __init__(self, before: History, after: Views) -> None:
-        self._views = after
-        self._before = after.projecting.beside(before)
-        with after.working("Comparing"):
-            self._comparison = Comparison(self._before, after.projecting)
+class SignalledDifference(Difference, frozen=True, kw_only=True):
+    signals: dict[str, int]  # how many awards had each one in the span
+    matching: Matching
+
+
+class Diff(NetDiff):
+    """The net diff, with each award's supplier, agency and signals.
+
+    It lists the awards that differ between the ends, or were terminated. Filters look at every change in the span
+    instead, so they also find an award that changed and changed back.
+    """
+
+    def __init__(self, span: Span, filters: Filters = _NO_FILTERS) -> None:
+        super().__init__(span)
+        self.filters = filters
+        history, ledger = span.views.history, span.views.ledger
+        filters.require(history.feed, ledger.url)
+        if "terminated" in filters.signals and not history.retrievals:
+            ledger.observer.warning("Only stored transactions show a termination, and this ledger has none yet.")
 
     @classmethod
     def between(
@@ -55,98 +75,104 @@ class Diff:
         start: str,
         end: str | None = None,
         *,
+        filters: Filters = _NO_FILTERS,
         edition: str | None = None,
         checkpoint: int | None = None,
         history_version: int | None = None,
-    ) -> "Diff":
-        """A point is an edition, or `checkpoint:N`. The other options give the axis that a point leaves open."""
-        known = ledger.state(checkpoint=checkpoint, history_version=history_version).checkpoint
-        (first, since), (last, until) = (_parse_point(point, known, edition) for point in (start, end))
-        return cls(ledger.history(checkpoint=first, edition=since), Views(ledger, checkpoint=last, edition=until))
+    ) -> Self:
+        """The points are those of `Span.between`."""
+        span = Span.between(ledger, start, end, edition=edition, checkpoint=checkpoint, history_version=history_version)
+        return cls(span, filters)
 
-    def awards(self) -> duckdb.DuckDBPyRelation:
-        """Every award that is added, dropped or altered in the latest view."""
+    def difference(self, limit: int | None = 20) -> SignalledDifference:
+        net = super().difference(limit)
         with self._views.working("Comparing"):
-            return self._views.connection.sql(f"FROM {self._awards()} {_LARGEST_FIRST}")
+            signals = self._signal_counts("signals", self._signalled)
+        return SignalledDifference(**asdict(net), signals=signals, matching=self.matching())
 
-    def fields(self) -> duckdb.DuckDBPyRelation:
-        """Every field that differs in an altered award."""
+    def matching(self) -> Matching:
         with self._views.working("Comparing"):
-            return self._views.connection.sql(f"FROM {self._fields()} ORDER BY award_id, field")
-
-    def difference(self, limit: int | None = 20) -> Difference:
-        with self._views.working("Comparing"):
-            after, before = latest_totals(self._views.projecting), latest_totals(self._before)
-            nothing = Total(None, 0, 0, 0)
-            totals = {name: (before.get(name, nothing), after.get(name, nothing)) for name in before | after}
-            return Difference(
-                before=Point.of(self._before.scan.history),
-                after=Point.of(self._views.history),
-                **self._award_counts(),
-                **self._label_counts(),
-                totals={name: Movement(old, new, _net(old, new)) for name, (old, new) in totals.items()},
-                fields=self._rows(f"""
-                    SELECT field, field_group, count(*) AS awards FROM {self._fields()}
-                    GROUP BY ALL ORDER BY awards DESC, field
-                """),
-                awards=self._listed(limit),
+            (counts,) = self._rows(f"""
+                SELECT count(*) AS awards, {CHANGE_COUNTS}, count(*) FILTER (change = 'unchanged') AS unchanged,
+                       sum(obligated_net_change) AS obligated_net_change
+                FROM {self._listed}
+            """)
+            return Matching(
+                filters=str(self.filters) or None,
+                **counts,
+                signals=self._signal_counts("signals", self._listed),
+                retracted=self._signal_counts("retracted", self._listed),
             )
 
-    def _awards(self) -> str:
-        """Of whole lists, also the last editions between the two points in which each award left and returned."""
-        absences, new = "", self._comparison.new
-        if new.feed.is_snapshot:
-            absences = f"""
-                LEFT JOIN (
-                    SELECT award_id, max(edition) FILTER (label = 'left') AS left_in,
-                           max(edition) FILTER (is_return) AS returned_in
-                    FROM {new.rows()} WHERE label = 'left' OR is_return GROUP BY award_id
-                ) USING (award_id)
-            """
-        return f"""(
-            SELECT award_id, change, edition_before, edition_after, obligated_before, obligated_after,
-                   coalesce(obligated_after - obligated_before, obligated_after, -obligated_before)
-                       AS obligated_net_change
-                   {", left_in, returned_in" if absences else ""}
-            FROM {self._comparison.moves} {absences} WHERE change IS NOT NULL
-        )"""
+    def groups(self, by: Grouping) -> duckdb.DuckDBPyRelation:
+        """The listed awards, added up under the agency or supplier that each had last."""
+        feed, url = self._views.history.feed, self._views.ledger.url
+        if by == "agency":
+            require_role(feed, url, "agency", "`by=agency`")
+            names = ["agency"]
+        else:
+            require_suppliers(feed, url, "`by=supplier`")
+            names = [name for name in ("supplier_id", "supplier_name") if has_role(feed, name)]
+        key = names[0]
+        values = [key, *(f"arg_max({name}, (coalesce(edition_after, ''), award_id)) AS {name}" for name in names[1:])]
+        values += ["count(*) AS awards", CHANGE_COUNTS]
+        order = "awards"
+        if has_role(feed, "obligated"):
+            values += [
+                f"sum(listed.obligated_net_change) FILTER ({kind}) AS obligated_{name}" for name, kind in _PARTS.items()
+            ]
+            order = "abs(sum(listed.obligated_net_change))"
+        with self._views.working("Comparing"):
+            return self._views.connection.sql(f"""
+                SELECT {", ".join(values)} FROM {self._listed} AS listed GROUP BY {key}
+                ORDER BY {order} DESC NULLS LAST, {key}
+            """)
 
-    def _fields(self) -> str:
-        group = field_group(self._comparison.both)
-        return f"""(SELECT award_id, field, {group} AS field_group, "before", "after" FROM {self._comparison.fields})"""
+    @property
+    def _listed(self) -> str:
+        wanted = "change <> 'unchanged' OR list_contains(signals || retracted, 'terminated')"
+        return f"(SELECT * EXCLUDE (_fits) FROM {self._signalled} WHERE {'_fits' if self.filters else wanted})"
 
-    def _award_counts(self) -> dict[str, Any]:
-        counts = [f"count(*) FILTER (change = '{each}') AS {each}" for each in ("added", "dropped", "altered")]
-        is_return = "change = 'added' AND returned_in IS NOT NULL" if self._views.history.feed.is_snapshot else "false"
-        return self._rows(
-            f"SELECT {', '.join(counts)}, count(*) FILTER ({is_return}) AS returned FROM {self._awards()}"
-        )[0]
+    @cached_property
+    def _signalled(self) -> str:
+        """A table of each award that differs between the ends, or has a signal between them."""
+        feed = self._views.history.feed
+        shown = [name for name in _DESCRIBING if has_role(feed, name)]
+        own = ", ".join([*shown, "coalesce(news.signals, []) AS signals", "coalesce(news.retracted, []) AS retracted"])
+        unmoved = """
+            'unchanged' AS change, obligated AS obligated_before, obligated AS obligated_after,
+            obligated * 0 AS obligated_net_change
+        """
+        if feed.is_snapshot:
+            unmoved += ", left_in, returned_in"
+        select = f"""
+            WITH news AS MATERIALIZED ({_by_award(self.span, self.filters, self._unexplained())}), moves AS MATERIALIZED (FROM {self._moves})
+            FROM (
+                SELECT moves.*, {own}, _fits FROM moves LEFT JOIN news USING (award_id)
+                UNION ALL BY NAME
+                SELECT award_id, {unmoved}, {own}, _fits FROM news ANTI JOIN moves USING (award_id)
+            )
+            WHERE change <> 'unchanged' OR len(signals || retracted) > 0
+        """
+        return sql.create_table(self._views.connection, select)
 
-    def _label_counts(self) -> dict[str, Any]:
-        old, new = (
-            f"(SELECT edition, award_id, label, is_disagreement FROM {side.rows()} WHERE label <> 'left')"
-            for side in (self._comparison.old, self._comparison.new)
-        )
-        return self._rows(f"""
-            SELECT count(*) FILTER (old.label <> new.label) AS labels_changed,
-                   count(*) FILTER (new.is_disagreement AND old.is_disagreement IS NOT true) AS disagreements_gained,
-                   count(*) FILTER (old.is_disagreement AND new.is_disagreement IS NOT true) AS disagreements_lost
-            FROM {old} AS old FULL JOIN {new} AS new USING (edition, award_id)
-        """)[0]
+    def _unexplained(self) -> str:
+        """The memberships of awards that differ between the ends with no change between: by a column that came back."""
+        span, connection = self.span, self._views.connection
+        awards = f"""
+            SELECT award_id FROM {self._comparison.moves} ANTI JOIN {span.gained} USING (award_id)
+            ANTI JOIN {span.lost} USING (award_id) WHERE change IS NOT NULL
+        """
+        if not connection.sql(f"{awards} LIMIT 1").fetchall():
+            return f"(FROM {span.gained} LIMIT 0)"
+        run = span.after.scan.releases if span.is_revised else self._comparison.new.run
+        steps = Steps(span.after, run, awards)
+        return f"(SELECT *, []::VARCHAR[] AS signals FROM {steps.seen(**role_columns(steps.feed))})"
 
-    def _listed(self, limit: int | None) -> list[dict[str, Any]]:
-        return self._rows(f"""
-            WITH listed AS (FROM {self._awards()} {_LARGEST_FIRST} {"" if limit is None else f"LIMIT {limit:d}"})
-            SELECT listed.*, coalesce(fields, []) AS fields
-            FROM listed LEFT JOIN (
-                SELECT award_id, list(struct_pack(field, field_group, "before", "after") ORDER BY field) AS fields
-                FROM {self._fields()} SEMI JOIN listed USING (award_id) GROUP BY award_id
-            ) USING (award_id)
-            {_LARGEST_FIRST}
-        """)
-
-    def _rows(self, select: str) -> list[dict[str, Any]]:
-        return sql.dictionaries(self._views.connection.sql(select))
+    def _signal_counts(self, column: str, awards: str) -> dict[str, int]:
+        select = f"SELECT signal, count(*) FROM (SELECT unnest({column}) AS signal FROM {awards}) GROUP BY signal"
+        counts = dict(self._views.connection.sql(select).fetchall())
+        return {signal: counts[signal] for signal in SIGNALS if signal in counts}
 
 
 def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) -> Difference | None:
@@ -155,19 +181,38 @@ def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) 
     if not commits:
         return None
     with Views(ledger, checkpoint=commits[-1]) as after:
-        return Diff(ledger.history(checkpoint=commits[0] - 1), after).difference(limit)
+        return NetDiff(Span(ledger.history(checkpoint=commits[0] - 1), after)).difference(limit)
 
 
-def _parse_point(point: str | None, checkpoint: int, edition: str | None) -> tuple[int, str | None]:
-    if point is None or not point.startswith("checkpoint"):
-        return checkpoint, point or edition
-    number = point.removeprefix("checkpoint:")
-    if not number.isdecimal():
-        raise WrongUsage(f"{point!r} is not a point. Give an edition, or checkpoint:N.")
-    return int(number), edition
+def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
+    """A span's changes as one row for each award, which `_fits` the filters if any one of its changes does."""
 
+    def last(name: str, earlier: str) -> str:
+        """As the end last has it, or else as it stood before what was taken back."""
+        at_end = f"arg_max_null({name}, edition) FILTER (is_gained)"
+        return f"CASE WHEN bool_or(is_gained) THEN {at_end} ELSE arg_min_null({earlier}, edition) END AS {name}"
 
-def _net(before: Total, after: Total) -> Decimal | None:
-    if before.total is None and after.total is None:
-        return None
-    return sql.EXACT.subtract(after.total or Decimal("0.00"), before.total or Decimal("0.00"))
+    def signals(side: str) -> str:
+        return in_order(f"flatten(list(signals) FILTER ({side}))")
+
+    def last_with(signal: str) -> str:
+        return f"max(edition) FILTER (is_gained AND list_contains(changed.signals, '{signal}'))"
+
+    values = [last(name, name) for name in ("piid", "url")]
+    values += [last(name, f"coalesce({name}_before, {name})") for name in ("supplier_id", "supplier_name", "agency")]
+    return f"""
+        SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_gained, edition)) AS obligated,
+               {signals("is_gained")} AS signals, {signals("NOT is_gained")} AS retracted,
+               {last_with("left")} AS left_in, {last_with("returned")} AS returned_in, bool_or(fits) AS _fits
+        FROM (
+            SELECT *, {filters.condition()} AS fits
+            FROM (
+                SELECT *, true AS is_gained FROM {span.gained}
+                UNION ALL BY NAME
+                SELECT *, false AS is_gained FROM {span.lost}
+                UNION ALL BY NAME
+                SELECT *, true AS is_gained FROM {unexplained}
+            )
+        ) AS changed
+        GROUP BY award_id
+    """

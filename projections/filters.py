@@ -36,9 +36,8 @@ class Filters:
         watch: str | Path | None = None,
     ) -> "Filters":
         """As the command takes them: signals may have commas between them, and `watch` names a file."""
-        names = [
-            name.strip().lower().replace("-", "_") for each in _texts(signal, "signal") for name in each.split(",")
-        ]
+        given = (name for each in _texts(signal, "signal") for name in each.split(","))
+        names = [name.strip().lower().replace("-", "_") for name in given]
         if unknown := [repr(name) for name in names if name not in (*SIGNALS, "any")]:
             raise WrongUsage(f"There is no signal {listed(unknown)}. The signals are {', '.join(SIGNALS)}, and any.")
         return cls(
@@ -73,14 +72,14 @@ class Filters:
         for signal in self.signals:
             if signal in SIGNAL_ROLES:
                 require_role(feed, ledger, SIGNAL_ROLES[signal], f"`signal={signal}`")
-        if self.suppliers and not feed.columns.supplier_name:
-            require_role(feed, ledger, "supplier_id", "`supplier=`")
+        if self.suppliers:
+            require_suppliers(feed, ledger, "`supplier=`")
         if self.agencies:
             require_role(feed, ledger, "agency", "`agency=`")
 
     def _conditions(self) -> Iterator[str]:
-        if self.signals:
-            yield "len(signals) > 0" if "any" in self.signals else f"list_has_any(signals, {_list(self.signals)})"
+        if self.signals and "any" not in self.signals:
+            yield f"list_has_any(signals, {_list(self.signals)})"
         if self.suppliers:
             yield " OR ".join(is_supplier(self.suppliers, twin) for twin in _TWINS)
         if self.agencies:
@@ -101,14 +100,17 @@ def require_role(feed: Feed, ledger: str, role: str, wanted_by: str) -> None:
     if feed.name in BUILT_IN and has_role(load_feed(feed.name), role):
         advice, source = "The built-in feed has it now. If the ledger's is that one, unedited, take it up", feed.name
     else:
-        advice, source = (
-            f"Save what `feed show` prints as feed.toml, add `{role}` under [columns], and run",
-            "feed.toml",
-        )
+        source = "feed.toml"
+        advice = f"Save what `feed show` prints for the ledger as {source}, add `{role}` under [columns], and run"
     raise Refused(
         f"{wanted_by} needs the role `{role}`, for which this ledger's feed names no column.",
         Remedy(advice, [Call("correct_feed", ledger, options={"feed": source, "reason": WHY})]),
     )
+
+
+def require_suppliers(feed: Feed, ledger: str, wanted_by: str) -> None:
+    if not has_role(feed, "supplier_id"):
+        require_role(feed, ledger, "supplier_name", wanted_by)
 
 
 def bare_piid(piid: str) -> str:

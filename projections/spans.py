@@ -115,12 +115,10 @@ class Span:
             if ended := self._newly_terminated(self.after if is_end else self.before, other, signals):
                 # The money of a row from before the span moved before the span.
                 unmoved = ", ".join(f"{each}_change * 0 AS {each}_change" for each in side.feed.measures)
-                rows += (
-                    f" UNION ALL SELECT * REPLACE ({unmoved}) FROM {ended} ANTI JOIN {ours} USING (award_id, edition)"
-                )
+                earlier = f"SELECT * REPLACE ({unmoved}) FROM {ended} ANTI JOIN {ours} USING (award_id, edition)"
                 rows = f"""
                     SELECT row.* REPLACE (ended.terminated_on AS terminated_on)
-                    FROM ({rows}) AS row LEFT JOIN {ended} AS ended USING (award_id, edition)
+                    FROM ({rows} UNION ALL {earlier}) AS row LEFT JOIN {ended} AS ended USING (award_id, edition)
                 """
                 signals = f"(FROM {signals} UNION ALL SELECT award_id, edition, 'terminated' FROM {ended})"
             return self._table(f"""

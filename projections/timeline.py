@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import date
 from decimal import Decimal
 from os.path import commonprefix
 from typing import Any
@@ -13,6 +14,8 @@ from ledger.errors import Refused
 from projections.engine import sql
 from projections.engine.comparing import field_groups, judged, text_differences
 from projections.engine.positions import ROW_BITS
+from projections.filters import bare_piid, has_role, is_supplier
+from projections.projectors.changes import changes_among, role_columns, terminations
 from projections.summary import Point
 from projections.views import Views
 
@@ -45,9 +48,11 @@ class Match(Struct, frozen=True, kw_only=True):
     """An award as latest observed."""
 
     award_id: str
-    piid: str | None
+    piid: str | None = None
     supplier_id: str | None
     supplier_name: str | None
+    agency: str | None = None
+    url: str | None = None
     obligated: Decimal | None
     first_edition: str
     last_edition: str
@@ -71,6 +76,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     previous_edition: str | None
     change_type: str | None  # the publisher's label
     reconstructed_change: str
+    signals: list[str]
     state: int  # the award's content states, numbered from 1. A reversion has an earlier number
     content_hash: str
     balances: dict[str, Balance]
@@ -91,68 +97,94 @@ class Timeline(Point, frozen=True, kw_only=True):
     award: Match
     observations: list[Observation]
     absences: list[Absence]
+    terminated_on: date | None  # the day of the latest stored transaction that says so
     transactions: list[dict[str, Any]]  # signed actions, which are never added to a balance
 
 
 def find_awards(views: Views, key: str) -> list[Match]:
-    """The award with this id, or else every award that has had this PIID, whatever its case, hyphens and spaces."""
-    scan = views.scan
+    """The award with this id. Or else every award that has had it as its PIID, or else as its supplier.
+
+    Only an id is found without reading a few columns of every segment.
+    """
+    columns = role_columns(views.scan.feed)
     with views.working("Finding the award"):
-        found = _matches(views, [key])
-        if not found and scan.feed.columns.piid:
-            seen = views.projecting.steps().seen(piid=scan.feed.columns.piid)
-            holders = f"SELECT DISTINCT award_id FROM {seen} WHERE {_bare('piid')} = {_bare('?')}"
-            found = _matches(views, [award_id for (award_id,) in views.connection.execute(holders, [key]).fetchall()])
+        steps = views.projecting.steps_of([key], **columns)
+        found = _matches(views, f"(FROM {steps} WHERE label <> 'left')") or _search(views, key)
     if not found:
-        history = views.history
+        history, feed = views.history, views.history.feed
+        has_suppliers = has_role(feed, "supplier_id") or has_role(feed, "supplier_name")
         raise Refused(
-            f"No award has the {'id or PIID' if scan.feed.columns.piid else 'id'} {key!r} at checkpoint "
-            f"{history.checkpoint}, through {history.edition or 'no edition'}. "
-            "To search by other columns, query the view latest_observed."
+            f"No award has the {'id or PIID' if feed.columns.piid else 'id'} {key!r}"
+            f"{', or such a supplier,' if has_suppliers else ''} at checkpoint {history.checkpoint}, "
+            f"through {history.edition or 'no edition'}. To search by other columns, query the view latest_observed."
         )
     return found
 
 
 def timeline(views: Views, award: Match | str) -> Timeline:
-    """Every observation of an award, oldest first. Text is an award id, or a PIID that fits one award."""
+    """Every observation of an award, oldest first. Text is whatever `find_awards` finds one award by."""
     if isinstance(award, str):
         key, (award, *others) = award, find_awards(views, award)
         if others:
-            raise Refused(f"The PIID {key!r} fits {len(others) + 1:,} awards. `find_awards` lists them.")
+            raise Refused(f"{key!r} fits {len(others) + 1:,} awards. `find_awards` lists them.")
     scan = views.scan
     with views.working("Reading the award"):
-        texts = {f"{measure}_text": column for measure, column in scan.feed.measure_columns.items()}
-        steps = views.projecting.steps_of([award.award_id], change_type=scan.feed.columns.change_type, **texts)
+        columns = {f"{measure}_text": column for measure, column in scan.feed.measure_columns.items()}
+        columns |= role_columns(scan.feed)
+        steps = views.projecting.steps_of([award.award_id], change_type=scan.feed.columns.change_type, **columns)
         rows = sql.dictionaries(views.connection.sql(f"FROM {steps} ORDER BY _release"))
         fields = _fields(views, f"FROM {steps} WHERE label IN ('unchanged', 'updated')")
+        changes = sql.dictionaries(views.connection.sql(f"FROM {changes_among(scan, steps, terminations(scan))}"))
+    signals = {change["edition"]: change["signals"] for change in changes}
     seen = [row for row in rows if row["label"] != "left"]
     states = sorted({row["_state"] for row in seen})
     return Timeline(
         **asdict(Point.of(views.history)),
         award=award,
         observations=[
-            _observation(views, row, states.index(row["_state"]) + 1, fields[row["_position"]]) for row in seen
+            _observation(
+                views, row, states.index(row["_state"]) + 1, signals.get(row["edition"], []), fields[row["_position"]]
+            )
+            for row in seen
         ],
         absences=_absences(rows),
+        terminated_on=max(filter(None, (change["terminated_on"] for change in changes)), default=None),
         transactions=views.rows(_TRANSACTIONS, [award.award_id]),
     )
 
 
-def _bare(piid: str) -> str:
-    return f"upper(replace(replace({piid}, '-', ''), ' ', ''))"
-
-
-def _matches(views: Views, award_ids: Sequence[str]) -> list[Match]:
-    steps = views.projecting.steps_of(award_ids, piid=views.history.feed.columns.piid)
-    latest = (
-        f"arg_max_null({name}, _position) AS {name}" for name in ("piid", "supplier_id", "supplier_name", "obligated")
+def _search(views: Views, key: str) -> list[Match]:
+    """Awards of one PIID are in the order of their ids, and a supplier's have the largest first."""
+    feed, key = views.history.feed, key.strip()
+    if not key or not any(has_role(feed, role) for role in ("piid", "supplier_id", "supplier_name")):
+        return []
+    seen = views.projecting.steps().seen(**role_columns(feed))
+    is_piid = f"{bare_piid('piid')} = {bare_piid(sql.literal(key))}" if feed.columns.piid else "false"
+    holders = sql.create_table(
+        views.connection,
+        f"""
+            SELECT DISTINCT award_id, coalesce({is_piid}, false) AS is_piid FROM {seen}
+            WHERE {is_piid} OR {is_supplier([key])}
+        """,
     )
+    kinds = {kind for (kind,) in views.connection.sql(f"SELECT DISTINCT is_piid FROM {holders}").fetchall()}
+    if not kinds:
+        return []
+    rows = f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid = {True in kinds}) USING (award_id))"
+    return _matches(views, rows, "award_id" if True in kinds else "obligated DESC NULLS LAST, award_id")
+
+
+def _matches(views: Views, memberships: str, order: str = "award_id") -> list[Match]:
+    feed = views.history.feed
+    names = ["supplier_id", "supplier_name", "obligated"]
+    names += [role for role in ("piid", "agency", "url") if has_role(feed, role)]
+    is_listed = f"max(_release) = {len(views.scan.releases) - 1}" if feed.is_snapshot else "true"
     select = f"""
-        SELECT award_id, {", ".join(latest)}, min(edition) AS first_edition,
-               arg_max(edition, _position) AS last_edition, arg_max(label, _release) <> 'left' AS is_listed
-        FROM {steps} GROUP BY award_id ORDER BY award_id
+        SELECT award_id, {", ".join(f"arg_max_null({name}, _position) AS {name}" for name in names)},
+               min(edition) AS first_edition, max(edition) AS last_edition, {is_listed} AS is_listed
+        FROM {memberships} GROUP BY award_id
     """
-    return convert(sql.dictionaries(views.connection.sql(select)), list[Match])
+    return convert(sql.dictionaries(views.connection.sql(f"FROM ({select}) ORDER BY {order}")), list[Match])
 
 
 def _fields(views: Views, pairs: str) -> dict[int, list[FieldChange]]:
@@ -167,7 +199,9 @@ def _fields(views: Views, pairs: str) -> dict[int, list[FieldChange]]:
     return found
 
 
-def _observation(views: Views, row: dict[str, Any], state: int, fields: list[FieldChange]) -> Observation:
+def _observation(
+    views: Views, row: dict[str, Any], state: int, signals: list[str], fields: list[FieldChange]
+) -> Observation:
     history = views.history
     release = history.releases[row["_release"]]
     balances = {}
@@ -180,6 +214,7 @@ def _observation(views: Views, row: dict[str, Any], state: int, fields: list[Fie
         previous_edition=None if row["_previous"] is None else history.releases[row["_previous"] >> ROW_BITS].edition,
         change_type=row["change_type"],
         reconstructed_change=row["label"],
+        signals=signals,
         state=state,
         content_hash=row["content_hash"],
         balances=balances,

@@ -9,6 +9,7 @@ from ledger.api import Ledger
 from ledger.errors import Refused
 from projections.timeline import timeline
 from projections.views import Views
+from tests.support.awards import Awards, full, march
 from tests.support.command import parts_in, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 
@@ -114,3 +115,14 @@ def test_transactions_are_listed_apart_from_balances(samples, tmp_path):
     )
     (row,) = query(tmp_path, f"SELECT count(*) AS n FROM transactions WHERE award_id = '{key}'")
     assert f"{row['n']} transaction" in run("award", tmp_path, key).out
+
+
+def test_a_supplier_finds_its_awards_and_a_timeline_shows_signals_and_the_link(tmp_path):
+    key, bolt = "CONT_AWD_A", {"supplier": "uei:B7", "name": "Bolt"}
+    awards = Awards(tmp_path).load(1, full(key, **bolt), full("B", "1"), full("C", "2"))
+    awards.load(2, full(key, "4", **bolt)).store((key, "F", march(2)))
+    assert [each["award_id"] for each in run("award", awards.url, "ACME", "--json").json["matches"]] == ["C", "B"]
+    text = run("award", awards.url, "bol").out
+    assert text == run("award", awards.url, "B7").out == run("award", awards.url, key).out
+    for shown in ("Navy", f"https://a.example/{key}", "cut, terminated", "on 2026-03-02, by a stored transaction"):
+        assert shown in text

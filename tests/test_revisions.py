@@ -107,7 +107,9 @@ def test_a_dry_run_prints_the_real_impact_and_writes_nothing(ledger, edge, answe
     assert totals["before"]["total"] == answers["good"]["2026-09-06"]["obligated_latest"]
     assert totals["after"]["total"] == answers["corrected"]["2026-09-06"]["obligated_latest"]
     assert totals["net_change"] == "-999958.00"
-    assert run("diff", ledger, "--from", "checkpoint:5", "--json").json == impact
+    across = run("diff", ledger, "--from", "checkpoint:5", "--json").json
+    across["awards"] = [{key: row[key] for key in impact["awards"][0]} for row in across["awards"]]
+    assert {key: across[key] for key in impact} == impact
 
 
 def test_diff_between_editions_shows_fields_and_totals(ledger, edge, answers):

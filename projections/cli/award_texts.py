@@ -6,18 +6,31 @@ from decimal import Decimal
 from ledger.errors import counted
 from ledger.faults import clipped
 from ledger.model.feeds.feed import LABELS, Feed
+from projections.cli.tables import filled_table
 from projections.cli.terminal import table_text
 from projections.money import money
 from projections.timeline import Absence, Balance, Match, Observation, Timeline
 
 _VALUE_WIDTH = 60
 _DIGEST_WIDTH = 12
+_MATCHES_SHOWN = 50
+_NET_CHANGE = " A net change is the difference of two balances, not a transaction."
 
 
-def matches_text(piid: str, matches: Sequence[Match]) -> str:
-    rows = [(each.award_id, each.supplier_name, money(each.obligated), each.last_edition) for each in matches]
-    table = table_text(("Award", "Supplier", "Obligated", "Latest observed"), rows, [2])
-    return f"The PIID {piid} fits {len(matches):,} awards. Give one's id to see its timeline.\n\n{table}"
+def matches_text(key: str, matches: Sequence[Match]) -> str:
+    rows = [
+        {
+            "Award": each.award_id,
+            "Supplier": each.supplier_name or each.supplier_id,
+            "Agency": each.agency,
+            "Obligated": None if each.obligated is None else money(each.obligated),
+            "Latest observed": each.last_edition if each.is_listed else f"{each.last_edition}, then left",
+        }
+        for each in matches[:_MATCHES_SHOWN]
+    ]
+    table = filled_table(rows, ["Obligated"], len(matches))
+    rest = "\n--json lists them all." if len(matches) > len(rows) else ""
+    return f"{key!r} fits {len(matches):,} awards. Give one's id to see its timeline.\n\n{table}{rest}"
 
 
 def timeline_text(timeline: Timeline, feed: Feed) -> str:
@@ -26,9 +39,12 @@ def timeline_text(timeline: Timeline, feed: Feed) -> str:
         ("Award", award.award_id),
         ("PIID", award.piid),
         ("Supplier", "  ".join(filter(None, [award.supplier_name, award.supplier_id]))),
+        ("Agency", award.agency),
+        ("Link", award.url if award.url != award.award_id else None),
         *((name, _balance(balance)) for name, balance in seen[-1].balances.items()),
         ("Observed", f"in {counted(len(seen), 'edition')}, in {counted(max(each.state for each in seen), 'state')}"),
         *(("Absent", _absence(each)) for each in timeline.absences),
+        ("Terminated", timeline.terminated_on and f"on {timeline.terminated_on}, by a stored transaction"),
         ("As of", f"{timeline.edition}, checkpoint {timeline.checkpoint}, history version {timeline.history_version}"),
     ]
     parts = [
@@ -36,28 +52,29 @@ def timeline_text(timeline: Timeline, feed: Feed) -> str:
         _observations(seen, feed),
         *(_changes(each) for each in seen if each.fields or each.reconstructed_change == "updated"),
         _transactions(timeline),
-        "`new` means first observed, not newly awarded. A net change is the difference of two balances, not a "
-        "transaction.\n--json has whole values and digests.",
+        f"`new` means first observed, not newly awarded.{_NET_CHANGE if feed.measure_columns else ''}\n"
+        "--json has whole values and digests.",
     ]
     return "\n\n".join(filter(None, parts))
 
 
 def _observations(seen: Sequence[Observation], feed: Feed) -> str:
     ours = dict(zip(feed.labels.words, LABELS, strict=True))
-    shown = [*feed.measure_columns][:1]
-    rows: list[Sequence[object]] = []
+    measure = next(iter(feed.measure_columns), None)
+    heading = (measure or "").replace("_", " ").capitalize()
+    rows: list[dict[str, object]] = []
     for each in seen:
         label = each.reconstructed_change
         if each.change_type and ours.get(each.change_type) != label:
             label += f" (published: {each.change_type})"
-        amounts = [text for name in shown for text in (_balance(each.balances[name]), _net(each.balances[name]))]
-        cells = [each.edition, label, each.state, *amounts]
+        cells: dict[str, object] = {"Edition": each.edition, "Label": label, "State": each.state}
+        if measure:
+            cells |= {heading: _balance(each.balances[measure]), "Net change": _net(each.balances[measure])}
+        cells["Signals"] = ", ".join(each.signals)
         for source in each.sources:
-            rows.append([*cells, source.name, source.sha256[:_DIGEST_WIDTH]])
-            cells = [None] * len(cells)
-    measure = [heading for name in shown for heading in (name.replace("_", " ").capitalize(), "Net change")]
-    header = ("Edition", "Label", "State", *measure, "Source file", "SHA-256")
-    return table_text(header, rows, range(3, 3 + len(measure)))
+            rows.append(cells | {"Source file": source.name, "SHA-256": source.sha256[:_DIGEST_WIDTH]})
+            cells = dict.fromkeys(cells)
+    return filled_table(rows, [heading, "Net change"])
 
 
 def _absence(absence: Absence) -> str:

@@ -37,6 +37,8 @@ def ending_cleanly() -> Iterator[None]:
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
+    except typer.Exit:  # a command's own answer
+        raise
     except BrokenPipeError:  # the reader of a query's rows has gone, as `head` does
         discard(sys.stdout)
         raise typer.Exit(Unavailable.exit_code) from None

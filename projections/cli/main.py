@@ -9,6 +9,7 @@ import typer
 from projections.cli import (
     deliver,
     demo,
+    diff,
     draft,
     inspect,
     load,
@@ -27,7 +28,7 @@ COMMANDS: list[Callable[..., None]] = [
     *(demo.demo, load.init, load.pin, load.append, sync.sync, sync.fresh),
     *(revise.backfill, revise.replace, revise.withdraw, revise.restore),
     *(inspect.log, inspect.verify),
-    *(read.summary, read.suppliers, query.query, read.diff, read.rebuild),
+    *(read.summary, read.suppliers, query.query, diff.diff, read.rebuild),
     *(read.award, report.report, transactions.transactions),
     *(publish.publish, publish.export, deliver.deliver),
 ]

@@ -10,8 +10,8 @@ from projections.cli import options
 def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
     """Counts and totals, with their coverage."""
     from projections.cli.running import reading
+    from projections.cli.summary_texts import summary_text
     from projections.cli.terminal import show
-    from projections.cli.texts import summary_text
     from projections.summary import summary
 
     with reading(ledger, **at) as views:
@@ -28,45 +28,23 @@ def suppliers(
 ) -> None:
     """The suppliers with the largest obligated balances."""
     from projections.cli.running import reading
+    from projections.cli.summary_texts import suppliers_text
     from projections.cli.terminal import show
-    from projections.cli.texts import suppliers_text
     from projections.summary import top_suppliers
 
     with reading(ledger, **at) as views:
         rows = top_suppliers(views, top)
-    show(rows, suppliers_text, as_json)
-
-
-def diff(
-    ledger: options.LedgerUrl,
-    start: Annotated[str, Option("--from", metavar="POINT", help="An edition, or checkpoint:N.")],
-    end: Annotated[str | None, Option("--to", metavar="POINT", help="By default, everything.")] = None,
-    limit: Annotated[int, Option(metavar="N", min=0, help="How many awards to list; 0 for all.")] = 20,
-    *,
-    at: options.At,
-    as_json: options.Json = False,
-) -> None:
-    """Awards added, dropped and altered between two points."""
-    from ledger.api import Ledger
-    from projections.cli.running import watching
-    from projections.cli.terminal import show
-    from projections.cli.texts import difference_text
-    from projections.diff import Diff
-
-    with watching() as terminal:
-        compared = Diff.between(Ledger(ledger, observer=terminal), start, end, **at)
-        difference = compared.difference(limit or None)
-    show(difference, difference_text, as_json)
+    show(rows, lambda rows: suppliers_text(rows, views.history.feed), as_json)
 
 
 def award(
     ledger: options.LedgerUrl,
-    key: Annotated[str, Argument(metavar="AWARD_ID", help="An award id, or a PIID.")],
+    key: Annotated[str, Argument(metavar="AWARD_ID", help="An award id, a PIID, or part of a supplier's name.")],
     *,
     at: options.At,
     as_json: options.Json = False,
 ) -> None:
-    """One award's states, changed fields and sources."""
+    """One award's states, signals, changed fields and sources."""
     from projections.cli.award_texts import matches_text, timeline_text
     from projections.cli.running import reading
     from projections.cli.terminal import say, say_json

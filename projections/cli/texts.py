@@ -1,127 +1,63 @@
 """Results as people read them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from ledger.errors import counted
 from ledger.faults import clipped
 from ledger.log.history import History
-from ledger.model.feeds.feed import Feed
 from ledger.verification.verify import Verification
-from ledger.writing.notes import span
+from projections.cli.summary_texts import covered
+from projections.cli.tables import filled_table
 from projections.cli.terminal import table_text
 from projections.money import money
 from projections.story import Step
 
 if TYPE_CHECKING:
-    from projections.diff import Difference
-    from projections.summary import Point, Total
+    from projections.diff import SignalledDifference
+    from projections.net_diff import Difference
+    from projections.summary import Point
 
 _FIELDS_SHOWN = 12
-_UNSAID = (
-    "The first is right if a release has only the awards that changed lately, and the second if it is the whole list.\n"
-    'To say which, give the feed releases = "window" or releases = "snapshot", with `feed correct`.'
-)
-
-
-def summary_text(figures: dict[str, Any], feed: Feed) -> str:
-    from projections.summary import Total
-
-    where = f"checkpoint {figures['checkpoint']}, history version {figures['history_version']}"
-    if not figures["editions"]:
-        return f"No editions yet ({where}). `award-ledger append` loads one."
-    counts = [
-        (
-            "Awards",
-            figures["awards"],
-            "in the newest list" if feed.is_snapshot else "each counted once, as latest observed",
-        ),
-        ("Suppliers", figures["suppliers"], ""),
-        ("Content states", figures["content_states"], ""),
-        ("Memberships", figures["memberships"], "appearances of an award in a release"),
-        ("  new", figures["new"], "first observed, not newly awarded"),
-        ("  unchanged", figures["unchanged"], ""),
-        ("  updated", figures["updated"], _updates(figures)),
-    ]
-    if feed.is_snapshot:
-        counts.append(("Left the list", figures["awards_left"], "each time counted"))
-        counts.append(("Returned", figures["awards_returned"], ""))
-    if figures["label_disagreements"]:
-        counts.append(("Label disagreements", figures["label_disagreements"], "with the publisher; see `log`"))
-    totals = {measure: Total.read(figures, f"{measure}_latest") for measure in feed.measure_columns}
-    parts = [
-        f"{counted(figures['editions'], 'edition')} through {figures['edition']} ({where})",
-        table_text((), counts),
-    ]
-    if totals and "awards_newest" in figures:
-        newest = {measure: Total.read(figures, f"{measure}_newest", "awards_newest") for measure in totals}
-        parts += [
-            _totals_table("Every award ever seen", totals),
-            _totals_table("Newest edition alone", newest),
-            _UNSAID,
-        ]
-    elif totals:
-        parts.append(_totals_table("Latest observed", totals))
-    if "obligated" in totals and figures["memberships"] > figures["awards"]:
-        naive = _covered(Total.read(figures, "obligated_all_memberships", "memberships"))
-        parts.append(f"Adding up every release's obligations would double count, and give {naive}.")
-    remarks = [
-        *(f"Open gap {'at' if gap.skipped else 'before'} {gap.before}: {gap.reason}" for gap in figures["open_gaps"]),
-        *(f"No release's source window covers {span(days)}." for days in figures["uncovered_days"]),
-        *(
-            f"{each['edition']} was accepted although it may be cut short: {each['reason']}"
-            for each in figures["truncations"]
-        ),
-        *figures["caveats"],
-    ]
-    return "\n\n".join(filter(None, [*parts, "\n".join(remarks)]))
-
-
-def suppliers_text(rows: Sequence[dict[str, Any]]) -> str:
-    cells = [
-        (
-            row["supplier_id"] or "(no supplier)",
-            row["supplier_name"],
-            money(row["obligated"]),
-            *(row[name] for name in ("awards", "obligated_nonblank", "obligated_parsed")),
-        )
-        for row in rows
-    ]
-    return table_text(("Supplier", "Latest name", "Obligated", "Awards", "Nonblank", "Parsed"), cells, [2])
+_NAME_WIDTH = 32
+_PARTS = {
+    "Added": "obligated_added",
+    "Rises": "obligated_rises",
+    "Falls": "obligated_falls",
+    "Dropped": "obligated_dropped",
+    "Net change": "obligated_net_change",
+}
 
 
 def difference_text(difference: "Difference") -> str:
     changed = difference.added + difference.dropped + difference.altered
-    totals = [
-        (name, _covered(each.before), _covered(each.after), money(each.net_change, signed=True))
-        for name, each in difference.totals.items()
-        if each.before.nonblank or each.after.nonblank
+    return _joined(_overview(difference), _fields_table(difference), _awards_table(difference.awards, changed))
+
+
+def signalled_text(difference: "SignalledDifference", groups: Sequence[dict[str, Any]] | None, most: int | None) -> str:
+    """With filters, the figures of all awards and of those that match stand under headings that say which."""
+    matching = difference.matching
+    listing = _awards_table(difference.awards, matching.awards) if groups is None else _groups_table(groups, most)
+    retracted = _signal_counts("Signals taken back, in awards", matching.retracted)
+    if not matching.filters:
+        signals = _signal_counts("Signals, in awards", difference.signals)
+        if difference.signals != matching.signals:
+            signals += "\nSome of those awards ended as they began. --signal any lists them too."
+        return _joined(_overview(difference), _joined(signals, retracted, gap="\n"), _fields_table(difference), listing)
+    counts = {"added": matching.added, "dropped": matching.dropped, "altered": matching.altered}
+    counts["the same at both ends"] = matching.unchanged
+    heading = f"Matching {matching.filters}: {counted(matching.awards, 'award')}"
+    if matching.awards:
+        heading += f" ({', '.join(f'{count:,} {kind}' for kind, count in counts.items() if count)})"
+    net = matching.obligated_net_change
+    figures = [
+        heading,
+        "" if net is None else f"Their net change in obligations: {money(net, signed=True)}",
+        _signal_counts("Their signals, in awards", matching.signals),
+        retracted,
     ]
-    fields = [(row["field"], row["field_group"], row["awards"]) for row in difference.fields]
-    awards = [
-        (
-            row["award_id"],
-            _change(row),
-            *(row[name] if row[name] is None else money(row[name]) for name in ("obligated_before", "obligated_after")),
-            clipped(", ".join(change["field"] for change in row["fields"]), 80),
-        )
-        for row in difference.awards
-    ]
-    returned = f" ({difference.returned:,} of them returned)" if difference.returned else ""
-    parts = [
-        f"From {_point(difference.before)}\nto   {_point(difference.after)}",
-        f"Latest observed awards: {difference.added:,} added{returned}, {difference.dropped:,} "
-        f"dropped, {difference.altered:,} altered\n"
-        f"Reconstructed labels: {difference.labels_changed:,} changed; disagreements with the publisher: "
-        f"{difference.disagreements_gained:,} gained, {difference.disagreements_lost:,} lost",
-        totals and table_text(("Total", "Before", "After", "Net change"), totals, [1, 2, 3]),
-        fields
-        and table_text(("Field", "Group", "Awards"), fields[:_FIELDS_SHOWN]) + _more(len(fields) - _FIELDS_SHOWN),
-        awards
-        and table_text(("Award", "Change", "Obligated before", "After", "Fields"), awards, [2, 3])
-        + _more(changed - len(awards)),
-    ]
-    return "\n\n".join(part for part in parts if isinstance(part, str))
+    return _joined(_overview(difference, "All awards, unfiltered"), _joined(*figures, gap="\n"), listing)
 
 
 def story_text(steps: Sequence[Step], history: History) -> str:
@@ -157,38 +93,83 @@ def verification_text(result: Verification) -> str:
     )
 
 
-def _totals_table(heading: str, totals: dict[str, "Total"]) -> str:
-    rows = [
-        (name, money(each.total), each.rows, each.nonblank, each.parsed, each.nonblank - each.parsed)
-        for name, each in totals.items()
+def _overview(difference: "Difference", heading: str = "Latest observed awards") -> str:
+    returned = f" ({difference.returned:,} of them returned)" if difference.returned else ""
+    counts = [
+        f"{heading}: {difference.added:,} added{returned}, {difference.dropped:,} dropped, "
+        f"{difference.altered:,} altered"
     ]
-    return table_text((heading, "Total", "Rows", "Nonblank", "Parsed", "Unparsed"), rows, [1])
+    if difference.labels_changed:
+        counts.append(f"Reconstructed labels: {difference.labels_changed:,} changed")
+    if difference.disagreements_gained or difference.disagreements_lost:
+        counts.append(
+            f"Disagreements with the publisher's labels: {difference.disagreements_gained:,} gained, "
+            f"{difference.disagreements_lost:,} lost"
+        )
+    totals = [
+        (name, covered(each.before), covered(each.after), money(each.net_change, signed=True))
+        for name, each in difference.totals.items()
+        if each.before.nonblank or each.after.nonblank
+    ]
+    return _joined(
+        f"From {_point(difference.before)}\nto   {_point(difference.after)}",
+        "\n".join(counts),
+        table_text(("Total", "Before", "After", "Net change"), totals, [1, 2, 3]) if totals else "",
+    )
+
+
+def _signal_counts(heading: str, counts: Mapping[str, int]) -> str:
+    return f"{heading}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}" if counts else ""
+
+
+def _fields_table(difference: "Difference") -> str:
+    rows = [{"Field": row["field"], "Group": row["field_group"], "Awards": row["awards"]} for row in difference.fields]
+    return filled_table(rows[:_FIELDS_SHOWN], total=len(rows))
+
+
+def _awards_table(awards: Sequence[dict[str, Any]], total: int) -> str:
+    rows = [
+        {
+            "Award": row["award_id"],
+            "Supplier": clipped(row.get("supplier_name") or row.get("supplier_id") or "", _NAME_WIDTH),
+            "Agency": clipped(row.get("agency") or "", _NAME_WIDTH),
+            "Change": _change(row),
+            "Signals": ", ".join(row.get("signals", ())),
+            "Taken back": ", ".join(row.get("retracted", ())),
+            "Obligated before": _amount(row["obligated_before"]),
+            "After": _amount(row["obligated_after"]),
+            "Fields": clipped(", ".join(change["field"] for change in row["fields"]), 80),
+        }
+        for row in awards
+    ]
+    if not any(row["Obligated before"] for row in rows):
+        rows = [{"Obligated after" if name == "After" else name: row[name] for name in row} for row in rows]
+    return filled_table(rows, ("Obligated before", "After", "Obligated after"), total)
+
+
+def _groups_table(groups: Sequence[dict[str, Any]], most: int | None) -> str:
+    rows = []
+    for group in groups[:most]:
+        key = next(iter(group))
+        row = {"Agency" if key == "agency" else "Supplier": group[key] or "(none)"}
+        row["Name"] = group.get("supplier_name") if key == "supplier_id" else None
+        row["Awards"] = group["awards"]
+        rows.append(row | {heading: _amount(group.get(name), signed=True) for heading, name in _PARTS.items()})
+    return filled_table(rows, _PARTS, len(groups))
+
+
+def _amount(amount: Decimal | None, *, signed: bool = False) -> str:
+    return "" if amount is None else money(amount, signed=signed)
 
 
 def _change(row: dict[str, Any]) -> str:
     """In a feed of whole lists, also when the award left or came back."""
-    if row["change"] == "dropped" and row.get("left_in"):
-        return f"left in {row['left_in']}"
-    if row["change"] == "added" and row.get("returned_in"):
-        return f"returned in {row['returned_in']}"
+    left_in, returned_in = row.get("left_in") or "", row.get("returned_in") or ""
+    if row["change"] in ("dropped", "unchanged") and left_in > returned_in:
+        return f"left in {left_in}"
+    if row["change"] in ("added", "unchanged") and returned_in:
+        return f"returned in {returned_in}"
     return str(row["change"])
-
-
-def _updates(figures: dict[str, Any]) -> str:
-    if not figures["updated"]:
-        return ""
-    text = (
-        f"in {counted(figures['updated_awards'], 'award')}; "
-        f"{figures['updates_absent_from_previous_release']:,} skipped a release"
-    )
-    same = figures["updates_with_same_obligation"]
-    return text if same is None else f"{text}; {same:,} left the obligation alone"
-
-
-def _covered(total: "Total") -> str:
-    if total.parsed == total.rows:
-        return f"{money(total.total)} ({counted(total.rows, 'row')})"
-    return f"{money(total.total)} ({counted(total.rows, 'row')}, {total.nonblank:,} nonblank, {total.parsed:,} parsed)"
 
 
 def _point(point: "Point") -> str:
@@ -198,5 +179,5 @@ def _point(point: "Point") -> str:
     )
 
 
-def _more(count: int) -> str:
-    return f"\n... and {count:,} more" if count > 0 else ""
+def _joined(*parts: str, gap: str = "\n\n") -> str:
+    return gap.join(filter(None, parts))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from datetime import date
 from decimal import Decimal
 from itertools import pairwise
 from typing import NamedTuple
@@ -143,6 +144,70 @@ def figures(seen, editions, kind):
     return found
 
 
+def day(text):
+    return date.fromisoformat(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text or "") else None
+
+
+def signals_between(old, new):
+    def direction(before, after, up, down):
+        return [] if None in (before, after) or before == after else [up if after > before else down]
+
+    ends = (day(row["source"].get("end")) for row in (old, new))
+    return [
+        *direction(old["obligated"], new["obligated"], "raised", "cut"),
+        *direction(*ends, "extended", "ended_earlier"),
+        *direction(old["supplier_id"], new["supplier_id"], "supplier_changed", "supplier_changed"),
+    ]
+
+
+def changes(history, kind, terminations=()):
+    """The view `changes`. `end` is the end date's column, and a termination is an award and a day."""
+    editions, every = sorted(history), memberships(history, kind)
+    steps = {}  # by award and edition: the last observation before it, the one in it, and what counted in the total
+    for (award_id,), rows in grouped(every, "award_id").items():
+        for old, new in pairwise([None, *rows]):
+            steps[award_id, new["edition"]] = old, new, None if new["is_return"] else old
+    for edition, old in departures(every, editions, kind):
+        steps[old["award_id"], edition] = old, None, old
+
+    real, ended = {*steps}, {}
+    for award_id, when in sorted(terminations):
+        own = sorted(edition for each, edition in real if each == award_id)
+        if own:
+            later = [each for each in own if each >= when] or [each for each in editions if each >= when]
+            place = award_id, (later or editions[-1:])[0]
+            ended[place] = day(when)
+            last = [row for row in every if row["award_id"] == award_id][-1]
+            steps.setdefault(place, (last, None, None) if kind.is_snapshot else (last, last, last))
+
+    found = []
+    for place, (old, new, counted) in steps.items():
+        signals, is_other = [], False
+        if place in real:
+            signals = ["added"] if not old else ["left"] if not new else ["returned"] * new["is_return"]
+            if old and new:
+                signals += signals_between(old, new)
+                has_moved = pick(old, "obligated", "supplier_id") != pick(new, "obligated", "supplier_id")
+                is_other = new["reconstructed_change"] == "updated" or has_moved
+        signals += ["terminated"] * (place in ended)
+        came, went = (row and row["obligated"] for row in (new, counted))
+        if signals or is_other:
+            found.append(
+                {
+                    "award_id": place[0],
+                    "edition": place[1],
+                    "previous_edition": old and old["edition"],
+                    "supplier_id": (new or old)["supplier_id"],
+                    "signals": signals or ["other"],
+                    "obligated": came,
+                    "obligated_before": old and old["obligated"],
+                    "obligated_change": None if came is None and went is None else (came or 0) - (went or 0),
+                    "terminated_on": ended.get(place),
+                }
+            )
+    return found
+
+
 def views(history, kind):
     seen, editions = memberships(history, kind), sorted(history)
     for row in seen:  # only the manifested feed names its suppliers
@@ -200,6 +265,7 @@ def views(history, kind):
             for (supplier, name), rows in grouped(supplied, "supplier_id", "name").items()
         ],
         "award_suppliers": [pick(row, "edition", "award_id", "supplier_id") for row in supplied],
+        "changes": changes(history, kind),
         "field_changes": field_changes("updated"),
         "unhashed_changes": field_changes("unchanged"),
     }

@@ -1,0 +1,142 @@
+"""What differs between the two ends of a span, whatever happened between them."""
+
+from decimal import Decimal
+from typing import Any
+
+import duckdb
+from msgspec import Struct
+
+from projections.engine import sql
+from projections.engine.comparing import field_group
+from projections.spans import Span
+from projections.summary import Point, Total, latest_totals
+
+CHANGE_COUNTS = ", ".join(f"count(*) FILTER (change = '{each}') AS {each}" for each in ("added", "dropped", "altered"))
+_LARGEST_FIRST = "ORDER BY abs(obligated_net_change) DESC NULLS LAST, award_id"
+
+
+class Movement(Struct, frozen=True):
+    before: Total
+    after: Total
+    net_change: Decimal | None  # of balances: not a transaction
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    """Every count and total is of all awards."""
+
+    before: Point
+    after: Point
+    added: int
+    dropped: int
+    altered: int
+    returned: int  # of those added, the awards that had left a whole list
+    labels_changed: int  # reconstructed labels, of memberships that both sides have
+    disagreements_gained: int  # with the publisher's labels
+    disagreements_lost: int
+    totals: dict[str, Movement]
+    fields: list[dict[str, Any]]  # how many altered awards each field differs in
+    awards: list[dict[str, Any]]  # the largest movements of obligation first
+
+
+class NetDiff:
+    """It needs no field of an edition between the ends, so it is quick after a revision too."""
+
+    def __init__(self, span: Span) -> None:
+        self.span = span
+        self._views, self._comparison = span.views, span.comparison
+
+    def awards(self) -> duckdb.DuckDBPyRelation:
+        """The awards that `difference` lists, with no limit."""
+        with self._views.working("Comparing"):
+            return self._views.connection.sql(f"FROM {self._listed} {_LARGEST_FIRST}")
+
+    def fields(self) -> duckdb.DuckDBPyRelation:
+        """Every field that differs in one of those."""
+        with self._views.working("Comparing"):
+            fields = f"FROM {self._fields} SEMI JOIN {self._listed} USING (award_id) ORDER BY award_id, field"
+            return self._views.connection.sql(fields)
+
+    def difference(self, limit: int | None = 20) -> Difference:
+        with self._views.working("Comparing"):
+            after, before = latest_totals(self.span.after), latest_totals(self.span.before)
+            nothing = Total(None, 0, 0, 0)
+            totals = {name: (before.get(name, nothing), after.get(name, nothing)) for name in before | after}
+            return Difference(
+                before=Point.of(self.span.before.scan.history),
+                after=Point.of(self._views.history),
+                **self._award_counts(),
+                **self._label_counts(),
+                totals={name: Movement(old, new, _net(old, new)) for name, (old, new) in totals.items()},
+                fields=self._rows(f"""
+                    SELECT field, field_group, count(*) AS awards FROM {self._fields}
+                    GROUP BY ALL ORDER BY awards DESC, field
+                """),
+                awards=self._with_fields(limit),
+            )
+
+    @property
+    def _listed(self) -> str:
+        return f"(FROM {self._moves} WHERE change <> 'unchanged')"
+
+    @property
+    def _moves(self) -> str:
+        """Of whole lists, also the last editions between the two points in which each award left and returned."""
+        absences, new = "", self._comparison.new
+        if new.feed.is_snapshot:
+            absences = f"""
+                LEFT JOIN (
+                    SELECT award_id, max(edition) FILTER (label = 'left') AS left_in,
+                           max(edition) FILTER (is_return) AS returned_in
+                    FROM {new.rows()} WHERE label = 'left' OR is_return GROUP BY award_id
+                ) USING (award_id)
+            """
+        return f"""(
+            SELECT award_id, coalesce(change, 'unchanged') AS change, edition_before, edition_after,
+                   obligated_before, obligated_after,
+                   coalesce(obligated_after - obligated_before, obligated_after, -obligated_before)
+                       AS obligated_net_change
+                   {", left_in, returned_in" if absences else ""}
+            FROM {self._comparison.moves} {absences}
+        )"""
+
+    @property
+    def _fields(self) -> str:
+        group = field_group(self._comparison.both)
+        return f"""(SELECT award_id, field, {group} AS field_group, "before", "after" FROM {self._comparison.fields})"""
+
+    def _award_counts(self) -> dict[str, Any]:
+        is_return = "change = 'added' AND returned_in IS NOT NULL" if self._views.history.feed.is_snapshot else "false"
+        select = f"SELECT {CHANGE_COUNTS}, count(*) FILTER ({is_return}) AS returned FROM {self._moves}"
+        return self._rows(select)[0]
+
+    def _label_counts(self) -> dict[str, Any]:
+        old, new = (
+            f"(SELECT edition, award_id, label, is_disagreement FROM {side.rows()} WHERE label <> 'left')"
+            for side in (self._comparison.old, self._comparison.new)
+        )
+        return self._rows(f"""
+            SELECT count(*) FILTER (old.label <> new.label) AS labels_changed,
+                   count(*) FILTER (new.is_disagreement AND old.is_disagreement IS NOT true) AS disagreements_gained,
+                   count(*) FILTER (old.is_disagreement AND new.is_disagreement IS NOT true) AS disagreements_lost
+            FROM {old} AS old FULL JOIN {new} AS new USING (edition, award_id)
+        """)[0]
+
+    def _with_fields(self, limit: int | None) -> list[dict[str, Any]]:
+        return self._rows(f"""
+            WITH listed AS (FROM {self._listed} {_LARGEST_FIRST} {"" if limit is None else f"LIMIT {limit:d}"})
+            SELECT listed.*, coalesce(fields, []) AS fields
+            FROM listed LEFT JOIN (
+                SELECT award_id, list(struct_pack(field, field_group, "before", "after") ORDER BY field) AS fields
+                FROM {self._fields} SEMI JOIN listed USING (award_id) GROUP BY award_id
+            ) USING (award_id)
+            {_LARGEST_FIRST}
+        """)
+
+    def _rows(self, select: str) -> list[dict[str, Any]]:
+        return sql.dictionaries(self._views.connection.sql(select))
+
+
+def _net(before: Total, after: Total) -> Decimal | None:
+    if before.total is None and after.total is None:
+        return None
+    return sql.EXACT.subtract(after.total or Decimal("0.00"), before.total or Decimal("0.00"))

@@ -1,0 +1,158 @@
+"""The view `changes` and its signals."""
+
+import random
+import re
+from collections import Counter
+from itertools import accumulate
+
+import pytest
+
+from projections.spans import Span
+from projections.timeline import timeline
+from projections.views import Views
+from tests.support import model
+from tests.support.awards import FEED, WHY, Awards, full, march
+from tests.support.command import query, run
+from tests.support.releases import NASA, award
+
+A, B, GRANT = "CONT_AWD_A", "CONT_AWD_B", "ASST_NON_G"
+
+
+def signals(awards, *options):
+    rows = query(awards.url, "SELECT award_id, edition, signals FROM changes", *options)
+    return {(row["award_id"], int(row["edition"][-2:])): row["signals"] for row in rows}
+
+
+@pytest.fixture(scope="module")
+def nasa(samples, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("nasa")
+    roles = '[columns]\nend_date = "End Date"\nmodified = "Latest Modification Date"'
+    (folder / "feed.toml").write_text('releases = "snapshot"\n' + NASA.read_text().replace("[columns]", roles))
+    run("init", folder / "ledger", "--feed", folder / "feed.toml")
+    run("append", folder / "ledger", samples / "real" / "nasa")
+    return folder / "ledger"
+
+
+def test_nasas_lists_give_the_expected_signals_and_totals(nasa, real_expected):
+    expected = real_expected["nasa_as_snapshots"]
+    rows = query(nasa, "SELECT unnest(signals) AS signal FROM changes")
+    assert Counter(row["signal"] for row in rows if row["signal"] != "other") == expected["signals"]
+    totals = query(
+        nasa,
+        """SELECT obligated_latest, (SELECT sum(obligated_change) FROM changes WHERE edition <= t.edition) AS summed
+           FROM running_totals AS t ORDER BY edition""",
+    )
+    assert [row["summed"] for row in totals] == [row["obligated_latest"] for row in totals]
+    assert totals[-1]["summed"] == expected["obligated_latest"]
+
+
+def test_the_day_on_which_25_awards_left_nasas_list_is_told_everywhere(nasa):
+    assert re.search("Awards +92 +in the newest list.*Left the list +112.*Returned +87", run("summary", nasa).out, re.S)
+    (day,) = query(nasa, "SELECT edition, awards_left FROM releases ORDER BY awards_left DESC, edition DESC LIMIT 1")
+    left = run("diff", nasa, "--from", "1d", "--to", day["edition"], "--signal", "left", "--limit", 0, "--json").json
+    assert (day["awards_left"], left["dropped"], left["matching"]["awards"]) == (25, 25, 25)
+    assert {row["left_in"] for row in left["awards"]} == {day["edition"]}
+    key = left["awards"][0]["award_id"]
+    assert {"left_in": day["edition"], "returned_in": None} in run("award", nasa, key, "--json").json["absences"]
+    assert f"left in {day['edition']}, and has not returned" in run("award", nasa, key).out
+
+
+def test_each_signal_is_given_and_a_blank_or_unparsed_value_gives_no_direction(tmp_path):
+    later = {
+        "raised": {"amount": "11"},
+        "cut": {"amount": "9.99"},
+        "ceiling_raised": {"ceiling": "100"},
+        "ceiling_cut": {"ceiling": "0"},
+        "extended": {"end": "2027-01-02 00:00:00"},
+        "ended_earlier": {"end": "2026-12-31"},
+        "supplier_changed": {"supplier": "S2"},
+        "went_back": {"modified": "2025-12-31"},
+    }
+    unsure = {"blank": {"amount": "", "end": "", "supplier": ""}, "unparsed": {"amount": "n/a", "end": "2026-02-30"}}
+    awards = Awards(tmp_path).load(1, *map(full, [*later, *unsure, "same"]))
+    awards.load(2, *(full(key, **cells) for key, cells in (later | unsure).items()), full("same", "10"))
+    found = {key: names for (key, day), names in signals(awards).items() if day == 2}
+    assert found == {key: [key] for key in later} | {key: ["other"] for key in unsure}
+
+
+def test_dates_are_read_in_the_feeds_format(tmp_path):
+    awards = Awards(tmp_path, feed=FEED.format(releases="window") + '[values]\ndate_format = "%m/%d/%Y"\n')
+    awards.load(1, full("A", end="12/31/2026")).load(2, full("A", end="1/2/2027"))
+    assert signals(awards)["A", 2] == ["extended"]
+
+
+def test_a_measure_first_seen_in_a_new_column_moves_the_total_with_no_direction(tmp_path):
+    awards = Awards(tmp_path).load(1, {"id": "A", "supplier": "S1"}).load(2, full("A"))
+    (row,) = query(awards.url, f"FROM changes WHERE edition = '{march(2)}'")
+    assert (row["signals"], row["obligated_before"], row["obligated_change"]) == (["other"], None, "10.00")
+
+
+def test_an_award_that_left_keeps_its_supplier_agency_and_link(tmp_path):
+    awards = Awards(tmp_path, "snapshot").load(1, full("A"), full("B")).load(2, full("B"))
+    select = "SELECT supplier_name, agency, url, obligated, obligated_change FROM changes WHERE 'left' IN signals"
+    assert [[*row.values()] for row in query(awards.url, select)] == [
+        ["Acme, Inc.", "Navy", "https://a.example/A", None, "-10.00"]
+    ]
+
+
+def test_only_a_stored_termination_gives_terminated_and_a_checkpoint_keeps_its_answer(tmp_path):
+    awards = Awards(tmp_path).load(1, full(A), full(B), full(GRANT)).load(5, full(A, "0", end=march(3)), full(B, "0"))
+    before = signals(awards)
+    assert before[A, 5] == ["cut", "ended_earlier"]
+    awards.store((A, "F", march(3)), (B, "K", march(3)), (B, "N", march(3)), (GRANT, "E", march(3)))
+    assert signals(awards) == before | {(A, 5): ["cut", "ended_earlier", "terminated"]}
+    assert signals(awards, "--checkpoint", 2) == before
+    awards.store((A, "C", march(3)), (GRANT, "C2", march(2)))
+    assert signals(awards) == before | {(GRANT, 5): ["terminated"]}
+
+
+@pytest.mark.parametrize("releases", ["window", "snapshot"])
+def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
+    """Through appends, revisions and changing headers: whole, by span, and award by award."""
+    chance, keys = random.Random(len(releases)), [f"CONT_AWD_{number}" for number in range(12)]
+    awards, history = Awards(tmp_path, releases), {}
+    kind = model.Kind(is_snapshot=releases == "snapshot", ledger_hashes=True)
+
+    def rows(day):
+        ends = [] if day == 6 else ["2027-01-01", "2027-01-01", "2027-02-01", "soon"]
+        return [
+            award(key, chance.choice(["1", "1", "2.50", "", "n/a"]), chance.choice(["S1", "S1", "S1", "S2", ""]))
+            | ({"end": chance.choice(ends)} if ends else {})
+            for key in chance.sample(keys[: 14 - day] if day > 6 else keys, 5)
+        ]
+
+    for verb, day in [*(("append", day) for day in (2, 4, 6, 8)), ("backfill", 3), ("replace", 4), ("append", 9)]:
+        history[march(day)] = rows(day)
+        awards.load(day, *history[march(day)], verb=verb)
+    awards.ledger.withdraw(march(2), **WHY)
+    del history[march(2)]
+
+    told, ends = Counter(), [*range(awards.ledger.state().checkpoint + 1)]
+    for end in ends[1:]:
+        span = Span.between(awards.ledger, f"checkpoint:{end - 1}", f"checkpoint:{end}")
+        gained, lost = (
+            Counter(span.views.connection.sql(f"SELECT award_id, unnest(signals) FROM {table}").fetchall())
+            for table in (span.gained, span.lost)
+        )
+        told.update(gained)
+        told.subtract(lost)
+    assert told == Counter((row["award_id"], name) for row in model.changes(history, kind) for name in row["signals"])
+
+    ended = [(key, march(chance.randint(1, 12))) for key in [*keys, *keys[:4]]]
+    awards.store(*((key, "F", day) for key, day in ended))
+    expected = sorted(model.changes(history, kind, ended), key=lambda row: (row["edition"], row["award_id"]))
+    select = f"SELECT {', '.join(expected[0])} FROM {{}} ORDER BY edition, award_id"
+    with Views(awards.ledger) as views:
+        assert views.rows(select.format("changes")) == expected
+        span = views.connection.sql(select.format(Span.since(views, march(4)).changes)).fetchall()
+        assert span == [tuple(row.values()) for row in expected if row["edition"] > march(4)]
+        moved = views.rows("SELECT sum(obligated_change) AS moved FROM changes GROUP BY edition ORDER BY edition")
+        totals = views.rows("SELECT coalesce(obligated_latest, 0) AS total FROM running_totals ORDER BY edition")
+        assert [*accumulate(row["moved"] or 0 for row in moved)] == [row["total"] for row in totals]
+        for key in keys[::4]:
+            own = {row["edition"]: row for row in expected if row["award_id"] == key}
+            told = timeline(views, key)
+            assert [each.signals for each in told.observations] == [
+                own.get(each.edition, {"signals": []})["signals"] for each in told.observations
+            ]
+            assert told.terminated_on == max(filter(None, (row["terminated_on"] for row in own.values())))

@@ -1,0 +1,215 @@
+"""`diff`: its filters, groups, formats, and the alert that the docs build on it."""
+
+import csv
+import io
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ledger.errors import LedgerError
+from projections.diff import Diff
+from projections.filters import Filters
+from projections.watching import read_watch_file
+from tests.support.awards import WHY, Awards, full, march
+from tests.support.command import run
+from tests.support.releases import PLAIN, award
+
+A, B = "CONT_AWD_A", "CONT_AWD_B"
+BOLT = {"supplier": "uei:B7", "name": "Bolt & Sons 100%", "agency": "Army"}
+
+
+@pytest.fixture(scope="module")
+def lists(tmp_path_factory):
+    """`away` leaves and comes back, `gone` leaves, and `sold` changes hands."""
+    awards = Awards(tmp_path_factory.mktemp("lists"), "snapshot")
+    awards.load(1, full("cut", "100"), full("away"), full("gone", "7", **BOLT), full("sold", **BOLT), full("still"))
+    awards.load(8, full("cut", "60"), full("sold", **BOLT), full("still"))
+    return awards.load(10, full("cut", "70"), full("away"), full("sold"), full("still"), full("new", "5", name="=1+1"))
+
+
+def test_a_diff_shows_whose_award_it_is_and_its_signals(lists):
+    assert lists.found(march(1)) == {
+        "cut": ["raised", "cut"],
+        "gone": ["left"],
+        "new": ["added"],
+        "sold": ["supplier_changed"],
+    }
+    text = lists.diff(march(1)).out
+    assert re.search(r"gone +Bolt & Sons 100% +Army +left in 2026-03-08 +left +\$7.00", text)
+    assert "--signal any lists them too" in text
+    assert "label" not in text
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (["--signal", "left"], {"away", "gone"}),
+        (["--signal", "Returned,added"], {"away", "new"}),
+        (["--signal", "any"], {"away", "cut", "gone", "new", "sold"}),
+        (["--supplier", "bolt &  SONS"], {"gone", "sold"}),
+        (["--supplier", "b7"], {"gone", "sold"}),
+        (["--supplier", "%"], {"gone", "sold"}),
+        (["--supplier", "_", "--supplier", "') OR true --"], set()),
+        (["--agency", "ARM", "--signal", "left"], {"gone"}),
+        (["--award", "away", "--award", "pcut", "--award", "still"], {"away", "cut"}),
+    ],
+)
+def test_filters_match_any_change_in_the_span(lists, options, expected):
+    result = lists.diff(march(1), *options, "--json", "--exit-code", expect=4 if expected else 0).json
+    assert {row["award_id"] for row in result["awards"]} == expected
+    assert (result["matching"]["awards"], result["added"], result["dropped"]) == (len(expected), 1, 1)
+
+
+def test_filtered_figures_stand_apart_from_those_of_all_awards(lists):
+    text = lists.diff(march(1), "--signal", "left").out
+    assert "All awards, unfiltered: 1 added, 1 dropped, 2 altered" in text
+    assert "Matching signal left: 2 awards (1 dropped, 1 the same at both ends)" in text
+    assert "Their net change in obligations: -$7.00" in text
+
+
+def test_a_length_counts_back_from_the_last_edition_and_may_pass_the_first(lists):
+    starts = [lists.diff(length, "--json").json["before"]["edition"] for length in ("2d", "1w", "9d", "999999d")]
+    assert starts == [march(8), march(1), march(1), None]
+    assert lists.found("1d", "--to", march(8)) == {"cut": ["cut"], "away": ["left"], "gone": ["left"]}
+    assert "such as 7d" in lists.diff("7 days", expect=2).err
+
+
+def test_groups_add_up_to_the_net_change(lists):
+    result = lists.diff(march(1), "--by", "agency", "--json").json
+    assert [[*group.values()] for group in result["groups"]] == [
+        ["Navy", 3, 1, 0, 2, "5.00", None, "-30.00", None, "-25.00"],
+        ["Army", 1, 0, 1, 0, None, None, None, "-7.00", "-7.00"],
+    ]
+    assert result["totals"]["obligated"]["net_change"] == "-32.00"
+    assert re.search(r"uei:B7 +Bolt & Sons 100% +1 +-\$7.00 +-\$7.00", lists.diff(march(1), "--by", "supplier").out)
+
+
+def test_csv_has_a_row_for_each_award_and_no_formula(lists, tmp_path):
+    rows = {row["award_id"]: row for row in csv.DictReader(io.StringIO(lists.diff("9d", "--format", "csv").out))}
+    assert (rows["cut"]["signals"], rows["cut"]["obligated_net_change"]) == ("raised cut", "-30.00")
+    assert (rows["new"]["supplier_name"], rows["new"]["url"]) == ("'=1+1", "https://a.example/new")
+    lists.diff("9d", "--by", "agency", "--output", tmp_path / "out.csv", "--exit-code", expect=4)
+    assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith('"Navy",3,')
+
+
+def test_a_watch_file_names_awards_and_suppliers_by_whole_words(lists, tmp_path):
+    (tmp_path / "watch.txt").write_text("P-away\nbolt sons\nAcm\n")
+    assert {*lists.found(march(1), "--watch", tmp_path / "watch.txt")} == {"away", "gone", "sold"}
+    found = Diff.between(lists.ledger, march(1), filters=Filters.of(watch=tmp_path / "watch.txt", signal="returned"))
+    assert found.awards()["award_id"].fetchall() == [("away",)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A1\nAcme, Inc.",
+        '\ufeffAward ID\r\n\r\n "A1" \r\n"Acme, Inc."\r\n,,\r\n',
+        "# ours\rA1,,\rA1\rAcme, Inc.\r",
+        'award_id,why,supplier_name\nA1,"ours,\nall of it",\n,theirs,"Acme, Inc."\n',
+        "PIID;Recipient\nA1;Acme, Inc.\n",
+    ],
+)
+def test_a_watch_file_is_read_as_people_save_it(tmp_path, text):
+    (tmp_path / "watch.csv").write_bytes(text.encode())
+    assert read_watch_file(tmp_path / "watch.csv") == ("A1", "Acme, Inc.")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"award_id\n\n", "names no award"),
+        (b"A1\nA2,ours\n", "Line 2 .* several columns"),
+        ("A1".encode("utf-16"), "not UTF-8"),
+        (b"\n".join(b"A%d" % number for number in range(10_001)), "limit is 10,000"),
+    ],
+    ids=["empty", "columns", "utf-16", "long"],
+)
+def test_a_watch_file_that_would_watch_nothing_is_refused(tmp_path, data, cause):
+    (tmp_path / "watch.csv").write_bytes(data)
+    with pytest.raises(LedgerError, match=cause):
+        read_watch_file(tmp_path / "watch.csv")
+
+
+def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
+    awards = Awards(tmp_path, feed=PLAIN.read_text()).load(1, award("A", agency="Navy")).load(2, award("A", "2"))
+    assert "The signals are added, left" in awards.diff("1d", "--signal", "cuts", expect=2).err
+    assert "--supplier was given no text" in awards.diff("1d", "--supplier", " ", expect=2).err
+    assert 'releases = "snapshot"' in awards.diff("1d", "--signal", "left", expect=1).err
+    assert "role `end_date`" in awards.diff("1d", "--signal", "extended", expect=1).err
+    assert "has none yet" in awards.diff("1d", "--signal", "terminated").err
+    for options in (["--agency", "navy"], ["--by", "agency"]):
+        assert f"feed correct {awards.url} --feed feed.toml" in awards.diff("1d", *options, expect=1).err
+
+
+def test_output_leaves_out_what_the_feed_does_not_have(tmp_path):
+    feed = '[files]\npattern = "awards_{YYYY}-{MM}-{DD}.csv"\n[columns]\naward_id = "id"\n'
+    awards = Awards(tmp_path, feed=feed).load(1, award("A")).load(2, award("A", "2"), award("B"))
+    outputs = [awards.diff("1d"), awards.diff("1d", "--format", "csv"), run("summary", awards.url)]
+    for result in [*outputs, run("award", awards.url, "A")]:
+        assert not re.search("(?i)supplier|agency|obligat|balance|disagree|publisher|link|url", result.out), result.out
+    assert "names no supplier" in run("suppliers", awards.url).out
+
+
+def test_an_award_that_differs_by_a_column_that_came_back_is_found(tmp_path):
+    without = {name: value for name, value in full("A").items() if name != "note"}
+    awards = Awards(tmp_path).load(1, full("A", note="one")).load(2, without).load(3, full("A", note="two"))
+    assert awards.found(march(1), "--supplier", "acme") == {"A": []}
+
+
+def test_a_days_diff_opens_no_earlier_segment_once_its_fields_are_kept(tmp_path):
+    awards = Awards(tmp_path).load(1, full(A), full(B)).load(2, full(B, "5")).store((B, "F", march(2)))
+    earlier = [*(awards.url / "events").iterdir()]
+    awards.load(3, full(A, "3", end="2026-06-01"))
+    assert awards.found("1d") == {A: ["cut", "ended_earlier"]}
+    for path in earlier:
+        path.unlink()
+    assert awards.found("1d") == awards.found("checkpoint:3") == {A: ["cut", "ended_earlier"]}
+
+
+def test_checkpoints_tell_each_signal_once_through_revisions_and_terminations(tmp_path):
+    awards = Awards(tmp_path).load(1, full(A), full(B))
+
+    def news():
+        start = f"checkpoint:{awards.ledger.state().checkpoint - 1}"
+        rows = awards.diff(start, "--signal", "cut,terminated", "--json").json["awards"]
+        return {row["award_id"]: (row["signals"], row["retracted"]) for row in rows}
+
+    awards.load(5, full(A, "4"))
+    assert news() == {A: (["cut"], [])}
+    awards.load(3, full(A, "4"), full(B, "9"), verb="backfill")  # the same cut of A, only earlier
+    assert news() == {B: (["cut"], [])}
+    awards.store((A, "F", march(2)), (B, "X", march(20)))
+    assert news() == {A: (["terminated"], []), B: (["terminated"], [])}
+    awards.load(21, full(A, "4"), full(B, "9"))
+    assert news() == {}
+    awards.store((A, "F", march(2)), (B, "C", march(20)))
+    assert news() == {B: ([], ["terminated"])}
+    awards.ledger.withdraw(march(21), **WHY)
+    awards.ledger.withdraw(march(3), **WHY)
+    assert news() == {B: ([], ["cut"])}
+
+
+def test_the_documented_alert_sends_each_change_once_and_again_if_sending_fails(tmp_path):
+    page = (Path(__file__).parent.parent / "docs" / "explaining.md").read_text()
+    (script,) = re.findall(r"^```sh\n(#!/bin/sh\n.*?)^```", page, re.M | re.S)
+    awards = Awards(tmp_path).load(1, full(A)).load(2, full(A, "4"))
+    (tmp_path / "watch.txt").write_text("Acme\n")
+    (tmp_path / "told").write_text("1\n")
+    stand_ins = f"""
+        command() {{ "{sys.executable}" -c 'from projections.cli.main import main; main()' "$@"; }}
+        mail() {{ test -e up && cat >> sent; }}
+    """
+
+    def alert():
+        text = stand_ins + script.replace("award-ledger ", "command ").replace("python3", sys.executable)
+        environment = os.environ | {"LEDGER": str(awards.url), "PYTHONPATH": os.pathsep.join(sys.path)}
+        return subprocess.run(["sh", "-c", text], cwd=tmp_path, env=environment).returncode
+
+    assert alert() != 0
+    (tmp_path / "up").touch()
+    assert (alert(), alert()) == (0, 0)
+    assert (tmp_path / "sent").read_text().count(A) == 1
