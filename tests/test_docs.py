@@ -65,6 +65,13 @@ def test_the_python_examples_run(demo, capsys):
     assert "Department of Samples" in capsys.readouterr().out
 
 
+def test_the_examples_that_explain_changes_run(demo, capsys):
+    text = page("explaining")
+    run_all(words for words in commands(text) if "award-ledger-demo/ledger" in words)
+    exec("\n".join(blocks(text, "python")), {})
+    assert "['cut'" in capsys.readouterr().out
+
+
 def test_the_python_calls_exist():
     rows = re.findall(r"^\|.*\| (`\w+[.(].*) \| `([\w.]+)` \|$", page("python"), re.M)
     assert len(rows) > 10
