@@ -156,3 +156,14 @@ def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
                 own.get(each.edition, {"signals": []})["signals"] for each in told.observations
             ]
             assert told.terminated_on == max(filter(None, (row["terminated_on"] for row in own.values())))
+
+
+def test_a_ledger_made_without_the_roles_gains_its_signals_by_correcting_its_feed(tmp_path):
+    feed = FEED.format(releases="window")
+    awards = Awards(tmp_path, feed=feed.replace('end_date = "end"\n', "").replace('agency = "agency"\n', ""))
+    awards.load(1, full("A")).load(2, full("A", end="2028-01-01"))
+    assert awards.found("1d") == {"A": ["other"]}
+    (tmp_path / "feed.toml").write_text(feed)
+    run("feed", "correct", awards.url, "--feed", tmp_path / "feed.toml", "--reason", "a test")
+    assert awards.found("1d", "--agency", "navy") == {"A": ["extended"]}
+    awards.diff("checkpoint:2", "--signal", "any", "--exit-code", expect=0)

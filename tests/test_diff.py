@@ -213,3 +213,13 @@ def test_the_documented_alert_sends_each_change_once_and_again_if_sending_fails(
     (tmp_path / "up").touch()
     assert (alert(), alert()) == (0, 0)
     assert (tmp_path / "sent").read_text().count(A) == 1
+
+
+def test_a_summary_gives_both_totals_of_a_feed_that_does_not_say_and_names_truncations(tmp_path):
+    awards = Awards(tmp_path, feed=PLAIN.read_text().replace("[files]", "[files]\ntruncated_at = 2"))
+    awards.load(1, award("A", "1"), award("B", "2")).load(2, award("B", "4"))
+    figures = run("summary", awards.url, "--json").json
+    assert (figures["obligated_latest"], figures["obligated_newest"], figures["awards_newest"]) == ("5.00", "4.00", 1)
+    assert figures["truncations"] == [{"edition": march(1), "reason": "a test"}]
+    text = run("summary", awards.url).out
+    assert re.search(r"Every award ever seen.*\$5.00.*Newest edition alone.*\$4.00.*may be cut short", text, re.S)

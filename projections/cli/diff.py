@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import nullcontext
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
@@ -32,7 +31,7 @@ def diff(
     format: Annotated[
         Literal["table", "csv", "json"] | None, Option(help="By default a table, or what --output ends in.")
     ] = None,
-    output: Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")] = None,
+    output: Annotated[str | None, Option(metavar="FILE", help="Write to this file or s3:// URL.")] = None,
     exit_code: Annotated[bool, Option("--exit-code", help=f"Exit with {FOUND} if any award matches.")] = False,
     at: options.At,
     as_json: options.Json = False,
@@ -42,36 +41,44 @@ def diff(
     from ledger.errors import WrongUsage
     from projections import formats
     from projections.cli.running import watching
-    from projections.cli.terminal import say, say_json
     from projections.diff import Diff
-    from projections.engine import sql
     from projections.filters import Filters
 
+    if output == "":
+        raise WrongUsage("--output cannot be empty.")
     chosen = format or ("json" if as_json else formats.by_suffix(output)) or "table"
     if chosen == "parquet":
         raise WrongUsage("`diff` writes a table, CSV or JSON. For Parquet, query the view `changes`.")
     most = (None if chosen == "csv" else _LIMIT) if limit is None else limit or None
     filters = Filters.of(**only)
+    with watching() as terminal:
+        compared = Diff.between(Ledger(ledger, observer=terminal), start, end, filters=filters, **at)
+        _write(compared, by, most, chosen, output)
+        is_found = exit_code and compared.matching().awards > 0
+    if is_found:
+        raise Exit(FOUND)
+
+
+def _write(compared: "Diff", by: "Grouping | None", most: int | None, format: str, output: str | None) -> None:
+    from projections import formats
+    from projections.cli.terminal import say, say_json
+    from projections.engine import sql
+
     with (
-        watching() as terminal,
-        formats.replacing(output) if output else nullcontext(sys.stdout.buffer) as file,
+        formats.writing(output, compared.span.views.ledger) if output else nullcontext(sys.stdout.buffer) as file,
         sql.failing("Comparing"),
     ):
-        compared = Diff.between(Ledger(ledger, observer=terminal), start, end, filters=filters, **at)
-        if chosen == "csv":
+        if format == "csv":
             formats.write(_spreadsheet(compared, by, most), "csv", file)
-        elif chosen == "json" and output:
+        elif format == "json" and output:
             file.write(msgspec.json.format(msgspec.json.encode(_figures(compared, by, most))) + b"\n")
-        elif chosen == "json":
+        elif format == "json":
             say_json(_figures(compared, by, most))
         elif output:
             file.write(f"{_text(compared, by, most)}\n".encode())
         else:
             say(_text(compared, by, most))
         file.flush()
-        is_found = exit_code and compared.matching().awards > 0
-    if is_found:
-        raise Exit(FOUND)
 
 
 def _text(compared: "Diff", by: "Grouping | None", most: int | None) -> str:

@@ -12,7 +12,7 @@ from projections.engine.positions import release_of
 from projections.engine.scan import Scan
 from projections.engine.steps import Steps
 from projections.projector import Projector
-from projections.projectors.transactions import newest_retrievals
+from projections.projectors.transactions import standing_transactions
 
 # Each signal's condition, and the role without which a feed never gives it.
 _RULES = {
@@ -51,11 +51,7 @@ def terminations(scan: Scan) -> str | None:
     """SQL for the `award_id` and `action_date` of each stored termination. None if no transactions are stored."""
     if not scan.history.retrievals:
         return None
-    last = sql.literal(scan.history.last_action_date)
-    return f"""(
-        SELECT DISTINCT award_id, action_date FROM ({newest_retrievals(scan.history, scan.objects)})
-        WHERE {_IS_TERMINATION} AND action_date <= coalesce({last}::DATE, action_date)
-    )"""
+    return f"(SELECT DISTINCT award_id, action_date FROM ({standing_transactions(scan)}) WHERE {_IS_TERMINATION})"
 
 
 def changes_in(steps: Steps, terminated: str | None) -> str:

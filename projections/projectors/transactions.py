@@ -7,7 +7,7 @@ from ledger.log.history import History
 from ledger.model.transactions import COLUMNS
 from ledger.storage.objects import Objects
 from projections.engine import sql
-from projections.engine.steps import Steps
+from projections.engine.scan import Scan
 from projections.projector import Projector
 
 _NOTHING = f"(SELECT 0 AS file_index, {', '.join(f'NULL::VARCHAR AS {name}' for name in COLUMNS)} LIMIT 0)"
@@ -37,11 +37,11 @@ def newest_retrievals(history: History, objects: Objects) -> str:
     """
 
 
-def _present(steps: Steps, _: str) -> str:
-    scan = steps.scan
+def standing_transactions(scan: Scan) -> str:
+    """The actions among those, as far as the edition that is read."""
     last = scan.history.last_action_date
     stop = f" AND action_date <= {sql.literal(last)}::DATE" if last else ""
     return f"FROM ({newest_retrievals(scan.history, scan.objects)}) WHERE transaction_id IS NOT NULL{stop}"
 
 
-TRANSACTIONS = Projector("transactions", 1, present=_present)
+TRANSACTIONS = Projector("transactions", 1, present=lambda steps, _: standing_transactions(steps.scan))
