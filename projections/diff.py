@@ -145,8 +145,9 @@ class Diff(NetDiff):
         """
         if feed.is_snapshot:
             unmoved += ", left_in, returned_in"
+        news = _by_award(self.span, self.filters, self._unexplained())
         select = f"""
-            WITH news AS MATERIALIZED ({_by_award(self.span, self.filters, self._unexplained())}), moves AS MATERIALIZED (FROM {self._moves})
+            WITH news AS MATERIALIZED ({news}), moves AS MATERIALIZED (FROM {self._moves})
             FROM (
                 SELECT moves.*, {own}, _fits FROM moves LEFT JOIN news USING (award_id)
                 UNION ALL BY NAME
