@@ -14,6 +14,7 @@ from itertools import pairwise
 import duckdb
 
 from ledger.errors import LedgerError, WrongUsage, listed
+from ledger.storage.urls import shown
 
 _NOT_A_QUERY = "A query is one SELECT statement. To write its result to a file, use --output."
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
@@ -28,6 +29,8 @@ _AFTER_A_PIVOT_COLUMN = re.compile(r"[,);]|(USING|GROUP|ORDER|LIMIT|OFFSET|UNION
 _IN_A_SUBQUERY = re.compile(r"IN\s*\(\s*(SELECT|FROM|WITH|VALUES)\b", re.I)
 _CATALOG = re.compile(r"information_schema|pg_\w+|sqlite_\w+|duckdb_(views|columns)")
 _MISSING_TABLE = re.compile(r"Table with name (\w+) does not exist")
+_MISSING_FILE = re.compile(r"No files found that match the pattern (.*)")
+_REMOTE_FILE = re.compile(r"File (\w+://.*) requires the extension")
 
 _PARTS = """
     SELECT tree ->> 'error', tree ->> '$..type', tree ->> '$..show_type', tree ->> '$..path[*]',
@@ -59,6 +62,12 @@ def run_query(
             name = missing[1].lower() if missing else ""
             if name not in undefined:  # its own hint knows only the views defined so far
                 raise WrongUsage(f"The query failed: {problem} The views are: {listed(views, 50)}.") from error
+        except duckdb.Error as error:
+            if missing := _MISSING_FILE.search(str(error)):  # DuckDB's I/O error, which would ask for a retry
+                raise WrongUsage(f"The query failed: there is no file {missing[1]}.") from error
+            if remote := _REMOTE_FILE.search(str(error)):  # its advice is to install one, which a query cannot
+                raise WrongUsage(f"A query reads only local files. Download {shown(remote[1])} first.") from None
+            raise
         undefined.remove(name)
         define(name)
 
@@ -68,7 +77,7 @@ def _review(connection: duckdb.DuckDBPyConnection, text: str) -> bool:
     if _kinds(connection, text) not in (["SELECT"], ["EXPLAIN"], ["MULTI"]):
         raise WrongUsage(_NOT_A_QUERY)
     select = _with_pivot_values(connection, _without_explain(text))
-    [(error, types, shown, names, functions, table_functions)] = connection.execute(_PARTS, [select]).fetchall()
+    [(error, types, shows, names, functions, table_functions)] = connection.execute(_PARTS, [select]).fetchall()
     # Only a SELECT has a tree. DESCRIBE, SHOW and SUMMARIZE are parsed into one.
     if error != "false" or {each for each in types if each and each.endswith("_NODE")} - _READING_NODES:
         raise WrongUsage(_NOT_A_QUERY)
@@ -78,7 +87,7 @@ def _review(connection: duckdb.DuckDBPyConnection, text: str) -> bool:
     for function in map(str.lower, table_functions):
         if not _READING_TABLE_FUNCTIONS.fullmatch(function):
             raise WrongUsage(f"A query only reads, and {function}() is not one of the table functions known to do so.")
-    is_listing = {*shown} & {"SHOW_SPECIAL", "SHOW_FROM"}
+    is_listing = {*shows} & {"SHOW_SPECIAL", "SHOW_FROM"}
     return bool(is_listing) or any(_CATALOG.fullmatch(name.lower()) for name in [*names, *table_functions])
 
 

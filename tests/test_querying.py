@@ -79,6 +79,14 @@ def test_a_query_reaches_no_network(ledger):
     assert requests == []
 
 
+@pytest.mark.parametrize("form", ["FROM '{}'", "FROM releases, read_csv('{}')"])
+def test_a_file_that_a_query_cannot_have_is_no_reason_to_retry_or_to_install(views, form):
+    with pytest.raises(WrongUsage, match=r'there is no file "typo\.csv"'):
+        views.rows(form.format("typo.csv"))
+    with pytest.raises(WrongUsage, match=r"only local files\. Download http://127\.0\.0\.1:9/a\.csv first"):
+        views.rows(form.format("http://127.0.0.1:9/a.csv"))
+
+
 def test_a_query_loads_no_extension_that_the_user_has_installed(ledger, tmp_path, monkeypatch):
     [(platform,)] = duckdb.sql("PRAGMA platform").fetchall()
     folder = tmp_path / ".duckdb" / "extensions" / f"v{duckdb.__version__}" / platform
