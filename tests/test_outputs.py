@@ -13,7 +13,7 @@ from projections.publishing.receipt import public_url
 from tests.support.command import files_in, run
 from tests.support.loopback import Server
 from tests.support.published import small_ledger
-from tests.support.releases import award, to_csv
+from tests.support.releases import Publisher, award, to_csv
 from tests.support.transactions import action, download
 
 ENTRY = "00000000000000000001.json"
@@ -49,6 +49,13 @@ def test_no_output_lands_on_any_ledgers_objects_however_it_is_spelt(original, le
         for source in (ledger, original):
             assert "its own objects" in run(*COMMANDS[command](source, folder), expect=2).err
     assert files_in(tmp_path) == before
+
+
+def test_no_pins_file_lands_on_a_ledgers_objects(ledger, tmp_path):
+    release, before = Publisher(tmp_path / "in").publish("2026-03-01", award("A")), files_in(ledger)
+    for name in (ENTRY, "pins.toml"):
+        assert "its own objects" in run("pin", release, "--pins", ledger / "log" / name, expect=2).err
+    assert files_in(ledger) == before
 
 
 def test_a_link_in_the_outputs_own_place_is_followed(ledger, tmp_path):

@@ -336,6 +336,13 @@ def test_a_quarantine_that_needs_two_decisions_names_both(github, publish, make,
     assert editions() == [1, 3]
 
 
+def test_first_sight_pins_never_land_on_a_ledgers_objects(publish):
+    publish(1)
+    before = files_in(LEDGER)
+    assert "its own objects" in cron("--pins", f"{LEDGER}/log/pins.toml", expect=1).err
+    assert files_in(LEDGER) == before
+
+
 def test_a_reason_left_in_the_schedule_covers_one_change(github, publish, make, obey):
     publish(1)
     github.upload(make(2, extra="x"))
