@@ -50,6 +50,23 @@ def test_a_reason_covers_one_change_of_schema_however_often_it_is_run(ledger, tm
     assert editions(ledger) == [1, 2, 3]
 
 
+def test_a_reason_left_in_a_daily_append_waives_nothing_more(ledger, tmp_path):
+    days = [awards(5), awards(5, extra="x"), awards(5, extra="x"), awards(5)]
+    results = [
+        run("append", ledger.url, plain_file(tmp_path, f"2026-03-0{day}", rows), "--accept-schema", "new", expect=None)
+        for day, rows in enumerate(days, 1)
+    ]
+    assert ([each.code for each in results], editions(ledger)) == ([0, 0, 0, 1], [1, 2, 3])
+    assert ["was used for 2026-03-02" in each.err for each in results] == [False, False, True, True]
+
+
+def test_a_gaps_reason_left_in_a_daily_append_does_not_switch_off_the_label_check(tmp_path):
+    publisher, ledger = Publisher(tmp_path / "in"), Ledger.init(tmp_path / "ledger", MANIFESTED).url
+    load("append", ledger, publisher.publish("2026-03-01", award("A")), "--accept-gap", "we start here")
+    wrong = publisher.publish("2026-03-02", award("A", label="updated"))
+    assert "labelled updated but" in load("append", ledger, wrong, "--accept-gap", "we start here", expect=1).err
+
+
 def test_a_reason_covers_one_truncation(tmp_path):
     (tmp_path / "feed.toml").write_text(PLAIN.read_text().replace("[files]", "[files]\ntruncated_at = 3"))
     ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
@@ -137,6 +154,17 @@ def test_backfilling_a_folder_does_not_undo_a_correction(ledger, tmp_path, is_wi
         ledger.withdraw("2026-03-02", reason="a test")
     assert "has since been replaced" in run("backfill", ledger.url, "in", *WHY).out
     assert_figures(ledger.url, {"editions": 3, "obligated_latest": "7.00"})
+
+
+def test_a_replaced_original_comes_back_only_when_it_is_singled_out(ledger, tmp_path):
+    files = [plain_file(tmp_path / "in", f"2026-03-0{day}", [award(f"A{day}")]) for day in (1, 2)]
+    ledger.append(files[1])
+    ledger.replace(plain_file(tmp_path, "2026-03-02", [award("A2", "5")]), reason="a test")
+    ledger.withdraw("2026-03-02", reason="a test")
+    ledger.backfill(tmp_path / "in", reason="a test")
+    assert editions(ledger) == [1]
+    ledger.backfill(files[1], reason="a test")
+    assert editions(ledger) == [1, 2]
 
 
 # Surroundings

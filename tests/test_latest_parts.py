@@ -38,7 +38,7 @@ def test_across_segments_schemas_and_revisions(tmp_path, monkeypatch, seed):
             | {name: rng.choice(["a", "b", ""]) for name in extra}
             for key in rng.sample(range(200), 0 if day == 4 else rng.randrange(60, 200))
         ]
-        ledger.append(plain_file(tmp_path, f"2026-03-0{day}", rows), accept_schema="a test")
+        ledger.append(plain_file(tmp_path, f"2026-03-0{day}", rows), accept_schema=f"day {day}")
     assert len(ledger.history().segments) > 5
     assert assert_is_the_view(ledger, file_bytes=4096) > 1
     assert_is_the_view(ledger, edition="2026-03-03")

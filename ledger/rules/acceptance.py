@@ -23,19 +23,19 @@ def is_future(edition: str, now: datetime) -> bool:
     return parse_moment(edition) > now + timedelta(days=1)
 
 
-def replay(state: State, request: Request, edition: str, release_id: str, *, has_rival: bool = False) -> str | None:
-    """Why there is nothing to do for this release, if so. A rival is another release of its edition, given with it."""
+def replay(state: State, request: Request, edition: str, release_id: str, *, in_batch: bool = False) -> str | None:
+    """Why there is nothing to do for this release, if so. In a batch, nobody has singled it out."""
     standing = state.releases.get(edition)
     if standing and standing.id == release_id:
         return f"{edition} is already in the history."
     last = state.last_stood.get(edition)
-    is_superseded = last is not None and last.id != release_id and (last is standing or has_rival)
+    is_superseded = last is not None and last.id != release_id and (last is standing or in_batch)
     # A revision may go back to what was set aside, but `backfill` only where nothing has taken its place.
     if request.action == "replace" or (request.action == "backfill" and not is_superseded):
         return None
     verb = "replace" if standing else "backfill"
     if release_id in state.loads and is_superseded:
-        return f"{edition} was accepted before and has since been replaced; `{verb}` would go back to it."
+        return f"{edition} was accepted before and has since been replaced; `{verb}` of it alone would go back to it."
     endings = [each.resolved_by.event for each in state.quarantines_of(release_id) if each.resolved_by]
     if release_id in state.loads or (endings and not isinstance(endings[-1], Accepted)):
         return f"This release of {edition} was seen before and has since been withdrawn; `{verb}` would try it again."

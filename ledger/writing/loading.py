@@ -1,7 +1,7 @@
 """Loading releases: staged ahead on threads, then decided and committed one by one, in edition order."""
 
-from collections import Counter, deque
-from collections.abc import Collection, Generator, Sequence
+from collections import deque
+from collections.abc import Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -33,11 +33,12 @@ class Loader:
         self._log = context.log
         self._index = index
         self._request = request
-        self._editions: Counter[str] = Counter()  # of the releases that were given
+        self._is_batch = False  # whether several releases were given
 
     def load(self, found: Sequence[Delivery | Undeliverable]) -> list[Outcome]:
         """Stops at the first refusal. What was committed before it stays."""
-        self._editions = Counter(each.edition for each in found)
+        self._is_batch = len(found) > 1
+        self._warn_of_spent_reasons()
         in_order = sorted(found, key=lambda each: each.edition)
         blocked = next((each for each in in_order if isinstance(each, Undeliverable)), None)
         deliveries = [
@@ -52,6 +53,13 @@ class Loader:
         if blocked:
             raise blocked.error
         return outcomes
+
+    def _warn_of_spent_reasons(self) -> None:
+        for waiver, event in self._request.less_spent(self._accepted()).spent.items():
+            if waiver in self._request.waivers:
+                self._context.observer.warning(
+                    f"This reason for `{waiver}=` was used for {event.release.edition}, so it covers no other."
+                )
 
     def _staging_ahead(self, deliveries: Sequence[Delivery]) -> Generator[tuple[Candidate, Future[None]], None, None]:
         queue: deque[tuple[Candidate, Future[None]]] = deque()
@@ -96,11 +104,11 @@ class Loader:
 
     def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
         state, edition = self._log.state, candidate.delivery.edition
-        request = request.less_spent(self._accepted(self._editions.keys() - {edition}))
+        request = request.less_spent(self._accepted(but=edition))
         advisor = Advisor(self._context.store.url, state, request, candidate.delivery)
         with staging():
             identity = candidate.release_id(state.feed)
-        if message := acceptance.replay(state, request, edition, identity, has_rival=self._editions[edition] > 1):
+        if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
         try:
             acceptance.require_place(state, request, edition, now())
@@ -131,17 +139,13 @@ class Loader:
     def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:
         closure = acceptance.close_gap_late(self._log.state, request, edition)
         if closure is None:
-            remarks = [
-                f"It came in with this reason for `{waiver}=`, which therefore covers no other release."
-                for waiver in request.less_spent(self._accepted({edition})).spent
-            ]
-            return self._context.report("unchanged", f"{message} Nothing changed.", edition, notes=remarks)
+            return self._context.report("unchanged", f"{message} Nothing changed.", edition)
         if not self._context.commit(closure):
             return None
         return self._context.report("committed", f"{message} Closed the gap before {closure.before}.", edition)
 
-    def _accepted(self, editions: Collection[str]) -> list[Accepted]:
-        return [load.event for load in self._log.state.loads.values() if load.event.release.edition in editions]
+    def _accepted(self, but: str | None = None) -> list[Accepted]:
+        return [load.event for load in self._log.state.loads.values() if load.event.release.edition != but]
 
     def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""
@@ -152,6 +156,6 @@ class Loader:
             return None
         is_given_up = before and before[0].resolved_by and identity not in state.loads
         message = f"{edition} {'was given up, and still fails' if is_given_up else 'is quarantined'}. {fault.message}"
-        if is_given_up and self._editions.total() > 1:  # it must not hold up the rest of its folder for good
+        if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
             return self._context.report("unchanged", f"{message} Nothing changed.", edition)
         raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None

@@ -249,7 +249,9 @@ class Machine(RuleBasedStateMachine):
         options = {
             "pins": None if self.now.ledger_hashes else path.parent / "pins.toml",
             "accept_gap": f"gap {len(self.checkpoints)}" if accept_gap else None,
-            **dict.fromkeys(("accept_schema", "accept_truncated"), "a test" if waive else None),
+            **dict.fromkeys(
+                ("accept_schema", "accept_truncated"), f"change {len(self.checkpoints)}" if waive else None
+            ),
         }
         options |= {} if verb == "append" else {"reason": "a test"}
         options |= {"closes_gap": True} if closes_gap else {}
