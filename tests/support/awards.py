@@ -47,7 +47,7 @@ class Awards:
         self._retrievals = 0
 
     def load(self, day, *rows, verb="append"):
-        accepted = dict.fromkeys(("accept_schema", "accept_truncated", "accept_older"), "a test")
+        accepted = dict.fromkeys(("accept_schema", "accept_truncated", "accept_older"), f"day {day}")
         path = plain_file(self.folder / verb, march(day), rows)
         getattr(self.ledger, verb)(path, **accepted, **({} if verb == "append" else WHY))
         return self
