@@ -15,6 +15,7 @@ from projections.engine.parts import Stock
 from projections.engine.scan import Scan
 from projections.projecting import Projecting
 from projections.projector import Projector
+from projections.projectors.changelog.rows import CHANGELOG
 from projections.projectors.registry import BUILT_IN, Registry
 from projections.querying import run_query
 from projections.sharing import store_parts
@@ -86,7 +87,8 @@ class Views:
         fresh = Stock(self.ledger, afresh=True)
         self.projecting = Projecting(self.scan, fresh, self.projecting.registry, ())
         results: dict[str, LedgerError | None] = {}
-        for name in [*names] or self.names:
+        has_edition = self.history.last_action_date is not None
+        for name in [*names] or [name for name in self.names if not (has_edition and name == CHANGELOG.name)]:
             try:
                 self._define(name)
                 results[name] = None

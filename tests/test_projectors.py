@@ -28,7 +28,8 @@ def ledger(tmp_path_factory):
 
 @pytest.mark.parametrize("projector", BUILT_IN, ids=lambda each: each.name)
 def test_each_projector_is_built_alone_at_any_point(ledger, cache, projector):
-    out = run("rebuild", ledger, "--view", projector.name, "--checkpoint", 3, "--edition", "2026-03-02").out
+    edition = () if projector.name == "changelog" else ("--edition", "2026-03-02")
+    out = run("rebuild", ledger, "--view", projector.name, "--checkpoint", 3, *edition).out
     assert out == f"{projector.name}: built\n"
     assert {name for name in parts_in(cache) if not name.startswith("_")} == (
         {projector.name} if projector.step else set()

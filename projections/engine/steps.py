@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ledger.errors import WrongUsage
+from ledger.log.history import History
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed
 from projections.engine import sql
@@ -22,6 +23,8 @@ class Projections(Protocol):
     shelf: Shelf
     fold: Fold
     differences: Differences
+
+    def beside(self, history: History) -> "Projections": ...
 
     def kept(self, name: str, run: range) -> str: ...
 

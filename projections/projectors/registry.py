@@ -7,6 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from ledger.errors import Refused, WrongUsage, listed
 from projections.projector import Projector
 from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
+from projections.projectors.changelog.rows import CHANGELOG
 from projections.projectors.changes import CHANGES
 from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
 from projections.projectors.releases import RELEASES
@@ -25,6 +26,7 @@ BUILT_IN = (
     AWARD_SUPPLIERS,
     RUNNING_TOTALS,
     CHANGES,
+    CHANGELOG,
     FIELD_CHANGES,
     UNHASHED_CHANGES,
     TRANSACTIONS,

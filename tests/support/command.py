@@ -52,9 +52,9 @@ def assert_figures(ledger, expected, *options):
 
 
 def all_views(ledger, *, provenance=True, **point):
-    """Every row of every view, in a fixed order."""
+    """Every row of every view, in a fixed order. Not the changelog, in which an undone revision still shows."""
     with Views(ledger, **point) as views:
-        found = {name: views.rows(f"FROM {name} ORDER BY ALL") for name in views.names}
+        found = {name: views.rows(f"FROM {name} ORDER BY ALL") for name in views.names if name != "changelog"}
     if not provenance:
         found["releases"] = [{k: v for k, v in row.items() if k not in LOAD_PROVENANCE} for row in found["releases"]]
     return found

@@ -1,0 +1,1 @@
+"""The changelog: the signed rows of `latest_observed`, for each checkpoint."""
