@@ -214,3 +214,63 @@ def test_the_article_corpus_on_glue_has_the_articles_total(article, glue, tmp_pa
     publish(article_ledger(tmp_path / "ledger", article), glue)
     found = glue.load_table("awards.latest_observed").scan(selected_fields=("obligated",)).to_arrow()
     assert (len(found), pc.sum(found["obligated"]).as_py()) == (82_743, Decimal("173612813504.62"))
+
+
+def operations(catalog, name):
+    return [snapshot.summary.operation.value for snapshot in catalog.load_table(f"awards.{name}").snapshots()]
+
+
+def test_the_changelog_is_only_appended_to(ledger, sqlite, tmp_path):
+    publish(ledger, sqlite, "changelog", checkpoint=2)
+    for day in (4, 5):  # the second changes nothing
+        wider = plain_file(tmp_path / "in", f"2026-01-0{day}", [award("A", sign="theirs")])
+        run("append", ledger, wider, "--accept-schema", f"day {day}")
+        publish(ledger, sqlite, "changelog")
+    run("withdraw", ledger, "2026-01-01", "--reason", "a test")
+    publish(ledger, sqlite, "changelog")
+    assert_equals_view(sqlite, ledger, "changelog")
+    assert operations(sqlite, "changelog") == ["append"] * 4
+    assert len([*sqlite.load_table("awards.changelog").scan().plan_files()]) == 3
+
+
+def test_a_view_is_appended_to_while_it_only_grows(ledger, sqlite, tmp_path):
+    names = ["memberships", "releases", "running_totals", "latest_observed", "transactions"]
+
+    def published(**point):
+        with Views(ledger, **point) as views:
+            publish_iceberg(views, "awards", catalog=sqlite, names=names)
+            for name in names:
+                found = sqlite.load_table(f"awards.{name}").scan().to_arrow()
+                assert by_text(found.to_pylist()) == public_rows(views, name)
+        return [name for name in names if operations(sqlite, name)[-1] != "append"]
+
+    published(checkpoint=2)
+    assert published() == ["latest_observed"]
+    run("append", ledger, plain_file(tmp_path / "in", "2026-01-04", [award("NEW")]))
+    assert published() == []
+    run("withdraw", ledger, "2026-01-01", "--reason", "a test")
+    assert published() == names[:-1]
+
+
+def test_a_table_whose_rows_someone_changed_is_written_whole(ledger, sqlite):
+    publish(ledger, sqlite, "changelog", checkpoint=2)
+    sqlite.load_table("awards.changelog").delete("award_id = 'A'")
+    publish(ledger, sqlite, "changelog")
+    assert_equals_view(sqlite, ledger, "changelog")
+
+
+@pytest.mark.parametrize(("loser", "winner"), [(4, 5), (5, 4)])
+def test_racing_publishers_append_each_row_once(ledger, sqlite, tmp_path, monkeypatch, loser, winner):
+    publish(ledger, sqlite, "changelog")
+    for day, amount in ((4, "12.50"), (5, "1.00")):  # the first changes nothing
+        run("append", ledger, plain_file(tmp_path / "in", f"2026-01-0{day}", [award("A", amount)]))
+    commit = sqlite.commit_table
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(sqlite, "commit_table", commit)
+        publish(ledger, sqlite, "changelog", checkpoint=winner)
+        return commit(*arguments)
+
+    monkeypatch.setattr(sqlite, "commit_table", overtaken)
+    assert publish(ledger, sqlite, "changelog", checkpoint=loser).checkpoint == 5
+    assert_equals_view(sqlite, ledger, "changelog")

@@ -83,8 +83,10 @@ def export(
 
 
 def _publication_text(result: "Publication") -> str:
+    from ledger.errors import counted
     from projections.cli.terminal import table_text
 
+    added = result.changelog_files
     point = f"checkpoint {result.checkpoint} (edition {result.edition or 'none'})"
     if result.pointer is None:
         pointer = "none, since later editions are left out. Give readers the folders above."
@@ -95,10 +97,10 @@ def _publication_text(result: "Publication") -> str:
         [
             f"Published {point} to {result.target}."
             if result.status == "published"
-            else f"{result.target} already has {point}. Nothing was written.",
+            else f"{result.target} already has {point}. No rows were written.",
             table_text(["view", "rows", "files", "bytes", "folder"], rows),
-            f"Receipt: {result.receipt}",
-            f"Pointer: {pointer}",
+            *([f"Added {counted(len(added), 'file')} to the changelog, up to {added[-1]}."] if added else []),
+            *([f"Receipt: {result.receipt}", f"Pointer: {pointer}"] if result.receipt else []),
             *(f"Pruned {folder}" for folder in result.pruned),
         ]
     )

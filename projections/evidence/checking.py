@@ -14,7 +14,8 @@ from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
 from ledger.verification.problems import Problem, noting
-from projections.publishing import layout
+from projections.evidence.changelog_checking import ChangelogCheck, is_found_by_readers
+from projections.publishing import changelog_layout, layout
 from projections.publishing.layout import Pointer
 from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt
 from projections.publishing.target import Contents, Target
@@ -62,12 +63,17 @@ def verify_receipts(
     kind = kind_of(store)
     if kind is None:
         raise Refused(f"{store.url} has no receipt, so it is no finished pack or publication.")
-    return _Checker(store, ledger, observer or Observer()).run(kind, head)
+    return _Checker(store, ledger, observer or Observer(), storage_options).run(kind, head)
 
 
 class _Checker:
-    def __init__(self, store: Store, ledger: Ledger | None, observer: Observer) -> None:
+    def __init__(
+        self, store: Store, ledger: Ledger | None, observer: Observer, options: Mapping[str, Any] | None
+    ) -> None:
         self._store = store
+        self._options = options
+        self._changelog = ChangelogCheck(store, observer)
+        self._files: dict[str, int] = {}  # that were checked, each only once, with their sizes
         self._ledger = ledger
         self._observer = observer
         self._checked: dict[str, Evidence] = {}
@@ -82,21 +88,24 @@ class _Checker:
         else:
             contents = target.contents("")
             self._check(contents, PACK_RECEIPT if kind == "pack" else contents.receipt_key or layout.receipt_name(1))
-        checked = [*self._checked.values()]
-        if head and head.lower() not in {each.head for each in checked}:
+        checked, changelog = [*self._checked.values()], self._changelog
+        if head and head.lower() not in {each.head for each in checked} | {
+            each.head for each in changelog.heads.values()
+        }:
             self._problems.append(Problem(self._store.url, f"has no receipt with the head {head}"))
-        outputs = [output for each in checked for output in each.outputs]
-        last = self._followed or (checked[-1] if checked else None)
+        sizes = [*self._files.values(), *changelog.sizes]
+        last = self._followed or (checked[-1] if checked else changelog.receipt)
+        accounted = {*self._files, *(each.key for each in self._problems)}
         return ReceiptCheck(
             ok=not self._problems,
             kind=kind,
-            receipts=[*self._checked],
+            receipts=[*self._checked, *filter(changelog_layout.RECEIPT.fullmatch, changelog.heads)],
             checkpoint=last.checkpoint if last else None,
             head=last.head if last else None,
-            files=len(outputs),
-            bytes=sum(output.bytes for output in outputs),
-            problems=self._problems,
-            unreferenced=self._unreferenced,
+            files=len(sizes),
+            bytes=sum(sizes),
+            problems=[*dict.fromkeys(self._problems)],  # several receipts may name one folder
+            unreferenced=[key for key in self._unreferenced if key not in accounted],
         )
 
     def _check_target(self, target: Target) -> None:
@@ -110,9 +119,18 @@ class _Checker:
                 self._check(contents, contents.receipt_key)
             else:
                 self._unreferenced += [item.key for item in contents.files.values()]
-        has_publication = any(key != PACK_RECEIPT for key in self._checked)
+        self._check_changelog()
+        has_publication = self._changelog.heads or any(key != PACK_RECEIPT for key in self._checked)
         if not has_publication and not self._problems:
             self._problems.append(Problem(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
+
+    def _check_changelog(self) -> None:
+        self._changelog.run()
+        self._problems += self._changelog.problems
+        self._unreferenced += self._changelog.unreferenced
+        with noting(self._problems):
+            for key, stated in self._changelog.heads.items():
+                self._require_in_log(key, stated.checkpoint, stated.head)
 
     def _check_pointers(self, target: Target) -> None:
         self._problems += [
@@ -136,35 +154,51 @@ class _Checker:
     def _check(self, contents: Contents, key: str) -> None:
         with noting(self._problems):
             evidence = self._checked[key] = Receipt.decode(key, self._store.read(key)).evidence
-            for done, output in enumerate(evidence.outputs, start=1):
+            self._check_files(self._store, contents, [each for each in evidence.outputs if not each.publication])
+            self._unreferenced += [
+                item.key
+                for path, item in contents.files.items()
+                if not (path == PACK_RECEIPT or layout.RECEIPT.fullmatch(path))
+            ]
+            for name in sorted({each.publication for each in evidence.outputs if each.publication}):
+                target = Target(self._store if contents.folder else self._surrounding_target())
+                outputs = [each for each in evidence.outputs if each.publication == name]
+                self._check_files(target.store, target.contents(f"{layout.PUBLICATIONS}/{name}"), outputs)
+            self._require_in_log(key, evidence.checkpoint, evidence.head)
+
+    def _surrounding_target(self) -> Store:
+        """Of a single publication, whose unchanged views lie in earlier ones."""
+        folder = self._store.path("")
+        return open_store(
+            folder.resolve().parent.parent if folder else self._store.url.rsplit("/", 2)[0], self._options
+        )
+
+    def _require_in_log(self, key: str, checkpoint: int, head: str) -> None:
+        if self._ledger and not self._ledger.has_entry(checkpoint, head):
+            raise Damaged(key, f"has a head that is not entry {checkpoint} of {self._ledger.url}")
+
+    def _check_files(self, store: Store, contents: Contents, outputs: list[Output]) -> None:
+        for done, output in enumerate(outputs, start=1):
+            key = f"{contents.folder}/{output.path}".lstrip("/")
+            if key not in self._files:
+                self._files[key] = output.bytes
                 with noting(self._problems):
-                    self._check_output(f"{contents.folder}/{output.path}".lstrip("/"), output, contents.files)
-                self._observer.progress("Verifying files", done, len(evidence.outputs))
-            self._check_others(contents, evidence)
-            if self._ledger and not self._ledger.has_entry(evidence.checkpoint, evidence.head):
-                raise Damaged(key, f"has a head that is not entry {evidence.checkpoint} of {self._ledger.url}")
-
-    def _check_output(self, key: str, output: Output, files: dict[str, Listed]) -> None:
-        if output.path not in files:
-            raise Damaged(key, "is missing")
-        if (size := files[output.path].bytes) != output.bytes:
-            raise Damaged(key, f"has {size:,} bytes where the receipt says {output.bytes:,}")
-        path = self._store.path(key)
-        if not path and size > _REMOTE_BYTES:
-            raise Refused(f"{key} is over {_REMOTE_BYTES:,} bytes. Copy {self._store.url} to disk, and verify that.")
-        digest = file_sha256(path) if path else sha256(self._store.read(key) or b"")
-        if digest != output.sha256:
-            raise Damaged(key, "does not match its SHA-256")
-
-    def _check_others(self, contents: Contents, evidence: Evidence) -> None:
-        named = {PACK_RECEIPT, *(output.path for output in evidence.outputs)}
-        globbed = {layout.folder_of(output) for output in evidence.outputs if output.view}
+                    _check_file(store, key, output, contents.files.get(output.path))
+            self._observer.progress("Verifying files", done, len(outputs))
+        globbed = {layout.folder_of(output) for output in outputs if output.view}
         for path, item in contents.files.items():
-            if path in named or layout.RECEIPT.fullmatch(path):
-                continue
-            # Engines that read a folder skip its hidden files, but `*.parquet` finds them in DuckDB and Polars.
-            is_read = path.endswith(".parquet") or not PurePosixPath(path).name.startswith(".")
-            if is_read and path.partition("/")[0] in globbed:
+            if path.partition("/")[0] in globbed and is_found_by_readers(path) and item.key not in self._files:
                 self._problems.append(Problem(item.key, "is not in the receipt, but lies where readers will find it"))
-            else:
-                self._unreferenced.append(item.key)
+
+
+def _check_file(store: Store, key: str, output: Output, listed: Listed | None) -> None:
+    if listed is None:
+        raise Damaged(key, "is missing")
+    if listed.bytes != output.bytes:
+        raise Damaged(key, f"has {listed.bytes:,} bytes where the receipt says {output.bytes:,}")
+    path = store.path(key)
+    if not path and listed.bytes > _REMOTE_BYTES:
+        raise Refused(f"{key} is over {_REMOTE_BYTES:,} bytes. Copy {store.url} to disk, and verify that.")
+    digest = file_sha256(path) if path else sha256(store.read(key) or b"")
+    if digest != output.sha256:
+        raise Damaged(key, "does not match its SHA-256")

@@ -6,7 +6,8 @@ from ledger.api import Ledger
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.history import History
 from projections.engine import sql
-from projections.publishing.receipt import public_url
+from projections.projectors.changelog.rows import CHANGELOG, require_no_edition
+from projections.publishing.receipt import READING_TRANSACTIONS, public_url
 from projections.views import Views
 
 # In these, the sum of a column counts each award once.
@@ -19,6 +20,8 @@ def chosen_views(views: Views, names: Iterable[str], drop: Collection[str]) -> l
         raise WrongUsage(f"{both[0]} cannot be both published and dropped.")
     if drop and views.history.is_cut:
         raise WrongUsage("An earlier edition gets no pointer, so there is nothing to drop a view from.")
+    if CHANGELOG.name in chosen:
+        require_no_edition(views.history)
     require_publishable(views, chosen)
     return chosen
 
@@ -30,7 +33,7 @@ def require_known(names: Iterable[str], known: Collection[str]) -> None:
 
 def require_publishable(views: Views, names: Collection[str]) -> None:
     require_known(names, views.names)
-    if "transactions" in names:
+    if "transactions" in names or (views.history.retrievals and {*names} & {*READING_TRANSACTIONS}):
         _require_named_cutoff(views.history)
 
 

@@ -1,4 +1,4 @@
-"""Views as Iceberg tables. A publication is one snapshot that replaces all rows, and the table owns its files."""
+"""Views as Iceberg tables. A publication is one snapshot, and the table owns its files."""
 
 import secrets
 import shutil
@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Literal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from msgspec import Struct
 
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
@@ -21,6 +22,7 @@ from projections.publishing.checks import (
     require_known,
     require_publishable,
 )
+from projections.publishing.growth import Growth
 from projections.publishing.parts import FILE_BYTES, parquet_parts
 from projections.views import Views
 
@@ -30,6 +32,7 @@ try:
     from pyiceberg.io.pyarrow import parquet_file_to_data_file
     from pyiceberg.manifest import DataFile
     from pyiceberg.table import Table, TableProperties, Transaction
+    from pyiceberg.table.snapshots import Operation, ancestors_of
     from pyiceberg.types import IcebergType, ListType, MapType, NestedField, StructType
 except ImportError as error:
     raise WrongUsage('Iceberg needs an extra. In the source folder, run: pip install ".[iceberg]"') from error
@@ -43,6 +46,7 @@ _VIEW = "award-ledger.view"
 _VERSION = "award-ledger.view-version"
 _CHECKPOINT = "award-ledger.checkpoint"
 _HEAD = "award-ledger.head"
+_FINGERPRINT = "award-ledger.fingerprint"
 
 Status = Literal["published", "unchanged", "dropped"]
 
@@ -109,7 +113,7 @@ class _Table:
                 table = self._load()
                 if table and not self._is_behind(table):
                     return self._result("unchanged", table)
-                self._replace_rows(table)
+                self._commit(table)
                 return self._result("published", self._catalog.load_table(self._identifier))
         raise Unavailable(f"Other writers kept changing {self._identifier}.")
 
@@ -140,11 +144,15 @@ class _Table:
             )
         require_in_log(self._views.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
 
-    def _replace_rows(self, table: Table | None) -> None:
+    def _commit(self, table: Table | None) -> None:
         """The table or its new columns, the rows and the checkpoint all come in one commit."""
         history = self._views.history
-        with sql.failing(f"Reading {self._view}"):
-            schema = self._views.relation(self._view).limit(0).to_arrow_table().schema
+        growth, added = Growth(self._views, self._view), None
+        with self._views.working(f"Reading {self._view}"):
+            if table and _has_our_rows(table) and not self._has_older_version(table):
+                added = growth.since(int(table.properties[_CHECKPOINT]), table.properties.get(_FINGERPRINT))
+            rows = added or public_rows(self._views, self._view)
+            schema = self._views.connection.sql(rows).limit(0).to_arrow_table().schema
         transaction: Transaction
         if table:
             transaction = table.transaction()
@@ -160,28 +168,32 @@ class _Table:
         if local_path(location):
             require_apart(open_store(location))
         point = {
+            _FINGERPRINT: growth.fingerprint,
             _VERSION: str(self._views.version(self._view)),
             _CHECKPOINT: str(history.checkpoint),
             _HEAD: history.head,
             "award-ledger.history-version": str(history.history_version),
             "award-ledger.edition": history.edition or "",
         }
-        with transaction.update_snapshot(snapshot_properties=point).overwrite() as snapshot:
-            for task in table.scan().plan_files() if table else ():
-                snapshot.delete_data_file(task.file)
-            for file in self._write(transaction, schema.names):
+        replaced = [task.file for task in table.scan().plan_files()] if table and not added else []
+        # Even with no rows to add there is a snapshot, since only that makes a racing publisher's commit fail.
+        snapshots = transaction.update_snapshot(snapshot_properties=point)
+        with snapshots.overwrite() if replaced else snapshots.fast_append() as snapshot:
+            for file in replaced:
+                snapshot.delete_data_file(file)
+            for file in self._write(transaction, schema.names, rows):
                 snapshot.append_data_file(file)
         transaction.set_properties(point).commit_transaction()
 
-    def _write(self, transaction: Transaction, columns: list[str]) -> Iterator[DataFile]:
+    def _write(self, transaction: Transaction, columns: list[str], rows: str) -> Iterator[DataFile]:
         metadata, table = transaction.table_metadata, transaction._table  # a new table has no other handle
         fields = [metadata.schema().find_field(name, case_sensitive=False) for name in columns]
         spelt = ", ".join(f"{sql.name(field.name)} AS {sql.name(field.name)}" for field in fields)
-        select = f"SELECT {spelt} FROM ({public_rows(self._views, self._view)})"
+        select = f"SELECT {spelt} FROM ({rows})"
         ids = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}"
         attempt = secrets.token_hex(8)
         with parquet_parts(self._views, f"Writing {self._view}", select, FILE_BYTES, ids) as parts:
-            for number, part in enumerate(parts):
+            for number, part in enumerate(part for part in parts if pq.read_metadata(part).num_rows):
                 location = table.location_provider().new_data_location(f"{attempt}-{number:05d}.parquet")
                 with part.open("rb") as source, table.io.new_output(location).create() as destination:
                     shutil.copyfileobj(source, destination, 2**23)
@@ -194,6 +206,14 @@ class _Table:
             checkpoint=int(table.properties[_CHECKPOINT]),
             snapshot_id=table.metadata.current_snapshot_id,
         )
+
+
+def _has_our_rows(table: Table) -> bool:
+    """Whether no one has changed the rows, or rolled them back, since we published. Compaction changes none."""
+    for snapshot in ancestors_of(table.current_snapshot(), table.metadata):
+        if snapshot.summary and snapshot.summary.operation != Operation.REPLACE:
+            return bool(snapshot.summary[_CHECKPOINT] == table.properties[_CHECKPOINT])
+    return table.current_snapshot() is not None
 
 
 def _delete_retyped_columns(transaction: Transaction, schema: pa.Schema) -> None:

@@ -53,7 +53,7 @@ class _Cut(NamedTuple):
 @contextmanager
 def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
     """Temporary files, as `parquet_parts` would give them."""
-    cuts = [cut for cut in _cuts(views) if len(cut.first_releases)]
+    cuts = [cut for cut in cuts_of(views) if len(cut.first_releases)]
     writer, files = _Writer(views, cuts), [*_batched(cuts, file_bytes, lambda cut: cut.bytes)] or [[]]
     with scratch_folder(views) as folder:
         folder.mkdir()
@@ -63,7 +63,7 @@ def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
         yield [*parts]
 
 
-def _cuts(views: Views) -> Iterator[_Cut]:
+def cuts_of(views: Views) -> Iterator[_Cut]:
     with views.working(f"Building {VIEW}"):
         steps = standing_steps(views.projecting.steps())
         (followed,) = _sorted(views, f"SELECT _previous FROM {steps.links}")

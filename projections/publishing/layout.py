@@ -8,6 +8,7 @@ publications/CHECKPOINT_EDITION/VIEW-vVERSION-ATTEMPT/part-00000.parquet
 
 Two runs may split the same rows differently, so they never share a folder. The receipt says whose files count.
 VERSION is the projector's. A folder without one was written before versions were recorded, and is the oldest.
+A view whose rows have not changed stays in the earlier publication's folder, and later receipts name it there.
 """
 
 import math
@@ -54,7 +55,7 @@ class Pointer(Struct, frozen=True, kw_only=True):
             receipt=key,
             receipt_sha256=sha256(data),
             segments=next(f"{folder}/{each.path}" for each in evidence.outputs if not each.view),
-            views={view: f"{folder}/{name}" for view, name in served_folders(evidence).items()},
+            views={view: key_of(folder, files[0]).rpartition("/")[0] for view, files in served(evidence).items()},
         )
 
 
@@ -86,10 +87,23 @@ def versions(outputs: list[Output]) -> dict[str | None, float]:
     return {output.view: version_in(output.path) for output in outputs}
 
 
-def served_folders(evidence: Evidence) -> dict[str, str]:
-    """The folder that readers are led to, for each view."""
+def served(evidence: Evidence) -> dict[str, list[Output]]:
+    """The files that readers are led to, for each view."""
     newest = {output.view: folder_of(output) for output in evidence.outputs if output.view}
-    return {view: folder for view, folder in newest.items() if view not in evidence.dropped_views}
+    return {
+        view: [output for output in evidence.outputs if folder_of(output) == folder]
+        for view, folder in newest.items()
+        if view not in evidence.dropped_views
+    }
+
+
+def home_of(folder: str, output: Output) -> str:
+    """The folder of the publication that holds a file, given that of the one whose receipt names it."""
+    return f"{PUBLICATIONS}/{output.publication}" if output.publication else folder
+
+
+def key_of(folder: str, output: Output) -> str:
+    return f"{home_of(folder, output)}/{output.path}".lstrip("/")
 
 
 def folder_of(output: Output) -> str:

@@ -17,7 +17,10 @@ from ledger.storage.objects import Objects
 from ledger.storage.store import Store, file_sha256
 from ledger.storage.urls import Url
 from projections.projectors.awards import LATEST_OBSERVED
-from projections.publishing import layout
+from projections.projectors.changelog.rows import CHANGELOG
+from projections.publishing import changelog_layout, layout
+from projections.publishing.changelog import ChangelogPublisher
+from projections.publishing.changelog_layout import Progress
 from projections.publishing.checks import (
     chosen_views,
     public_rows,
@@ -25,6 +28,7 @@ from projections.publishing.checks import (
     require_known,
     require_publishable,
 )
+from projections.publishing.fingerprints import fingerprint
 from projections.publishing.latest_parts import latest_parts
 from projections.publishing.layout import Pointer
 from projections.publishing.parts import FILE_BYTES, parquet_parts
@@ -53,12 +57,13 @@ class Publication(Struct, frozen=True, kw_only=True):
     head: str
     history_version: int
     edition: str | None
-    receipt: str
-    pointer: str | None  # none for a history that is cut at an earlier edition
-    is_highest: bool
-    segments: str
-    views: dict[str, PublishedView]
-    pruned: list[str]
+    receipt: str | None = None  # none for the changelog alone, as are the pointer and the segments
+    pointer: str | None = None  # none also for a history that is cut at an earlier edition
+    is_highest: bool = False
+    segments: str | None = None
+    views: dict[str, PublishedView] = {}
+    changelog_files: list[str] = []  # that were added
+    pruned: list[str] = []
 
 
 def publish(
@@ -73,19 +78,63 @@ def publish(
 ) -> Publication:
     """Publish the named views, by default the safe ones, and all that the target serves except those in `drop`.
 
-    A view that this point already has is written again only if its projector's version has risen.
+    A view that this point already has is written again only if its projector's version has risen. The changelog stands
+    apart from the pointers, and is published only when it is named.
     """
     if keep is not None and keep < 1:
         raise WrongUsage("Keep at least one publication.")
+    if CHANGELOG.name in drop:
+        raise WrongUsage("No pointer leads to the changelog, so it cannot be dropped. Just stop publishing it.")
     chosen = chosen_views(views, names, drop)
     target = Target.of(views.ledger, to)
     target.claim(views.ledger.id)
-    publication = _Attempt(views, target, file_bytes).run(chosen, drop)
+    logged = changelog_layout.last_receipt(target.store, near=views.history.checkpoint)
+    if logged:
+        require_in_log(views.ledger, logged.checkpoint, logged.head, f"{target.store.url}/{changelog_layout.FILES}")
+    whole = [name for name in chosen if name != CHANGELOG.name]
+    if whole or drop:
+        publication = _Attempt(views, target, file_bytes).run(whole, drop)
+    else:
+        _pointers_of_this_log(views, target)
+        publication = _nothing(views, target)
+    if CHANGELOG.name in chosen:
+        publication = _with_changelog(publication, views, target, logged)
     views.store_parts()
     if keep is None:
         return publication
     folder = layout.publication_folder(publication.checkpoint, publication.edition)
     return replace(publication, pruned=prune(target, keep, min_age, spare=folder))
+
+
+def _pointers_of_this_log(views: Views, target: Target) -> list[PointerKey]:
+    pointers = target.pointers()
+    if pointers and (highest := target.pointer(pointers[-1].key)):
+        require_in_log(views.ledger, highest.checkpoint, highest.head, target.store.url)
+    return pointers
+
+
+def _nothing(views: Views, target: Target) -> Publication:
+    history = views.history
+    return Publication(
+        status="unchanged",
+        target=target.store.url,
+        checkpoint=history.checkpoint,
+        head=history.head,
+        history_version=history.history_version,
+        edition=history.edition,
+    )
+
+
+def _with_changelog(publication: Publication, views: Views, target: Target, logged: Progress | None) -> Publication:
+    publisher = ChangelogPublisher(views, target)
+    progress = publisher.run(logged)
+    view = PublishedView(changelog_layout.FILES, progress.rows, progress.files, progress.bytes)
+    return replace(
+        publication,
+        status="published" if publisher.added else publication.status,
+        views=publication.views | {CHANGELOG.name: view},
+        changelog_files=publisher.added,
+    )
 
 
 class _Attempt:
@@ -108,14 +157,14 @@ class _Attempt:
         changed = False
         while True:
             # Pointers first: one that is listed here has its receipt in the next listing.
-            pointers = self._pointers()
+            pointers = _pointers_of_this_log(self._views, self._target)
             contents = self._target.contents(self._folder)
             receipt_key = contents.receipt_key or ""
             data = self._target.store.read(receipt_key) if receipt_key else None
             held = self._evidence_in(contents, data) if data else provenance(self._views)
             missing, dropped = self._plan(held, self._served(pointers), names, drop)
             if missing or dropped != held.dropped_views:
-                outputs = [*held.outputs, *(output for name in missing for output in self._write(name))]
+                outputs = [*held.outputs, *(output for name in missing for output in self._write(name, pointers))]
                 evidence = replace(provenance(self._views, outputs), dropped_views=dropped)
                 if self._commit(evidence, pointers, contents):
                     changed = True
@@ -134,19 +183,15 @@ class _Attempt:
     def _result(
         self, held: Evidence, pointer: Pointer, key: str | None, pointers: list[PointerKey], changed: bool
     ) -> Publication:
-        return Publication(
+        files = layout.served(held)
+        return replace(
+            _nothing(self._views, self._target),
             status="published" if changed else "unchanged",
-            target=self._target.store.url,
-            checkpoint=pointer.checkpoint,
-            head=pointer.head,
-            history_version=pointer.history_version,
-            edition=pointer.edition,
             receipt=pointer.receipt,
             pointer=key,
             is_highest=key is not None and key == pointers[-1].key,
             segments=pointer.segments,
-            views={name: _described(folder, held) for name, folder in pointer.views.items()},
-            pruned=[],
+            views={name: _described(folder, files[name]) for name, folder in pointer.views.items()},
         )
 
     def _served(self, pointers: list[PointerKey]) -> list[str]:
@@ -164,7 +209,7 @@ class _Attempt:
     ) -> tuple[list[str | None], list[str]]:
         """What must still be written, and which views the pointer is to leave out."""
         known, versions = self._views.names, layout.versions(held.outputs)
-        kept = [*served, *layout.served_folders(held)]
+        kept = [*served, *layout.served(held)]
         require_known(drop, dict.fromkeys([*known, *kept, *held.dropped_views]))
         dropped = sorted({*held.dropped_views, *(name for name in drop if name in kept)} - {*names})
 
@@ -189,12 +234,6 @@ class _Attempt:
         offered = readable_json(Receipt.of("publication", evidence))
         return self._target.settle(key, offered) == offered
 
-    def _pointers(self) -> list[PointerKey]:
-        pointers = self._target.pointers()
-        if pointers and (highest := self._target.pointer(pointers[-1].key)):
-            require_in_log(self._views.ledger, highest.checkpoint, highest.head, self._target.store.url)
-        return pointers
-
     def _is_ours(self, pointer: PointerKey) -> bool:
         return pointer.checkpoint == self._history.checkpoint and not self._history.is_cut
 
@@ -203,18 +242,28 @@ class _Attempt:
         evidence = Receipt.decode(f"{self._target.store.url}/{contents.receipt_key}", data).evidence
         require_in_log(self._views.ledger, evidence.checkpoint, evidence.head, where)
         # Listed afresh, as a listing that raced the receipt's writer may have passed its files by.
-        sizes = {path: item.bytes for path, item in self._target.contents(self._folder).files.items()}
-        if lost := [output.path for output in evidence.outputs if sizes.get(output.path) != output.bytes]:
+        if lost := self._target.lost(self._folder, evidence.outputs):
             raise Refused(
                 f"In {where}, these are missing or have another size than its receipt says: {listed(lost)}. "
                 "Delete that folder, and publish again."
             )
         return evidence
 
-    def _write(self, name: str | None) -> list[Output]:
+    def _write(self, name: str | None, pointers: list[PointerKey]) -> list[Output]:
         if name not in self._written:
-            self._written[name] = self._write_view(name) if name else [self._write_segment_list()]
+            self._written[name] = self._files_of(name, pointers) if name else [self._write_segment_list()]
         return self._written[name]
+
+    def _files_of(self, name: str, pointers: list[PointerKey]) -> list[Output]:
+        """Those that readers have now, if the rows are the same. Only these are safe from a rival who prunes."""
+        ours = fingerprint(self._views, name)
+        is_next = pointers and pointers[-1].checkpoint < self._history.checkpoint and not self._history.is_cut
+        pointer = self._target.pointer(pointers[-1].key) if is_next else None
+        if pointer and (evidence := self._target.evidence(pointer.receipt)):
+            files, folder = layout.served(evidence).get(name), pointer.receipt.rpartition("/")[0]
+            if files and files[0].fingerprint == ours and not self._target.lost(folder, files):
+                return [replace(file, publication=file.publication or folder.rpartition("/")[2]) for file in files]
+        return [replace(file, fingerprint=ours) for file in self._write_view(name)]
 
     def _write_segment_list(self) -> Output:
         listing = segment_list(self._views.scan)
@@ -243,6 +292,5 @@ class _Attempt:
         return output
 
 
-def _described(folder: str, evidence: Evidence) -> PublishedView:
-    parts = [output for output in evidence.outputs if folder.endswith(f"/{layout.folder_of(output)}")]
+def _described(folder: str, parts: list[Output]) -> PublishedView:
     return PublishedView(folder, sum(part.rows for part in parts), len(parts), sum(part.bytes for part in parts))

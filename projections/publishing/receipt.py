@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from ledger.errors import Damaged, Refused
 from ledger.log.history import uncovered_days
@@ -20,6 +20,7 @@ from projections.views import Views
 
 FORMAT = 1
 PACK_RECEIPT = "receipt.json"
+READING_TRANSACTIONS = ("transactions", "changes")  # views
 Kind = Literal["pack", "publication"]
 
 _NETWORK_URL = re.compile(r"(https?|s3a?|gc?s|az|abfss?|adl)://", re.I)
@@ -76,6 +77,9 @@ class Output(Struct, frozen=True, kw_only=True):
     rows: int
     bytes: int
     sha256: Digest
+    fingerprint: Digest | UnsetType = UNSET  # of the whole view's rows, in a publication
+    # The name of an earlier publication's folder, if the view has not changed since, and so the file lies there.
+    publication: Annotated[str, Meta(pattern=r"^\w[\w-]*$")] | UnsetType = UNSET
 
 
 class Equation(Struct, frozen=True):
@@ -97,7 +101,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     is_cut: bool
     input_cutoff: datetime  # when the checkpoint's entry was committed
     inputs: list[Input]
-    retrievals: list[InputRetrieval] = []  # of transactions, if they are among the outputs
+    retrievals: list[InputRetrieval] = []  # of transactions, if an output reads them
     open_gaps: list[Gap]
     uncovered_days: list[Window]
     policies: dict[str, str | int]
@@ -160,7 +164,7 @@ def public_url(url: str) -> str:
 def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
     """All that the log alone says of a history, and of the inputs to these outputs."""
     history = views.history
-    retrievals = history.retrievals if any(output.view == "transactions" for output in outputs) else ()
+    retrievals = history.retrievals if any(output.view in READING_TRANSACTIONS for output in outputs) else ()
     return Evidence(
         ledger=views.ledger.id,
         feed=history.feed.name,

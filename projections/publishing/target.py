@@ -16,9 +16,9 @@ from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, sha256
 from ledger.storage.urls import Url
-from projections.publishing import layout
+from projections.publishing import changelog_layout, layout
 from projections.publishing.layout import Pointer
-from projections.publishing.receipt import readable_json
+from projections.publishing.receipt import Evidence, Output, Receipt, readable_json
 
 
 class PointerKey(NamedTuple):
@@ -54,7 +54,12 @@ class Target:
         """By default, `published` in the ledger."""
         store = open_store(f"{ledger.url.rstrip('/')}/published" if to is None else to, ledger.storage_options)
         require_apart(store, ledger.storage_options)
-        for folder in (layout.POINTERS, layout.PUBLICATIONS):  # either may be a link
+        for folder in (
+            layout.POINTERS,
+            layout.PUBLICATIONS,
+            changelog_layout.FILES,
+            changelog_layout.RECEIPTS,
+        ):  # each may be a link
             if path := store.path(folder):
                 require_apart(path)
         return cls(store)
@@ -77,6 +82,17 @@ class Target:
 
     def contents(self, folder: str) -> Contents:
         return Contents(folder, {item.key.removeprefix(f"{folder}/"): item for item in self.store.list(folder)})
+
+    def evidence(self, key: str) -> Evidence | None:
+        """Of a receipt. None if it has been pruned since it was listed."""
+        data = self.store.read(key)
+        return None if data is None else Receipt.decode(f"{self.store.url}/{key}", data).evidence
+
+    def lost(self, folder: str, outputs: list[Output]) -> list[str]:
+        """The keys of a publication's files that are missing or have another size."""
+        homes = {layout.home_of(folder, output) for output in outputs}
+        sizes = {item.key: item.bytes for home in homes for item in self.store.list(home)}
+        return [key for output in outputs if sizes.get(key := layout.key_of(folder, output)) != output.bytes]
 
     def publications(self) -> list[tuple[int, Contents]]:
         """Each with its checkpoint, lowest first."""

@@ -45,6 +45,14 @@ def own_view(version, select="SELECT 1 AS answer"):
     return Projector("own", version, lambda scan: select)
 
 
+def hooked(store, hook):
+    """Calls `hook(key, write)` in place of each write."""
+    for verb in ("create", "delete"):
+        call = getattr(store, verb)
+        setattr(store, verb, lambda key, *rest, call=call: hook(key, lambda: call(key, *rest)))
+    return store
+
+
 class Reader:
     def __init__(self, target):
         self.fs, self.root = fsspec.url_to_fs(str(target), skip_instance_cache=True, use_listings_cache=False)

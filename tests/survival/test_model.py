@@ -7,15 +7,30 @@ from hypothesis.stateful import invariant
 
 from ledger import Ledger
 from projections.diff import Diff, impact
+from projections.evidence.checking import verify_receipts
+from projections.publishing.publish import publish
 from projections.verifying import verify
 from projections.views import Views
 from tests.support import model
+from tests.support.changelog import filled, netted, published_rows
+from tests.support.published import by_text
 from tests.survival.machine import Machine, explore
 
 
 def side(known, edition=None):
     history = {each: rows for each, rows in known.history.items() if edition is None or each <= edition}
     return history, model.Kind(**known.kind)
+
+
+def content(history, kind):
+    """Of the model's latest view, by award."""
+    texts = [name for name in ("amount", "supplier", "note") if name not in kind.bookkeeping]
+    return {
+        row["award_id"]: filled(
+            {"id": row["award_id"], **model.pick(row, "award_id", "supplier_id", "obligated", *texts)}
+        )
+        for row in model.latest(model.memberships(history, kind), sorted(history), kind)
+    }
 
 
 class ViewMachine(Machine):
@@ -38,11 +53,26 @@ class ViewMachine(Machine):
                 with Views(ledger) as views:
                     model.assert_views_match(views, *side(self.now))
                     views.store_parts()
+            if len(self.checkpoints) % 3:  # and so sometimes several checkpoints at once
+                self.publish_changelog(self.reader("daily"))
+
+    def publish_changelog(self, ledger):
+        with Views(ledger) as views:
+            publish(views, to=self.folder / "target", names=["changelog"])
+
+    def check_log(self, ledger):
+        self.publish_changelog(ledger)
+        self.changelog = published_rows(self.folder / "target")
+        assert verify_receipts(self.folder / "target", ledger=ledger).ok
+        with Views(self.reader("new machine", is_empty=True)) as views:
+            assert by_text(map(filled, views.rows("FROM changelog"))) == by_text(map(filled, self.changelog))
+        super().check_log(ledger)
 
     def check_revision(self, before, after, outcomes):
         model.assert_difference_matches(impact(self.reader("daily"), outcomes), side(before), side(after))
 
     def check_checkpoint(self, ledger, checkpoint, known):
+        assert netted(self.changelog, checkpoint) == content(*side(known))
         if checkpoint == len(self.checkpoints) - 1:
             assert verify(ledger, deep=True).ok
         elif side(known) == side(self.checkpoints[checkpoint + 1]):

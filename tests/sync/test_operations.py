@@ -40,6 +40,7 @@ def daily_jobs(url, github, days):
     for number in range(1, days + 1):
         github.upload(publisher.publish(f"2026-09-0{number}", award(f"A{number}")))
         run("sync", url, "--pin-new")
+        run("publish", url, "--view", "changelog")
         run("publish", url, "--keep", 1, "--min-age", 0)
 
 

@@ -1,0 +1,76 @@
+"""The changelog in a target.
+
+changelog/CHECKPOINT.parquet              sealed with the head of that checkpoint
+changelog-receipts/CHECKPOINT.json        everything up to that checkpoint is there
+changelog-receipts/CHECKPOINT-next.json   a claim: which file follows the one of that checkpoint; 0 for the first
+
+A file's name is its checkpoint, so two forks of a log could each add another name. They cannot both make the claim.
+"""
+
+import re
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from ledger.errors import Damaged
+from ledger.model.events import Digest
+from ledger.storage.store import Store
+from projections.publishing.receipt import readable_json
+from projections.publishing.seals import BLANK, is_sealed, sealed
+
+FILES = "changelog"
+RECEIPTS = "changelog-receipts"
+RECEIPT = re.compile(rf"{RECEIPTS}/\d{{20}}\.json")
+REPAIR = f"Delete it and the folder {RECEIPTS}, and publish the changelog again"
+
+_RECENT = 32  # checkpoints, among which the last receipt is looked for first
+
+
+class Claim(Struct, frozen=True, kw_only=True):
+    checkpoint: int
+    head: Digest
+
+
+class Progress(Struct, frozen=True, kw_only=True):
+    """A receipt. Its counts are of all the files so far."""
+
+    checkpoint: int
+    head: Digest
+    last_file: int = 0  # its checkpoint
+    files: int = 0
+    rows: int = 0
+    bytes: int = 0
+
+
+Record = TypeVar("Record", Claim, Progress)
+
+
+def file_key(checkpoint: int) -> str:
+    return f"{FILES}/{checkpoint:020d}.parquet"
+
+
+def receipt_key(checkpoint: int) -> str:
+    return f"{RECEIPTS}/{checkpoint:020d}.json"
+
+
+def claim_key(previous: int) -> str:
+    return f"{RECEIPTS}/{previous:020d}-next.json"
+
+
+def encode(key: str, record: Claim | Progress) -> bytes:
+    return sealed(readable_json(msgspec.structs.asdict(record) | {"seal": BLANK}), key)
+
+
+def decode(key: str, data: bytes | None, kind: type[Record]) -> Record:
+    if data is None or not is_sealed(data, key):
+        raise Damaged(key, f"is missing or does not match its seal. {REPAIR}")
+    return msgspec.json.decode(data, type=kind)
+
+
+def last_receipt(store: Store, near: int = 0) -> Progress | None:
+    """With `near`, a checkpoint that it is unlikely to be far below, only the end of the folder is listed."""
+    for after in dict.fromkeys([receipt_key(near - _RECENT) if near > _RECENT else "", ""]):
+        if keys := [item.key for item in store.list(RECEIPTS, after) if RECEIPT.fullmatch(item.key)]:
+            return decode(keys[-1], store.read(keys[-1]), Progress)
+    return None
