@@ -201,3 +201,13 @@ def test_earlier_rows_are_the_same_in_many_batches_as_in_one(stored, tmp_path, m
     monkeypatch.setattr(wide_rows, "BATCH_BYTES", 50_000)
     assert len(at_once) == (DAYS - 1) * ROWS // 10
     assert field_changes("many") == at_once
+
+
+def test_parts_made_day_by_day_equal_those_made_at_once(tmp_path):
+    """A supplier whose amounts have all gone has a sum of nothing one way, and of zero the other."""
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    for day, row in enumerate([award("A", "5"), award("A", "5", "S2"), award("A", ""), award("B", "1", "S3")]):
+        ledger.append(plain_file(tmp_path, edition(day), [row]))
+        with Views(ledger) as views:
+            views.store_parts()
+    run("verify", ledger.url, "--deep")

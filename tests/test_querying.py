@@ -176,5 +176,5 @@ def test_ctrl_c_stops_a_query_in_python_and_the_views_go_on(views, ctrl_c):
 
 def test_running_out_of_memory_names_the_limit_that_is_set(ledger, monkeypatch):
     monkeypatch.setenv("AWARD_LEDGER_MEMORY", "20MB")
-    failed = run("query", ledger, "SELECT len(list(range)) FROM range(100_000_000)", expect=3)
+    failed = run("query", ledger, "SELECT len(list(range)) FROM range(100_000_000)", expect=1)
     assert "Raise AWARD_LEDGER_MEMORY from 20MB" in failed.err

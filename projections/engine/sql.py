@@ -60,9 +60,9 @@ def numbers(values: Iterable[int]) -> str:
 
 
 def create_table(connection: duckdb.DuckDBPyConnection, select: str) -> str:
-    """A temporary table under a new name, which it returns."""
-    table = f"_{secrets.token_hex(8)}"
-    connection.execute(f"CREATE TEMP TABLE {table} AS {select}")
+    """A working table under a new name, which it returns. Its schema keeps it out of a user's SHOW TABLES."""
+    table = f"working.table_{secrets.token_hex(8)}"
+    connection.execute(f"CREATE TABLE {table} AS {select}")
     return table
 
 
@@ -98,7 +98,7 @@ def connect(cache: Cache) -> duckdb.DuckDBPyConnection:
         connection = duckdb.connect(config=config)
     except duckdb.Error as error:
         raise WrongUsage(f"AWARD_LEDGER_MEMORY must be a size such as 4GB: {error}") from None
-    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'; CREATE SCHEMA working")
     interrupts.connections.add(connection)
     return connection
 
@@ -116,7 +116,7 @@ def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]
             yield
     except duckdb.OutOfMemoryException as error:
         memory = os.environ.get("AWARD_LEDGER_MEMORY") or _MEMORY
-        raise Unavailable(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {memory}.") from error
+        raise Refused(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {memory}.") from error
     except duckdb.IOException as error:
         raise Unavailable(f"{task} could not finish: {error}") from error
     except duckdb.Error as error:

@@ -28,7 +28,7 @@ def _suppliers_step(steps: Steps) -> str:
 def _suppliers_merge(steps: Steps, rows: str) -> str:
     """Sums can take a row back, but a maximum cannot. Where the newest row of a name went, the heads have the next."""
     sums = (
-        f"sum({each}) AS {each}, coalesce(sum({each}_parsed), 0)::BIGINT AS {each}_parsed, "
+        f"coalesce(sum({each}), 0) AS {each}, coalesce(sum({each}_parsed), 0)::BIGINT AS {each}_parsed, "
         f"coalesce(sum({each}_unparsed), 0)::BIGINT AS {each}_unparsed"
         for each in steps.feed.measures
     )
