@@ -1,7 +1,7 @@
 """Which changes someone wants to see, as one value that gives a condition on rows of `changes`."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,11 +83,13 @@ class Filters:
         if self.suppliers:
             yield " OR ".join(is_supplier(self.suppliers, twin) for twin in _TWINS)
         if self.agencies:
-            yield " OR ".join(_contains(f"agency{twin}", self.agencies, _lowered) for twin in _TWINS)
+            yield " OR ".join(_has_part(f"agency{twin}", self.agencies) for twin in _TWINS)
         if self.awards:
             yield _is_award(self.awards)
         if self.watched:  # by whole words, so that a short id is not taken for part of a name
-            yield " OR ".join([_is_award(self.watched), *(is_supplier(self.watched, twin, _words) for twin in _TWINS)])
+            ids = (_is_supplier_id(self.watched, twin) for twin in _TWINS)
+            names = (_has_words(f"supplier_name{twin}", self.watched) for twin in _TWINS)
+            yield " OR ".join([_is_award(self.watched), *ids, *names])
 
 
 def has_role(feed: Feed, role: str) -> bool:
@@ -118,20 +120,15 @@ def bare_piid(piid: str) -> str:
     return f"upper(replace(replace({piid}, '-', ''), ' ', ''))"
 
 
-def _lowered(text: str) -> str:
-    return rf"lower(regexp_replace(nfc_normalize({text}), '[\s\pZ]+', ' ', 'g'))"
+def is_supplier(texts: Sequence[str], twin: str = "") -> str:
+    """SQL for whether one of some texts is a supplier's id, or part of its name."""
+    return f"{_is_supplier_id(texts, twin)} OR {_has_part(f'supplier_name{twin}', texts)}"
 
 
-def _words(text: str) -> str:
-    return rf"' ' || trim(regexp_replace(lower(nfc_normalize({text})), '[^\pL\pN]+', ' ', 'g')) || ' '"
-
-
-def is_supplier(texts: Sequence[str], twin: str = "", form: Callable[[str], str] = _lowered) -> str:
-    """SQL for whether a text is part of `supplier_name`, or is `supplier_id`, with its scheme or without."""
-    ids = f"(SELECT lower(text) FROM {_table(texts)})"
-    whole = f"lower(supplier_id{twin})"
-    is_id = f"{whole} IN {ids} OR regexp_replace({whole}, '^[^:]*:', '') IN {ids}"
-    return f"{is_id} OR {_contains(f'supplier_name{twin}', texts, form)}"
+def _is_supplier_id(texts: Sequence[str], twin: str) -> str:
+    """With its scheme or without."""
+    ids, whole = f"(SELECT lower(text) FROM {_table(texts)})", f"lower(supplier_id{twin})"
+    return f"{whole} IN {ids} OR regexp_replace({whole}, '^[^:]*:', '') IN {ids}"
 
 
 def _is_award(texts: Sequence[str]) -> str:
@@ -141,10 +138,27 @@ def _is_award(texts: Sequence[str]) -> str:
     )
 
 
-def _contains(column: str, texts: Sequence[str], form: Callable[[str], str]) -> str:
+def _has_part(column: str, texts: Sequence[str]) -> str:
     """As a subquery, which DuckDB runs once for each distinct value of the column."""
-    parts = f"(SELECT {form('text')} AS part FROM {_table(texts)})"
-    return f"EXISTS (FROM {parts} WHERE contains({form(column)}, part))"
+
+    def lowered(text: str) -> str:
+        return rf"lower(regexp_replace(nfc_normalize({text}), '[\s\pZ]+', ' ', 'g'))"
+
+    return f"EXISTS (FROM {_table(texts)} WHERE contains({lowered(column)}, {lowered('text')}))"
+
+
+def _has_words(column: str, texts: Sequence[str]) -> str:
+    """Whether a name has one of many texts as whole words. Only those whose longest word it has are tried."""
+
+    def spaced(text: str) -> str:
+        return rf"' ' || trim(regexp_replace(lower(nfc_normalize({text})), '[^\pL\pN]+', ' ', 'g')) || ' '"
+
+    longest = "list_max(list_transform(string_split(words, ' '), lambda word: {size: length(word), word: word})).word"
+    return f"""EXISTS (
+        FROM (SELECT phrase, unnest(string_split(phrase, ' ')) AS word FROM (SELECT {spaced(column)} AS phrase))
+        JOIN (SELECT words, {longest} AS word FROM (SELECT {spaced("text")} AS words FROM {_table(texts)})) USING (word)
+        WHERE contains(phrase, words)
+    )"""
 
 
 def _table(texts: Sequence[str]) -> str:
