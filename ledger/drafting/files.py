@@ -52,10 +52,9 @@ class _File:
 
 def draft_files(location: Location, award_file: str | None, key: str | None) -> tuple[list[Sample], list[Finding]]:
     """The series in edition order, and the settings that find it."""
-    kinds: dict[str, list[_File]] = defaultdict(list)  # names that differ only in their digits are of one kind
+    kinds: dict[str, list[_File]] = defaultdict(list)
     for file in sorted(_tables(location), key=lambda file: file.name):
-        pattern = name_pattern(file.name)
-        kinds[_NUMBER.sub("0", pattern) if pattern else file.name].append(file)
+        kinds[_kind(file.name)].append(file)
     names = [file.name for files in kinds.values() for file in files]
     if not kinds:
         raise Refused(f"{location} holds no manifest, and no CSV file.")
@@ -69,6 +68,16 @@ def draft_files(location: Location, award_file: str | None, key: str | None) -> 
     return [file.sample(key) for file in series], [*_findings([file.name for file in series], rivals)]
 
 
+def _kind(name: str) -> str:
+    """The same for dated names that differ only in their digits, or in the suffix of a table."""
+    pattern = name_pattern(name)
+    return _NUMBER.sub("0", _stem(pattern)) if pattern else name
+
+
+def _stem(name: str) -> str:
+    return name.rpartition(".")[0] if is_table(name) else name
+
+
 def _findings(names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
     name, patterns = names[-1], [*filter(None, map(name_pattern, names))]
     doubts = [f"Passed over {quoted_list(rivals)}. To choose another, name it as the award file."] if rivals else []
@@ -77,9 +86,11 @@ def _findings(names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
         note = f"{quoted(name)} has no year, month and day, in that order. Each `append` must then be told the edition."
         yield Finding("files.pattern", "not-found", "awards_{YYYY}-{MM}-{DD}.csv", " ".join([note, *doubts]))
         return
-    pieces = zip(*map(_NUMBER.split, patterns), strict=True)
-    pattern = "".join(same[0] if len({*same}) == 1 else "*" for same in pieces)
-    if pattern not in patterns:
+    stems = [*map(_stem, patterns)]
+    pieces = zip(*map(_NUMBER.split, stems), strict=True)
+    stem = "".join(same[0] if len({*same}) == 1 else "*" for same in pieces)
+    pattern = stem + patterns[-1].removeprefix(stems[-1])
+    if stem not in stems:
         doubts.append("The names differ in other digits than the date's, and all are taken for one series.")
     if len(_MOMENT.findall(name)) > 1:
         doubts.append("The name has several dates, and the last is taken for the edition.")
@@ -111,7 +122,8 @@ def _tables(location: Location) -> Iterator[_File]:
         yield _File(location.name, location)
         return
     # One level down too, as `append` looks.
-    for file in [location] if children is None else (one for child in children for one in child.children() or [child]):
+    files = [location] if children is None else [file for child in children for file in child.children() or [child]]
+    for file in files:
         if archives.is_zip(file.name):
             for member in _members(file):
                 yield _File(member.filename, file, member)

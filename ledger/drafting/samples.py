@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,9 +16,9 @@ from ledger.drafting.vocabulary import ROLES
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.faults import Unfit
 from ledger.intake.checking.faults import Faults
-from ledger.intake.checking.strays import TOTAL, is_blank
-from ledger.intake.reading.header import Header
-from ledger.intake.reading.table import CsvFile
+from ledger.intake.checking.strays import TOTAL
+from ledger.intake.reading.header import Header, Row
+from ledger.intake.reading.table import CsvFile, whole_rows
 from ledger.model import limits
 from ledger.model.amounts import matches
 from ledger.model.columns import fold
@@ -62,8 +61,7 @@ class Sample:
                 feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
                 for chunk in CsvFile(self.name, path, feed).chunks():
                     self.rows += len(chunk.table)
-                    is_empty = reduce(pc.and_, (is_blank(chunk.column(name)) for name in chunk.names))
-                    yield chunk.table.filter(pc.invert(is_empty)).rename_columns([*chunk.names])
+                    yield chunk.without_empty_rows().table.rename_columns([*chunk.names])
             except Unfit as unfit:
                 raise Refused(unfit.fault.message) from None
 
@@ -80,12 +78,16 @@ class Sample:
 
 def _footer(file: CsvFile) -> tuple[str, ...]:
     """How the last rows start, if they are totals or sentences that stand alone. Digits may change."""
-    width = len(file.header.names)
-    rows = takewhile(
-        lambda row: re.fullmatch(TOTAL, row.label) or (row.filled == 1 < width and " " in row.label), file.last_rows()
-    )
-    # The last line of a value that has several is no row, and shows by its lone quote.
-    return tuple(re.sub(r"(?<=\w\w\w)\W*[0-9].*", "*", row.label) for row in rows if '"' not in "".join(row.cells))
+
+    def is_footer(row: Row) -> bool:
+        if '"' in "".join(row.cells):  # the last line of a value that has several
+            return False
+        if re.fullmatch(TOTAL, row.label):  # or a supplier's name, if other words stand beside it
+            return sum(any(map(str.isalpha, cell)) for cell in row.cells) == 1
+        return row.filled == 1 and " " in row.label and len(file.header.names) > 1
+
+    rows = takewhile(is_footer, file.last_rows())
+    return tuple(re.sub(r"(\w{3}\W*)[0-9].*", r"\1*", row.label) for row in rows)
 
 
 class Columns:
@@ -117,12 +119,11 @@ class Columns:
             if number == 0 and len(table):
                 kept = min(len(table), 1 + len(table) * kept_bytes // table.nbytes)
                 self._kept.append(table.take(pa.array(range(kept))))
-            fields = [column.cast(pa.binary()) for column in table.columns]
-            rows = [*map(hash, pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace").to_pylist())]
+            rows = {*map(hash, whole_rows(table))}
             distinct_rows.update(rows)
             for name in keys.keys() - self._unfit.keys():
                 keys[name].append(pc.unique(_column(table, name)))
-                self._judge(name, keys[name][-1], len({*rows}))
+                self._judge(name, keys[name][-1], len(rows))
         found = {name: pc.unique(pa.chunked_array(keys[name], pa.string())) for name in keys if name not in self._unfit}
         for name, values in found.items():
             self._judge(name, values, len(distinct_rows))

@@ -62,6 +62,24 @@ def test_of_two_amounts_the_draft_takes_neither(cases, ledger):
     assert "`columns.obligated` is empty" in run("init", ledger, "--feed", feed, expect=1).err
 
 
+@pytest.mark.parametrize(
+    "end", ["Page Construction,B,2\nPage 1 of 1,,\n", "Sum (USA) Inc,B,2\n", "T,B,2\nTotal,2,3\nData as of 2026\n"]
+)
+def test_a_drafted_footer_takes_no_award(tmp_path, ledger, end):
+    (file := tmp_path / "awards_2026-01-05.csv").write_text(f"name,id,amount\nS,A,1\n{end}")
+    load(ledger, draft(ledger, file, "award_id=id", "obligated=amount")[0], file)
+    assert_figures(ledger, {"awards": 2, "obligated_latest": "3.00"})
+
+
+def test_a_draft_reads_every_suffix_that_its_pattern_will_load(tmp_path, ledger):
+    (folder := tmp_path / "series").mkdir()
+    (folder / "awards_2026-01-05.tsv").write_text("id\tname\nA\tS\nA\tT\n")
+    (folder / "awards_2026-01-06.csv").write_text("id,name\nA,S\nB,T\n")
+    feed, notes = draft(ledger, folder)
+    assert '"id" repeats within a release' in notes
+    assert 'pattern = "awards_{YYYY}-{MM}-{DD}.csv"' in feed.read_text()
+
+
 def test_an_older_header_loads_and_its_new_columns_make_no_update(cases, ledger):
     first, second, third = sorted((cases / "older-header").iterdir())
     assert "total_outlayed_amount" in load(ledger, "usaspending", first)

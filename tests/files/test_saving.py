@@ -71,6 +71,9 @@ REFUSED = {
     "a totals row": (with_row("Total", "-943785.75"), "row 7, column 'id' is 'Total': a totals row"),
     "a grand total": (with_row("GRAND TOTAL:", "1"), "a totals row"),
     "a total beside no key": (saved([["note", "id", "amount", "supplier"], ["Total", "", "1", ""]]), "a totals row"),
+    "a total by another name": (with_row("Report total FY26", "-943785.75"), "row 7.* the sum of all above it"),
+    "a total beside a count": (b"note,id,amount\nx,A,1\ny,B,2\nTotal,2,3\n", "row 4.* a totals row"),
+    "a total with no label": (b"id,amount\n" + b"".join(b"%d,2\n" % n for n in range(10)) + b"All,20\n", "row 12"),
     "a footer": (with_row("Exported on 5 January"), "row 7.* a note or a footer"),
     "two files joined": (CLEAN + CLEAN.replace(b"A", b"B"), "row 7.* the header again"),
     "two files with marks joined": (CLEAN + codecs.BOM_UTF8 + HEAD.upper(), "row 7.* the header again"),
@@ -184,6 +187,25 @@ def test_a_declared_footer_is_left_out(desk_for, footer):
     desk.refuses(HEAD + b"Total,1,,,,,,,\n" + BODY, "row 2.* a totals row")
 
 
+def test_a_footers_wildcard_takes_no_award(desk_for):
+    desk = desk_for(swap=("[files]", '[files]\nfooter = ["Total*"]'))
+    assert desk.append(b"supplier,id,amount\nS,A,1\nTotal Systems,B,2\nTotal of 2,,3\nTotals are net\n") == (2, 0, 0)
+
+
+def test_one_of_a_few_awards_may_equal_the_sum_of_the_others(desk):
+    assert desk.append([award("A", "1"), award("B", "2"), award("C", "3")]) == (3, 0, 0)
+
+
+def test_a_totals_row_is_noticed_in_a_later_chunk(desk, monkeypatch):
+    monkeypatch.setattr("ledger.intake.reading.table.CHUNK_BYTES", 16)
+    desk.refuses(b"id,amount\nA,1\nB,2\nC,4\nD,8\nE,16\nNet total,31\n", "row 7.* a totals row")
+
+
+def test_a_blank_needs_no_space_after_its_delimiter(desk):
+    assert desk.append(b"id, note, amount\nA,, 1\nB, x, 2\n") == (2, 0, 0)
+    assert desk.append(b"id,note,amount\nA,,1\nB,x,2\n") == (0, 2, 0)
+
+
 def test_a_refusal_lists_all_the_faults_of_a_file(desk):
     rows = [
         award("A", "$5", note="1.2E+11", code="1"),
@@ -224,6 +246,7 @@ def test_a_key_of_several_columns_is_blank_only_if_all_are(desk_for):
     assert ids == {"1|P", "1|", "|1", r"a\|b|c", r"a|b\|c", r"a\\|b"}
     desk.refuses([award("", note="")], "the award key is blank")
     desk.refuses([award("1", note="P ")], "column 'note' .* spaces around it")
+    desk.refuses([award("", "6", note="Total")], "column 'note' is 'Total': a totals row")
     desk.refuses(b"id,amount\n1,2\n", "lacks the column 'note'")
     assert desk.ledger.verify(deep=True).ok
 

@@ -6,8 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.intake.checking.faults import Faults
-from ledger.intake.checking.strays import is_blank
-from ledger.intake.reading.table import Chunk
+from ledger.intake.reading.table import Chunk, is_blank
 from ledger.model.feeds.feed import Feed
 
 

@@ -40,8 +40,7 @@ def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
     dates = {*map(fold, (*feed.values.dates, *feed.values.date_only))}
     widths = {fold(name): width for name, width in feed.values.code_widths.items()}
     amounts = feed.amount_columns
-    for name, values in _checked_columns(chunk, feed):
-        column = fold(name)
+    for column, values in _checked_columns(chunk, feed):
         signs: list[tuple[pa.Array, str]] = []
         if column in dates:
             plain = rewritten(values, feed.date_rewrites)
@@ -57,14 +56,14 @@ def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
         if _may_hold(values, "+"):
             signs.append((matches(values, EXPONENT), _problem("a number in scientific notation")))
         for faulty, problem in signs:
-            faults.flag(chunk, name, faulty, "rewritten", problem)
+            faults.flag(chunk, column, faulty, "rewritten", problem)
 
 
 def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
     """An odd amount is unparsed. A format that is the column's rule would leave its totals wrong."""
     amounts = feed.amount_columns
     for name, values in _checked_columns(chunk, feed):
-        if fold(name) not in amounts:
+        if name not in amounts:
             continue
         values = rewritten(values, feed.amount_rewrites)
         if (parses := matches(values, AMOUNT)).false_count < 2:
@@ -77,10 +76,9 @@ def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
 
 
 def _checked_columns(chunk: Chunk, feed: Feed) -> Iterator[tuple[str, pa.Array]]:
+    """By their folded names."""
     verbatim = {*map(fold, feed.values.verbatim)}
-    for name, values in zip(chunk.table.column_names, chunk.table.columns, strict=True):
-        if fold(name) not in verbatim:
-            yield name, values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
+    return ((name, chunk.column(name)) for name in chunk.names if name not in verbatim)
 
 
 def _may_hold(values: pa.Array, character: str) -> bool:

@@ -15,8 +15,8 @@ from ledger.faults import Example, Unfit, clipped
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.checking.faults import Faults
 from ledger.intake.checking.keys import award_ids, check_filled
-from ledger.intake.checking.strays import without_strays
-from ledger.intake.reading.table import Chunk, CsvFile
+from ledger.intake.checking.strays import RunningTotal, without_strays
+from ledger.intake.reading.table import Chunk, CsvFile, whole_rows
 from ledger.model import limits
 from ledger.model.feeds.feed import Feed
 
@@ -33,6 +33,7 @@ class RowChecker(ABC):
         self.faults = Faults()
         self.rows_read = 0
         self.repeated_rows = 0
+        self._total = RunningTotal(feed)
         self._ids: list[pa.Array] = []  # each of these has an item for each chunk
         self._fingerprints: list[Fingerprints] = []
         self._rows: list[np.ndarray] = []
@@ -64,7 +65,8 @@ class RowChecker(ABC):
     def _take_keyed(self, chunk: Chunk, repeating: pa.Array | None) -> None:
         key = self.feed.key_columns
         if not self.feed.manifest:
-            chunk = without_strays(chunk, key[0], self.faults)
+            chunk = without_strays(chunk, key, self.faults)
+            self._total.check_last_row(chunk, self.faults)
         if (blank := check_filled(chunk, key, self.key_name, "award-id", self.faults)).true_count:
             chunk = chunk.filter(pc.invert(blank))
         if repeating is not None:
@@ -78,10 +80,8 @@ class RowChecker(ABC):
 
     def _without_repeats(self, chunk: Chunk, repeating: pa.Array) -> Chunk:
         suspects = np.flatnonzero(np.asarray(pc.is_in(self.ids_of(chunk), value_set=repeating)))
-        fields = [column.cast(pa.binary()) for column in chunk.table.take(suspects).columns]
-        rows = pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace")  # no UTF-8 text has that byte
         keep = np.ones(len(chunk.table), bool)
-        for at, row in zip(suspects, rows.to_pylist(), strict=True):
+        for at, row in zip(suspects, whole_rows(chunk.table.take(suspects)), strict=True):
             digest = hashlib.sha256(row).digest()
             keep[at] = digest not in self._digests
             self._digests.add(digest)

@@ -84,7 +84,8 @@ def unmanifested(
             found.append(file)
         else:
             named = pattern.read(file.name) if pattern and not archives.is_zip(file.name) else None
-            downloads[str(file.parent), named.stem if named and named.part is not None else file.name][file.name] = file
+            download = named.stem if named and named.part is not None else file.name
+            downloads[str(file.parent), download][file.name] = file
     for parts in downloads.values():
         files = sorted(parts.values(), key=lambda file: names.numbered(file.name, pattern).part or 0)
         try:
@@ -104,7 +105,8 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | Un
         return
     # One level down too, where a browser has unzipped each download into its own folder.
     files = [inner for child in children for inner in _inside(child)]
-    fit, is_empty = names.fitting((file.name for file in files), pattern), True
+    fit = names.fitting((file.name for file in files), pattern)
+    is_empty = True
     for file in files:
         if archives.is_zip(file.name) or (file.name in fit if pattern else is_table(file.name)):
             is_empty = False

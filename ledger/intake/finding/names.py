@@ -19,21 +19,23 @@ def pattern_of(feed: Feed) -> NamePattern | None:
     return NamePattern(feed.files.pattern, feed.editions) if feed.files.pattern else None
 
 
-def fitting(names: Iterable[str], pattern: NamePattern | None) -> dict[str, Named]:
+def fitting(names: Iterable[str], pattern: NamePattern | None) -> set[str]:
     """Of a file that is there under two suffixes, only the pattern's own counts."""
     if pattern is None:
-        return {}
+        return set()
     found = {name: named for name in names if (named := pattern.read(name))}
-    exact = {named for name, named in found.items() if name.lower().endswith(pattern.suffix)}
-    return {name: named for name, named in found.items() if name.lower().endswith(pattern.suffix) or named not in exact}
+    exact = {name for name in found if name.lower().endswith(pattern.suffix)}
+    taken = {found[name] for name in exact}
+    return exact | {name for name, named in found.items() if named not in taken}
 
 
 def numbered(name: str, pattern: NamePattern | None) -> Named:
     """A file's place among the parts of its download. A name that does not fit the pattern may still end in a part."""
     if pattern and (named := pattern.read(name)):
         return named
-    found = pattern and pattern.has_parts and re.fullmatch(r"(.*)_([0-9]{1,3})\.\w+", name)
-    return Named("", int(found[2]), found[1]) if found else Named("", None, name)
+    if pattern and pattern.has_parts and (found := re.fullmatch(r"(.*)_([0-9]{1,3})\.\w+", name)):
+        return Named(edition="", part=int(found[2]), stem=found[1])
+    return Named(edition="", part=None, stem=name)
 
 
 def are_parts(named: Sequence[Named]) -> bool:

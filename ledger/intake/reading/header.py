@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
+from typing import NamedTuple
 
 from ledger.errors import listed
 from ledger.faults import Unfit, clipped
@@ -63,6 +64,17 @@ def rows_in(data: bytes, delimiter: str, skips_spaces: bool = False, start: int 
         start = end
 
 
+class _Width(NamedTuple):
+    rows: int  # that have it
+    width: int
+
+
+def _usual_width(rows: Sequence[Row]) -> _Width:
+    widths = Counter(len(row.cells) for row in rows)
+    width = max(widths, key=lambda each: widths[each], default=0)
+    return _Width(widths[width], width)
+
+
 class Header:
     """The first line that has the key's columns, under any delimiter. If none has, the likeliest line."""
 
@@ -99,22 +111,23 @@ class Header:
 
     def _likeliest(self, delimiters: Sequence[str]) -> tuple[str, Row]:
         """Under the delimiter that gives most rows one width, the first row that is about as full as any."""
-        best, found = (0, 0), (delimiters[0], next(self._rows(delimiters[0], self._top), Row([], 0, len(self.data))))
-        for delimiter in delimiters:
-            rows = [row for row in islice(self._rows(delimiter, self._top), _LINES) if row.filled > 1]
-            for width, count in Counter(len(row.cells) for row in rows).most_common(1):
-                if (count, width) > best:
-                    full = max(row.filled for row in rows if len(row.cells) == width) - 1
-                    header = next(row for row in rows if len(row.cells) >= width and row.filled >= full)
-                    best, found = (count, width), (delimiter, header)
-        return found
+        tables = {
+            delimiter: [row for row in islice(self._rows(delimiter, self._top), _LINES) if row.filled > 1]
+            for delimiter in delimiters
+        }
+        delimiter = max(tables, key=lambda each: _usual_width(tables[each]))
+        if not (rows := tables[delimiter]):  # one column, or none
+            return delimiter, next(self._rows(delimiter, self._top), Row([], 0, len(self.data)))
+        width = _usual_width(rows).width
+        fullest = max(row.filled for row in rows if len(row.cells) == width)
+        return delimiter, next(row for row in rows if len(row.cells) >= width and row.filled >= fullest - 1)
 
     def _is_spaced(self, row: Row | None) -> bool:
-        """Whether a space follows each delimiter."""
+        """Whether a space follows each delimiter that has a value after it."""
         if row is None or len(row.cells) < 2:
             return False
         text = self.data[row.start : row.end].rstrip() + b" "
-        return text.count(f"{self.delimiter} ".encode()) >= len(row.cells) - 1
+        return text.count(f"{self.delimiter} ".encode()) >= max(1, sum(map(bool, row.cells[1:])))
 
     @property
     def other_kind(self) -> str | None:

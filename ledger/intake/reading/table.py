@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, reduce
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,6 +57,10 @@ class Chunk:
 
     def filter(self, keep: pa.Array) -> "Chunk":
         return replace(self, table=self.table.filter(keep), rows=self.rows[np.asarray(keep)])
+
+    def without_empty_rows(self) -> "Chunk":
+        is_empty = reduce(pc.and_, (is_blank(self.column(name)) for name in self.names))
+        return self.filter(pc.invert(is_empty))
 
     def unfit(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Unfit:
         """A fault of the rows where `faulty` is true."""
@@ -136,12 +140,21 @@ class CsvFile:
 
     def _end_of_rows(self) -> int:
         """Where the footer that the feed declares begins, or the file ends."""
-        end, footer = self.bytes, [fold(each).replace("[", "[[]") for each in self._feed.files.footer]
-        for row in self.last_rows() if footer else ():
-            if not any(fnmatchcase(fold(row.label), each) for each in footer):
-                break
-            end = row.start
-        return end
+        if not self._feed.files.footer:
+            return self.bytes
+        return min((row.start for row in takewhile(self._is_footer, self.last_rows())), default=self.bytes)
+
+    def _is_footer(self, row: Row) -> bool:
+        label, footer = fold(row.label), [*map(fold, self._feed.files.footer)]
+        if label in footer:
+            return True
+        # `Total*` also fits the supplier Total Systems, so a row with a key beside its label stays.
+        key = {*map(fold, self._feed.key_columns)}
+        if len(row.cells) == len(self._columns):
+            keys = {fold(cell) for name, cell in zip(self._columns, row.cells, strict=True) if fold(name) in key}
+            if keys - {"", label}:
+                return False
+        return any(fnmatchcase(label, each.replace("[", "[[]")) for each in footer)
 
     def _last_row_end(self, data: bytes, quotes: int | None, first_row: int) -> int:
         if quotes is None:
@@ -215,7 +228,7 @@ class CsvFile:
 
         try:
             for row in self._strictly(lines(), self.header.is_spaced):
-                if len(row) != width and _is_blank(row):
+                if len(row) != width and _is_empty(row):
                     continue
                 if _NOT_UTF8.search(",".join(row)):
                     yield fault("encoding", "is not UTF-8 text. Save the file in the UTF-8 encoding")
@@ -228,10 +241,12 @@ class CsvFile:
     def _problem_of_width(self, row: list[str]) -> str:
         width = len(self._columns)
         problem = f"has {counted(len(row), 'field')}, where the header's width is {width} columns"
-        if len(row) > width and _is_blank(row[width:]):
+        if len(row) > width and _is_empty(row[width:]):
             problem += ": it ends in a delimiter that the header lacks, or a value has one and no quotes"
         problem += f". It starts {clipped(row[0])!r}"
-        return f"{problem}. {FOOTER_ADVICE}" if len(row) < width and not self._feed.manifest else problem
+        if len(row) < width and not self._feed.manifest:
+            problem += f". {FOOTER_ADVICE}"
+        return problem
 
     def _without_unnamed(self, chunk: Chunk) -> Chunk:
         """A spreadsheet's empty columns. One that has values would be lost."""
@@ -247,11 +262,22 @@ class CsvFile:
         return Unfit(cause, f"{self.name}, row {row:,} {problem}.", examples=[{"file": self.name, "row": row}])
 
 
+def is_blank(values: pa.Array) -> pa.Array:
+    return pc.fill_null(pc.utf8_is_space(values), True)
+
+
+def whole_rows(table: pa.Table) -> list[bytes]:
+    """Two of these are equal only if the rows are identical in every column."""
+    fields = [column.cast(pa.binary()) for column in table.columns]
+    rows = pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace")  # no UTF-8 text has that byte
+    return [*rows.to_pylist()]
+
+
 def _text(data: bytes) -> IO[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="surrogateescape", newline="")
 
 
-def _is_blank(row: list[str]) -> bool:
+def _is_empty(row: list[str]) -> bool:
     return not "".join(row).strip()
 
 
@@ -259,8 +285,8 @@ def _check_sizes(chunk: Chunk) -> None:
     if chunk.bytes <= limits.FIELD_BYTES:
         return
     row_sizes = np.zeros(len(chunk.table), np.int32)
-    for name, column in zip(chunk.table.column_names, chunk.table.columns, strict=True):
-        values = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    for name in chunk.names:
+        values = chunk.column(name)
         offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
         sizes = offsets[1:] - offsets[:-1]
         if sizes.max(initial=0) > limits.FIELD_BYTES:
