@@ -45,9 +45,12 @@ class Projecting:
         """A table of the whole history's step rows of a few awards, from only the segments that hold them."""
         holding = releases_holding(self.scan, self.kept(SIGHTINGS.name, self.scan.releases), award_ids)
         awards = f"SELECT unnest([{', '.join(map(sql.literal, award_ids))}]::VARCHAR[])"
-        seen = sql.create_table(self.scan.connection, f"FROM {self.scan.narrow(holding, awards, columns)}")
-        rows = step_rows(self.scan.feed, seen, self.fold.links_among(seen))
-        return sql.create_table(self.scan.connection, f"FROM {rows}")
+        connection = self.scan.connection
+        seen = sql.create_table(connection, f"FROM {self.scan.narrow(holding, awards, columns)}")
+        links = self.fold.links_among(seen)
+        rows = sql.create_table(connection, f"FROM {step_rows(self.scan.feed, seen, links)}")
+        connection.execute(f"DROP TABLE {seen}; DROP TABLE {links}")
+        return rows
 
     def define(self, name: str) -> None:
         """Create the view of this name, and build whatever it lacks."""
@@ -63,7 +66,9 @@ class Projecting:
         return self.series(name).rows(run)
 
     def added_to(self, name: str, run: range) -> str:
-        if not self.registry[name].only_grows:
+        projector = self.registry[name]
+        is_appended = projector.step and not (projector.merge or projector.present)
+        if not (is_appended or projector.only_grows):
             raise WrongUsage(f"Later editions change the rows of {name}, so a step cannot read it. Use `project`.")
         return self._presented(name, run)
 
@@ -75,7 +80,7 @@ class Projecting:
 
     def _presented(self, name: str, run: range) -> str:
         projector = self.registry[name]
-        rows = self.kept(name, run) if projector.step or projector.project else ""
+        rows = self.kept(name, run) if projector.keeps_rows else ""
         return f"({projector.present(self.steps(run), rows)})" if projector.present else rows
 
     def _incremental(self, projector: Projector) -> Series:
@@ -114,5 +119,10 @@ class Projecting:
             sql.write_parquet(scan.connection, select, path)
 
         # Some views show what the log says, which can change while the releases stay the same.
-        reads = [(self.registry[name].version, history.head, history.last_action_date) for name in scan.views]
+        reads = [(self._made_by(name), history.head, history.last_action_date) for name in scan.views]
         return Whole(self.scan, self.shelf, projector.name, (projector.version, select, history.digest, reads), write)
+
+    def _made_by(self, name: str) -> object:
+        """What changes when the code of a view does."""
+        projector = self.registry[name]
+        return self.series(name).seed if projector.keeps_rows else projector.version

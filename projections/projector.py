@@ -48,7 +48,11 @@ class Projector:
     def __post_init__(self) -> None:
         if not re.fullmatch("_?[a-z][a-z0-9_]*", self.name):
             raise WrongUsage(f"A projector's name is lower-case letters, digits and underscores, not {self.name!r}.")
-        if bool(self.project) == bool(self.step) and (self.project or not self.present):
+        if (self.project and self.step) or not (self.keeps_rows or self.present):
             raise WrongUsage(f"The projector {self.name} needs either `project` or `step`.")
         if self.merge and not self.step:
             raise WrongUsage(f"The projector {self.name} has `merge`, which needs `step`.")
+
+    @property
+    def keeps_rows(self) -> bool:
+        return bool(self.project or self.step)

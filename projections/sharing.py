@@ -60,7 +60,7 @@ class _Sharer:
     def prune(self) -> None:
         """Parts of a series that was not offered stay while they are of this history, and there is room."""
         for part, size in self._stored.items():
-            is_others = part.name not in self._offered and self._is_of_this_history(part)
+            is_others = part.name not in self._offered and self._shelf.has_position_of(part)
             if part not in self._kept and not (is_others and self._take(part, size)):
                 self._store.delete(part.key)
 
@@ -78,7 +78,7 @@ class _Sharer:
         if may_build or sum(len(piece.run) for piece in pieces) == len(run):
             yield series.part(run)
         else:
-            yield from (piece for piece in pieces if self._is_of_this_history(piece.part))
+            yield from (piece for piece in pieces if self._shelf.has_position_of(piece.part))
 
     def _take(self, part: Part, size: int) -> bool:
         if part not in self._kept and size <= self._room:
@@ -90,7 +90,4 @@ class _Sharer:
         """Whether it is stored and not known to be damaged. A rebuild trusts none."""
         stock = self._shelf.stock
         is_doubted = stock.is_afresh or part in stock.damaged
-        return part in self._stored and self._is_of_this_history(part) and not is_doubted
-
-    def _is_of_this_history(self, part: Part) -> bool:
-        return self._shelf.positions[part.run.stop : part.run.stop + 1] == [part.position]
+        return part in self._stored and self._shelf.has_position_of(part) and not is_doubted

@@ -1,6 +1,7 @@
 """Checking the parts in a ledger: each against its seal, and on request against the segments."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from ledger.verification.problems import Problem
 from ledger.verification.verify import Verification
 from projections.engine import sql
 from projections.engine.parts import Part, Stock, stored_parts
+from projections.engine.series import Series
 from projections.projecting import Projecting
 from projections.projector import Projector
 from projections.views import Views
@@ -31,34 +33,55 @@ def verify(
 def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) -> list[Problem]:
     problems = []
     with Views(ledger, projectors=projectors) as views:
-        afresh = Projecting(views.scan, Stock(ledger, afresh=True), views.projecting.registry, ())
+        remaker = _Remaker(views)
         parts = sorted(stored_parts(ledger), key=lambda part: (part.run.stop, part.file_name))
         for done, part in enumerate(parts, start=1):
             if (data := ledger.store.read(part.key)) is None:
                 pass  # a publisher has just pruned it
             elif not part.has_digest(sha256(data)):
                 problems.append(Problem(part.key, f"does not match its checksum. {_DERIVED}"))
-            elif deep:
-                with sql.failing("Making the parts again"), ledger.cache.scratch() as copy:
-                    copy.write_bytes(data)
-                    if _differs(afresh, part, copy):
-                        problems.append(Problem(part.key, f"does not match its segments. {_DERIVED}"))
+            elif deep and remaker.differs(part, data):
+                problems.append(Problem(part.key, f"does not match its segments. {_DERIVED}"))
             ledger.observer.progress("Verifying parts", done, len(parts))
     return problems
 
 
-def _differs(afresh: Projecting, part: Part, path: Path) -> bool:
-    try:
-        series = afresh.series(part.name)
-    except LedgerError:  # of a projector that is not installed here
-        return False
-    if series.seed != part.seed or afresh.shelf.reach(part) != part.run.stop:
-        return False
-    # Sums of digests, since the rows of a part are in no set order, and may not fit in memory.
-    sums = [
-        afresh.scan.connection.sql(
-            f"SELECT count(*), sum(md5_number_lower(row::VARCHAR)) FROM {rows} AS row"
-        ).fetchall()
-        for rows in (sql.parquet([path]), sql.parquet([series.part(part.run).path]))
-    ]
-    return sums[0] != sums[1]
+class _Remaker:
+    """Makes parts again from nothing, each in the newest history version that it is of.
+
+    Until the next `publish`, a revised ledger has only parts of earlier versions, and readers still cut rows from them.
+    """
+
+    def __init__(self, views: Views) -> None:
+        self._views = views
+        self._stock = Stock(views.ledger, afresh=True)
+        self._versions: dict[int, Projecting] = {}
+
+    def differs(self, part: Part, data: bytes) -> bool:
+        with sql.failing("Making the parts again"), self._views.ledger.cache.scratch() as stored:
+            if not (series := self._series_of(part)):
+                return False
+            stored.write_bytes(data)
+            return self._checksum(stored) != self._checksum(series.part(part.run).path)
+
+    def _series_of(self, part: Part) -> Series | None:
+        """None for a part that no reader here would use."""
+        for version in range(self._views.history.history_version, 0, -1):
+            projecting = self._at(version)
+            if projecting.shelf.has_position_of(part):
+                with suppress(LedgerError):  # its projector is not installed here
+                    if (series := projecting.series(part.name)).seed == part.seed:
+                        return series
+        return None
+
+    def _at(self, version: int) -> Projecting:
+        if version not in self._versions:
+            views = self._views
+            scan = views.scan.of(views.ledger.history(history_version=version))
+            self._versions[version] = Projecting(scan, self._stock, views.projecting.registry, ())
+        return self._versions[version]
+
+    def _checksum(self, path: Path) -> object:
+        """A sum of digests, since the rows of a part are in no set order, and may not fit in memory."""
+        select = f"SELECT count(*), sum(md5_number_lower(_row::VARCHAR)) FROM {sql.parquet([path])} AS _row"
+        return self._views.connection.sql(select).fetchall()

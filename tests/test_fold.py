@@ -3,15 +3,19 @@
 import random
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 
 from ledger import Ledger
 from ledger.model.editions import day_after
 from ledger.storage.local import LocalStore
+from ledger.storage.store import file_sha256
 from projections.diff import Diff
 from projections.engine import positions, wide_rows
+from projections.engine.parts import Part
 from projections.summary import summary, top_suppliers
 from projections.timeline import timeline
+from projections.verifying import verify
 from projections.views import Views
 from tests.support.command import all_views, files_in, parts_in, run
 from tests.support.faults import FaultyStore
@@ -155,6 +159,16 @@ def test_a_restore_and_a_setting_that_the_fold_does_not_read_find_the_old_parts(
     ledger.correct_feed(tmp_path / "feed.toml", reason="a test")
     run("summary", folder)
     assert files_in(cache) == before
+
+
+def test_deep_verification_covers_the_parts_that_a_revision_left_in_use(folder):
+    (path,) = (folder / "index" / "parts").glob("running_totals-*-8-12-*")
+    pq.write_table(pq.read_table(path).sort_by("edition").slice(1), path)
+    forged = Part.named(path.name).sealed(file_sha256(path))
+    path.rename(folder / forged.key)
+    ledger = Ledger(folder)
+    ledger.withdraw(edition(11), reason="a test")
+    assert [problem.key for problem in verify(ledger, deep=True).problems] == [forged.key]
 
 
 def test_old_parts_are_pruned_so_that_they_stay_under_half_of_the_segments(folder, files):

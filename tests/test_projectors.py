@@ -122,6 +122,33 @@ def test_an_incremental_projector_goes_on_through_appends_and_revisions(tmp_path
     check()
 
 
+@pytest.mark.parametrize("view", ["memberships", "field_changes", "own"])
+def test_a_step_that_reads_a_view_is_not_run_again(ledger, view):
+    own = Projector("own", 1, step=lambda steps: f"SELECT edition FROM {steps.seen()}")
+    reader = Projector("reader", 1, step=lambda steps: f"SELECT edition, uuid() AS value FROM {steps.view(view)}")
+
+    def rows():
+        with Views(ledger, projectors=[own, reader]) as views:
+            return views.rows("FROM reader ORDER BY ALL")
+
+    assert rows() == rows() != []
+
+
+@pytest.mark.parametrize("name", ["label", "sign", "edition", "Obligated", "supplier_name", "note_before"])
+def test_a_source_column_cannot_take_a_name_of_the_steps(ledger, name):
+    own = Projector("own", 1, step=lambda steps: f"FROM {steps.signed(**{name: 'note'})}")
+    with pytest.raises(WrongUsage, match=f"the name `{name}`"), Views(ledger, projectors=[own]) as views:
+        views.relation("own")
+
+
+def test_a_projector_is_made_again_when_one_that_it_reads_changes(ledger):
+    reader = Projector("reader", 1, lambda scan: f"FROM {scan.view('own')}")
+    for value in (1, 2):
+        own = Projector("own", 1, lambda _, value=value: f"SELECT {value} AS value")
+        with Views(ledger, projectors=[own, reader]) as views:
+            assert views.rows("FROM reader") == [{"value": value}]
+
+
 def test_a_step_is_told_what_it_cannot_do(ledger):
     projectors = [
         Projector("undated", 1, step=lambda steps: f"SELECT award_id FROM {steps.rows()}"),

@@ -141,6 +141,10 @@ class Shelf:
             shared = common_prefix(self.positions, theirs)
             self._reach |= dict.fromkeys(theirs[shared + 1 :], shared)
 
+    def has_position_of(self, part: Part) -> bool:
+        """Whether a part is of this very history, to its end."""
+        return self.positions[part.run.stop : part.run.stop + 1] == [part.position]
+
     def reach(self, part: Part) -> int:
         """The number of the first release for which a part has no right rows."""
         return min(self._reach.get(part.position, 0), part.run.stop)

@@ -98,8 +98,8 @@ class Appended(Series):
         return runs_of(self.scan.history.releases)
 
     def part(self, run: range) -> Piece:
-        select = self._rows(run)
-        return self.exactly(run) or self.keep(run, f"FROM {select}")
+        rows = self._rows(run)
+        return self.exactly(run) or self.keep(run, self._merged(rows))
 
     def pieces(self, run: range) -> list[Piece]:
         """What there is of a run, without making anything."""

@@ -1,5 +1,6 @@
 """Steps: what each release of a run changed in the history before it. Projectors are SQL over these."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,6 +15,12 @@ from projections.engine.fold import DIGEST, Fold, carried
 from projections.engine.parts import Shelf
 from projections.engine.positions import release_of
 from projections.engine.scan import Scan
+
+_NO_EDITIONS = "(SELECT 0 AS _release, '' AS edition, NULL::DATE AS edition_date LIMIT 0)"
+_OWN_NAMES = re.compile(
+    "_.*|.*_before|edition|award_id|content_hash|published_label|label|sign|replaces"
+    "|is_return|is_first_update|is_disagreement"
+)
 
 
 class Projections(Protocol):
@@ -112,6 +119,11 @@ class Steps:
         return self.scan.wide(self.run)
 
     @property
+    def editions(self) -> str:
+        """Each `_release` with its edition. SQL for no release seeds a projector, so it names no temporary table."""
+        return self.scan.editions if self.run else _NO_EDITIONS
+
+    @property
     def links(self) -> str:
         return self.projections.fold.links.rows(self.run)
 
@@ -120,6 +132,9 @@ class Steps:
         return self.projections.differences.rows(self.run)
 
     def _known(self, columns: Mapping[str, str | None]) -> Mapping[str, str | None]:
+        for name in columns:
+            if _OWN_NAMES.fullmatch(name.lower()) or name.lower() in carried(self.feed):
+                raise WrongUsage(f"The steps have a use for the name `{name}`. Give the source column another.")
         named = {*map(fold, self.feed.named_columns.values())}
         for source_name in filter(None, columns.values()):
             if fold(source_name) not in named:

@@ -18,7 +18,7 @@ def _memberships(steps: Steps, _: str) -> str:
         SELECT {steps.scan.award_columns("seen", own)}
         FROM {steps.wide} AS seen
         LEFT JOIN {steps.links} AS link ON link._position = seen._position
-        LEFT JOIN {steps.scan.editions} AS previous ON previous._release = {release_of("link._previous")}
+        LEFT JOIN {steps.editions} AS previous ON previous._release = {release_of("link._previous")}
     """
 
 

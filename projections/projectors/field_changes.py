@@ -18,7 +18,7 @@ def _changes(label: str, steps: Steps, _: str) -> str:
                field, {field_group(steps.scan)} AS field_group, "before", "after"
         FROM {steps.differences} AS changed
         SEMI JOIN (FROM {steps.links} WHERE label = '{label}') AS link USING (_position)
-        LEFT JOIN {steps.scan.editions} AS previous ON previous._release = {release_of("changed._previous")}
+        LEFT JOIN {steps.editions} AS previous ON previous._release = {release_of("changed._previous")}
         WHERE is_change
     """
 
