@@ -1,10 +1,10 @@
 """Parts in the ledger, from which a new machine or a reader with no cache starts."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
-from ledger.errors import Refused, Unavailable
+from ledger.errors import LedgerError, Refused, Unavailable
 from ledger.storage.store import sha256
+from projections.engine import sql
 from projections.engine.parts import Part, stored_parts
 from projections.engine.series import Appended, Piece, Series
 from projections.projecting import Projecting
@@ -18,7 +18,7 @@ _LEAST_ROOM = 2**20  # in a small ledger, a file's own overhead outweighs its ro
 
 
 def store_parts(projecting: Projecting, complete: bool) -> None:
-    """Only the head's parts are stored, and all others are pruned. A store that refuses is no error."""
+    """Only the head's parts are stored, and all others are pruned. They only save time, so a failure is no error."""
     ledger = projecting.scan.ledger
     if not (ledger.store.is_lasting and _is_head(projecting)):
         return
@@ -51,7 +51,12 @@ class _Sharer:
             if part := self._standing(series, run):
                 self._take(part, self._stored[part])
                 continue
-            for piece in self._pieces(series, run, may_build):
+            try:
+                with sql.failing(f"Building {series.name}"):
+                    pieces = self._pieces(series, run, may_build)
+            except LedgerError:  # whoever reads this view will hear why, and the other series are still of use
+                return
+            for piece in pieces:
                 self._offered.add(series.name)
                 if self._take(piece.part, piece.path.stat().st_size) and not self._is_trusted(piece.part):
                     data = piece.path.read_bytes()
@@ -72,13 +77,12 @@ class _Sharer:
                 return part
         return None
 
-    def _pieces(self, series: Series, run: range, may_build: bool) -> Iterator[Piece]:
+    def _pieces(self, series: Series, run: range, may_build: bool) -> list[Piece]:
         """One for the whole run, if that takes no more than a merge."""
         pieces = series.pieces(run) if isinstance(series, Appended) else [*filter(None, [series.exactly(run)])]
         if may_build or sum(len(piece.run) for piece in pieces) == len(run):
-            yield series.part(run)
-        else:
-            yield from (piece for piece in pieces if self._shelf.has_position_of(piece.part))
+            return [series.part(run)]
+        return [piece for piece in pieces if self._shelf.has_position_of(piece.part)]
 
     def _take(self, part: Part, size: int) -> bool:
         if part not in self._kept and size <= self._room:

@@ -195,6 +195,14 @@ def test_what_would_take_more_than_half_stays_in_the_cache(tmp_path):
     assert "_differences" not in parts_in(tmp_path / "ledger")
 
 
+def test_a_series_that_cannot_be_built_stops_neither_a_publication_nor_the_other_parts(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(plain_file(tmp_path, edition(0), [award(key, "9" * 36) for key in "AB"]))
+    run("publish", ledger.url, "--to", tmp_path / "out", "--view", "memberships")
+    assert "running_totals" not in parts_in(tmp_path / "ledger")
+    assert "_heads" in parts_in(tmp_path / "ledger")
+
+
 def test_only_publish_and_rebuild_at_the_head_write_to_the_ledger(folder, files, tmp_path):
     Ledger(folder).append(files[DAYS])
     store = FaultyStore(LocalStore(folder))
