@@ -204,9 +204,9 @@ def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
     return f"""
         SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_gained, edition)) AS obligated,
                {signals("is_gained")} AS signals, {signals("NOT is_gained")} AS retracted,
-               {last_with("left")} AS left_in, {last_with("returned")} AS returned_in, bool_or(fits) AS _fits
+               {last_with("left")} AS left_in, {last_with("returned")} AS returned_in, bool_or(_fits) AS _fits
         FROM (
-            SELECT *, {filters.condition()} AS fits
+            SELECT *, {filters.condition()} AS _fits
             FROM (
                 SELECT *, true AS is_gained FROM {span.gained}
                 UNION ALL BY NAME

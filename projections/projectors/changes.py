@@ -88,15 +88,15 @@ def _changes(scan: Scan, run: range, rows: str, terminated: str | None, last_see
     )
     return f"""(
         SELECT edition, edition_date, previous_edition, previous_edition_date, award_id, {", ".join(described)},
-               CASE WHEN len(named) > 0 THEN named ELSE ['other'] END AS signals,
+               CASE WHEN len(_signals) > 0 THEN _signals ELSE ['other'] END AS signals,
                {", ".join(map(_measure, feed.measures))},
                end_date, end_date_before, modified, modified_before, terminated_on,
                supplier_id_before, supplier_name_before, agency_before, _digest, _digest_before
         FROM (
-            SELECT *, list_filter([{", ".join(conditions)}], lambda signal: signal IS NOT NULL) AS named
+            SELECT *, list_filter([{", ".join(conditions)}], lambda signal: signal IS NOT NULL) AS _signals
             FROM ({_typed(scan, rows, terminated)})
         )
-        WHERE len(named) > 0 OR label = 'updated' OR (label = 'unchanged' AND ({" OR ".join(moved)}))
+        WHERE len(_signals) > 0 OR label = 'updated' OR (label = 'unchanged' AND ({" OR ".join(moved)}))
     )"""
 
 
