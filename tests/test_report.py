@@ -13,6 +13,7 @@ from projections.report.log import discreet
 from tests.support.command import files_in, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 from tests.support.reports import MARKUP, feed_of, loaded, page_of, text_of
+from tests.support.transactions import action, download
 
 
 def test_the_causes_add_up_to_the_net_change(tmp_path):
@@ -56,6 +57,17 @@ def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
     text = text_of(page_of(ledger, tmp_path, "--from", "checkpoint:2"))
     assert "went from $15.00 to $17.00" in text
     assert "New (1) +$7 Corrections and the rest -$5" in text
+
+
+def test_a_termination_is_news_when_its_transaction_is_stored(tmp_path):
+    ledger = loaded(tmp_path, [award("CONT_AWD_A")], [award("CONT_AWD_A", "5"), award("B", supplier="")])
+    ended = action("CONT_AWD_A", day="2026-01-02", action_type_code="F")
+    run("transactions", ledger.url, "--file", download(tmp_path, "2026-01-05", [ended]))
+    text = text_of(page_of(ledger, tmp_path, "--from", "checkpoint:2"))
+    assert "The total stayed the same" in text
+    assert "Raised" not in text
+    assert "Jan 2, 2026 Terminated A transaction terminated it on Jan 2, 2026." in text
+    assert "S1 1 change +$4 None given 1 change +$1" in text_of(page_of(ledger, tmp_path))
 
 
 def test_a_day_reads_only_that_days_segment_once_its_field_changes_exist(tmp_path, monkeypatch):
@@ -167,7 +179,7 @@ def test_a_checkpoint_always_gives_the_same_page(tmp_path):
     ledger.withdraw("2026-01-02", reason="a test")
     assert page_of(ledger, tmp_path) != page
     assert page_of(ledger, tmp_path, "--checkpoint", 2) == page
-    assert "Everything up to Jan 1, 2026" in text_of(
+    assert "Everything up to Jan 1, 2026 The total is $1" in text_of(
         page_of(ledger, tmp_path, "--checkpoint", 2, "--edition", "2026-01-01")
     )
 

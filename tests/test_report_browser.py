@@ -124,6 +124,7 @@ def test_two_totals_have_equal_weight_where_the_feed_does_not_say(visit, tmp_pat
     page = visit(report_of(loaded(tmp_path, [award("A", "5")], [award("B", "3")], feed=PLAIN), tmp_path))
     ever, newest = (page.locator(f"#{name} .big") for name in ("ever-seen", "newest-alone"))
     assert (ever.inner_text(), newest.inner_text()) == ("$8", "$3")
+    assert page.inner_text("#lead h2") == "The total rose by $3 or fell by $2"
     assert [ever.bounding_box()[key] for key in ("y", "width", "height")] == [
         newest.bounding_box()[key] for key in ("y", "width", "height")
     ]

@@ -25,6 +25,7 @@ class Mover(NamedTuple):
 def largest_movers(views: Views, rows: str) -> tuple[list[Mover], list[Mover]]:
     """The increases and the decreases."""
     moving = f"(FROM {rows} WHERE obligated_change <> 0)"
+    year = str(views.history.edition)[:4]
 
     def largest(sign: int) -> list[Mover]:
         select = f"""
@@ -37,13 +38,16 @@ def largest_movers(views: Views, rows: str) -> tuple[list[Mover], list[Mover]]:
         theirs = f"(FROM {moving} WHERE award_id IN ({', '.join(map(sql.literal, nets))}))"
         changes = read_changes(views, theirs, "edition")
         by_award = {award_id: [each for each in changes if each.award_id == award_id] for award_id in nets}
-        return [Mover(nets[award_id], _story(own), own[-1]) for award_id, own in by_award.items()]
+        return [Mover(nets[award_id], _story(own, year), own[-1]) for award_id, own in by_award.items()]
 
     return largest(1), largest(-1)
 
 
-def _story(changes: Sequence[Change]) -> str:
-    told = [f"{_what(change)} on {day(change.edition, with_year=False)}" for change in changes]
+def _story(changes: Sequence[Change], year: str) -> str:
+    """A date has its year unless that is the report's own."""
+    told = [
+        f"{_what(change)} on {day(change.edition, with_year=not change.edition.startswith(year))}" for change in changes
+    ]
     sentence = ", then ".join(told) if len(told) <= _MOST_TOLD else f"{told[-1]}, the last of {len(told)} moves"
     return f"{sentence[0].upper()}{sentence[1:]}."
 

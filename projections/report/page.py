@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from decimal import Decimal
 from functools import partial
 from importlib.resources import files
 from os import PathLike
@@ -15,7 +14,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ledger.errors import WrongUsage, counted
 from ledger.faults import clipped
 from ledger.writing import notes
-from projections.engine import sql
 from projections.filters import Filters, has_role
 from projections.formats import replacing
 from projections.money import money
@@ -24,7 +22,7 @@ from projections.report.fields import fields_of
 from projections.report.listing import listing_of
 from projections.report.log import log_of
 from projections.report.period import Period, period_of
-from projections.report.standing import standing_of
+from projections.report.standing import movements, standing_of
 from projections.spans import Span
 from projections.summary import summary
 from projections.views import Views
@@ -71,7 +69,7 @@ def render_report(
     )
     template = _environment().get_template("report.html")
     return template.render(
-        _changes(views, start, filters, figures) if views.history.releases else {"period": None},
+        _changes(views, start, filters) if views.history.releases else {"period": None},
         title=title or _TITLE,
         only=wording.filters_in_words(filters),
         starts_at_first=start is None and len(views.history.releases) > 1,
@@ -88,7 +86,7 @@ def render_report(
     )
 
 
-def _changes(views: Views, start: str | None, filters: Filters, figures: dict[str, Any]) -> dict[str, Any]:
+def _changes(views: Views, start: str | None, filters: Filters) -> dict[str, Any]:
     releases, feed = views.history.releases, views.history.feed
     if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
         start = releases[0].edition if len(releases) > 1 else "1d"
@@ -97,7 +95,8 @@ def _changes(views: Views, start: str | None, filters: Filters, figures: dict[st
         period = period_of(span, filters)
         fields = fields_of(span, period.rows)
         listing = listing_of(views, period, fields.table)
-    drawn, total = _charts(period), figures["obligated_latest"] or Decimal(0)
+        total, newest = movements(span)
+    drawn = _charts(period)
     weeks = {bar.key: bar.dates for _, _, chart in drawn for bar in reversed(chart.bars) if chart.editions_each > 1}
     return {
         "period": period,
@@ -105,8 +104,8 @@ def _changes(views: Views, start: str | None, filters: Filters, figures: dict[st
         "listing": listing,
         "charts": drawn,
         "dates": weeks | {edition: wording.day(edition) for edition in reversed(period.editions)},
-        "total_before": sql.EXACT.subtract(total, period.net["obligated"]),
-        "total_after": total,
+        "total": total,
+        "newest": newest,
         "other_measures": {
             name: period.net[name] for name in feed.measure_columns if name != "obligated" and period.net[name]
         },

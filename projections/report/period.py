@@ -40,8 +40,8 @@ class Cause(NamedTuple):
 class Party(NamedTuple):
     """An agency or a supplier, and how many of its kind had a change."""
 
-    id: str
-    name: str
+    id: str | None  # None for the changes that name none
+    name: str | None
     changes: int
     net: Decimal | None
     among: int
@@ -55,6 +55,7 @@ class Period(Struct, frozen=True, kw_only=True):
     net: dict[str, Decimal]  # by measure
     causes: list[Cause]
     unexplained: Decimal  # what the causes leave of the net change
+    is_from_nothing: bool
     is_revised: bool
     taken_back: int  # changes that were known at the start, and that a revision undid
     editions: dict[str, dict[str, Decimal]]  # each one's `increase`, `decrease` and counts
@@ -104,6 +105,7 @@ def period_of(span: Span, filters: Filters) -> Period:
         net=net,
         causes=causes,
         unexplained=sql.EXACT.subtract(net["obligated"], _sum(cause.amount for cause in causes)),
+        is_from_nothing=not span.before.scan.history.releases,
         is_revised=span.is_revised,
         taken_back=_rows(views, f"SELECT count(*) AS changes FROM {lost} WHERE len(signals) > 0")[0]["changes"],
         editions=_by_edition(span, tallies),
@@ -160,10 +162,11 @@ def _parties(views: Views, rows: str, key: str, name: str) -> list[Party]:
     select = f"""
         SELECT {key} AS party, coalesce(arg_max({name}, (edition, award_id)), {key}), count(*) AS changes,
                sum(obligated_change) AS net, count(*) OVER ()
-        FROM {rows} WHERE {key} IS NOT NULL GROUP BY {key}
+        FROM {rows} GROUP BY {key}
         ORDER BY abs(net) DESC NULLS LAST, changes DESC, party LIMIT {PARTIES}
     """
-    return [Party(*row) for row in views.connection.sql(select).fetchall()]
+    parties = [Party(*row) for row in views.connection.sql(select).fetchall()]
+    return parties if any(party.id for party in parties) else []
 
 
 def _sum(amounts: Iterable[Decimal | None]) -> Decimal:

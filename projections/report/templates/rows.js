@@ -15,7 +15,7 @@ const money = (amount) => amount.replace(/\B(?=(\d{3})+\.)/g, ",").replace(/^-?/
 
 // How many characters two texts share at their start and at their end, in whole words.
 function sharedEnds(before, after) {
-  const [ours, theirs] = [before, after].map((text) => text.split(/(?<=\s)/));
+  const [ours, theirs] = [before, after].map((text) => text.split(/([\s,])/).filter(Boolean));
   const most = Math.min(ours.length, theirs.length);
   let head = 0;
   let tail = 0;
@@ -24,10 +24,11 @@ function sharedEnds(before, after) {
   return [ours.slice(0, head).join("").length, ours.slice(ours.length - tail).join("").length];
 }
 
-// What the two values share is written once, and only that is ever shortened.
+// What two long values share is written once, and only that is ever shortened.
 function drawField(field, isWhole) {
   const [before, after] = [field.before ?? "", field.after ?? ""];
-  const [head, tail] = sharedEnds(before, after);
+  const isShort = Math.max(before.length, after.length) <= CONTEXT;
+  const [head, tail] = isShort ? [0, 0] : sharedEnds(before, after);
   const isCut = !isWhole && head + tail > 3 * CONTEXT;
   let start = before.slice(0, head);
   let end = before.slice(before.length - tail);
