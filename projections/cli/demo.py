@@ -14,13 +14,18 @@ _NOTICE = "SYNTHETIC.txt"
 
 
 def demo(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="A new or empty folder.")] = Path("award-ledger-demo"),
+    place: Annotated[str, Argument(metavar="[DIR]", help="A new or empty folder.")] = "award-ledger-demo",
 ) -> None:
     """See what the ledger is for, on synthetic releases."""
+    from ledger.errors import WrongUsage
+    from ledger.storage.urls import local_path, shown
     from projections.cli.demo_releases import EDITIONS
     from projections.cli.running import watching
     from projections.cli.terminal import say
 
+    folder = local_path(place)
+    if folder is None:
+        raise WrongUsage(f"The demo is written to a local folder, not to {shown(place)}.")
     say(f"Writing {len(EDITIONS)} synthetic releases to {folder}. Every name and amount in them is invented.\n")
     with watching() as terminal:
         ledger = build_demo(folder, terminal)
