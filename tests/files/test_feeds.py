@@ -98,6 +98,8 @@ def test_further_measures_follow_the_four(tmp_path):
         "outlay_latest",
         "order",
         "awards_left",
+        "obligated_unparsed",
+        "obligated_went",
     ],
 )
 def test_a_measure_cannot_have_a_name_that_sql_or_the_views_would_trip_on(tmp_path, name):
@@ -160,9 +162,3 @@ def test_dates_in_a_declared_format(date_format, days):
     rewrites, texts = date_rewrites(date_format), pa.array([*days])
     assert parse_dates(texts, rewrites).to_pylist() == [each and date.fromisoformat(each) for each in days.values()]
     assert in_duckdb([*days], rewrites) == rewritten(texts, rewrites).to_pylist()
-
-
-@pytest.mark.parametrize("name", ["obligated_unparsed", "obligated_went"])
-def test_a_measure_cannot_have_a_name_that_a_comparison_derives(tmp_path, name):
-    with pytest.raises(Refused, match=f"a use for the name `{name}`"):
-        feed_with(tmp_path, more=f'[measures]\n{name} = "Saved"')
