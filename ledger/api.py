@@ -13,9 +13,11 @@ from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.intake.finding.locations import LocalLocation, Location, RemoteLocation
 from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
 from ledger.intake.finding.trust import Truster
+from ledger.log.clock import AsOf, checkpoint_at
 from ledger.log.entry import Entry
 from ledger.log.history import History
 from ledger.log.log import Chain
+from ledger.log.revisions import Revising, Undo, revisions_of, undo_of
 from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import parse_edition
@@ -118,24 +120,37 @@ class Ledger:
         known = self.state().checkpoint
         return self.context.log.chain.entries[: known + 1]
 
-    def state(self, *, checkpoint: int | None = None, history_version: int | None = None) -> State:
-        """What the ledger knew at a checkpoint, or at the last one of a history version."""
-        if checkpoint is not None and history_version is not None:
-            raise WrongUsage("Give a checkpoint or a history version, not both.")
+    def state(
+        self, *, checkpoint: int | None = None, history_version: int | None = None, as_of: AsOf | None = None
+    ) -> State:
+        """What the ledger knew at a checkpoint, at the last one of a history version, or at a time."""
+        if sum(each is not None for each in (checkpoint, history_version, as_of)) > 1:
+            raise WrongUsage("Give only one of `checkpoint=`, `history_version=` and `as_of=`.")
         log = self.context.log
         log.refresh()
         last = log.state
         if history_version is not None:
             return self._version(last, history_version)
+        if as_of is not None:
+            checkpoint = checkpoint_at(log.chain.entries, as_of, self.observer)
         if checkpoint is not None and not 0 <= checkpoint <= last.checkpoint:
             raise Refused(f"There is no checkpoint {checkpoint}: they run from 0 to {last.checkpoint}.")
         return State.fold(log.chain.entries[: None if checkpoint is None else checkpoint + 1])
 
     def history(
-        self, *, edition: str | None = None, checkpoint: int | None = None, history_version: int | None = None
+        self,
+        *,
+        edition: str | None = None,
+        checkpoint: int | None = None,
+        history_version: int | None = None,
+        as_of: AsOf | None = None,
     ) -> History:
-        state = self.state(checkpoint=checkpoint, history_version=history_version)
+        state = self.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
         return History.of(state, self.digest(state.checkpoint)).through(edition)
+
+    def revisions(self, *, checkpoint: int | None = None) -> list[Revising]:
+        """One for each history version after the first."""
+        return revisions_of(self.state(checkpoint=checkpoint), self.context.log.chain.entries)
 
     def verify(self, *, head: str | None = None, deep: bool = False) -> Verification:
         """Check every entry and object. With `deep`, also make the segments again from the raw files."""
@@ -184,6 +199,10 @@ class Ledger:
     def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
         corrected = _entered(feed)
         return revise(self.context, reason, lambda state: revisions.correct_feed(state, corrected, reason))
+
+    def way_back(self, outcomes: Sequence[Outcome], *, reason: str) -> Undo | None:
+        """What to `restore` to undo the call that had these outcomes and this reason. None if it revised nothing."""
+        return undo_of(self.state(), self.context.log.chain.entries, outcomes, reason)
 
     @contextmanager
     def dry_run(self) -> Iterator["Ledger"]:

@@ -5,6 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from ledger.api import Ledger
+from ledger.log.clock import AsOf
 from ledger.log.entry import Entry
 from ledger.log.state import State
 from ledger.model.editions import cutoff
@@ -40,10 +41,15 @@ class Step(Struct, kw_only=True):
 
 
 def story(
-    ledger: Ledger, *, edition: str | None = None, checkpoint: int | None = None, history_version: int | None = None
+    ledger: Ledger,
+    *,
+    edition: str | None = None,
+    checkpoint: int | None = None,
+    history_version: int | None = None,
+    as_of: AsOf | None = None,
 ) -> list[Step]:
     """Every entry up to a checkpoint, less those about editions after `edition`."""
-    last = ledger.state(checkpoint=checkpoint, history_version=history_version)
+    last = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
     state, steps = State.fold([ledger.entry(0)]), []
     for entry in map(ledger.entry, range(last.checkpoint + 1)):
         action, about, message = _told(state, entry)

@@ -198,7 +198,7 @@ def test_an_empty_ledger_has_empty_views_and_no_totals(tmp_path):
         (["--edition", "3/1/26"], 2, "is not an edition"),
         (["--checkpoint", 2], 1, "they run from 0 to 1"),
         (["--history-version", 2], 1, "no history version 2"),
-        (["--checkpoint", 1, "--history-version", 1], 2, "not both"),
+        (["--checkpoint", 1, "--history-version", 1], 2, "only one of --checkpoint, --history-version and --as-of"),
     ],
 )
 def test_a_point_that_does_not_exist_is_an_error(ledger, options, code, cause):

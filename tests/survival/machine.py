@@ -383,6 +383,8 @@ class Machine(RuleBasedStateMachine):
         before = self.now
         after.version = before.version + is_revision
         self.checkpoints.append(after)
+        undo = self.ledger.way_back(outcomes, reason="a test")
+        assert (undo and undo.history_version) == (before.version if is_revision else None)
         if is_revision:
             self.check_revision(before, after, outcomes)
 
