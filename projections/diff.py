@@ -1,4 +1,4 @@
-"""What happened to awards in a span, and to whose. A revision's impact is the net diff across its commit."""
+"""What happened to awards in a span, and to whose."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -10,10 +10,12 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.api import Ledger
+from ledger.log.clock import AsOf
 from ledger.observer import Outcome
 from projections.engine import sql
 from projections.engine.steps import Steps
 from projections.filters import Filters, has_role, require_role, require_suppliers
+from projections.impact import Impact, impact_across
 from projections.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.projectors.changes import SIGNALS, role_columns
 from projections.spans import Span, in_order
@@ -79,9 +81,12 @@ class Diff(NetDiff):
         edition: str | None = None,
         checkpoint: int | None = None,
         history_version: int | None = None,
+        as_of: AsOf | None = None,
     ) -> Self:
         """The points are those of `Span.between`."""
-        span = Span.between(ledger, start, end, edition=edition, checkpoint=checkpoint, history_version=history_version)
+        span = Span.between(
+            ledger, start, end, edition=edition, checkpoint=checkpoint, history_version=history_version, as_of=as_of
+        )
         return cls(span, filters)
 
     def difference(self, limit: int | None = 20) -> SignalledDifference:
@@ -176,13 +181,13 @@ class Diff(NetDiff):
         return {signal: counts[signal] for signal in SIGNALS if signal in counts}
 
 
-def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) -> Difference | None:
+def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) -> Impact | None:
     """What a revising command's commits did. None if it made none."""
     commits = [outcome.checkpoint for outcome in outcomes if outcome.status == "committed"]
     if not commits:
         return None
     with Views(ledger, checkpoint=commits[-1]) as after:
-        return NetDiff(Span(ledger.history(checkpoint=commits[0] - 1), after)).difference(limit)
+        return impact_across(Span(ledger.history(checkpoint=commits[0] - 1), after), limit)
 
 
 def _by_award(span: Span, filters: Filters, unexplained: str) -> str:

@@ -59,14 +59,12 @@ class NetDiff:
     def difference(self, limit: int | None = 20) -> Difference:
         with self._views.working("Comparing"):
             after, before = latest_totals(self.span.after), latest_totals(self.span.before)
-            nothing = Total(None, 0, 0, 0)
-            totals = {name: (before.get(name, nothing), after.get(name, nothing)) for name in before | after}
             return Difference(
                 before=Point.of(self.span.before.scan.history),
                 after=Point.of(self._views.history),
                 **self._award_counts(),
                 **self._label_counts(),
-                totals={name: Movement(old, new, _net(old, new)) for name, (old, new) in totals.items()},
+                totals=movements(before, after),
                 fields=self._rows(f"""
                     SELECT field, field_group, count(*) AS awards FROM {self._fields}
                     GROUP BY ALL ORDER BY awards DESC, field
@@ -134,6 +132,12 @@ class NetDiff:
 
     def _rows(self, select: str) -> list[dict[str, Any]]:
         return sql.dictionaries(self._views.connection.sql(select))
+
+
+def movements(before: dict[str, Total], after: dict[str, Total]) -> dict[str, Movement]:
+    nothing = Total(None, 0, 0, 0)
+    totals = {name: (before.get(name, nothing), after.get(name, nothing)) for name in before | after}
+    return {name: Movement(old, new, _net(old, new)) for name, (old, new) in totals.items()}
 
 
 def _net(before: Total, after: Total) -> Decimal | None:

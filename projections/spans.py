@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ledger.api import Ledger
 from ledger.errors import WrongUsage
+from ledger.log.clock import AsOf
 from ledger.log.history import History
 from ledger.model.editions import cutoff, day_after
 from projections.engine import sql
@@ -50,26 +51,29 @@ class Span:
         edition: str | None = None,
         checkpoint: int | None = None,
         history_version: int | None = None,
+        as_of: AsOf | None = None,
     ) -> "Span":
-        """A point is an edition, or `checkpoint:N`. The other options give the axis that a point leaves open.
+        """A point is an edition, `checkpoint:N` or `as-of:TIME`. The options give the axis that a point leaves open.
 
         `start` may also be a length, such as `7d` or `2w`, which is counted back from the last edition of the span.
         """
-        known = ledger.state(checkpoint=checkpoint, history_version=history_version).checkpoint
-        last, until = _parse_point(end, known, edition)
+        known = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).checkpoint
+        last, until = _parse_point(ledger, end, known, edition)
         views = Views(ledger, checkpoint=last, edition=until)
         if _LENGTH.fullmatch(start):
             return cls.since(views, start)
-        first, since = _parse_point(start, known, edition)
+        first, since = _parse_point(ledger, start, known, edition)
         return cls(ledger.history(checkpoint=first, edition=since), views)
 
     @classmethod
     def since(cls, views: Views, start: str) -> "Span":
-        """From an edition, `checkpoint:N` or a length, to the point of some views."""
+        """From a point or a length, to the point of some views."""
         history = views.history
         if length := _LENGTH.fullmatch(start):
             return cls(_days_earlier(history, int(length[1]) * _DAYS[length[2]]), views)
-        checkpoint, edition = _parse_point(start, history.checkpoint, history.edition if history.is_cut else None)
+        checkpoint, edition = _parse_point(
+            views.ledger, start, history.checkpoint, history.edition if history.is_cut else None
+        )
         return cls(views.ledger.history(checkpoint=checkpoint, edition=edition), views)
 
     @property
@@ -179,16 +183,18 @@ def _days_earlier(history: History, days: int) -> History:
     return history.through(day_after(history.edition, -days))
 
 
-def _parse_point(point: str | None, checkpoint: int, edition: str | None) -> tuple[int, str | None]:
+def _parse_point(ledger: Ledger, point: str | None, checkpoint: int, edition: str | None) -> tuple[int, str | None]:
     if point is None:
         return checkpoint, edition
     if (number := point.removeprefix("checkpoint:")) != point and number.isdecimal():
         return int(number), edition
+    if point.startswith("as-of:"):
+        return ledger.state(as_of=point.removeprefix("as-of:")).checkpoint, edition
     try:
         cutoff(point)
     except WrongUsage:
         raise WrongUsage(
-            f"{point!r} is not a point. Give an edition such as 2026-09-01, or checkpoint:N. "
+            f"{point!r} is not a point. Give an edition such as 2026-09-01, checkpoint:N or as-of:TIME. "
             "A start may also be a length, such as 7d or 2w."
         ) from None
     return checkpoint, point

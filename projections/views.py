@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Any, Self
 
 import duckdb
@@ -9,6 +10,8 @@ import pyarrow as pa
 
 from ledger.api import Ledger
 from ledger.errors import LedgerError, Refused, WrongUsage
+from ledger.log.clock import AsOf
+from ledger.log.history import History
 from ledger.storage.urls import Url
 from projections.engine import sql
 from projections.engine.parts import Stock
@@ -31,21 +34,19 @@ class Views:
         edition: str | None = None,
         checkpoint: int | None = None,
         history_version: int | None = None,
+        as_of: AsOf | None = None,
         projectors: Iterable[Projector] = (),
     ) -> None:
         self.ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-        point = checkpoint, history_version
-        head = self.ledger.history()
-        uncut = (
-            head
-            if point == (None, None)
-            else self.ledger.history(checkpoint=checkpoint, history_version=history_version)
-        )
+        self.edition = edition  # as it was asked for
+        self.head = uncut = self.ledger.history()
+        if (checkpoint, history_version, as_of) != (None, None, None):
+            uncut = self.ledger.history(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
         self.history = uncut.through(edition)
         self.connection = sql.connect(self.ledger.cache)
         self.scan = Scan(self.ledger, self.history, self.connection, self.ledger.objects.remembering())
         # The histories whose parts are likeliest to be there: after a revision, those of the version before.
-        relatives = [uncut.releases, head.releases]
+        relatives = [uncut.releases, self.head.releases]
         if uncut.history_version > 1:
             relatives.append(self.ledger.history(history_version=uncut.history_version - 1).releases)
         self.projecting = Projecting(self.scan, Stock(self.ledger), Registry(projectors), relatives)
@@ -55,6 +56,14 @@ class Views:
 
     def __exit__(self, *_: object) -> None:
         self.connection.close()
+
+    def apart(self, history: History) -> Self:
+        """The views of another history of this ledger. They have a connection of their own, so close them too."""
+        other = copy(self)
+        other.history, other.connection = history, sql.connect(self.ledger.cache)
+        other.scan = Scan(self.ledger, history, other.connection, self.scan.objects)
+        other.projecting = Projecting(other.scan, self.projecting.shelf.stock, self.projecting.registry, ())
+        return other
 
     @property
     def names(self) -> list[str]:

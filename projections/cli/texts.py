@@ -32,19 +32,21 @@ _PARTS = {
 
 def difference_text(difference: "Difference") -> str:
     changed = difference.added + difference.dropped + difference.altered
-    return _joined(_overview(difference), _fields_table(difference), _awards_table(difference.awards, changed))
+    return _joined(_overview(difference), fields_table(difference.fields), awards_table(difference.awards, changed))
 
 
 def signalled_text(difference: "SignalledDifference", groups: Sequence[dict[str, Any]] | None, most: int | None) -> str:
     """With filters, the figures of all awards and of those that match stand under headings that say which."""
     matching = difference.matching
-    listing = _awards_table(difference.awards, matching.awards) if groups is None else _groups_table(groups, most)
+    listing = awards_table(difference.awards, matching.awards) if groups is None else _groups_table(groups, most)
     retracted = _signal_counts("Signals taken back, in awards", matching.retracted)
     if not matching.filters:
         signals = _signal_counts("Signals, in awards", difference.signals)
         if difference.signals != matching.signals:
             signals += "\nSome of those awards ended as they began. --signal any lists them too."
-        return _joined(_overview(difference), _joined(signals, retracted, gap="\n"), _fields_table(difference), listing)
+        return _joined(
+            _overview(difference), _joined(signals, retracted, gap="\n"), fields_table(difference.fields), listing
+        )
     counts = {"added": matching.added, "dropped": matching.dropped, "altered": matching.altered}
     counts["the same at both ends"] = matching.unchanged
     heading = f"Matching {matching.filters}: {counted(matching.awards, 'award')}"
@@ -122,12 +124,12 @@ def _signal_counts(heading: str, counts: Mapping[str, int]) -> str:
     return f"{heading}: {', '.join(f'{name} {count:,}' for name, count in counts.items())}" if counts else ""
 
 
-def _fields_table(difference: "Difference") -> str:
-    rows = [{"Field": row["field"], "Group": row["field_group"], "Awards": row["awards"]} for row in difference.fields]
+def fields_table(fields: Sequence[dict[str, Any]]) -> str:
+    rows = [{"Field": row["field"], "Group": row["field_group"], "Awards": row["awards"]} for row in fields]
     return filled_table(rows[:_FIELDS_SHOWN], total=len(rows))
 
 
-def _awards_table(awards: Sequence[dict[str, Any]], total: int) -> str:
+def awards_table(awards: Sequence[dict[str, Any]], total: int) -> str:
     rows = [
         {
             "Award": row["award_id"],

@@ -1,0 +1,93 @@
+"""Whether the figures that are being read were once other figures, or have been revised since. The log alone tells."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from ledger.api import Ledger
+from ledger.errors import Damaged
+from ledger.log.history import History
+from ledger.log.revisions import Revising, releases_set_by
+from ledger.model.editions import cutoff
+from ledger.model.events import Accepted, FeedCorrected, Restored
+from ledger.model.feeds.feed import Feed
+from projections.engine.comparing import comparing_settings
+from projections.figures import Figures, figures_by_edition
+from projections.views import Views
+
+
+class Revised(Struct, frozen=True, kw_only=True):
+    """An edition reads otherwise at another checkpoint."""
+
+    edition: str
+    checkpoint: int  # the other one
+    time: datetime  # of that checkpoint
+    revisions: list[Revising]  # that make the difference; none that was undone or overtaken
+
+
+def since_first_reported(views: Views) -> Revised | None:
+    """Against the checkpoint at which the edition came in. Later commits never change the answer."""
+    ledger, now = views.ledger, views.history
+    if now.history_version == 1 or not now.edition:
+        return None
+    loads = [
+        (entry.event.release.edition, entry.event.action, entry.number)
+        for entry in map(ledger.entry, range(now.checkpoint + 1))
+        if isinstance(entry.event, Accepted)
+    ]
+    # Whoever asks for an edition that was appended and then withdrawn gets an earlier one, and must hear why.
+    asked = cutoff(views.edition or now.edition)
+    edition = max([now.edition, *(each for each, action, _ in loads if action == "append" and each <= asked)])
+    first = ledger.history(checkpoint=min(number for each, _, number in loads if each == edition))
+    return _revised(edition, first, ledger, _revisions_between(ledger, first, now, edition))
+
+
+def since_checkpoint(views: Views) -> Revised | None:
+    """Against the head, for views at an earlier checkpoint."""
+    then, head = views.history, views.head
+    if then.history_version >= head.history_version or not then.edition:
+        return None
+    edition = views.edition if views.edition and then.is_cut else then.edition
+    return _revised(edition, head, views.ledger, _revisions_between(views.ledger, then, head, edition))
+
+
+def first_figures(views: Views, revised: Revised) -> Figures | None:
+    """What `since_first_reported` found, in numbers. Damage to a release of that time must not stop today's read."""
+    history = views.ledger.history(checkpoint=revised.checkpoint, edition=revised.edition)
+    try:
+        with views.working("Adding up the balances first reported"):
+            return figures_by_edition(views.projecting.beside(history))[revised.edition]
+    except Damaged as error:
+        views.ledger.observer.warning(f"The figures first reported cannot be shown: {error}")
+        return None
+
+
+def _revised(edition: str, other: History, ledger: Ledger, revisions: list[Revising]) -> Revised | None:
+    if not revisions:
+        return None
+    time = ledger.entry(other.checkpoint).time
+    return Revised(edition=edition, checkpoint=other.checkpoint, time=time, revisions=revisions)
+
+
+def _revisions_between(ledger: Ledger, earlier: History, later: History, edition: str) -> list[Revising]:
+    """For each thing that differs up to an edition, the first revision that made it as it is in the later history."""
+    last = cutoff(edition)
+    old, new = ({each.edition: each.id for each in side.releases if each.edition <= last} for side in (earlier, later))
+    unexplained = {(each, new.get(each)) for each in old | new if old.get(each) != new.get(each)}
+    is_feed_unexplained = _reading(earlier.feed) != _reading(later.feed)
+    found = []
+    for revision in ledger.revisions(checkpoint=later.checkpoint)[earlier.history_version - 1 :]:
+        event = ledger.entry(revision.checkpoint).event
+        editions = unexplained & releases_set_by(event).items()
+        feed = event.feed if isinstance(event, FeedCorrected | Restored) else None
+        explains_feed = is_feed_unexplained and feed is not None and _reading(feed) == _reading(later.feed)
+        if editions or explains_feed:
+            found.append(revision)
+        unexplained -= editions
+        is_feed_unexplained &= not explains_feed
+    return found
+
+
+def _reading(feed: Feed) -> object:
+    """The settings that figures depend on. Where releases are fetched from, for one, revises nothing."""
+    return feed.columns, feed.measure_columns, feed.is_snapshot, comparing_settings(feed)
