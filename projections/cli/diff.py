@@ -40,7 +40,7 @@ def diff(
     from ledger.api import Ledger
     from ledger.errors import WrongUsage
     from projections import formats
-    from projections.cli.running import watching
+    from projections.cli.running import tell_of_revisions, watching
     from projections.diff import Diff
     from projections.filters import Filters
 
@@ -53,6 +53,7 @@ def diff(
     filters = Filters.of(**only)
     with watching() as terminal:
         compared = Diff.between(Ledger(ledger, observer=terminal), start, end, filters=filters, **at)
+        tell_of_revisions(compared.span.views)
         _write(compared, by, most, chosen, output)
         is_found = exit_code and compared.matching().awards > 0
     if is_found:

@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
     """Who did what, when and why."""
     from ledger.api import Ledger
+    from projections.cli.running import Terminal
     from projections.cli.terminal import show
     from projections.cli.texts import story_text
     from projections.story import story
 
-    opened = Ledger(ledger)
+    opened = Ledger(ledger, observer=Terminal())
     history = opened.history(**at)
     steps = story(opened, edition=at["edition"], checkpoint=history.checkpoint)
     show(steps, lambda steps: story_text(steps, history), as_json)

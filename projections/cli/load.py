@@ -26,14 +26,18 @@ def show_feed(
     name: Annotated[str, Argument(metavar="NAME", help="A built-in feed, a feed file, or a ledger.")],
     checkpoint: options.AtCheckpoint = None,
     history_version: options.AtVersion = None,
+    as_of: options.AtTime = None,
 ) -> None:
     """Print a feed's TOML, to read or to copy and change."""
     from ledger.api import Ledger, is_ledger
     from ledger.model.feeds.feed import feed_text, load_feed
     from ledger.model.feeds.toml import feed_toml
+    from projections.cli.running import Terminal
 
     if is_ledger(name):
-        print(feed_toml(Ledger(name).state(checkpoint=checkpoint, history_version=history_version).feed), end="")
+        opened = Ledger(name, observer=Terminal())
+        state = opened.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
+        print(feed_toml(state.feed), end="")
     else:
         load_feed(name)
         print(feed_text(name), end="")

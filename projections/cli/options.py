@@ -15,8 +15,9 @@ Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 AtEdition = Annotated[str | None, Option("--edition", metavar="E", help="Stop at this edition; a date covers its day.")]
 AtCheckpoint = Annotated[int | None, Option("--checkpoint", metavar="N", min=0, help="As known at this log entry.")]
 AtVersion = Annotated[int | None, Option("--history-version", metavar="V", min=1, help="As known in this version.")]
+AtTime = Annotated[str | None, Option("--as-of", metavar="TIME", help="As known at this time; UTC if it has no zone.")]
 
-FROM = Option("--from", metavar="POINT", help="An edition, checkpoint:N, or a span such as 7d.")
+FROM = Option("--from", metavar="POINT", help="An edition, checkpoint:N, as-of:TIME, or a span such as 7d.")
 Signals = Annotated[list[str] | None, Option(metavar="NAME", help="Such as cut, left or terminated; or any.")]
 Suppliers = Annotated[list[str] | None, Option(metavar="TEXT", help="Part of a supplier's name, or its id.")]
 Agencies = Annotated[list[str] | None, Option(metavar="TEXT", help="Part of an agency's name.")]
@@ -40,6 +41,7 @@ class At(TypedDict):
     edition: AtEdition
     checkpoint: AtCheckpoint
     history_version: AtVersion
+    as_of: AtTime
 
 
 class Filtering(TypedDict):

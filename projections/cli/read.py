@@ -9,14 +9,22 @@ from projections.cli import options
 
 def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
     """Counts and totals, with their coverage."""
+    from projections.cli.revised_texts import first_report, first_reported_text
     from projections.cli.running import reading
     from projections.cli.summary_texts import summary_text
-    from projections.cli.terminal import show
+    from projections.cli.terminal import say, say_json
+    from projections.revised import first_figures, since_first_reported
     from projections.summary import summary
 
-    with reading(ledger, **at) as views:
-        figures = summary(views)
-    show(figures, lambda figures: summary_text(figures, views.history.feed), as_json)
+    with reading(ledger, tells_first_report=True, **at) as views:
+        figures, revised = summary(views), since_first_reported(views)
+        first = first_figures(views, revised) if revised else None
+    if as_json:
+        say_json(figures | {"revised": first_report(views.ledger.url, revised, first) if revised else None})
+        return
+    say(summary_text(figures, views.history.feed))
+    if revised:
+        say(f"\n{first_reported_text(views.ledger.url, revised, first)}")
 
 
 def suppliers(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from msgspec.structs import replace
 
 from ledger.api import Ledger
+from ledger.model.editions import cutoff
 from ledger.observer import Observer, Outcome
 from projections.cli import options
 from projections.cli.ending import as_failure
@@ -96,13 +97,28 @@ def writing(as_json: bool) -> Iterator[Terminal]:
 
 
 @contextmanager
-def reading(url: str, **at: Unpack[options.At]) -> Iterator["Views"]:
+def reading(url: str, *, tells_first_report: bool = False, **at: Unpack[options.At]) -> Iterator["Views"]:
+    """With `tells_first_report`, the command's own result says whether the edition was once reported otherwise."""
     from projections.views import Views
 
     with watching() as terminal:
         ledger = Ledger(url, observer=terminal)
         with Views(ledger, **at) as views:
+            tell_of_revisions(views, first_report=not tells_first_report)
             yield views
+
+
+def tell_of_revisions(views: "Views", *, first_report: bool = True) -> None:
+    """On standard error, so that the result for a checkpoint stays the same whatever is committed later."""
+    from projections.cli.revised_texts import first_reported_text, since_checkpoint_text
+    from projections.revised import since_checkpoint, since_first_reported
+
+    url = views.ledger.url
+    if first_report and views.edition and (revised := since_first_reported(views)):
+        warn(first_reported_text(url, revised))
+    if revised := since_checkpoint(views):
+        is_readable = any(release.edition <= cutoff(revised.edition) for release in views.head.releases)
+        warn(since_checkpoint_text(url, revised, is_readable=is_readable))
 
 
 def _bars() -> "Progress":

@@ -8,7 +8,7 @@ from projections.cli import options
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
-    from projections.cli.running import Terminal
+    from projections.cli.running import Terminal, tell_of_revisions
     from projections.reconciliation import Reconciliation
 
 
@@ -50,7 +50,7 @@ def transactions(
             raise WrongUsage("Give --file or --no-fetch, not both: loading a file fetches nothing.")
         if not file and (retrieved_at, accept_truncated) != (None, None):
             raise WrongUsage("--retrieved-at and --accept-truncated go with --file.")
-        if not no_fetch and (at["checkpoint"], at["history_version"]) != (None, None):
+        if not no_fetch and (at["checkpoint"], at["history_version"], at["as_of"]) != (None, None, None):
             raise WrongUsage("Nothing can be stored at an earlier checkpoint. Add --no-fetch to reconcile there.")
         terms, opened, wanted = Terms.parse(cutoff, tolerance), Ledger(ledger, observer=terminal), award_ids or []
         # Refuses a wrong point before anything is stored.
@@ -64,6 +64,7 @@ def transactions(
                 return
             fetch_transactions(opened, wanted)
         with Views(opened, **at) as views:
+            tell_of_revisions(views)
             result = terminal.result["reconciliation"] = reconcile(views, wanted, terms=terms, limit=limit or None)
     if not as_json:
         say(_text(result))
