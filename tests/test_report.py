@@ -31,6 +31,11 @@ def test_the_causes_add_up_to_the_net_change(tmp_path):
     assert "Jan 3, 2026 Came back Cut Last on the list on Jan 1, 2026. amount 30 → 20" in text
 
 
+def test_a_small_change_to_a_large_award_is_not_rounded_away(tmp_path):
+    ledger = loaded(tmp_path, [award("A", "10000000")], [award("A", "10000123")])
+    assert "Raised by $123 to $10M on Jan 2." in text_of(page_of(ledger, tmp_path))
+
+
 def test_a_start_and_filters_narrow_every_figure_but_the_totals(tmp_path):
     def release(amount):
         return [award("A", amount, "Acme", agency="Navy"), award("B", f"{amount}0", "Bolt", agency="Army")]

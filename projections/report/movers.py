@@ -64,4 +64,7 @@ def _what(change: Change) -> str:
         return f"came back at {balance}"
     if change.before is None:
         return f"its amount was given as {balance}"
-    return f"{'raised' if change.balance > change.before else 'cut'} from {about(change.before)} to {balance}"
+    verb, before = "raised" if change.balance > change.before else "cut", about(change.before)
+    if before == balance:  # once rounded
+        return f"{verb} by {about(abs(change.balance - change.before))} to {balance}"
+    return f"{verb} from {before} to {balance}"

@@ -161,7 +161,7 @@ def _by_edition(span: Span, tallies: list[dict[str, Any]]) -> dict[str, dict[str
 def _parties(views: Views, rows: str, key: str, name: str) -> list[Party]:
     select = f"""
         SELECT {key} AS party, coalesce(arg_max({name}, (edition, award_id)), {key}), count(*) AS changes,
-               sum(obligated_change) AS net, count(*) OVER ()
+               sum(obligated_change) AS net, count({key}) OVER ()
         FROM {rows} GROUP BY {key}
         ORDER BY abs(net) DESC NULLS LAST, changes DESC, party LIMIT {PARTIES}
     """
