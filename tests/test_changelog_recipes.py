@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from decimal import Decimal
 
 import duckdb
@@ -94,7 +93,7 @@ def test_the_dbt_model_follows_the_changelog(ledger, tmp_path):
     (tmp_path / "dbt_project.yml").write_text(
         "name: awards\nprofile: awards\nflags: {send_anonymous_usage_stats: false}"
     )
-    command = [sys.executable, "-c", "from dbt.cli.main import cli; cli()", "run", "--vars", "{target_url: published}"]
+    command = ["dbt", "run", "--vars", "{target_url: published}"]
     for checkpoint in (1, 3, 4):
         expected = published(ledger, tmp_path / "published", checkpoint)
         settings = {"DO_NOT_TRACK": "1", "HOME": str(tmp_path)}
