@@ -105,6 +105,7 @@ def test_the_ledgers_other_tables_come_along_until_they_are_dropped(ledger, cata
             drop = ["latest_observed", "releases"]
             results = publish_iceberg(views, "awards", catalog=catalog, names=["suppliers"], drop=drop)
             assert [each.status for each in results] == expected
+        assert [each.table for each in publish_iceberg(views, "awards", catalog=catalog)] == ["awards.suppliers"]
     assert sorted(name for _, name in catalog.list_tables("awards")) == ["releases", "suppliers"]
 
 

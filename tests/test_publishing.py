@@ -131,7 +131,9 @@ def test_a_view_goes_only_when_it_is_dropped_and_stays_gone(ledger, dropped_at):
     assert served(target) == {"releases"}
     run("publish", ledger, "--drop", "suppliers")
     assert served(target) == {"latest_observed", "releases"}
-    run("publish", ledger, "--drop", "suppliers", "--drop", "releases")
+    run("publish", ledger, "--drop", "releases")
+    run("withdraw", ledger, "2026-01-03", "--reason", "a test")
+    run("publish", ledger)
     assert served(target) == {"latest_observed"}
     run("publish", ledger, "--view", "releases", "--view", "memberships")
     assert served(target) == {"latest_observed", "releases", "memberships"}

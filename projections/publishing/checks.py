@@ -26,6 +26,11 @@ def chosen_views(views: Views, names: Iterable[str], drop: Collection[str]) -> l
     return chosen
 
 
+def still_dropped(dropped: Iterable[str], names: Collection[str]) -> list[str]:
+    """A view may have been dropped for what it shows, so being a default does not bring it back. Only its name does."""
+    return [name for name in dropped if name not in names]
+
+
 def require_known(names: Iterable[str], known: Collection[str]) -> None:
     if unknown := [name for name in names if name not in known]:
         raise WrongUsage(f"There is no view {unknown[0]!r}. The views are: {listed(known, 50)}.")

@@ -16,11 +16,13 @@ from ledger.storage.opening import open_store
 from ledger.storage.urls import local_path, shown
 from projections.engine import sql
 from projections.publishing.checks import (
+    DEFAULT_VIEWS,
     chosen_views,
     public_rows,
     require_in_log,
     require_known,
     require_publishable,
+    still_dropped,
 )
 from projections.publishing.growth import Growth
 from projections.publishing.parts import FILE_BYTES, parquet_parts
@@ -46,6 +48,7 @@ _VIEW = "award-ledger.view"
 _VERSION = "award-ledger.view-version"
 _CHECKPOINT = "award-ledger.checkpoint"
 _HEAD = "award-ledger.head"
+_DROPPED = "award-ledger.dropped"  # of the namespace
 _FINGERPRINT = "award-ledger.fingerprint"
 
 Status = Literal["published", "unchanged", "dropped"]
@@ -72,6 +75,7 @@ def publish_iceberg(
     """
     if views.history.is_cut:
         raise WrongUsage("An Iceberg table follows the whole history. Publish an earlier edition as Parquet.")
+    names = [*names]
     chosen = chosen_views(views, names, drop)
     with _failing(f"open the namespace {namespace}"):
         opened = catalog if isinstance(catalog, Catalog) else _configured(catalog)
@@ -79,6 +83,12 @@ def publish_iceberg(
             opened.create_namespace_if_not_exists(namespace)
         present = [identifier[-1] for identifier in opened.list_tables(namespace)]
         require_known(drop, dict.fromkeys([*views.names, *present]))
+        key = f"{_DROPPED}.{views.ledger.id[:16]}"
+        before = opened.load_namespace_properties(namespace).get(key, "").split()
+        dropped = sorted({*still_dropped(before, names), *(name for name in drop if name in DEFAULT_VIEWS)})
+        if dropped != before:
+            opened.update_namespace_properties(namespace, updates={key: " ".join(dropped)})
+        chosen = [name for name in chosen if name not in dropped]
         tables = {name: _Table(views, opened, f"{namespace}.{name}", name) for name in [*views.names, *drop]}
         served = [name for name in tables if name in present and name not in chosen and tables[name].is_ours()]
     wanted = [*chosen, *(name for name in served if name not in drop)]

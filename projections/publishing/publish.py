@@ -27,6 +27,7 @@ from projections.publishing.checks import (
     require_in_log,
     require_known,
     require_publishable,
+    still_dropped,
 )
 from projections.publishing.fingerprints import fingerprint
 from projections.publishing.latest_parts import latest_parts
@@ -85,6 +86,7 @@ def publish(
         raise WrongUsage("Keep at least one publication.")
     if CHANGELOG.name in drop:
         raise WrongUsage("No pointer leads to the changelog, so it cannot be dropped. Just stop publishing it.")
+    names = [*names]
     chosen = chosen_views(views, names, drop)
     target = Target.of(views.ledger, to)
     target.claim(views.ledger.id)
@@ -93,7 +95,7 @@ def publish(
         require_in_log(views.ledger, logged.checkpoint, logged.head, f"{target.store.url}/{changelog_layout.FILES}")
     whole = [name for name in chosen if name != CHANGELOG.name]
     if whole or drop:
-        publication = _Attempt(views, target, file_bytes).run(whole, drop)
+        publication = _Attempt(views, target, file_bytes).run(whole, drop, names)
     else:
         _pointers_of_this_log(views, target)
         publication = _nothing(views, target)
@@ -149,12 +151,15 @@ class _Attempt:
         self._observer = views.ledger.observer
         self._objects = Objects(target.store, views.ledger.cache, self._observer)
 
-    def run(self, names: Collection[str], drop: Collection[str]) -> Publication:
+    def run(self, names: Collection[str], drop: Collection[str], by_name: Collection[str]) -> Publication:
         """Take one step at a time, each decided on what the target then holds, since a rival may have got there first.
 
-        Creating the next receipt is the commit, and the pointer follows it.
+        Creating the next receipt is the commit, and the pointer follows it. `names` not `by_name` are defaults.
         """
         changed = False
+        followed = self._followed(self._target.pointers())
+        lasting: Collection[str] = still_dropped(followed[1].dropped_views if followed else (), by_name)
+        names = [name for name in names if name not in lasting]
         while True:
             # Pointers first: one that is listed here has its receipt in the next listing.
             pointers = _pointers_of_this_log(self._views, self._target)
@@ -162,13 +167,13 @@ class _Attempt:
             receipt_key = contents.receipt_key or ""
             data = self._target.store.read(receipt_key) if receipt_key else None
             held = self._evidence_in(contents, data) if data else provenance(self._views)
-            missing, dropped = self._plan(held, self._served(pointers), names, drop)
+            missing, dropped = self._plan(held, self._served(pointers), names, drop, lasting)
             if missing or dropped != held.dropped_views:
                 outputs = [*held.outputs, *(output for name in missing for output in self._write(name, pointers))]
                 evidence = replace(provenance(self._views, outputs), dropped_views=dropped)
                 if self._commit(evidence, pointers, contents):
                     changed = True
-                    names = drop = ()  # a rival who asks for the opposite after this has the last word
+                    names = drop = lasting = ()  # a rival who asks for the opposite after this has the last word
                 continue
             assert data  # without a receipt, the segment list would be missing
             pointer = Pointer.to(receipt_key, data)
@@ -204,14 +209,20 @@ class _Attempt:
         keys = dict.fromkeys(each.key for each in [*before[-1:], pointers[-1]])
         return [view for key in keys if (pointer := self._target.pointer(key)) for view in pointer.views]
 
+    def _followed(self, pointers: list[PointerKey]) -> tuple[str, Evidence] | None:
+        """The folder and the receipt that readers are led to."""
+        pointer = self._target.pointer(pointers[-1].key) if pointers else None
+        evidence = self._target.evidence(pointer.receipt) if pointer else None
+        return (pointer.receipt.rpartition("/")[0], evidence) if pointer and evidence else None
+
     def _plan(
-        self, held: Evidence, served: list[str], names: Collection[str], drop: Collection[str]
+        self, held: Evidence, served: list[str], names: Collection[str], drop: Collection[str], lasting: Collection[str]
     ) -> tuple[list[str | None], list[str]]:
         """What must still be written, and which views the pointer is to leave out."""
         known, versions = self._views.names, layout.versions(held.outputs)
         kept = [*served, *layout.served(held)]
-        require_known(drop, dict.fromkeys([*known, *kept, *held.dropped_views]))
-        dropped = sorted({*held.dropped_views, *(name for name in drop if name in kept)} - {*names})
+        require_known(drop, dict.fromkeys([*known, *kept, *held.dropped_views, *lasting]))
+        dropped = sorted({*held.dropped_views, *lasting, *drop} - {*names})
 
         missing: list[str | None] = [] if None in versions else [None]
         for name in dict.fromkeys([*names, *kept]):
@@ -258,9 +269,9 @@ class _Attempt:
         """Those that readers have now, if the rows are the same. Only these are safe from a rival who prunes."""
         ours = fingerprint(self._views, name)
         is_next = pointers and pointers[-1].checkpoint < self._history.checkpoint and not self._history.is_cut
-        pointer = self._target.pointer(pointers[-1].key) if is_next else None
-        if pointer and (evidence := self._target.evidence(pointer.receipt)):
-            files, folder = layout.served(evidence).get(name), pointer.receipt.rpartition("/")[0]
+        if is_next and (followed := self._followed(pointers)):
+            folder, evidence = followed
+            files = layout.served(evidence).get(name)
             if files and files[0].fingerprint == ours and not self._target.lost(folder, files):
                 return [replace(file, publication=file.publication or folder.rpartition("/")[2]) for file in files]
         return [replace(file, fingerprint=ours) for file in self._write_view(name)]
