@@ -8,7 +8,7 @@ from projections.cli import options
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
-    from projections.cli.running import Terminal, tell_of_revisions
+    from projections.cli.running import Terminal
     from projections.reconciliation import Reconciliation
 
 
@@ -40,7 +40,7 @@ def transactions(
     from ledger.api import Ledger
     from ledger.errors import WrongUsage
     from ledger.transactions.retrieving import fetch_transactions, load_transactions
-    from projections.cli.running import writing
+    from projections.cli.running import tell_of_revisions, writing
     from projections.cli.terminal import say
     from projections.reconciliation import Terms, reconcile
     from projections.views import Views
