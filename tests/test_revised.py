@@ -58,7 +58,9 @@ def test_summary_says_when_and_why_and_how_to_read_the_first_figure(ledger, mend
         assert told in text
 
 
-@pytest.mark.parametrize("command", [["suppliers"], ["query", "FROM releases"], ["diff", "--from", DAYS[0]]])
+@pytest.mark.parametrize(
+    "command", [["suppliers"], ["award", DAYS[0]], ["query", "FROM releases"], ["diff", "--from", DAYS[0]]]
+)
 def test_other_commands_say_it_on_standard_error(ledger, mend, command):
     mend(DAYS[1], "5.00", "a typo")
     verb, *rest = command

@@ -37,9 +37,8 @@ def _edition_text(change: EditionChange) -> str:
     ]
     if totals:
         parts.append(table_text(("Its total", "Before", "After", "Net change"), totals, [1, 2, 3]))
-    if change.release_before and change.release_after:  # otherwise the list would be the whole file
-        changed = change.added + change.dropped + change.altered
-        parts += [fields_table(change.fields), awards_table(change.awards, changed)]
+    changed = change.added + change.dropped + change.altered
+    parts += [fields_table(change.fields), awards_table(change.awards, changed)]
     return "\n\n".join(filter(None, parts))
 
 
@@ -73,7 +72,7 @@ def _moved_text(moved: Sequence[MovedEdition]) -> str:
     headings = dict.fromkeys(heading for row in rows for heading in row)
     span = moved[0].edition if len(moved) == 1 else f"from {moved[0].edition} to {moved[-1].edition}"
     table = _ends([{heading: row.get(heading) for heading in headings} for row in rows])
-    return f"The totals of {counted(len(moved), 'edition')} move, {span}:\n\n{table}"
+    return f"The totals of {counted(len(moved), 'edition')} move, {span}. They are now:\n\n{table}"
 
 
 def _ends(rows: Sequence[Mapping[str, object]]) -> str:

@@ -29,7 +29,7 @@ def first_report(url: str, revised: "Revised", figures: "Figures | None") -> dic
 
 def first_reported_text(url: str, revised: "Revised", figures: "Figures | None" = None) -> str:
     lines = [
-        f"{revised.edition} has been revised since it was first reported, at {stamp(revised.time)}:",
+        f"{revised.edition} was first reported at {stamp(revised.time)}, and has since been revised:",
         *_revision_lines(revised.revisions),
     ]
     if figures:
