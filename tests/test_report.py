@@ -64,6 +64,16 @@ def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
     assert "New (1) +$7 Corrections and the rest -$5" in text
 
 
+def test_a_revised_edition_has_the_total_first_reported(tmp_path):
+    ledger = loaded(tmp_path, [award("A", "10")], [award("A", "15")])
+    assert "first reported" not in page_of(ledger, tmp_path)
+    reissue = plain_file(tmp_path / "reissued", "2026-01-02", [award("A", "12")])
+    run("replace", ledger.url, reissue, "--reason", "a typo")
+    text = text_of(page_of(ledger, tmp_path))
+    assert re.search(r"Jan 2, 2026 have been corrected .* the total was \$15.00. The last correction .*: a typo", text)
+    assert "--edition 2026-01-02 --checkpoint 2 reads the figures first reported." in text
+
+
 def test_a_termination_is_news_when_its_transaction_is_stored(tmp_path):
     ledger = loaded(tmp_path, [award("CONT_AWD_A")], [award("CONT_AWD_A", "5"), award("B", supplier="")])
     ended = action("CONT_AWD_A", day="2026-01-02", action_type_code="F")

@@ -1,7 +1,8 @@
 """What the report tells of the log. The report is made to be sent on, so this says neither where nor by whom."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 from ledger.faults import clipped
 from ledger.model.events import Rejected
 from projections.report.wording import day
+from projections.revised import first_figures, since_first_reported
 from projections.story import Step, story
 from projections.views import Views
 
@@ -45,7 +47,19 @@ class Quarantine(NamedTuple):
     message: str
 
 
+class FirstReported(NamedTuple):
+    """Of an edition that has been revised since."""
+
+    edition: str
+    date: str
+    checkpoint: int
+    obligated: Decimal | None
+    revised_on: str
+    reason: str  # of the last revision
+
+
 class Log(Struct, frozen=True, kw_only=True):
+    first_reported: FirstReported | None
     corrections: list[Correction]
     quarantines: list[Quarantine]  # those still held, then the newest
     held: int  # editions
@@ -72,6 +86,7 @@ def log_of(views: Views, figures: dict[str, Any]) -> Log:
         if isinstance(event := step.event, Rejected)
     ]
     return Log(
+        first_reported=_first_reported(views, told),
         corrections=[*map(correction, versions[1:])],
         quarantines=sorted(quarantines, key=lambda each: not each.is_held),
         held=len({each.edition for each in quarantines if each.is_held}),
@@ -80,6 +95,22 @@ def log_of(views: Views, figures: dict[str, Any]) -> Log:
             for gap in figures["open_gaps"]
         ],
         truncations=[Note(each["edition"], told(each["reason"])) for each in figures["truncations"]],
+    )
+
+
+def _first_reported(views: Views, told: Callable[[str | None], str]) -> FirstReported | None:
+    revised = since_first_reported(views)
+    if not revised:
+        return None
+    first, last = first_figures(views, revised), revised.revisions[-1]
+    total = first.totals.get("obligated") if first else None
+    return FirstReported(
+        edition=revised.edition,
+        date=revised.time.date().isoformat(),
+        checkpoint=revised.checkpoint,
+        obligated=total.total if total else None,
+        revised_on=last.time.date().isoformat(),
+        reason=told(last.reason),
     )
 
 
