@@ -146,6 +146,21 @@ def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_pa
 
 
 @pytest.mark.usefixtures("_no_parts")
+def test_runs_that_each_die_after_one_write_to_s3_finish_the_job(original, s3):
+    def dying(key, write):
+        if write() and key.startswith("changelog"):
+            raise Died
+        return False
+
+    add(original, s3.url, checkpoint=2)
+    for files in (2, 3, 3, 3, 4, 4):  # a claim, a file and a receipt, twice
+        with pytest.raises(Died):
+            add(original, hooked(open_store(s3.url), dying))
+        assert len(published_tables(s3.url)) == verify_receipts(s3.url).files == files
+    assert (found_in(s3.url), verify_receipts(s3.url).ok) == (expected(original), True)
+
+
+@pytest.mark.usefixtures("_no_parts")
 @pytest.mark.parametrize("moment", ["2-next.json", "3.parquet", "3.json"])
 def test_racing_publishers_add_each_file_once(original, url, moment):
     rivals = [4]
