@@ -51,7 +51,7 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_unavailable(server, cli
     server.fail("", fault, times=web.ATTEMPTS - 1)
     assert download(client, f"{server.url}/file", size=10) == b"0123456789"
     server.fail("", fault, times=web.ATTEMPTS)
-    with pytest.raises(Unavailable, match="in 6 attempts"):
+    with pytest.raises(Unavailable, match="in 10 attempts"):
         client.json(f"{server.url}/json", dict)
     assert len(server.requests) == 2 * web.ATTEMPTS
 
@@ -135,3 +135,26 @@ def test_no_secret_reaches_a_message_a_traceback_or_a_log_record(server, client,
         client.json(url, dict, token=token)
     told = [traceback.format_exception(failure.value), warnings, [vars(record) for record in caplog.records]]
     assert "SECRET" not in repr(told)
+
+
+@pytest.fixture
+def sleeps(monkeypatch):
+    """Waits are recorded, and take no time."""
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    monkeypatch.setattr("time.monotonic", lambda: 1000 + sum(waits))
+    return waits
+
+
+def test_requests_keep_their_pace(sleeps):
+    with Server() as server, Web(pace=2) as client:
+        server.pages["/json"] = b"{}"
+        for _ in range(3):
+            client.json(f"{server.url}/json", dict)
+    assert sleeps == [2, 2]
+
+
+def test_dropped_connections_are_outlasted_for_five_minutes(sleeps):
+    with Server() as server, Web() as client:
+        server.answer = lambda _: Answer({"up": True}) if sum(sleeps) > 300 else None
+        assert client.json(f"{server.url}/json", dict).body == {"up": True}

@@ -4,6 +4,7 @@ import io
 import logging
 import re
 import ssl
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
@@ -27,10 +28,11 @@ from ledger.storage.urls import require_usable_credentials, shown
 
 T = TypeVar("T")
 
-ATTEMPTS = 6
+ATTEMPTS = 10
 REDIRECTS = 5
 JSON_BYTES = 64 * MIB
 # In seconds:
+LONGEST_BACKOFF = 120  # waits double from 1 to this, so the attempts span six minutes
 SILENCE = 120  # between two reads
 JSON_TIME = 300
 DOWNLOAD_TIME = 3600
@@ -79,8 +81,12 @@ def is_loopback(host: str) -> bool:
 class Web:
     """Safe to share between threads. Any request may be sent more than once."""
 
-    def __init__(self, observer: Observer | None = None) -> None:
+    def __init__(self, observer: Observer | None = None, *, pace: float = 0) -> None:
+        """`pace` is the least number of seconds from the start of one request to that of the next."""
         self._observer = observer or Observer()
+        self._pace = pace
+        self._next_turn = 0.0
+        self._turns = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -163,15 +169,23 @@ class Web:
 
         try:
             with _unlogged():
-                return stamina.RetryingCaller(ATTEMPTS, timeout=None, wait_initial=1, wait_max=30)(backoff, attempt)
+                caller = stamina.RetryingCaller(ATTEMPTS, timeout=None, wait_initial=1, wait_max=LONGEST_BACKOFF)
+                return caller(backoff, attempt)
         except Again as error:
             raise Unavailable(f"Could not fetch {shown(url)} in {ATTEMPTS} attempts: {error}.") from None
+
+    def _wait_for_turn(self) -> None:
+        with self._turns:
+            if (wait := self._next_turn - time.monotonic()) > 0 and not stamina.is_testing():
+                time.sleep(wait)
+            self._next_turn = time.monotonic() + self._pace
 
     @contextmanager
     def _response(self, url: str, post: object, headers: dict[str, str], token: str | None) -> Iterator[httpx.Response]:
         """A successful response, with its body still to read. httpx's errors are not chained: they hold the URL."""
         try:
             request = self._request(url, post, headers, token)
+            self._wait_for_turn()
             for hop in range(REDIRECTS + 1):
                 with closing(self._client.send(request, stream=True)) as response:
                     if response.is_success:
