@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from msgspec import Struct
@@ -12,7 +13,8 @@ from ledger.storage.urls import shown
 from ledger.web.client import Declined, Web, is_loopback
 
 PAGES = 100  # of 100 releases: GitHub lists no more
-_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+# No version is named: each one is retired in time, and without one GitHub answers in the oldest that it has.
+_HEADERS = {"Accept": "application/vnd.github+json"}
 
 
 class Asset(Struct, frozen=True):
@@ -40,6 +42,11 @@ class Published(Struct, frozen=True):
         return {asset.name: asset for asset in self.assets if asset.state == "uploaded"}
 
 
+class Listing(NamedTuple):
+    releases: list[Published]  # without drafts and prereleases
+    is_cut: bool  # GitHub has older ones, which it does not list
+
+
 def ambient_token(github: GitHub) -> str:
     """The environment's token, if it is meant for this API. Whoever wrote the feed chose the host."""
     ours = os.environ.get("GITHUB_API_URL") or "https://api.github.com"
@@ -49,22 +56,28 @@ def ambient_token(github: GitHub) -> str:
     return os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN", "")
 
 
-def list_releases(web: Web, github: GitHub, token: str | None) -> list[Published]:
-    """Every page, since the order is undocumented. Drafts and prereleases are left out."""
+def list_releases(web: Web, github: GitHub, token: str | None) -> Listing:
+    """Every page that GitHub gives, since the order is undocumented."""
     first = url = f"{github.api_url.rstrip('/')}/repos/{github.repository}/releases?per_page=100"
     found: dict[int, Published] = {}
+    is_cut = True
     for _ in range(PAGES):
         try:
             page = web.json(url, list[Published], headers=_HEADERS, token=token)
         except Declined as error:
-            raise Refused(f"{error} Check the feed setting `github.repository`: it must be public.") from None
+            if error.status == 422 and found:  # "Only the first 1000 results are available."
+                break
+            if error.status == 404:
+                raise Refused(f"{error} Check the feed setting `github.repository`: it must be public.") from None
+            raise
         found |= {release.id: release for release in page.body}
         if not page.next_url:
-            return [release for release in found.values() if not (release.draft or release.prerelease)]
+            is_cut = False
+            break
         url = page.next_url
         if urlsplit(url)[:2] != urlsplit(first)[:2]:
             raise Unavailable(f"The next page of {shown(first)} is on another host, which is not followed.")
-    raise Refused(f"{github.repository} has more than the limit of {PAGES} pages of releases.")
+    return Listing([release for release in found.values() if not (release.draft or release.prerelease)], is_cut)
 
 
 def folder_url(github: GitHub, tag: str) -> str:

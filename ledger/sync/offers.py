@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ledger.errors import Refused, Unavailable, listed
+from ledger.errors import Refused, Remedy, Unavailable, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery, release_id
 from ledger.intake.finding.pins import Pin, pin_of
@@ -79,12 +79,29 @@ def offers(run: Run, token: str | None) -> Iterator[Offer]:
     feed = run.state.feed
     assert feed.github is not None
     pattern = NamePattern(feed.github.tags, feed.editions)
-    releases = [each for each in list_releases(run.web, feed.github, token) if each.tag_name.casefold() != "latest"]
+    listing = list_releases(run.web, feed.github, token)
+    releases = [each for each in listing.releases if each.tag_name.casefold() != "latest"]
     editions = {each.id: named.edition for each in releases if (named := pattern.read(each.tag_name))}
     if others := [each.tag_name for each in releases if each.id not in editions]:
         misfit = f"{feed.github.tags} (`github.tags`): {listed(others)}."
         if not editions:
             raise Refused(f"No tag of {feed.github.repository} fits {misfit}")
         run.warn(f"Passed over tags that do not fit {misfit}")
+    if listing.is_cut and editions:
+        _require_reach(run, min(editions.values()))
     for published in sorted((each for each in releases if each.id in editions), key=lambda r: (editions[r.id], r.id)):
         yield Offer(editions[published.id], published, feed, run.web)
+
+
+def _require_reach(run: Run, oldest: str) -> None:
+    """A listing that is cut will do if it goes back to where the history ends."""
+    newest = run.state.newest
+    if newest and oldest <= newest:
+        return
+    if oldest > (run.since or ""):
+        raise Refused(
+            f"GitHub lists only the newest releases of this repository, back to {oldest}. Earlier ones may be missing.",
+            Remedy("`append` takes those by URL. To carry on without them", [run.jumping_to(oldest)]),
+        )
+    if newest:
+        run.require_no_jump(f"any releases between {newest} and {oldest}")

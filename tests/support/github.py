@@ -19,6 +19,8 @@ class Storage(Server):
 
 class GitHub(Server):
     page_size = 3
+    listing_limit = 1000
+    retired_versions = ("2022-11-28",)
 
     def __init__(self, storage):
         super().__init__()
@@ -52,9 +54,14 @@ class GitHub(Server):
         if asked.path not in ("/repos/acme/awards/releases", "/repositories/1/releases"):
             return super().answer(asked)
         releases = [each for each in self.releases.values() if not each["draft"] or "authorization" in asked.headers]
-        random.Random(7).shuffle(releases)
         page = int(asked.query.get("page", 1))
         end = page * self.page_size
+        if asked.headers.get("x-github-api-version") in self.retired_versions:
+            return Answer({"message": "Gone"}, 410)
+        if end - self.page_size >= self.listing_limit:
+            return Answer({"message": f"Only the first {self.listing_limit} results are available."}, 422)
+        listed = releases[-self.listing_limit :]
+        random.Random(7).shuffle(listed)
         link = {"Link": f'<{self.url}/repositories/1/releases?page={page + 1}>; rel="next"'}
         # Each page repeats one release, as when another is published between two requests.
-        return Answer(releases[max(end - self.page_size - 1, 0) : end], headers=link if end < len(releases) else {})
+        return Answer(listed[max(end - self.page_size - 1, 0) : end], headers=link if end < len(releases) else {})

@@ -444,3 +444,24 @@ def test_the_library_raises_unless_told_to_report(publish):
 def test_a_feed_with_no_source_says_what_it_needs():
     run("init", LEDGER, "--feed", MANIFESTED)
     assert "[github]" in run("sync", LEDGER, expect=2).err
+
+
+def test_a_listing_that_stops_will_do_while_it_reaches_the_history(github, publish):
+    github.listing_limit = 3
+    publish(1, 2)
+    cron()
+    publish(3, 4)
+    cron()
+    assert editions() == [1, 2, 3, 4]
+
+
+def test_a_listing_that_stops_short_of_the_history_opens_no_hole_unasked(github, publish, obey):
+    github.listing_limit = 3
+    publish(1)
+    cron()
+    publish(2, 3, 4, 5)
+    assert "would jump over" in cron("--since", day(3), expect=1).err
+    result = run("sync", LEDGER, "--pin-new", expect=1)
+    assert f"back to {day(3)}" in result.err
+    obey(result)
+    assert editions() == [1, 3, 4, 5]
