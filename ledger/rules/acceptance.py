@@ -15,6 +15,7 @@ from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, schema_difference
 from ledger.rules.spellings import spelling_difference
 
+_SEARCH_PAGE = 10_000
 _MISDATED_AWARDS = 20  # a source does correct a few dates
 
 
@@ -133,6 +134,9 @@ def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
     is_counted = release.request and release.request.get("count") == release.rows  # by the source itself
     if release.rows == state.feed.files.truncated_at and not is_counted:
         return f"It has exactly {release.rows:,} rows, where the source cuts a download"
+    is_by_hand = state.feed.usaspending and not (state.feed.manifest or release.request)
+    if is_by_hand and release.rows and release.rows % _SEARCH_PAGE == 0:
+        return f"It has exactly {release.rows:,} rows, and a slow search stops at a multiple of {_SEARCH_PAGE:,}"
     if former := state.last_stood.get(release.edition):
         lost = former.rows - awards.count_in(former)
         if 2 * lost > former.rows:

@@ -1,42 +1,60 @@
-"""Syncing from USAspending's own downloads. Each download is an edition."""
+"""Syncing from USAspending's own downloads. Each download of awards is an edition."""
 
-import csv
-import zlib
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
-from io import TextIOWrapper
-from typing import NamedTuple
-from zipfile import BadZipFile, ZipFile
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
+import pyarrow as pa
 
-from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted
-from ledger.intake.finding import archives, discovery
+from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted, listed
+from ledger.index.fingerprints import NEVER, Fingerprints
+from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery, Undeliverable
 from ledger.intake.finding.locations import Location
 from ledger.model.editions import day_after, edition_at, now, parse_moment
 from ledger.model.events import Window
-from ledger.model.feeds.feed import Feed, UsaSpending
+from ledger.model.feeds.feed import UsaSpending
 from ledger.rules.acceptance import is_future
 from ledger.storage.urls import shown
 from ledger.sync import windows
 from ledger.sync.kept import KeptLocation
 from ledger.sync.run import Pending, Run
-from ledger.sync.usaspending_api import Count, Downloads, Job, Selection
+from ledger.sync.selections import ByDay, ByName
+from ledger.sync.usaspending_api import Count, Downloads
+from ledger.sync.usaspending_files import Contents, contents
 from ledger.sync.windows import Ask
 from ledger.web.location import WebLocation
 from ledger.writing.notes import span
 from ledger.writing.remedies import WAIVABLE
+from ledger.writing.writer import writing
+
+S = TypeVar("S", ByDay, ByName)
+
+FIRST_DAYS = 90  # how far back a new ledger with filters starts, as a few days of one recipient hold nothing
 
 
-class Part(NamedTuple):
-    """A download that is whole, by its job's own account."""
+class Part(NamedTuple, Generic[S]):
+    """A download that is whole."""
 
-    selection: Selection
-    job: Job
-    expected: Count
+    selection: S
+    file: Location
+    contents: Contents
+    expected: int  # rows, by the count
+
+
+class Cut(NamedTuple, Generic[S]):
+    """What cannot be fetched whole, or split further."""
+
+    selection: S
+    problem: str
+
+
+class _Halted(Exception):
+    """Nothing more may load. The report says why."""
 
 
 class UsaSpendingSync:
@@ -44,96 +62,190 @@ class UsaSpendingSync:
         self._run = run
         self._settings = settings
         self._downloads = Downloads(run.web, settings)
+        releases = run.state.in_order()
+        self._releases_before = len(releases)
+        self._since = (run.since or "")[:10]
+        self._until = min(now().date().isoformat(), (run.until or "9999")[:10])
+        owed = windows.owed(releases)
+        self._owed = {day for day in owed if day >= self._since or not run.request.accept_gap}
+        self._must_record = len(self._owed) < len(owed)  # days are given up, which only a release can record
+        self._problems: dict[str, str] = {}  # by day, in this run
 
     def sync(self) -> None:
-        for ask in self._asks():
-            # Late days go first, so that no window is recorded while they are still owed.
-            days = (*ask.late, *windows.days_of(ask.window))
-            parts = [*self._parts(Selection(days, self._settings.award_types), ask)]
-            if not all(self._load(part, ask) for part in parts):
-                return
+        with suppress(_Halted):
+            for ask in self._asks():
+                self._fetch(ask)
+        for days in windows.stretches(self._owed_now()):
+            problem = self._problems.get(days.start, f"A part of {span(days)} could not be fetched whole.")
+            advice = (
+                f"Each run asks again, but gets the same until USAspending's next data load. To give up {span(days)}"
+            )
+            giving_up = Remedy(advice, [self._run.jumping_to(day_after(days.end), until=None)])
+            self._run.leave(Pending(days.start, "incomplete", Unavailable(problem, giving_up)))
+
+    # What to ask for
 
     def _asks(self) -> list[Ask]:
-        run, today = self._run, now().date().isoformat()
-        releases, since = run.state.in_order(), run.since and run.since[:10]
+        """Days that are owed, and then the new ones."""
+        asks, releases = self._new_asks(), self._run.state.in_order()
+        asked = {day for ask in asks for day in windows.days_of(ask.window)}
+        owed = windows.stretches(day for day in self._owed_now() if day not in asked)
+        return [*(ask for days in owed for ask in windows.asks(releases, days, self._settings.late_days)), *asks]
+
+    def _owed_now(self) -> list[str]:
+        return sorted(day for day in self._owed if self._since <= day <= self._until or day in self._problems)
+
+    def _new_asks(self) -> list[Ask]:
+        run, settings, since = self._run, self._settings, self._since
+        releases = run.state.in_order()
+        if settings.filters and not releases and not self._downloads.knows_filters():
+            raise Refused(
+                f"No award at USAspending matches the feed's filters, {settings.filters}. "
+                "Spell an agency in full, as the site does. Then start a new ledger, or use `correct_feed`."
+            )
         reached = max((each.window.end for each in releases if each.window), default=None)
-        if since and reached and since > day_after(reached):
+        if reached and since > day_after(reached):
             run.require_no_jump(span(Window(start=day_after(reached), end=day_after(since, -1))))
-        due = windows.due(releases, since, today, self._settings.overlap_days)
-        until = min(today, (run.until or today)[:10])
-        if end := self._last_day_with_awards(Window(start=due.uncovered, end=until)):
-            return [*windows.asks(releases, Window(start=due.start, end=end), self._settings.late_days)]
+        opening = day_after(now().date().isoformat(), -(FIRST_DAYS if settings.filters else settings.overlap_days))
+        due = windows.due(releases, since, opening, settings.overlap_days)
+        if end := self._last_day_with_awards(Window(start=due.uncovered, end=self._until)):
+            return [*windows.asks(releases, Window(start=due.start, end=end), settings.late_days)]
         # The same request as last time gives the same job, which needs no download, unless data was loaded since.
         last = windows.last_asked(releases)
-        return [last] if last and (since or "") <= last.window.end <= until else []
+        if self._must_record and reached:
+            return [*windows.asks(releases, Window(start=max(since, reached), end=reached), settings.late_days)]
+        return [last] if last and since <= last.window.end <= self._until else []
 
     def _last_day_with_awards(self, window: Window) -> str | None:
         """Days that USAspending has yet to load must not be recorded as covered, or a stall would lose them."""
         days, types = windows.days_of(window), self._settings.award_types
         loaded = bisect_left(
-            range(len(days)), True, key=lambda at: not self._downloads.has_loaded(Selection(days[at:], types))
+            range(len(days)), True, key=lambda at: not self._downloads.has_loaded(ByDay.modified_on(days[at:], types))
         )
         return days[loaded - 1] if loaded else None
 
-    def _parts(self, selection: Selection, ask: Ask) -> Iterator[Part]:
-        """A job ends `finished` also when it was cut, at the row limit or by a timeout. Only the count shows it."""
+    def _fetch(self, ask: Ask) -> None:
+        """A day is covered by its last part, and only once all else that it brings is in."""
+        for part in self._parts(ByDay.of(ask, self._settings.award_types, self._settings.late_days)):
+            days = part.selection.days
+            if isinstance(part, Cut):
+                self._owe(days, part.problem)
+                continue
+            self._fetch_corrected(part, ask)
+            is_covered = part.selection.is_last and not self._problems.keys() & days
+            self._load(part, ask, days, Window(start=days[0], end=days[-1]) if is_covered else None)
+
+    def _fetch_corrected(self, part: Part[ByDay], ask: Ask) -> None:
+        """An award has the dates of its latest action, so only the actions show a change to an earlier one."""
+        if not self._releases_before:
+            return
+        days, touched = part.selection.days, dict[str, set[str]]()
+        for actions in self._parts(replace(part.selection, level="transactions")):
+            if isinstance(actions, Cut):
+                self._owe(days, actions.problem)
+            else:
+                touched |= actions.contents.awards
+        wanted = {key: touched[key] for key in self._held_from_before(touched.keys() - part.contents.awards.keys())}
+        for selection in ByName.covering(wanted, self._settings.award_types):
+            for named in self._parts(selection):
+                if isinstance(named, Cut):
+                    self._owe(days, named.problem)
+                else:
+                    self._load(named, ask, days, None)
+        if missing := self._held_from_before(wanted):
+            self._run.warn(f"An action has changed, but USAspending gave no newer summary of {listed(missing)}.")
+
+    def _held_from_before(self, awards: Iterable[str]) -> list[str]:
+        """Those that the ledger has, and that this run has not brought."""
+        keys = sorted(awards)
+        if not keys:
+            return []
+        texts = pa.array(keys)
+        with writing(self._run.ledger.context) as index:
+            feed, history = self._run.state.feed, self._run.state.in_order()
+            places = index.last_seen(feed, history, history[-1], Fingerprints.of(texts, texts).keys).places
+        return [key for key, place in zip(keys, places, strict=True) if NEVER < place < self._releases_before]
+
+    def _owe(self, days: list[str], problem: str) -> None:
+        self._owed.update(days)
+        self._problems = dict.fromkeys(days, problem) | self._problems
+
+    # Getting it whole
+
+    def _parts(self, selection: S) -> Iterator[Part[S] | Cut[S]]:
+        """All but those that the history has. A job ends `finished` also when it was cut: only the count shows it."""
         count = self._downloads.count(selection)
-        problem = f"it has {count.calculated_count:,} awards, and a download holds {count.maximum_limit:,}"
+        noun = "awards" if selection.level == "awards" else "actions"
+        problem = f"it has {count.calculated_count:,} {noun}, and a download holds {count.maximum_limit:,}"
         if count.calculated_count <= count.maximum_limit:
             task, progress = f"USAspending is preparing {selection}", self._run.ledger.observer.progress
             progress(task, 0, 1)
             job = self._downloads.finished_job(selection)
             progress(task, 1, 1)
             count = self._downloads.count(selection)  # again, as data may have been loaded meanwhile
-            # The job's figure only spares a download that it shows to be short. `_load` counts the file's rows.
-            if job.total_rows is None or count.admits(job.total_rows):
-                yield Part(selection, job, count)
-                return
-            problem = _shortfall(job.total_rows, count)
-        yield from self._split(selection, ask, problem)
-
-    def _split(self, selection: Selection, ask: Ask, problem: str) -> Iterator[Part]:
-        halves = _halves(selection)
+            # The job's figure only spares a download that it shows to be short. The file's own rows decide.
+            rows = job.total_rows
+            if rows is None or count.admits(rows):
+                if not (file := self._unless_loaded(WebLocation(job.file_url, self._run.web))):
+                    return
+                found = contents(file, self._run.state.feed if selection.level == "awards" else None)
+                if found.rows >= (rows or 0) and count.admits(found.rows):
+                    yield Part(selection, file, found, count.calculated_count)
+                    return
+                rows = found.rows
+            problem = _shortfall(rows, count)
+        halves = selection.halves()
         if not halves:
-            raise Unavailable(
-                f"{selection} cannot be fetched whole, or split further: {problem}. It was not loaded. "
-                "USAspending gives the same download until its next data load.",
-                self._way_past(selection, ask),
+            yield Cut(
+                selection, f"Could not fetch {selection} whole, or split it further: {problem}. It was not loaded."
             )
         for half in halves:
-            yield from self._parts(half, ask)
+            yield from self._parts(half)
 
-    def _load(self, part: Part, ask: Ask) -> bool:
-        """Whether the next part may follow. The state says which jobs are known, so a rerun loads none twice."""
-        run, state = self._run, self._run.state
-        file: Location = WebLocation(part.job.file_url, run.web)
-        name = file.name
+    def _unless_loaded(self, file: Location) -> Location | None:
+        """The state says which jobs are known, so a rerun loads none twice."""
+        run, state, name = self._run, self._run.state, file.name
         accepted = [load.event.release for load in state.loads.values() if load.event.release.files[0].name == name]
         rejected = [each.event for each in state.quarantines if each.event.files[0].name == name]
         if any(release.edition in state.releases for release in accepted):
-            return True
+            return file if self._must_record else None
         if withdrawn := state.set_aside & {*(each.edition for each in accepted), *(each.edition for each in rejected)}:
             run.warn(f"USAspending still gives the download that was withdrawn as {max(withdrawn)}. It is left.")
             run.leave(Pending(max(withdrawn), "withdrawn"))
-            return False
-        if rejected:
-            file = KeptLocation.of(file, rejected[0].files, run.ledger.objects)
-        rows = _rows_in(file, state.feed)
-        if not part.expected.admits(rows):
-            smaller = [*self._split(part.selection, ask, _shortfall(rows, part.expected))]
-            return all(self._load(each, ask) for each in smaller)
+            raise _Halted
+        return KeptLocation.of(file, rejected[0].files, run.ledger.objects) if rejected else file
+
+    # Loading it
+
+    def _load(self, part: Part[S], ask: Ask, days: list[str], covered: Window | None) -> None:
+        run, shortfall = self._run, max(part.expected - part.contents.rows, 0)
+        owed = self._owed.difference(days if covered else ())
+        request = {
+            "url": shown(self._downloads.search_url),
+            "body": self._downloads.request(part.selection),
+            "count": part.expected,
+            "shortfall": shortfall,
+            "part_of": msgspec.to_builtins(ask.window),
+            "late": [*ask.late],
+            "owed": sorted(owed),
+        }
         try:
-            run.load([self._delivery(file, part, ask)])
+            run.load([replace(self._delivery(part.file), window=covered, request=request)])
         except Quarantined as error:
             if error.cause not in WAIVABLE:
                 waiting = Remedy("USAspending's next data load will give a new download")
-                error.remedies = (waiting, self._way_past(part.selection, ask))
+                error.remedies = (waiting, self._way_past(Window(start=days[0], end=days[-1])))
             run.leave(Pending(error.edition, error.cause, error))
-            return False
-        return True
+            raise _Halted from None
+        self._owed, self._must_record = owed, False
+        if shortfall:
+            run.warn(
+                f"USAspending counts {counted(shortfall, 'award')} more than it gave for {part.selection}. "
+                "That is no cut: its search index keeps some deleted awards. The log records the shortfall."
+            )
 
-    def _delivery(self, file: Location, part: Part, ask: Ask) -> Delivery:
-        state, selection = self._run.state, part.selection
+    def _delivery(self, file: Location) -> Delivery:
+        state = self._run.state
         [found] = discovery.unmanifested([file], state.feed, None, self._run.ledger.observer)
         if isinstance(found, Undeliverable):
             raise found.error
@@ -142,53 +254,13 @@ class UsaSpendingSync:
         edition, taken = found.edition, max(used, default="")
         if edition <= taken:
             edition = edition_at(parse_moment(taken) + timedelta(seconds=1), "time")
-        # A day that is split by award type is covered only once its last part is in.
-        is_last_type = selection.award_types[-1] == self._settings.award_types[-1]
-        covered = windows.stretches(day for day in selection.days if is_last_type and day not in ask.late)
-        request = {
-            "url": shown(self._downloads.search_url),
-            "body": self._downloads.request(selection),
-            "count": part.expected.calculated_count,
-            "part_of": msgspec.to_builtins(ask.window),
-            "late": [*ask.late],
-        }
-        return replace(found, edition=edition, window=covered[0] if covered else None, request=request)
+        return replace(found, edition=edition)
 
-    def _way_past(self, selection: Selection, ask: Ask) -> Remedy:
-        """A late day is passed by passing the day that brings it."""
-        days = [day_after(day, self._settings.late_days) if day in ask.late else day for day in selection.days]
-        run, window = self._run, Window(start=min(days), end=max(days))
-        before, after = day_after(window.start, -1), day_after(window.end)
-        calls = [run.again(until=before)] if (run.since or "")[:10] <= before else []
-        return Remedy(f"To carry on without {span(window)}", [*calls, run.jumping_to(after, until=None)])
-
-
-def _halves(selection: Selection) -> list[Selection]:
-    """By day, then by award type."""
-    days, types = selection.days, selection.award_types
-    if len(days) > 1:
-        middle = (len(days) + 1) // 2
-        return [Selection(half, types) for half in (days[:middle], days[middle:])]
-    middle = len(types) // 2
-    return [Selection(days, half) for half in (types[:middle], types[middle:])] if middle else []
+    def _way_past(self, days: Window) -> Remedy:
+        run, before = self._run, day_after(days.start, -1)
+        calls = [run.again(until=before)] if self._since <= before else []
+        return Remedy(f"To carry on without {span(days)}", [*calls, run.jumping_to(day_after(days.end), until=None)])
 
 
 def _shortfall(rows: int, count: Count) -> str:
     return f"its download has {counted(rows, 'row')}, where the count is {count.calculated_count:,}"
-
-
-def _rows_in(file: Location, feed: Feed) -> int:
-    """The job has finished, so its zip should be there, and sound. If it is not, that is worth another run."""
-    rows = 0
-    try:
-        with file.open() as stream:
-            for member in archives.award_members(stream, str(file), feed):
-                with ZipFile(stream) as archive, archive.open(member) as part:
-                    table = csv.reader(TextIOWrapper(part, encoding="utf-8", errors="replace", newline=""))
-                    next(table, None)  # the header
-                    rows += sum(map(bool, table))
-    except Refused as error:
-        raise Unavailable(str(error)) from None
-    except (BadZipFile, EOFError, zlib.error, csv.Error) as error:
-        raise Unavailable(f"{file} is damaged ({error}). It was not loaded.") from None
-    return rows

@@ -1,6 +1,5 @@
 """USAspending's award downloads: count, request, poll."""
 
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,25 +8,17 @@ from msgspec import Struct
 from ledger.errors import Refused, Unavailable, listed
 from ledger.faults import clipped
 from ledger.model.feeds.feed import UsaSpending
-from ledger.sync.windows import stretches
+from ledger.sync.selections import Selection
+from ledger.sync.usaspending_files import naming_columns
 from ledger.web.client import Again, Declined, Web
-from ledger.writing.notes import span
 
 JOB_TIME = 3600  # seconds. The next run meets the same job, so giving up loses nothing
 POLL_EVERY = 15
 JOB_ATTEMPTS = 3
 UNKNOWN_POLLS = 8  # a replica may not know a new job yet
-
-
-@dataclass(frozen=True)
-class Selection:
-    """The awards of some types that were last modified on some days."""
-
-    days: tuple[str, ...]  # in order
-    award_types: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return f"{' and '.join(map(span, stretches(self.days)))} (award types {listed(self.award_types)})"
+PACE = 1  # seconds between requests. Under many, it drops connections
+PAGE = 10_000  # it gathers ids in pages of this many, and a timeout cuts only between two
+STALE_ROWS, STALE_SHARE = 10, 0.01  # a shortfall up to the larger of these is small
 
 
 class Count(Struct, frozen=True):
@@ -35,8 +26,17 @@ class Count(Struct, frozen=True):
     maximum_limit: int
 
     def admits(self, rows: int) -> bool:
-        """Whether a download of that many rows is whole. The count is from another database, so it may be lower."""
-        return rows == self.calculated_count or self.calculated_count < rows < self.maximum_limit
+        """Whether a download of that many rows is whole.
+
+        The count is from the search index and the rows are from a database. So it may be lower, and it is higher by
+        each deleted award that the index still has. A cut would lie between the two, at the end of a page.
+        """
+        count = self.calculated_count
+        if rows >= count:
+            return rows == count or rows < self.maximum_limit
+        last_cut = (count - 1) // PAGE * PAGE
+        may_be_cut = count > self.maximum_limit or (last_cut > 0 and rows <= last_cut)
+        return not may_be_cut and count - rows <= max(STALE_ROWS, STALE_SHARE * count)
 
 
 class Job(Struct, frozen=True):
@@ -65,14 +65,20 @@ class Downloads:
         self.search_url = f"{self._base}/search/"
 
     def count(self, selection: Selection) -> Count:
-        return self._count(self._filters(selection))
+        return self._count(self._filters(selection), selection.level)
 
     def has_loaded(self, selection: Selection) -> bool:
         """Whether it has any such award. The feed's filters are left out, as a narrow one has many empty days."""
-        return self._count(_own_filters(selection)).calculated_count > 0
+        return self._count(selection.filters).calculated_count > 0
+
+    def knows_filters(self) -> bool:
+        """Whether the feed's filters match any award, of any day."""
+        filters = self._settings.filters | {"award_type_codes": [*self._settings.award_types]}
+        return self._count(filters).calculated_count > 0
 
     def request(self, selection: Selection) -> dict[str, Any]:
-        return {"filters": self._filters(selection), "spending_level": ["awards"], "file_format": "csv"}
+        body = {"filters": self._filters(selection), "spending_level": [selection.level], "file_format": "csv"}
+        return body if selection.level == "awards" else body | {"columns": naming_columns(selection.award_types)}
 
     def finished_job(self, selection: Selection) -> Job:
         """The same request gives the same job until the next data load, unless that job failed."""
@@ -85,21 +91,19 @@ class Downloads:
         reason = clipped((job.message or "").strip().rpartition("\n")[2] or "no reason given")
         raise Unavailable(f"USAspending failed {JOB_ATTEMPTS} times to make the download for {selection}: {reason}")
 
-    def _count(self, filters: dict[str, Any]) -> Count:
-        return self._web.json(f"{self._base}/count/", Count, post={"filters": filters, "spending_level": "awards"}).body
+    def _count(self, filters: dict[str, Any], level: str = "awards") -> Count:
+        return self._web.json(f"{self._base}/count/", Count, post={"filters": filters, "spending_level": level}).body
 
     def _filters(self, selection: Selection) -> dict[str, Any]:
-        return self._settings.filters | _own_filters(selection)
+        return self._settings.filters | selection.filters
 
     def _require_understood(self, selection: Selection, used: _Understood) -> None:
         """It drops what it does not know without a word, and the count would agree with the wrong download."""
         asked = self._filters(selection)
-        periods = sorted(used.filters.get("time_period") or [], key=lambda each: str(each.get("start_date")))
         holds = {name: name in used.filters for name in asked} | {
             "award_type_codes": {*(used.filters.get("award_type_codes") or ())} == {*selection.award_types},
-            "time_period": len(periods) == len(asked["time_period"])
-            and all(ours.items() <= theirs.items() for ours, theirs in zip(asked["time_period"], periods, strict=True)),
-            "spending_level": used.download_types == ["elasticsearch_awards"],
+            "time_period": _periods(used.filters) == _periods(asked),
+            "spending_level": used.download_types == [f"elasticsearch_{selection.level}"],
         }
         if altered := [f"`{name}`" for name, held in holds.items() if not held]:
             raise Refused(
@@ -131,10 +135,5 @@ class Downloads:
             ) from None
 
 
-def _own_filters(selection: Selection) -> dict[str, Any]:
-    """An award matches if it is in any of the periods."""
-    periods = [
-        {"date_type": "last_modified_date", "start_date": each.start, "end_date": each.end}
-        for each in stretches(selection.days)
-    ]
-    return {"award_type_codes": [*selection.award_types], "time_period": periods}
+def _periods(filters: dict[str, Any]) -> set[tuple[object, ...]]:
+    return {tuple(map(each.get, ("date_type", "start_date", "end_date"))) for each in filters.get("time_period") or ()}

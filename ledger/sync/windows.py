@@ -25,14 +25,18 @@ class Ask(NamedTuple):
     late: tuple[str, ...]  # earlier days, for what has been published about them since. They are no coverage
 
 
-def due(releases: Sequence[Release], since: str | None, today: str, overlap: int) -> Due:
-    """`since` asks that every day from then on be covered, so it is harmless once they are."""
+def due(releases: Sequence[Release], since: str | None, opening: str, overlap: int) -> Due:
+    """`since` asks that every day from then on be covered, so it is harmless once they are.
+
+    An empty ledger starts at `opening`.
+    """
     windows = [release.window for release in releases if release.window]
     if not windows:
-        begun = last_asked(releases)
-        start = since or (
-            begun.window.start if begun else day_after(releases[-1].edition if releases else today, -overlap)
-        )
+        if begun := last_asked(releases):
+            opening = begun.window.start
+        elif releases:
+            opening = day_after(releases[-1].edition, -overlap)
+        start = since or opening
         return Due(start, start)
     first, uncovered = min(each.start for each in windows), day_after(max(each.end for each in windows))
     holes = uncovered_days(releases)
@@ -67,6 +71,12 @@ def last_asked(releases: Sequence[Release]) -> Ask | None:
         if request and "part_of" in request:
             return Ask(msgspec.convert(request["part_of"], Window), tuple(request.get("late", ())))
     return None
+
+
+def owed(releases: Sequence[Release]) -> list[str]:
+    """The days that could not be fetched whole, as the newest synced release has them."""
+    requests = (each.request for each in reversed(releases) if each.request)
+    return [*next(requests, {}).get("owed", ())]
 
 
 def days_of(window: Window) -> tuple[str, ...]:

@@ -13,13 +13,25 @@ FeedName = Annotated[
 ]
 
 
-def init(ledger: options.LedgerUrl, feed: FeedName, as_json: options.Json = False) -> None:
+def init(
+    ledger: options.LedgerUrl,
+    feed: FeedName,
+    agency: Annotated[
+        str | None, Option(metavar="NAME", help="Sync only this awarding agency, named in full as on USAspending.")
+    ] = None,
+    recipient: Annotated[
+        str | None, Option(metavar="NAME", help="Sync only this recipient and its subsidiaries: a name or a UEI.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
     """Create a ledger for one feed."""
     from ledger.api import Ledger
+    from ledger.sync.narrowing import narrowed
     from projections.cli.running import writing
 
     with writing(as_json) as terminal:
-        Ledger.init(ledger, feed, observer=terminal)
+        is_whole = agency is None and recipient is None
+        Ledger.init(ledger, feed if is_whole else narrowed(feed, agency=agency, recipient=recipient), observer=terminal)
 
 
 def show_feed(

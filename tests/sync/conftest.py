@@ -33,8 +33,10 @@ def github(storage):
 def open_site(monkeypatch):
     """Start a stand-in for USAspending, whose clock is ours too, and a ledger for its feed."""
 
-    def start(server, ledger, cap):
-        stack.enter_context(server).cap = cap
+    def start(server, ledger, cap, page=10_000):
+        stack.enter_context(server)
+        server.cap, server.page = cap, page
+        monkeypatch.setattr("ledger.sync.usaspending_api.PAGE", page)
         for module in ("sync.api", "sync.usaspending", "writing.loading"):
             monkeypatch.setattr(f"ledger.{module}.now", lambda: server.now)
         Path("feed.toml").write_text(server.feed())

@@ -24,8 +24,8 @@ def awards(number, kinds="A", amount="1.00"):
 
 @pytest.fixture
 def site(open_site):
-    """It is 1 September, and a download holds four rows."""
-    return open_site(Downloads(), LEDGER, cap=4)
+    """It is 1 September, and a download holds four rows, in pages of one."""
+    return open_site(Downloads(), LEDGER, cap=4, page=1)
 
 
 def cron(*options, expect=0):
@@ -40,8 +40,9 @@ def windows():
     return [each.window and (int(each.window.start[-2:]), int(each.window.end[-2:])) for each in releases()]
 
 
-def periods(release):
-    return [(each["start_date"], each["end_date"]) for each in release.request["body"]["filters"]["time_period"]]
+def periods(release, date_type="last_modified_date"):
+    asked = release.request["body"]["filters"]["time_period"]
+    return [(each["start_date"], each["end_date"]) for each in asked if each["date_type"] == date_type]
 
 
 def assert_mirrors(site):
@@ -81,7 +82,7 @@ def test_each_window_overlaps_the_last_and_is_recorded_with_its_request(site):
     assert windows() == [(1, 5), (3, 8)]
     release = releases()[1]
     assert release.edition == "2026-09-09T06:00:00"
-    assert (release.request["body"], release.request["count"]) == (site.asked("search")[-1].body, 2)
+    assert (release.request["body"], release.request["count"]) == (site.asked("search")[-2].body, 2)
     assert release.files[0].url.startswith(f"{site.url}/files/")
 
 
@@ -143,17 +144,17 @@ def test_late_days_are_recorded_in_the_request_and_are_no_coverage(site, quarter
 
 def test_a_crash_among_late_days_loses_none(site, quarter):
     site.load_data(*awards(98), days=10)
-    site.fail("files", lambda answer: answer)
+    site.fail("files", lambda answer: answer, times=2)
     site.fail("files", dropped, times=ATTEMPTS)
     cron(expect=3)
-    assert releases()[-1].window is None
+    assert day(88) < releases()[-1].window.end < day(98)
     site.load_data(*awards(110), days=12)
     cron()
     assert_mirrors(site)
 
 
 def test_a_late_day_that_cannot_be_fetched_can_be_passed(site, quarter, obey):
-    site.times_out = lambda rows: any(row["contract_award_unique_key"] == "DOD-4" for row in rows)
+    site.writes = lambda rows: [row for row in rows if row[site.KEY] != "DOD-4"]
     site.load_data(*awards(93), *awards(98), days=10)
     obey(cron(expect=3))
     site.load_data(*awards(99))
@@ -171,11 +172,11 @@ def test_days_left_out_on_purpose_are_not_asked_for_late_either(site):
     assert periods(releases()[-1]) == [(day(1), day(1)), (day(4), day(5)), (day(86), day(95))]
 
 
-def test_a_catch_up_asks_for_no_day_twice(site):
+def test_a_catch_up_asks_for_no_modification_day_twice(site):
     site.load_data(*awards(1), *awards(120), days=120)
     cron("--since", day(1))
     cron()
-    assert [each.rows for each in releases()] == [1, 0, 0, 1]
+    assert [periods(each) for each in releases()] == [[(day(n), day(min(n + 30, 120)))] for n in (1, 32, 63, 94)]
 
 
 def test_late_days_go_back_to_the_first_download_that_was_appended_by_hand(site):
@@ -218,7 +219,7 @@ def test_a_short_file_that_cannot_be_split_covers_nothing(site):
     site.writes = lambda rows: rows[:2]
     site.load_data(*awards(1, "AAA"))
     assert "has 2 rows, where the count is 3" in cron("--since", day(1), expect=3).err
-    assert not releases()
+    assert not any(each.window or each.rows for each in releases())
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:120] + bytes(20) + data[140:], lambda _: b"<html>"])
@@ -268,17 +269,31 @@ def test_a_job_that_timed_out_is_split_and_never_loaded(site):
 
 
 @pytest.mark.parametrize(("kinds", "problem"), [("AAA", "has 1 row, where the count is 3"), ("AAAAA", "has 5 awards")])
-def test_a_short_job_that_cannot_be_split_loads_nothing_and_can_be_passed(site, obey, kinds, problem):
+def test_a_day_that_cannot_be_fetched_holds_up_no_other_and_can_be_given_up(site, obey, kinds, problem):
     site.times_out = lambda rows: sum(row["last_modified_date"].startswith(day(2)) for row in rows) > 2
     site.load_data(*awards(1), *awards(2, kinds), *awards(3), days=3)
+    assert problem in cron("--since", day(1), expect=3).err
+    assert [each for each in windows() if each] == [(1, 1), (3, 3)]
     before = files_in(LEDGER)
-    result = cron("--since", day(1), expect=3)
-    assert problem in result.err
+    result = cron(expect=3)
     assert files_in(LEDGER) == before
     obey(result)
     site.load_data(*awards(4))
     cron()
-    assert windows() == [(1, 1), (3, 3), (3, 4)]
+    assert windows()[-1] == (3, 4)
+
+
+def test_a_day_that_is_owed_is_asked_for_until_it_comes(site):
+    site.times_out = lambda rows: sum(row["last_modified_date"].startswith(day(1)) for row in rows) > 2
+    site.load_data(*awards(1, "AAA"), *awards(2), days=2)
+    cron("--since", day(1), expect=3)
+    site.load_data(*awards(9), days=7)
+    assert run("sync", LEDGER, "--json", expect=3).json["pending"] == [{"edition": day(1), "cause": "incomplete"}]
+    site.times_out = lambda rows: False
+    site.load_data(*awards(10))
+    cron()
+    assert releases()[-1].request["owed"] == []
+    assert_mirrors(site)
 
 
 def test_since_fills_uncovered_days_once_and_opens_no_hole_unasked(site, obey):
@@ -338,7 +353,7 @@ def test_a_new_column_is_quarantined_once_and_the_remedy_needs_no_download(site,
     site.load_data(*awards(2))
     cron(expect=1)
     obey(cron(expect=1))
-    assert len(site.asked("files")) == 2
+    assert len(site.asked(releases()[-1].files[0].name)) == 1
     assert_mirrors(site)
 
 
