@@ -1,7 +1,11 @@
 """One contract for the local and S3 stores."""
 
+import errno
+import fcntl
+import os
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -68,6 +72,27 @@ def test_a_listing_is_deep_ordered_and_of_one_folder(store):
     assert [item.key for item in store.list("a")] == ["a/1", "a/2/x", "a/3"]
     assert [item.key for item in store.list("a", after="a/1")] == ["a/2/x", "a/3"]
     assert len(store.list("")) == 5
+
+
+def test_on_macos_the_drive_is_flushed_where_it_can_be(tmp_path, monkeypatch):
+    store, flushed, failures = open_store(str(tmp_path)), [], []
+
+    def control(descriptor, command):
+        flushed.append((command, "folder" if os.path.isdir(descriptor) else "file"))
+        if failures:
+            raise OSError(failures.pop(), "no flush")
+
+    monkeypatch.setattr("ledger.storage.local.sys", SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
+    monkeypatch.setattr(fcntl, "fcntl", control)
+    create(store, "flushed", b"")
+    assert flushed == [(51, "file"), (51, "folder")]
+    failures.append(errno.ENOTSUP)
+    create(store, "on a share", b"")
+    failures.append(errno.EIO)
+    with pytest.raises(Unavailable, match="no flush"):
+        create(store, "on a failing drive", b"")
+    assert [item.key for item in store.list("")] == ["flushed", "on a share"]
 
 
 def test_an_s3_listing_reads_every_page(s3):
