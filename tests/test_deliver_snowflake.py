@@ -60,6 +60,9 @@ def test_the_statements_follow_snowflakes_rules(account, ledger, wire):
     account.deliver(ledger)
     verbs = " ".join(each.split()[0] for each in wire)
     assert "ALTER" in verbs
+    lookups = [each.partition("WHERE")[2] for each in wire if "information_schema.columns" in each]
+    assert lookups
+    assert all("AND table_name IN ('" in each for each in lookups)  # by the bare column, which is quick
     transactions = re.findall("BEGIN (.*?) COMMIT", verbs)
     assert sum("MERGE" in each for each in transactions) == 2
     for inside in transactions:  # the lock first, the record last, and no DDL, which would commit

@@ -47,6 +47,10 @@ class Snowflake(Warehouse):
     def name(self, name: str) -> str:
         return sql.name(name.upper())
 
+    def tables_named(self, names: Sequence[str]) -> str:
+        """By the bare column, since Snowflake is slow to filter by a function of it."""
+        return f"table_name IN ({', '.join(_text(name.upper()) for name in names)})"
+
     def stage(self, batch: Batch, columns: Mapping[str, str]) -> str:
         """PUT and COPY both pass over a file that they have seen, so the stage and the table are new each time."""
         staged = f"award_ledger_{secrets.token_hex(8)}"

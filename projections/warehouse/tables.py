@@ -116,8 +116,7 @@ class Tables:
         found = defaultdict(set)
         for table, column in self.warehouse.execute(
             "SELECT LOWER(table_name), LOWER(column_name) FROM information_schema.columns WHERE table_catalog = "
-            "CURRENT_DATABASE() AND table_schema = CURRENT_SCHEMA() AND LOWER(table_name) IN (?, ?, ?, ?)",
-            names,
+            f"CURRENT_DATABASE() AND table_schema = CURRENT_SCHEMA() AND {self.warehouse.tables_named(names)}"
         ):
             found[table.removeprefix(self._name)].add(column)
         return dict(found)

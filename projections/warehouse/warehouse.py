@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger.errors import LedgerError, OutcomeUnknown
+from projections.engine import sql
 from projections.warehouse.layout import Layout
 
 SAME_KEY = "t.source = s.source AND t.award_id = s.award_id"  # of the table `t` and the staged rows `s`
@@ -44,6 +45,10 @@ class Warehouse(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def tables_named(self, names: Sequence[str]) -> str:
+        """A condition on `information_schema` that finds the tables which these lower-case names would reach."""
+        return f"LOWER(table_name) IN ({', '.join(map(sql.literal, names))})"
 
     def definitions(self, columns: Mapping[str, str]) -> str:
         return ", ".join(f"{self.name(name)} {kind}" for name, kind in columns.items())
