@@ -5,12 +5,22 @@ import subprocess
 import sys
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
+import boto3
 import pytest
 
+from tests.support.ceph import ceph_gateway
 from tests.support.s3 import S3Server
 
 pytest.register_assert_rewrite("tests.support.command", "tests.support.model", "tests.survival.machine")
+
+# Each test that takes `url` could run on Ceph. These do, as they depend on how the server behaves.
+ON_CEPH = ("test_stores", "test_races", "test_publishing", "test_changelog")
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not item.get_closest_marker("ceph") or item.path.name.startswith(ON_CEPH)]
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -66,10 +76,25 @@ def s3(_s3_server, monkeypatch):
     return _s3_server
 
 
-@pytest.fixture(params=["disk", "s3"])
+@pytest.fixture(scope="session")
+def _ceph_endpoint(_loopback_only, tmp_path_factory):
+    with ceph_gateway(tmp_path_factory.mktemp("ceph")) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def ceph(_ceph_endpoint, monkeypatch):
+    """A real S3 server, with `ceph.url` in an empty bucket."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", _ceph_endpoint)
+    bucket = f"bucket-{uuid.uuid4().hex[:12]}"
+    boto3.client("s3", endpoint_url=_ceph_endpoint).create_bucket(Bucket=bucket)
+    return SimpleNamespace(endpoint=_ceph_endpoint, bucket=bucket, url=f"s3://{bucket}/ledger")
+
+
+@pytest.fixture(params=["disk", "s3", pytest.param("ceph", marks=pytest.mark.ceph)])
 def url(request, tmp_path):
     """Where a ledger may be created, on each store in turn."""
-    return request.getfixturevalue("s3").url if request.param == "s3" else str(tmp_path / "ledger")
+    return str(tmp_path / "ledger") if request.param == "disk" else request.getfixturevalue(request.param).url
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from typing import Any
 from s3fs import S3FileSystem
 
 from ledger.errors import Refused, Unavailable
-from ledger.storage.store import Listed, Store
+from ledger.storage.store import Listed, Store, sha256
 
 _ADVICE = {
     "NoSuchBucket": "Create the bucket, or check its name.",
@@ -40,14 +40,16 @@ class S3Store(Store):
         return None
 
     def create(self, key: str, data: bytes, digest: str) -> bool:
+        checksum = self._checksum(key, data, digest)
         with suppress(_Answered), self._failing("write", key, expect="412"):
-            self._put(key, data, digest, IfNoneMatch="*")
+            self._fs.call_s3("put_object", **self._address(key), Body=data, ChecksumSHA256=checksum, IfNoneMatch="*")
             return True
         return False
 
     def overwrite(self, key: str, data: bytes, digest: str) -> None:
+        checksum = self._checksum(key, data, digest)
         with self._failing("write", key):
-            self._put(key, data, digest)
+            self._fs.call_s3("put_object", **self._address(key), Body=data, ChecksumSHA256=checksum)
 
     def delete(self, key: str) -> None:
         with self._failing("delete", key):
@@ -70,9 +72,11 @@ class S3Store(Store):
                 return found
             request["ContinuationToken"] = page["NextContinuationToken"]
 
-    def _put(self, key: str, data: bytes, digest: str, **conditions: str) -> None:
-        checksum = base64.b64encode(bytes.fromhex(digest)).decode()
-        self._fs.call_s3("put_object", **self._address(key), Body=data, ChecksumSHA256=checksum, **conditions)
+    def _checksum(self, key: str, data: bytes, digest: str) -> str:
+        """The digest as S3 wants it. It is checked here too, since some stores, such as Ceph 16, ignore it."""
+        if sha256(data) != digest:
+            raise Unavailable(f"{key} was altered on its way to {self.url}.", transient=True)
+        return base64.b64encode(bytes.fromhex(digest)).decode()
 
     def _address(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
