@@ -1,9 +1,11 @@
-"""Iceberg tables, on pyiceberg's SQLite catalog and on Glue in moto."""
+"""Iceberg tables, on pyiceberg's SQLite catalog, on Glue in moto and on a stand-in REST catalog."""
 
 import os
+import pickle
 import subprocess
 import sys
 import uuid
+from datetime import datetime
 from decimal import Decimal
 
 import boto3
@@ -18,8 +20,11 @@ from ledger.errors import Refused, Unavailable, WrongUsage
 from projections.publishing.iceberg import publish_iceberg
 from projections.views import Views
 from tests.support.command import files_in, run
+from tests.support.iceberg_rest import RestCatalog
 from tests.support.published import article_ledger, by_text, own_view, public_rows, small_ledger
 from tests.support.releases import award, plain_file
+
+RETRIES = "commit.retry.num-retries"
 
 
 def sqlite_settings(folder):
@@ -48,7 +53,13 @@ def glue(monkeypatch):
     server.stop()
 
 
-@pytest.fixture(params=["sqlite", "glue"])
+@pytest.fixture
+def rest(sqlite):
+    with RestCatalog(sqlite) as server, load_catalog("tests", type="rest", uri=server.url) as catalog:
+        yield catalog
+
+
+@pytest.fixture(params=["sqlite", "glue", "rest"])
 def catalog(request):
     return request.getfixturevalue(request.param)
 
@@ -66,7 +77,11 @@ def publish(ledger, catalog, name="latest_observed", **point):
 def assert_equals_view(catalog, ledger, name="latest_observed", snapshot_id=None, **point):
     found = catalog.load_table(f"awards.{name}").scan(snapshot_id=snapshot_id).to_arrow()
     with Views(ledger, **point) as views:
-        assert by_text(found.to_pylist()) == public_rows(views, name)
+        assert by_text(found.to_pylist()) == in_lower_case(public_rows(views, name))
+
+
+def in_lower_case(rows):
+    return by_text({name.lower(): value for name, value in row.items()} for row in rows)
 
 
 def checkpoints(catalog):
@@ -133,13 +148,13 @@ def test_no_table_is_put_among_a_ledgers_own_objects(ledger, tmp_path):
 
 def test_new_columns_arrive_with_their_rows_and_stay_as_null_when_withdrawn(ledger, catalog, tmp_path):
     publish(ledger, catalog)
-    wider = plain_file(tmp_path / "in", "2026-01-04", [award("E", **{"Award Type": "00501", "a.b's": "x"})])
+    wider = plain_file(tmp_path / "in", "2026-01-04", [award("E", **{"Award Type": "00501", "a.b's É": "x"})])
     run("append", ledger, wider, "--accept-schema", "a test")
     publish(ledger, catalog)
     assert_equals_view(catalog, ledger)
     run("withdraw", ledger, "2026-01-04", "--reason", "a test")
     publish(ledger, catalog)
-    assert catalog.load_table("awards.latest_observed").scan().to_arrow()["Award Type"].to_pylist() == [None] * 4
+    assert catalog.load_table("awards.latest_observed").scan().to_arrow()["award type"].to_pylist() == [None] * 4
     assert checkpoints(catalog) == [3, 4, 5]
 
 
@@ -152,21 +167,66 @@ def test_files_carry_the_tables_field_ids(ledger, sqlite):
     assert int(url.metadata[b"PARQUET:field_id"]) == table.schema().find_field("files.element.url").field_id
 
 
-@pytest.mark.parametrize("exists", [False, True])
+@pytest.mark.parametrize(
+    ("catalog", "exists", "moment"),
+    [
+        ("sqlite", False, "commit_table"),
+        ("sqlite", True, "commit_table"),
+        ("rest", False, "create_table"),
+        ("rest", False, "commit_table"),
+    ],
+    indirect=["catalog"],
+)
 @pytest.mark.parametrize(("loser", "winner"), [(2, 3), (3, 2), (3, 3)])
-def test_racing_publishers_leave_the_later_checkpoints_rows_once(ledger, sqlite, monkeypatch, exists, loser, winner):
+def test_racing_publishers_leave_the_later_checkpoints_rows_once(
+    ledger, catalog, monkeypatch, exists, moment, loser, winner
+):
     if exists:
-        publish(ledger, sqlite, checkpoint=1)
-    commit = sqlite.commit_table
+        publish(ledger, catalog, checkpoint=1)
+    call = getattr(catalog, moment)
 
-    def overtaken(*arguments):
-        monkeypatch.setattr(sqlite, "commit_table", commit)
-        publish(ledger, sqlite, checkpoint=winner)
-        return commit(*arguments)
+    def overtaken(*arguments, **options):
+        monkeypatch.setattr(catalog, moment, call)
+        publish(ledger, catalog, checkpoint=winner)
+        return call(*arguments, **options)
 
-    monkeypatch.setattr(sqlite, "commit_table", overtaken)
-    assert publish(ledger, sqlite, checkpoint=loser).status == ("published" if loser > winner else "unchanged")
-    assert_equals_view(sqlite, ledger)
+    monkeypatch.setattr(catalog, moment, overtaken)
+    assert publish(ledger, catalog, checkpoint=loser).status == ("published" if loser > winner else "unchanged")
+    assert_equals_view(catalog, ledger)
+
+
+@pytest.mark.parametrize("catalog", ["sqlite", "rest"], indirect=True)
+def test_a_first_publication_that_fails_leaves_no_table_or_one_that_the_next_fills(ledger, catalog, monkeypatch):
+    def unreachable(*_):
+        raise ConnectionError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(catalog, "commit_table", unreachable)
+        with pytest.raises(Unavailable):
+            publish(ledger, catalog)
+    assert len(catalog.list_tables("awards")) == (catalog.properties.get("type") == "rest")
+    assert publish(ledger, catalog).status == "published"
+    assert_equals_view(catalog, ledger)
+
+
+def test_other_writers_of_a_table_keep_their_retries(ledger, catalog):
+    for checkpoint in (1, 3):
+        publish(ledger, catalog, checkpoint=checkpoint)
+        assert RETRIES not in catalog.load_table("awards.latest_observed").properties
+
+
+def test_a_table_with_capitals_and_no_retries_keeps_its_names_and_regains_its_retries(ledger, sqlite, tmp_path):
+    run("append", ledger, plain_file(tmp_path, "2026-01-04", [award("E", Kind="x")]), "--accept-schema", "a test")
+    publish(ledger, sqlite)
+    with sqlite.load_table("awards.latest_observed").transaction() as earlier:  # as version 0.2 made it
+        earlier.update_schema().rename_column("kind", "Kind").commit()
+        earlier.set_properties({RETRIES: "0"}).remove_properties("award-ledger.fingerprint")
+    run("append", ledger, plain_file(tmp_path, "2026-01-05", [award("E", Kind="y")]))
+    publish(ledger, sqlite)
+    table = sqlite.load_table("awards.latest_observed")
+    assert table.scan("award_id = 'E'").to_arrow()["Kind"].to_pylist() == ["y"]
+    assert "kind" not in table.schema().column_names
+    assert RETRIES not in table.properties
 
 
 def test_a_commit_whose_reply_is_lost_is_not_repeated(ledger, sqlite, monkeypatch):
@@ -275,3 +335,48 @@ def test_racing_publishers_append_each_row_once(ledger, sqlite, tmp_path, monkey
     monkeypatch.setattr(sqlite, "commit_table", overtaken)
     assert publish(ledger, sqlite, "changelog", checkpoint=loser).checkpoint == 5
     assert_equals_view(sqlite, ledger, "changelog")
+
+
+def read_by_clickhouse(catalog, *queries):
+    """Each query is a table's name and a SETTINGS clause. Its own process shows that pyiceberg takes no part."""
+    script = (
+        "import chdb, pickle, sys\n"
+        "rows = [chdb.query(query, 'ArrowTable').to_pylist() for query in sys.argv[1:]]\n"
+        "assert 'pyiceberg' not in sys.modules\n"
+        "pickle.dump(rows, sys.stdout.buffer)"
+    )
+    folders = [catalog.load_table(f"awards.{name}").location().removeprefix("file://") for name, _ in queries]
+    selects = [
+        f"SELECT * FROM icebergLocal('{folder}') {query[1]}" for folder, query in zip(folders, queries, strict=True)
+    ]
+    ran = subprocess.run(
+        [sys.executable, "-c", script, *selects],
+        cwd=os.path.commonpath(folders),
+        env=os.environ | {"TZ": "UTC"},
+        capture_output=True,
+    )
+    assert ran.returncode == 0, ran.stderr.decode()
+    tables = pickle.loads(ran.stdout)
+    return [by_text({name: without_zone(value) for name, value in row.items()} for row in rows) for rows in tables]
+
+
+def without_zone(value):
+    """ClickHouse gives every time a zone."""
+    return value.replace(tzinfo=None) if isinstance(value, datetime) else value
+
+
+@pytest.mark.clickhouse
+def test_clickhouse_reads_every_table_after_appends_and_replacements_and_an_old_snapshot(ledger, sqlite, tmp_path):
+    def published():
+        with Views(ledger) as views:
+            publish_iceberg(views, "awards", catalog=sqlite, names=views.names)
+            return {name: in_lower_case(public_rows(views, name)) for name in views.names}
+
+    before, snapshot = published(), sqlite.load_table("awards.latest_observed").metadata.current_snapshot_id
+    wider = plain_file(tmp_path / "in", "2026-01-04", [award("A", "0.07", **{"Award Type": "00501"})])
+    run("append", ledger, wider, "--accept-schema", "a test")
+    after = published()
+    earlier = ("latest_observed", f"SETTINGS iceberg_snapshot_id = {snapshot}")
+    old, *found = read_by_clickhouse(sqlite, earlier, *((name, "") for name in after))
+    assert old == before["latest_observed"]
+    assert dict(zip(after, found, strict=True)) == after

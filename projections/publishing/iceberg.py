@@ -43,6 +43,9 @@ except Exception as error:  # pyiceberg reads its configuration as it is importe
 
 _ATTEMPTS = 3
 _LOST_RACE = (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, exceptions.ValidationException)
+# By a REST catalog such as Glue's, by a kind of catalog that has none, and by Glue for S3 Tables.
+_NO_STAGED_CREATE = (exceptions.RESTError, NotImplementedError, ValueError)
+_RETRIES = TableProperties.COMMIT_NUM_RETRIES
 _LEDGER = "award-ledger.ledger"
 _VIEW = "award-ledger.view"
 _VERSION = "award-ledger.view-version"
@@ -128,7 +131,7 @@ class _Table:
         raise Unavailable(f"Other writers kept changing {self._identifier}.")
 
     def _is_behind(self, table: Table) -> bool:
-        theirs, ours = int(table.properties[_CHECKPOINT]), self._views.history.checkpoint
+        theirs, ours = _checkpoint(table), self._views.history.checkpoint
         return theirs < ours or (theirs == ours and self._has_older_version(table))
 
     def _has_older_version(self, table: Table) -> bool:
@@ -152,7 +155,8 @@ class _Table:
                 f"{self._identifier} was not published from this ledger, and its rows would be replaced. "
                 "Give another namespace, or drop the table."
             )
-        require_in_log(self._views.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
+        if _CHECKPOINT in held:
+            require_in_log(self._views.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
 
     def _commit(self, table: Table | None) -> None:
         """The table or its new columns, the rows and the checkpoint all come in one commit."""
@@ -160,20 +164,12 @@ class _Table:
         growth, added = Growth(self._views, self._view), None
         with self._views.working(f"Reading {self._view}"):
             if table and _has_our_rows(table) and not self._has_older_version(table):
-                added = growth.since(int(table.properties[_CHECKPOINT]), table.properties.get(_FINGERPRINT))
+                added = growth.since(_checkpoint(table), table.properties.get(_FINGERPRINT))
             rows = added or public_rows(self._views, self._view)
-            schema = self._views.connection.sql(rows).limit(0).to_arrow_table().schema
-        transaction: Transaction
-        if table:
-            transaction = table.transaction()
-            if self._has_older_version(table):
-                _delete_retyped_columns(transaction, schema)
-            with transaction.update_schema(case_sensitive=False) as update:
-                update.union_by_name(schema)
-        else:
-            # pyiceberg's own retry would put our rows beside the winner's. The loser must decide again.
-            properties = self._owner | {TableProperties.COMMIT_NUM_RETRIES: "0"}
-            transaction = self._catalog.create_table_transaction(self._identifier, schema, properties=properties)
+            columns = self._views.connection.sql(rows).limit(0).to_arrow_table().schema
+        # Athena cannot query a column with capitals. One that the table has already keeps its spelling.
+        schema = pa.schema(field.with_name(field.name.lower()) for field in columns)
+        transaction = self._alter(table, schema) if table else self._create(schema)
         location = transaction.table_metadata.location
         if local_path(location):
             require_apart(open_store(location))
@@ -191,14 +187,35 @@ class _Table:
         with snapshots.overwrite() if replaced else snapshots.fast_append() as snapshot:
             for file in replaced:
                 snapshot.delete_data_file(file)
-            for file in self._write(transaction, schema.names, rows):
+            for file in self._write(transaction, columns.names, rows):
                 snapshot.append_data_file(file)
         transaction.set_properties(point).commit_transaction()
+
+    def _create(self, schema: pa.Schema) -> Transaction:
+        """Staged if the catalog allows, so that no reader sees the table before it has its rows."""
+        try:
+            return self._catalog.create_table_transaction(self._identifier, schema, properties=self._owner)
+        except _NO_STAGED_CREATE:
+            return _tried_once(self._catalog.create_table(self._identifier, schema, properties=self._owner))
+
+    def _alter(self, table: Table, schema: pa.Schema) -> Transaction:
+        # Tables from before fingerprints were made with no retries, which hinders their other writers.
+        lacks_retries = table.properties.get(_RETRIES) == "0" and _FINGERPRINT not in table.properties
+        transaction = _tried_once(table)
+        if lacks_retries:
+            transaction.remove_properties(_RETRIES)
+        if self._has_older_version(table):
+            _delete_retyped_columns(transaction, schema)
+        with transaction.update_schema(case_sensitive=False) as update:
+            update.union_by_name(schema)
+        return transaction
 
     def _write(self, transaction: Transaction, columns: list[str], rows: str) -> Iterator[DataFile]:
         metadata, table = transaction.table_metadata, transaction._table  # a new table has no other handle
         fields = [metadata.schema().find_field(name, case_sensitive=False) for name in columns]
-        spelt = ", ".join(f"{sql.name(field.name)} AS {sql.name(field.name)}" for field in fields)
+        spelt = ", ".join(
+            f"{sql.name(name)} AS {sql.name(field.name)}" for name, field in zip(columns, fields, strict=True)
+        )
         select = f"SELECT {spelt} FROM ({rows})"
         ids = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}"
         attempt = secrets.token_hex(8)
@@ -213,16 +230,30 @@ class _Table:
         return IcebergTable(
             status=status,
             table=self._identifier,
-            checkpoint=int(table.properties[_CHECKPOINT]),
+            checkpoint=_checkpoint(table),
             snapshot_id=table.metadata.current_snapshot_id,
         )
+
+
+def _checkpoint(table: Table) -> int:
+    """-1 for a table that was created empty, and has had no publication yet."""
+    return int(table.properties.get(_CHECKPOINT, -1))
+
+
+def _tried_once(table: Table) -> Transaction:
+    """pyiceberg's own retry would put our rows beside the winner's. The loser must decide again.
+
+    The setting is on our copy of the metadata only. The catalog is sent changes, and this is not one.
+    """
+    table.metadata = table.metadata.model_copy(update={"properties": table.properties | {_RETRIES: "0"}})
+    return table.transaction()
 
 
 def _has_our_rows(table: Table) -> bool:
     """Whether no one has changed the rows, or rolled them back, since we published. Compaction changes none."""
     for snapshot in ancestors_of(table.current_snapshot(), table.metadata):
         if snapshot.summary and snapshot.summary.operation != Operation.REPLACE:
-            return bool(snapshot.summary[_CHECKPOINT] == table.properties[_CHECKPOINT])
+            return bool(snapshot.summary[_CHECKPOINT] == str(_checkpoint(table)))
     return table.current_snapshot() is not None
 
 

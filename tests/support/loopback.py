@@ -108,4 +108,4 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body[: int(len(body) * answer.sent)])
 
-    do_POST = do_GET
+    do_POST = do_DELETE = do_GET
