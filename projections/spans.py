@@ -14,7 +14,7 @@ from projections.engine import sql
 from projections.engine.comparison import Comparison
 from projections.engine.steps import Steps
 from projections.projecting import Projecting
-from projections.projectors.changes import SIGNALS, changes_among, changes_in, role_columns, terminations
+from projections.projectors.changes import SIGNALS, changes_among, changes_at_hand, role_columns, terminations
 from projections.views import Views
 
 _LENGTH = re.compile(r"([0-9]{1,6})([dw])")
@@ -81,14 +81,9 @@ class Span:
         """Whether the start had releases that the end lacks, or has in another order or under another feed."""
         return bool(self.comparison.old.run)
 
-    @property
-    def changes(self) -> str:
-        """SQL for the rows of `changes` that are news at the end, each with only those of its signals that are."""
-        return f"(FROM {self.gained} WHERE len(signals) > 0)"
-
     @cached_property
     def gained(self) -> str:
-        """A table of the end's changes since the two parted. A row has no signals if the start knew of them all."""
+        """SQL for the end's changes since the two parted. A row has no signals if the start knew of them all."""
         return self._news(self.comparison.new, self.comparison.old)
 
     @cached_property
@@ -101,10 +96,10 @@ class Span:
         return self.before.scan.history.checkpoint == self.after.scan.history.checkpoint
 
     @cached_property
-    def _tables(self) -> tuple[str, str]:
+    def _changes(self) -> tuple[str, str]:
         """Each side's changes. Between two checkpoints, terminations are news by when they were stored instead."""
         old, new = (
-            self._table(f"FROM {changes_in(side, terminations(side.scan) if self._is_one_checkpoint else None)}")
+            changes_at_hand(side, terminations(side.scan) if self._is_one_checkpoint else None)
             for side in (self.comparison.old, self.comparison.new)
         )
         return old, new
@@ -112,11 +107,14 @@ class Span:
     def _news(self, side: Steps, other: Steps) -> str:
         is_end = side is self.comparison.new
         with self.views.working("Finding changes"):
-            theirs, ours = self._tables if is_end else reversed(self._tables)
+            theirs, ours = self._changes if is_end else reversed(self._changes)
             if self._is_one_checkpoint:
                 return ours
             rows, signals = f"FROM {ours}", _unmatched(ours, theirs)
-            if ended := self._newly_terminated(self.after if is_end else self.before, other, signals):
+            ended = self._newly_terminated(self.after if is_end else self.before, other, signals)
+            if not (ended or (side.run and other.run)):  # nothing to match or to add
+                return ours
+            if ended:
                 # The money of a row from before the span moved before the span.
                 unmoved = ", ".join(f"{each}_change * 0 AS {each}_change" for each in side.feed.measures)
                 earlier = f"SELECT * REPLACE ({unmoved}) FROM {ended} ANTI JOIN {ours} USING (award_id, edition)"
@@ -157,7 +155,7 @@ def in_order(signals: str) -> str:
 
 
 def _unmatched(ours: str, theirs: str) -> str:
-    """The signals of one table of changes that another lacks. One that only moved to another edition is not news."""
+    """The signals of one side's changes that the other lacks. One that only moved to another edition is not news."""
 
     def listed(changes: str) -> str:
         signals = f"(SELECT *, unnest(signals) AS signal FROM {changes})"

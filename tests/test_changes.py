@@ -144,7 +144,7 @@ def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
     select = f"SELECT {', '.join(expected[0])} FROM {{}} ORDER BY edition, award_id"
     with Views(awards.ledger) as views:
         assert views.rows(select.format("changes")) == expected
-        span = views.connection.sql(select.format(Span.since(views, march(4)).changes)).fetchall()
+        span = views.connection.sql(select.format(Span.since(views, march(4)).gained)).fetchall()
         assert span == [tuple(row.values()) for row in expected if row["edition"] > march(4)]
         moved = views.rows("SELECT sum(obligated_change) AS moved FROM changes GROUP BY edition ORDER BY edition")
         totals = views.rows("SELECT coalesce(obligated_latest, 0) AS total FROM running_totals ORDER BY edition")

@@ -64,6 +64,13 @@ def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
     assert "New (1) +$7 Corrections and the rest -$5" in text
 
 
+@pytest.mark.parametrize("filters", [[], ["--signal", "any"]])
+def test_a_period_may_start_before_a_measure_was_added(tmp_path, filters):
+    ledger = loaded(tmp_path, [award("A", "7")])
+    run("feed", "correct", ledger.url, "--feed", feed_of(tmp_path, more='[measures]\nloan = "amount"'), "--reason", "x")
+    assert "Loan +$7" in text_of(page_of(ledger, tmp_path, "--from", "checkpoint:1", *filters))
+
+
 def test_a_revised_edition_has_the_total_first_reported(tmp_path):
     ledger = loaded(tmp_path, [award("A", "10")], [award("A", "15")])
     assert "first reported" not in page_of(ledger, tmp_path)

@@ -56,9 +56,27 @@ def terminations(scan: Scan) -> str | None:
 
 def changes_in(steps: Steps, terminated: str | None) -> str:
     """SQL for the changes in a run of releases, which must reach the end of its history. It costs only that run."""
-    scan, columns = steps.scan, role_columns(steps.feed)
-    last_seen = _last_seen(steps, terminated) if terminated and steps.run else None
-    return _changes(scan, steps.run, steps.rows(**columns), terminated, last_seen)
+    return _changes_of(steps, steps.rows(**role_columns(steps.feed)), terminated)
+
+
+def changes_at_hand(steps: Steps, terminated: str | None) -> str:
+    """The same, for many queries. What takes comparing is worked out once, into a table.
+
+    Most changes of a long run only add an award. Those would fill the memory, so they stay in their segments.
+    """
+    feed, roles = steps.feed, role_columns(steps.feed)
+    is_ended = f"award_id IN (SELECT award_id FROM {terminated})" if terminated else "false"
+    rows = f"(FROM {steps.rows(**roles)} WHERE _previous IS NOT NULL OR {is_ended})"
+    compared = sql.create_table(steps.scan.connection, f"FROM {_changes_of(steps, rows, terminated)}")
+    values = [f"{_day(role, feed)} AS {role}" if role in _DATE_ROLES else role for role in roles]
+    values += [f"{name}, {name} AS {name}_change" for name in feed.measures]
+    return f"""(
+        FROM {compared}
+        UNION ALL BY NAME
+        SELECT edition, left(edition, 10)::DATE AS edition_date, award_id, supplier_id, supplier_name,
+               ['added'] AS signals, {", ".join(values)}
+        FROM {steps.seen(**roles)} ANTI JOIN {steps.links} USING (_position) WHERE NOT {is_ended}
+    )"""
 
 
 def changes_among(scan: Scan, rows: str, terminated: str | None) -> str:
@@ -72,6 +90,11 @@ def changes_among(scan: Scan, rows: str, terminated: str | None) -> str:
         twins.append(f"{before} AS {role}_before")
     last_seen = f"(FROM {rows} QUALIFY _position = max(_position) OVER (PARTITION BY award_id))"
     return _changes(scan, scan.releases, f"(SELECT {', '.join(['*', *twins])} FROM {rows})", terminated, last_seen)
+
+
+def _changes_of(steps: Steps, rows: str, terminated: str | None) -> str:
+    last_seen = _last_seen(steps, terminated) if terminated and steps.run else None
+    return _changes(steps.scan, steps.run, rows, terminated, last_seen)
 
 
 def _changes(scan: Scan, run: range, rows: str, terminated: str | None, last_seen: str | None) -> str:

@@ -14,6 +14,10 @@ from projections.views import Views
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)
 _BATCH = 10_000
+_DESCRIBING = """
+    award_id, edition, piid, supplier_id, supplier_name, agency, url, signals,
+    obligated_before, obligated, obligated_change
+"""
 
 
 class Field(NamedTuple):
@@ -47,14 +51,18 @@ class Change(Struct, gc=False):
         return self.supplier_name or self.supplier_id
 
 
+def shown_columns(feed: Feed) -> str:
+    """All that `read_changes` reads of a row. Each further amount would have to be parsed."""
+    further = "".join(f", {name}_change" for name in feed.further_measures)
+    return f"{_DESCRIBING}, previous_edition, terminated_on{further}"
+
+
 def read_changes(views: Views, rows: str, order: str) -> list[Change]:
     """Some rows of `changes`, without their fields."""
     feed = views.history.feed
     further = ", ".join(f"{name}_change" for name in feed.further_measures)
     cursor = views.connection.execute(f"""
-        SELECT award_id, edition, piid, supplier_id, supplier_name, agency, url, signals,
-               obligated_before, obligated, obligated_change,
-               previous_edition, terminated_on::VARCHAR, [{further}]::{sql.MONEY}[]
+        SELECT {_DESCRIBING}, previous_edition, terminated_on::VARCHAR, [{further}]::{sql.MONEY}[]
         FROM {rows} ORDER BY {order}
     """)
     changes = []

@@ -11,7 +11,7 @@ from ledger.model.feeds.feed import FIELD_GROUPS
 from projections.engine import sql
 from projections.engine.comparing import field_groups
 from projections.report import wording
-from projections.report.change import Change, Field, read_changes
+from projections.report.change import Change, Field, read_changes, shown_columns
 from projections.report.period import Period
 from projections.views import Views
 
@@ -92,7 +92,7 @@ def _fitting(views: Views, period: Period, fields: str, order: str) -> tuple[str
         select = f"SELECT coalesce(sum({size}), 0) FROM {fields} SEMI JOIN {rows} USING (award_id, edition)"
         return bool(views.connection.sql(select).fetchall()[0][0] <= MOST_CHARACTERS)
 
-    rows = period.rows
+    rows = f"(SELECT {shown_columns(views.history.feed)} FROM {period.rows})"
     if period.count <= MOST_CHANGES and fits(rows):
         return rows, None
     for most in MOST_OF_A_KIND:

@@ -26,21 +26,20 @@ def largest_movers(views: Views, rows: str) -> tuple[list[Mover], list[Mover]]:
     """The increases and the decreases."""
     moving = f"(FROM {rows} WHERE obligated_change <> 0)"
     year = str(views.history.edition)[:4]
-
-    def largest(sign: int) -> list[Mover]:
-        select = f"""
-            SELECT award_id, sum(obligated_change) AS net FROM {moving}
-            GROUP BY award_id HAVING sign(net) = {sign} ORDER BY abs(net) DESC, award_id LIMIT {MOVERS}
-        """
-        nets = dict(views.connection.sql(select).fetchall())
-        if not nets:
-            return []
-        theirs = f"(FROM {moving} WHERE award_id IN ({', '.join(map(sql.literal, nets))}))"
-        changes = read_changes(views, theirs, "edition")
-        by_award = {award_id: [each for each in changes if each.award_id == award_id] for award_id in nets}
-        return [Mover(nets[award_id], _story(own, year), own[-1]) for award_id, own in by_award.items()]
-
-    return largest(1), largest(-1)
+    # The few least of each sign are kept as the awards go by, so that millions of them are never sorted.
+    select = f"""
+        SELECT unnest(min({{rank: -abs(net), award_id: award_id, net: net}}, {MOVERS}), recursive := true)
+        FROM (SELECT award_id, sum(obligated_change) AS net FROM {moving} GROUP BY award_id HAVING net <> 0)
+        GROUP BY sign(net)
+    """
+    nets = {award_id: net for _, award_id, net in sorted(views.connection.sql(select).fetchall())}
+    if not nets:
+        return [], []
+    theirs = f"(FROM {moving} WHERE award_id IN ({', '.join(map(sql.literal, nets))}))"
+    changes = read_changes(views, theirs, "edition")
+    by_award = {award_id: [each for each in changes if each.award_id == award_id] for award_id in nets}
+    movers = [Mover(nets[award_id], _story(own, year), own[-1]) for award_id, own in by_award.items()]
+    return [each for each in movers if each.net > 0], [each for each in movers if each.net < 0]
 
 
 def _story(changes: Sequence[Change], year: str) -> str:

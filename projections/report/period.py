@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from projections.engine import sql
-from projections.filters import Filters
+from projections.filters import Filters, has_role
+from projections.projecting import Projecting
 from projections.projectors.changes import SIGNALS
 from projections.report import wording
 from projections.report.movers import Mover, largest_movers
 from projections.spans import Span
+from projections.summary import latest_totals
 from projections.views import Views
 
 PARTIES = 8
@@ -95,7 +97,7 @@ def period_of(span: Span, filters: Filters) -> Period:
         for name in _CAUSES
         if counts[name]
     ]
-    net = _net(views, gained, lost)
+    net = _net(span, gained, lost) if filters else _net_of_all(span)
     increases, decreases = largest_movers(views, rows) if feed.columns.obligated else ([], [])
     return Period(
         rows=rows,
@@ -111,7 +113,7 @@ def period_of(span: Span, filters: Filters) -> Period:
         editions=_by_edition(span, tallies),
         increases=increases,
         decreases=decreases,
-        agencies=_parties(views, rows, "agency", "agency"),
+        agencies=_parties(views, rows, "agency", "agency") if has_role(feed, "agency") else [],
         suppliers=_parties(views, rows, "supplier_id", "supplier_name"),
     )
 
@@ -138,10 +140,27 @@ def _tallies(views: Views, rows: str) -> list[dict[str, Any]]:
     return _rows(views, select)
 
 
-def _net(views: Views, gained: str, lost: str) -> dict[str, Decimal]:
-    sums = ", ".join(f"coalesce(sum({name}_change), 0) AS {name}" for name in views.history.feed.measures)
-    (plus,), (minus,) = (_rows(views, f"SELECT {sums} FROM {rows}") for rows in (gained, lost))
-    return {name: sql.EXACT.subtract(plus[name], minus[name]) for name in plus}
+def _net(span: Span, gained: str, lost: str) -> dict[str, Decimal]:
+    """The start may be under a feed with other measures."""
+
+    def sums(side: Projecting, rows: str) -> dict[str, Any]:
+        values = ", ".join(f"sum({name}_change) AS {name}" for name in side.scan.feed.measures)
+        return _rows(span.views, f"SELECT {values} FROM {rows}")[0]
+
+    return _less(span, sums(span.after, gained), sums(span.before, lost))
+
+
+def _net_of_all(span: Span) -> dict[str, Decimal]:
+    """The same without filters, from the totals that are kept."""
+    after, before = (
+        {name: each.total for name, each in latest_totals(side).items()} for side in (span.after, span.before)
+    )
+    return _less(span, after, before)
+
+
+def _less(span: Span, plus: dict[str, Any], minus: dict[str, Any]) -> dict[str, Decimal]:
+    measures = span.views.history.feed.measures
+    return {name: sql.EXACT.subtract(plus.get(name) or 0, minus.get(name) or 0) for name in measures}
 
 
 def _by_edition(span: Span, tallies: list[dict[str, Any]]) -> dict[str, dict[str, Decimal]]:
