@@ -20,7 +20,7 @@ WAIVABLE = {
     "unexplained-labels": ("accept_gap", "Load the missing editions first, or carry on without them"),
     "truncated": (
         "accept_truncated",
-        "Download it again, in smaller windows if need be. If it is known to be whole",
+        "Download it again, and see that nothing limits its rows. If it is known to be whole",
     ),
     "misdated": ("accept_older", "If the source has really gone back to older records"),
 }
