@@ -83,11 +83,18 @@ class Diff(NetDiff):
         history_version: int | None = None,
         as_of: AsOf | None = None,
     ) -> Self:
-        """The points are those of `Span.between`."""
+        """The points are those of `Span.between`. It opens views of its own, which `with` closes."""
         span = Span.between(
             ledger, start, end, edition=edition, checkpoint=checkpoint, history_version=history_version, as_of=as_of
         )
         return cls(span, filters)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Closes the span's views."""
+        self._views.connection.close()
 
     def difference(self, limit: int | None = 20) -> SignalledDifference:
         net = super().difference(limit)
@@ -206,19 +213,25 @@ def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
 
     values = [last(name, name) for name in ("piid", "url")]
     values += [last(name, f"coalesce({name}_before, {name})") for name in ("supplier_id", "supplier_name", "agency")]
+    rows = f"""(
+        SELECT *, true AS is_gained FROM {span.gained}
+        UNION ALL BY NAME
+        SELECT *, false AS is_gained FROM {span.lost}
+        UNION ALL BY NAME
+        SELECT *, true AS is_gained FROM {unexplained}
+    )"""
+    # Most awards of a long span were only added, and their one row needs no gathering.
+    eventful = sql.create_table(
+        span.views.connection, f"SELECT DISTINCT award_id FROM {rows} WHERE NOT is_gained OR signals <> ['added']"
+    )
+    judged = f"SELECT *, {filters.condition()} AS _fits FROM {rows}"
     return f"""
+        SELECT award_id, {", ".join(_DESCRIBING)}, obligated, signals, _fits
+        FROM ({judged} ANTI JOIN {eventful} USING (award_id))
+        UNION ALL BY NAME
         SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_gained, edition)) AS obligated,
                {signals("is_gained")} AS signals, {signals("NOT is_gained")} AS retracted,
                {last_with("left")} AS left_in, {last_with("returned")} AS returned_in, bool_or(_fits) AS _fits
-        FROM (
-            SELECT *, {filters.condition()} AS _fits
-            FROM (
-                SELECT *, true AS is_gained FROM {span.gained}
-                UNION ALL BY NAME
-                SELECT *, false AS is_gained FROM {span.lost}
-                UNION ALL BY NAME
-                SELECT *, true AS is_gained FROM {unexplained}
-            )
-        ) AS changed
+        FROM ({judged} SEMI JOIN {eventful} USING (award_id)) AS changed
         GROUP BY award_id
     """

@@ -76,6 +76,12 @@ class Filters:
             require_suppliers(feed, ledger, "`supplier=`")
         if self.agencies:
             require_role(feed, ledger, "agency", "`agency=`")
+            column, codes = str(feed.columns.agency), [text for text in self.agencies if text.isdecimal()]
+            if codes and "name" in column.lower():
+                raise Refused(
+                    f"{codes[0]} is a code, and `agency=` looks in {column}, which holds names. "
+                    "Give part of the agency's name. `by=agency` lists them."
+                )
 
     def _conditions(self) -> Iterator[str]:
         if self.signals and "any" not in self.signals:

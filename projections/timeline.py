@@ -1,7 +1,8 @@
 """One award's story: the fold of its own rows, from only the segments that hold it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from decimal import Decimal
 from os.path import commonprefix
@@ -107,8 +108,7 @@ def find_awards(views: Views, key: str) -> list[Match]:
     Only an id is found without reading a few columns of every segment.
     """
     columns = role_columns(views.scan.feed)
-    with views.working("Finding the award"):
-        steps = views.projecting.steps_of([key], **columns)
+    with views.working("Finding the award"), _dropped(views, views.projecting.steps_of([key], **columns)) as steps:
         found = _matches(views, f"(FROM {steps} WHERE label <> 'left')") or _search(views, key)
     if not found:
         history, feed = views.history, views.history.feed
@@ -132,9 +132,10 @@ def timeline(views: Views, award: Match | str) -> Timeline:
         columns = {f"{measure}_text": column for measure, column in scan.feed.measure_columns.items()}
         columns |= role_columns(scan.feed)
         steps = views.projecting.steps_of([award.award_id], change_type=scan.feed.columns.change_type, **columns)
-        rows = sql.dictionaries(views.connection.sql(f"FROM {steps} ORDER BY _release"))
-        fields = _fields(views, f"FROM {steps} WHERE label IN ('unchanged', 'updated')")
-        changes = sql.dictionaries(views.connection.sql(f"FROM {changes_among(scan, steps, terminations(scan))}"))
+        with _dropped(views, steps):
+            rows = sql.dictionaries(views.connection.sql(f"FROM {steps} ORDER BY _release"))
+            fields = _fields(views, f"FROM {steps} WHERE label IN ('unchanged', 'updated')")
+            changes = sql.dictionaries(views.connection.sql(f"FROM {changes_among(scan, steps, terminations(scan))}"))
     signals = {change["edition"]: change["signals"] for change in changes}
     seen = [row for row in rows if row["label"] != "left"]
     states = sorted({row["_state"] for row in seen})
@@ -153,6 +154,13 @@ def timeline(views: Views, award: Match | str) -> Timeline:
     )
 
 
+@contextmanager
+def _dropped(views: Views, table: str) -> Iterator[str]:
+    """A working table that goes after use, since a program may look up thousands of awards on one `Views`."""
+    yield table
+    views.connection.execute(f"DROP TABLE {table}")
+
+
 def _search(views: Views, key: str) -> list[Match]:
     """Awards of one PIID are in the order of their ids, and a supplier's have the largest first."""
     feed, key = views.history.feed, key.strip()
@@ -167,11 +175,12 @@ def _search(views: Views, key: str) -> list[Match]:
             WHERE {is_piid} OR {is_supplier([key])}
         """,
     )
-    kinds = {kind for (kind,) in views.connection.sql(f"SELECT DISTINCT is_piid FROM {holders}").fetchall()}
-    if not kinds:
-        return []
-    rows = f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid = {True in kinds}) USING (award_id))"
-    return _matches(views, rows, "award_id" if True in kinds else "obligated DESC NULLS LAST, award_id")
+    with _dropped(views, holders):
+        kinds = {kind for (kind,) in views.connection.sql(f"SELECT DISTINCT is_piid FROM {holders}").fetchall()}
+        if not kinds:
+            return []
+        rows = f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid = {True in kinds}) USING (award_id))"
+        return _matches(views, rows, "award_id" if True in kinds else "obligated DESC NULLS LAST, award_id")
 
 
 def _matches(views: Views, memberships: str, order: str = "award_id") -> list[Match]:

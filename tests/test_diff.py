@@ -8,11 +8,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from ledger.errors import LedgerError
+from ledger.model.feeds.measures import name_problems
 from projections.diff import Diff
 from projections.filters import Filters
+from projections.timeline import timeline
+from projections.views import Views
 from projections.watching import read_watch_file
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
@@ -143,6 +147,32 @@ def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
     assert "has none yet" in awards.diff("1d", "--signal", "terminated").err
     for options in (["--agency", "navy"], ["--by", "agency"]):
         assert f"feed correct {awards.url} --feed feed.toml" in awards.diff("1d", *options, expect=1).err
+
+
+def test_an_agencys_code_is_refused_where_the_feed_has_names(tmp_path):
+    awards = Awards(
+        tmp_path, feed=FEED.format(releases="window").replace('agency = "agency"', 'agency = "agency_name"')
+    )
+    awards.load(1, full(A, agency_name="Navy"))
+    assert "097 is a code" in awards.diff("1d", "--agency", "097", expect=1).err
+
+
+def test_looking_up_awards_leaves_no_tables_and_a_diff_closes_its_views(lists):
+    with Diff.between(lists.ledger, "1d") as compared:
+        views, counts = compared.span.views, set()
+        for key in ("cut", "P-gone", "sold"):
+            timeline(views, key)
+            counts.add(views.connection.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
+    assert len(counts) == 1
+    with pytest.raises(duckdb.ConnectionException):
+        views.connection.sql("SELECT 1")
+
+
+def test_no_measure_can_be_named_as_a_column_of_changes_or_changelog(lists):
+    with Views(lists.ledger) as views:
+        ours = {*views.relation("changes").columns, *views.relation("changelog").columns} - {*full(A)}
+        roles = views.history.feed.columns.__struct_fields__
+    assert [name for name in ours if not [*name_problems([name], roles)]] == []
 
 
 def test_output_leaves_out_what_the_feed_does_not_have(tmp_path):

@@ -51,8 +51,10 @@ def diff(
         raise WrongUsage("`diff` writes a table, CSV or JSON. For Parquet, query the view `changes`.")
     most = (None if chosen == "csv" else _LIMIT) if limit is None else limit or None
     filters = Filters.of(**only)
-    with watching() as terminal:
-        compared = Diff.between(Ledger(ledger, observer=terminal), start, end, filters=filters, **at)
+    with (
+        watching() as terminal,
+        Diff.between(Ledger(ledger, observer=terminal), start, end, filters=filters, **at) as compared,
+    ):
         tell_of_revisions(compared.span.views)
         _write(compared, by, most, chosen, output)
         is_found = exit_code and compared.matching().awards > 0
