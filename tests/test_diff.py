@@ -250,7 +250,7 @@ def test_a_summary_gives_both_totals_of_a_feed_that_does_not_say_and_names_trunc
     awards.load(1, award("A", "1"), award("B", "2")).load(2, award("B", "4"))
     figures = run("summary", awards.url, "--json").json
     assert (figures["obligated_latest"], figures["obligated_newest"], figures["awards_newest"]) == ("5.00", "4.00", 1)
-    assert figures["truncations"] == [{"edition": march(1), "reason": "a test"}]
+    assert figures["truncations"] == [{"edition": march(1), "reason": "day 1"}]
     text = run("summary", awards.url).out
     assert re.search(r"Every award ever seen.*\$5.00.*Newest edition alone.*\$4.00.*may be cut short", text, re.S)
 
