@@ -51,6 +51,31 @@ def test_no_output_lands_on_any_ledgers_objects_however_it_is_spelt(original, le
     assert files_in(tmp_path) == before
 
 
+@pytest.fixture(scope="module")
+def target(original):
+    run("publish", original, "--to", original.parent / "target", "--view", "releases", "--view", "changelog")
+    return original.parent / "target"
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_output_lands_on_what_was_published(original, target, tmp_path, command):
+    (tmp_path / "link").symlink_to(target / "changelog")
+    before = files_in(target)
+    for folder in (*target.glob("*/"), *target.glob("publications/*/*/"), tmp_path / "link"):
+        assert "its own files" in run(*COMMANDS[command](original, folder), expect=2).err
+    assert files_in(target) == before
+
+
+def test_only_a_real_targets_names_are_taken(original, url):
+    write = ("query", original, "SELECT 1", "--format", "json", "--output")
+    run("publish", original, "--to", f"{url}/target", "--view", "changelog", "--checkpoint", 1)
+    for key in ("ledger.json", f"changelog/{1:020d}.parquet"):
+        assert "its own files" in run(*write, f"{url}/target/{key}", expect=2).err
+    for key in ("target/beside.json", "ledger.json", "ledger.json"):
+        run(*write, f"{url}/{key}")
+    run("verify", f"{url}/target")
+
+
 def test_no_pins_file_lands_on_a_ledgers_objects(ledger, tmp_path):
     release, before = Publisher(tmp_path / "in").publish("2026-03-01", award("A")), files_in(ledger)
     for name in (ENTRY, "pins.toml"):

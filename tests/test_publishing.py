@@ -398,6 +398,30 @@ def test_a_damaged_publication_is_named_and_can_be_published_again(ledger):
     run("verify", folder)
 
 
+@pytest.mark.parametrize("checkpoint", [2, 3])
+def test_a_damaged_receipt_says_how_to_go_on(ledger, checkpoint):
+    target, only = ledger / "published", ("--drop", "suppliers")
+    first = run("publish", ledger, *only, "--checkpoint", checkpoint, "--json").json
+    (target / first["receipt"]).write_text("damaged")
+    assert "delete it, publish again with --drop" in run("publish", ledger, expect=1).err
+    (target / first["receipt"]).unlink()
+    assert [*run("publish", ledger, *only, "--json").json["views"]] == ["latest_observed", "releases"]
+    if checkpoint == 2:
+        assert first["pointer"] in run("verify", target, expect=1).out
+        (target / first["pointer"]).unlink()
+    run("verify", target)
+    assert Reader(target).rows() == ours(ledger)
+
+
+def test_pruning_spares_what_a_pointer_names_although_its_receipt_is_lost(ledger, tmp_path):
+    target = ledger / "published"
+    run("publish", ledger, "--view", "latest_observed")
+    run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", [action("A")]))  # changes no award
+    (target / run("publish", ledger, "--view", "latest_observed", "--json").json["receipt"]).unlink()
+    assert run("publish", ledger, "--view", "changelog", "--keep", 1, "--min-age", 0, "--json").json["pruned"]
+    assert Reader(target).rows() == ours(ledger)
+
+
 def test_a_pointer_that_was_edited_fails_verification(ledger):
     pointer = ledger / "published" / run("publish", ledger, "--json").json["pointer"]
     pointer.write_text(pointer.read_text().replace("/suppliers-", "/releases-"))

@@ -1,12 +1,14 @@
-"""Keeping outputs off the objects of any ledger."""
+"""Keeping outputs off the objects of any ledger, and off what has been published from one."""
 
 import os
 import posixpath
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ledger.errors import Unavailable, WrongUsage
+from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
 from ledger.storage.store import Store
 
@@ -14,39 +16,53 @@ _OWN_FOLDERS = ("log", "events", "transactions", "raw", "index")
 _ENTRIES = f"log/{'[0-9]' * 20}.json"
 _FIRST_ENTRY = f"log/{'0' * 20}.json"
 
+TARGET_OWNER = "ledger.json"
+TARGET_FOLDERS = ("pointers", "publications", "changelog", "changelog-receipts")
+_PUBLISHED = (TARGET_OWNER, *TARGET_FOLDERS)
+_OWNER_TEXT = re.compile(rb'\{\s*"ledger": "[0-9a-f]{64}"\s*\}\s*')  # anyone may have another file of that name
+
 
 def require_apart(output: Path | Store, storage_options: Mapping[str, Any] | None = None) -> None:
-    """Refuse a file or folder to write that is a ledger, or lies among a ledger's own objects."""
-    if isinstance(output, Path):
-        name, is_taken = str(output), _is_taken_on_disk(output)
-    elif folder := output.path(""):
-        name, is_taken = output.url, _is_taken_on_disk(folder)
+    """Refuse a file or folder to write that is a ledger, or lies among the objects of a ledger or a publish target."""
+    require_off_ledgers(output, storage_options)
+    if any(_OWNER_TEXT.fullmatch(_read(root, TARGET_OWNER)) for root in _roots(output, _PUBLISHED, storage_options)):
+        raise WrongUsage(f"{_name(output)} is where `publish` keeps its own files. Give a place apart from them.")
+
+
+def require_off_ledgers(output: Path | Store, storage_options: Mapping[str, Any] | None = None) -> None:
+    """The first half of `require_apart`, for a publisher's own folders."""
+    itself = LocalStore(output) if isinstance(output, Path) else output
+    if any(map(_is_ledger, [itself, *_roots(output, _OWN_FOLDERS, storage_options)])):
+        raise WrongUsage(f"{_name(output)} is where a ledger keeps its own objects. Give a place apart from them.")
+
+
+def _roots(output: Path | Store, names: tuple[str, ...], options: Mapping[str, Any] | None) -> Iterator[Store]:
+    """The folders in which the output is, or lies below, one of these names."""
+    if path := output if isinstance(output, Path) else output.path(""):
+        # Where the path leads, and also as it is spelt, since one of those folders may be a link to another disk.
+        for place in (Path(os.path.realpath(path)), Path(os.path.abspath(path))):
+            yield from (LocalStore(each.parent) for each in (place, *place.parents) if each.name.lower() in names)
     else:
-        name, is_taken = output.url, _is_taken_remotely(output, storage_options)
-    if is_taken:
-        raise WrongUsage(f"{name} is where a ledger keeps its own objects. Give a place apart from them.")
-
-
-def _is_taken_on_disk(path: Path) -> bool:
-    # Where the path leads, and also as it is spelt, since a ledger's own folder may be a link to another disk.
-    for place in (Path(os.path.realpath(path)), Path(os.path.abspath(path))):
-        roots = [each.parent for each in (place, *place.parents) if each.name.lower() in _OWN_FOLDERS]
-        if any(any(root.glob(_ENTRIES)) for root in (place, *roots)):
-            return True
-    return False
-
-
-def _is_taken_remotely(store: Store, options: Mapping[str, Any] | None) -> bool:
-    scheme, _, path = store.url.partition("://")
-    parts = posixpath.normpath(path).split("/")
-    roots = ["/".join(parts[:at]) for at in range(1, len(parts)) if parts[at] in _OWN_FOLDERS]
-    return any(map(_is_ledger, [store, *(open_store(f"{scheme}://{root}", options) for root in roots)]))
+        scheme, _, key = _name(output).partition("://")
+        parts = posixpath.normpath(key).split("/")
+        for at in range(1, len(parts)):
+            if parts[at] in names:
+                yield open_store(f"{scheme}://{'/'.join(parts[:at])}", options)
 
 
 def _is_ledger(store: Store) -> bool:
+    folder = store.path("")
+    return any(folder.glob(_ENTRIES)) if folder else bool(_read(store, _FIRST_ENTRY))
+
+
+def _read(store: Store, key: str) -> bytes:
     try:
-        return store.read(_FIRST_ENTRY) is not None
+        return store.read(key) or b""
     except Unavailable as error:
         if error.transient:
             raise
-        return False  # credentials that reach only the output must still be able to write it
+        return b""  # credentials that reach only the output must still be able to write it
+
+
+def _name(output: Path | Store) -> str:
+    return str(output) if isinstance(output, Path) else output.url

@@ -17,10 +17,11 @@ import re
 from msgspec import Struct
 
 from ledger.model.events import Digest
+from ledger.storage.apart import TARGET_OWNER
 from ledger.storage.store import sha256
 from projections.publishing.receipt import Evidence, Output, Receipt
 
-OWNER = "ledger.json"
+OWNER = TARGET_OWNER
 POINTERS = "pointers"
 PUBLICATIONS = "publications"
 

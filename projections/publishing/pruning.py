@@ -3,11 +3,10 @@
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
-from ledger.errors import Damaged
 from ledger.storage.store import Listed
 from projections.publishing import layout
 from projections.publishing.receipt import Evidence
-from projections.publishing.target import Contents, PointerKey, Target
+from projections.publishing.target import Contents, DamagedReceipt, PointerKey, Target
 
 MIN_AGE = timedelta(hours=24)
 
@@ -33,7 +32,7 @@ def sweep(target: Target, contents: Contents, evidence: Evidence) -> None:
 def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str]:
     """Remove the publications below the `keep` highest checkpoints that have a pointer. Returns their folders.
 
-    A file stays while a publication that stays names it.
+    A file stays while a publication or a pointer that stays names it.
     """
     pointers, publications = target.pointers(), target.publications()
     oldest_kept = min(sorted({each.checkpoint for each in pointers})[-keep:], default=0)
@@ -42,6 +41,7 @@ def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str
     if not due:
         return []
     needed = _named_by(target, [contents for _, contents in publications if contents.folder not in due])
+    needed |= _served_by(target, [each for each in pointers if each.checkpoint >= oldest_kept], publications)
     freed: set[str] = set()
     pruned = []
     # The latest first, since it may name the files of an earlier one.
@@ -50,7 +50,7 @@ def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str
         # With no receipt, its publisher may still be at work, except on files that a receipt has named.
         if not contents.receipts and _idle(contents, checkpoint, pointers) < MIN_AGE:
             outputs = [key for key in outputs if key in freed]
-        with suppress(Damaged):  # what it named then waits like an unfinished publication
+        with suppress(DamagedReceipt):  # what it named then waits like an unfinished publication
             freed |= _named_by(target, [contents])
         if outputs or contents.receipts:
             at_checkpoint = [each.key for each in pointers if each.checkpoint == checkpoint]
@@ -83,6 +83,13 @@ def _named_by(target: Target, publications: list[Contents]) -> set[str]:
         if contents.receipt_key and (evidence := target.evidence(contents.receipt_key)):
             named.update(layout.key_of(contents.folder, output) for output in evidence.outputs)
     return named
+
+
+def _served_by(target: Target, pointers: list[PointerKey], publications: list[tuple[int, Contents]]) -> set[str]:
+    """Readers follow a pointer even if its receipt has been lost."""
+    folders = {folder for each in pointers if (found := target.pointer(each.key)) for folder in found.views.values()}
+    keys = (item.key for _, contents in publications for item in contents.files.values())
+    return {key for key in keys if key.rpartition("/")[0] in folders}
 
 
 def _leads_into(target: Target, key: str, folder: str) -> bool:

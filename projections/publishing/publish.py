@@ -166,7 +166,7 @@ class _Attempt:
             contents = self._target.contents(self._folder)
             receipt_key = contents.receipt_key or ""
             data = self._target.store.read(receipt_key) if receipt_key else None
-            held = self._evidence_in(contents, data) if data else provenance(self._views)
+            held = self._evidence_in(receipt_key, data) if data else provenance(self._views)
             missing, dropped = self._plan(held, self._served(pointers), names, drop, lasting)
             if missing or dropped != held.dropped_views:
                 outputs = [*held.outputs, *(output for name in missing for output in self._write(name, pointers))]
@@ -248,9 +248,9 @@ class _Attempt:
     def _is_ours(self, pointer: PointerKey) -> bool:
         return pointer.checkpoint == self._history.checkpoint and not self._history.is_cut
 
-    def _evidence_in(self, contents: Contents, data: bytes) -> Evidence:
+    def _evidence_in(self, key: str, data: bytes) -> Evidence:
         where = f"{self._target.store.url}/{self._folder}"
-        evidence = Receipt.decode(f"{self._target.store.url}/{contents.receipt_key}", data).evidence
+        evidence = self._target.evidence_in(key, data)
         require_in_log(self._views.ledger, evidence.checkpoint, evidence.head, where)
         # Listed afresh, as a listing that raced the receipt's writer may have passed its files by.
         if lost := self._target.lost(self._folder, evidence.outputs):

@@ -12,13 +12,23 @@ import msgspec
 
 from ledger.api import Ledger
 from ledger.errors import Damaged, Refused, Unavailable
-from ledger.storage.apart import require_apart
+from ledger.storage.apart import TARGET_FOLDERS, require_apart, require_off_ledgers
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, sha256
 from ledger.storage.urls import Url
-from projections.publishing import changelog_layout, layout
+from projections.publishing import layout
 from projections.publishing.layout import Pointer
 from projections.publishing.receipt import Evidence, Output, Receipt, readable_json
+
+
+class DamagedReceipt(Refused):
+    """A publisher does not go past one by itself, since only the receipt says which views were dropped."""
+
+    def __init__(self, damage: Damaged) -> None:
+        super().__init__(
+            f"{damage.key} {damage.problem}. Restore it from a copy. Or delete it, publish again with `drop=` for each "
+            "view that was dropped, and then delete any older pointer that `verify` names. Readers keep their rows."
+        )
 
 
 class PointerKey(NamedTuple):
@@ -54,14 +64,9 @@ class Target:
         """By default, `published` in the ledger."""
         store = open_store(f"{ledger.url.rstrip('/')}/published" if to is None else to, ledger.storage_options)
         require_apart(store, ledger.storage_options)
-        for folder in (
-            layout.POINTERS,
-            layout.PUBLICATIONS,
-            changelog_layout.FILES,
-            changelog_layout.RECEIPTS,
-        ):  # each may be a link
+        for folder in TARGET_FOLDERS:  # each may be a link
             if path := store.path(folder):
-                require_apart(path)
+                require_off_ledgers(path)
         return cls(store)
 
     def pointers(self) -> list[PointerKey]:
@@ -86,7 +91,13 @@ class Target:
     def evidence(self, key: str) -> Evidence | None:
         """Of a receipt. None if it has been pruned since it was listed."""
         data = self.store.read(key)
-        return None if data is None else Receipt.decode(f"{self.store.url}/{key}", data).evidence
+        return None if data is None else self.evidence_in(key, data)
+
+    def evidence_in(self, key: str, data: bytes) -> Evidence:
+        try:
+            return Receipt.decode(f"{self.store.url}/{key}", data).evidence
+        except Damaged as damage:
+            raise DamagedReceipt(damage) from None
 
     def lost(self, folder: str, outputs: list[Output]) -> list[str]:
         """The keys of a publication's files that are missing or have another size."""
