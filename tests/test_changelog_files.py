@@ -1,6 +1,7 @@
 """The published changelog: its files under faults and races, what a day costs, and `verify`."""
 
 import shutil
+import tracemalloc
 from contextlib import suppress
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from ledger.storage.opening import open_store
 from projections.evidence.checking import verify_receipts
 from projections.publishing import changelog_layout
 from projections.publishing.publish import publish
+from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.views import Views
 from tests.support.changelog import filled, published_rows, published_tables
 from tests.support.command import files_in, run
@@ -98,6 +100,17 @@ def test_wrong_usage_writes_nothing(ledger, options):
 def test_a_ledger_with_no_rows_has_no_file(tmp_path):
     add(Ledger.init(tmp_path / "ledger", PLAIN), tmp_path / "target")
     assert published_tables(tmp_path / "target") == {}
+
+
+def test_a_file_is_sealed_without_a_copy_in_memory(tmp_path):
+    path = tmp_path / "large"
+    path.write_bytes(bytes(2**22) + BLANK.encode() + b"footer")
+    tracemalloc.start()
+    seal_file(path, "head")
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 2**20
+    assert is_sealed(path.read_bytes(), "head")
 
 
 def test_a_day_on_a_new_machine_reads_one_segment_and_one_receipt(s3, tmp_path, monkeypatch):

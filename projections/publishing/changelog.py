@@ -12,7 +12,7 @@ from projections.projectors.changelog.rows import Changelog
 from projections.publishing import changelog_layout as layout
 from projections.publishing.changelog_layout import Claim, Progress
 from projections.publishing.checks import require_in_log
-from projections.publishing.seals import BLANK, is_sealed, sealed
+from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.publishing.target import Target
 from projections.views import Views
 
@@ -61,7 +61,8 @@ class ChangelogPublisher:
                 for batch in batches:
                     writer.write_batch(batch)
                 writer.add_key_value_metadata({"seal": BLANK})
-            return pq.read_metadata(file).num_rows, sealed(file.read_bytes(), head)
+            seal_file(file, head)
+            return pq.read_metadata(file).num_rows, file.read_bytes()
 
     def _claim(self, previous: int, ours: Claim) -> None:
         key = layout.claim_key(previous)
