@@ -12,8 +12,7 @@ from ledger.sync.github import GitHubSync
 from ledger.sync.github_api import ambient_token
 from ledger.sync.run import Report, Run
 from ledger.sync.usaspending import UsaSpendingSync
-from ledger.sync.usaspending_api import PACE
-from ledger.web.client import Web
+from ledger.web.client import USASPENDING_PACE, Web
 
 
 def sync(
@@ -51,7 +50,7 @@ def sync(
     )
     if state.newest and is_future(state.newest, now()):
         raise future_error(ledger.url, state.newest)
-    with Web(ledger.observer, pace=0 if feed.github else PACE) as web:
+    with Web(ledger.observer, pace=0 if feed.github else USASPENDING_PACE) as web:
         run = Run(ledger, web, request, pin_new, since, until)
         if feed.github:
             GitHubSync(run).sync((token or ambient_token(feed.github)).strip())

@@ -187,6 +187,7 @@ class UsaSpendingSync:
             rows = job.total_rows
             if rows is None or count.admits(rows):
                 if not (file := self._unless_loaded(WebLocation(job.file_url, self._run.web))):
+                    yield from self._still_owed(selection)
                     return
                 found = contents(file, self._run.state.feed if selection.level == "awards" else None)
                 if found.rows >= (rows or 0) and count.admits(found.rows):
@@ -201,6 +202,11 @@ class UsaSpendingSync:
             )
         for half in halves:
             yield from self._parts(half)
+
+    def _still_owed(self, loaded: S) -> Iterator[Cut[S]]:
+        """An earlier run may have loaded a part without its corrections. Then the day's last part must not cover it."""
+        if isinstance(loaded, ByDay) and not loaded.is_last and self._owed.issuperset(loaded.days):
+            yield Cut(loaded, f"An earlier run could not fetch all of {' and '.join(loaded.days)} whole.")
 
     def _unless_loaded(self, file: Location) -> Location | None:
         """The state says which jobs are known, so a rerun loads none twice."""

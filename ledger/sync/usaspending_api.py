@@ -16,7 +16,6 @@ JOB_TIME = 3600  # seconds. The next run meets the same job, so giving up loses 
 POLL_EVERY = 15
 JOB_ATTEMPTS = 3
 UNKNOWN_POLLS = 8  # a replica may not know a new job yet
-PACE = 1  # seconds between requests. Under many, it drops connections
 PAGE = 10_000  # it gathers ids in pages of this many, and a timeout cuts only between two
 STALE_ROWS, STALE_SHARE = 10, 0.01  # a shortfall up to the larger of these is small
 
@@ -95,7 +94,8 @@ class Downloads:
         return self._web.json(f"{self._base}/count/", Count, post={"filters": filters, "spending_level": level}).body
 
     def _filters(self, selection: Selection) -> dict[str, Any]:
-        return self._settings.filters | selection.filters
+        """A feed that names its awards keeps its own list, so that nothing outside it is fetched."""
+        return selection.filters | self._settings.filters
 
     def _require_understood(self, selection: Selection, used: _Understood) -> None:
         """It drops what it does not know without a word, and the count would agree with the wrong download."""

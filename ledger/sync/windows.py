@@ -41,7 +41,8 @@ def due(releases: Sequence[Release], since: str | None, opening: str, overlap: i
     first, uncovered = min(each.start for each in windows), day_after(max(each.end for each in windows))
     holes = uncovered_days(releases)
     # The overlap stays off days that were left out on purpose.
-    start = max(day_after(uncovered, -overlap), day_after(holes[-1].end) if holes else first, since or "")
+    given_up = [days for days in holes if days.end not in owed(releases)]
+    start = max(day_after(uncovered, -overlap), day_after(given_up[-1].end) if given_up else first, since or "")
     if since:
         wanted = [max(since, days.start) for days in holes if days.end >= since]
         uncovered = since if since < first else min(wanted, default=max(uncovered, since))

@@ -29,7 +29,7 @@ from ledger.storage.urls import Url, shown
 from ledger.transactions.endpoint import Endpoint
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
-from ledger.web.client import Web
+from ledger.web.client import USASPENDING_PACE, Web
 from ledger.writing.writer import staging, writing
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
@@ -85,7 +85,7 @@ def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome
             "`award` finds the id of a PIID."
         )
     outcomes, standing = [], standing_actions(context, pa.array(wanted, pa.string()))
-    with Web(context.observer) as web:
+    with Web(context.observer, pace=USASPENDING_PACE) as web:
         for start in range(0, len(wanted), BATCH):
             with _staging(ledger) as folder:
                 # Dated from its start, since it may miss whatever came later.

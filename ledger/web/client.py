@@ -37,6 +37,7 @@ SILENCE = 120  # between two reads
 JSON_TIME = 300
 DOWNLOAD_TIME = 3600
 LONGEST_WAIT = 900  # for a rate limit. A longer one is left to the next run
+USASPENDING_PACE = 1  # between two requests. Under many, it drops connections
 
 _requesting = ContextVar("requesting", default=False)
 for _name in ("httpx", "httpcore.http11", "httpcore.http2", "stamina"):

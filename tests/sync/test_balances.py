@@ -14,6 +14,7 @@ from ledger.sync.usaspending_api import Count
 from ledger.web.client import ATTEMPTS
 from tests.support.command import query, run
 from tests.support.downloads import HEADER, Action, AssistanceDownloads, Downloads
+from tests.support.effort import EFFORT
 from tests.support.loopback import dropped
 from tests.support.releases import to_csv
 
@@ -72,7 +73,7 @@ def test_120_days_end_with_every_balance_right(open_site, server, kind):
         if today == 50:
             site.act("CIV_DELETED", 1, Action(day(50), day(50), 1), kind)
             site.delete("CIV_DELETED")
-        if today in (1, 2, 20, 50, 51, 75, 95, 110, 119, 120):
+        if EFFORT > 1 or today in (1, 2, 20, 50, 51, 75, 95, 110, 119, 120):
             sync(ledger)
             assert today not in (51, 110) or balances() == true_balances(site)
     assert balances() == true_balances(site)
@@ -163,3 +164,32 @@ def test_an_agency_that_matches_nothing_is_refused(site):
     run("init", "mine", "--feed", "feed.toml", "--agency", "NSAA")
     assert "No award at USAspending matches" in run("sync", "mine", expect=1).err
     assert "takes no agency" in run("init", "other", "--feed", "webtruffle", "--agency", "NASA", expect=2).err
+
+
+def test_a_refetch_keeps_to_the_feeds_own_award_ids(site):
+    Path("feed.toml").write_text(site.feed('filters = { award_ids = ["80NSSC-1"] }'))
+    run("init", "mine", "--feed", "feed.toml")
+    site.load_data()
+    site.act("X_80NSSC-1", 2, Action(day(1), day(1), 10), "A")
+    run("sync", "mine")
+    for today in (10, 11):
+        site.load_data(("OTHER_80NSSC01", day(today), "1.00", "A"), days=9)
+        site.act("X_80NSSC-1", 1, Action(day(-9), day(today), today), "A")
+        run("sync", "mine")
+    assert balances("mine") == {"X_80NSSC-1": "21.00"}
+
+
+def test_a_crash_does_not_forgive_a_day_whose_actions_were_cut(open_site):
+    site = open_site(Downloads(), "ledger", cap=2, page=1)
+    site.load_data(("first", day(1), "1.00", "A"))
+    run("sync", "ledger")
+    site.load_data(("c1", day(2), "1.00", "C"), ("c2", day(2), "1.00", "C"))
+    for number in range(3):
+        site.act("busy", number, Action(day(2), day(2), 1), "A")
+    answer = site.answer
+    site.answer = lambda asked: None if "['C', 'D']" in str(asked.body) else answer(asked)  # the day's last part
+    run("sync", "ledger", expect=3)
+    assert "busy" in balances()
+    site.answer = answer
+    assert run("sync", "ledger", "--json", expect=3).json["pending"] == [{"edition": day(2), "cause": "incomplete"}]
+    assert balances() == true_balances(site)

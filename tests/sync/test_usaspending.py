@@ -296,6 +296,14 @@ def test_a_day_that_is_owed_is_asked_for_until_it_comes(site):
     assert_mirrors(site)
 
 
+def test_a_day_that_is_owed_does_not_shorten_the_overlap(site):
+    site.load_data(*awards(1), *awards(2, "AAAAA"), *awards(3), days=3)
+    cron("--since", day(1), expect=3)
+    site.load_data(("late", day(1), "1.00", "A"), *awards(4))
+    cron(expect=3)
+    assert query(LEDGER, "SELECT award_id FROM latest_observed WHERE award_id = 'late'")
+
+
 def test_since_fills_uncovered_days_once_and_opens_no_hole_unasked(site, obey):
     site.load_data(*awards(1))
     cron("--since", day(1))
