@@ -76,12 +76,8 @@ class Filters:
             require_suppliers(feed, ledger, "`supplier=`")
         if self.agencies:
             require_role(feed, ledger, "agency", "`agency=`")
-            column, codes = str(feed.columns.agency), [text for text in self.agencies if text.isdecimal()]
-            if codes and "name" in column.lower():
-                raise Refused(
-                    f"{codes[0]} is a code, and `agency=` looks in {column}, which holds names. "
-                    "Give part of the agency's name. `by=agency` lists them."
-                )
+            if any(text.isdecimal() for text in self.agencies) and "name" in str(feed.columns.agency).lower():
+                require_role(feed, ledger, "agency_id", "A code in `agency=`")
 
     def _conditions(self) -> Iterator[str]:
         if self.signals and "any" not in self.signals:
@@ -89,7 +85,8 @@ class Filters:
         if self.suppliers:
             yield " OR ".join(is_supplier(self.suppliers, twin) for twin in _TWINS)
         if self.agencies:
-            yield " OR ".join(_has_part(f"agency{twin}", self.agencies) for twin in _TWINS)
+            ids = (f"lower(agency_id{twin}) IN (SELECT lower(text) FROM {_table(self.agencies)})" for twin in _TWINS)
+            yield " OR ".join([*ids, *(_has_part(f"agency{twin}", self.agencies) for twin in _TWINS)])
         if self.awards:
             yield _is_award(self.awards)
         if self.watched:  # by whole words, so that a short id is not taken for part of a name

@@ -149,12 +149,17 @@ def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
         assert f"feed correct {awards.url} --feed feed.toml" in awards.diff("1d", *options, expect=1).err
 
 
-def test_an_agencys_code_is_refused_where_the_feed_has_names(tmp_path):
-    awards = Awards(
-        tmp_path, feed=FEED.format(releases="window").replace('agency = "agency"', 'agency = "agency_name"')
-    )
-    awards.load(1, full(A, agency_name="Navy"))
-    assert "097 is a code" in awards.diff("1d", "--agency", "097", expect=1).err
+def test_an_agency_is_found_by_its_code_once_the_feed_names_that_column(tmp_path):
+    feed = FEED.format(releases="window").replace('agency = "agency"', 'agency = "agency_name"')
+    awards = Awards(tmp_path, feed=feed)
+    for day, amount in ((1, "1"), (2, "2")):
+        rows = {A: ("Navy", "097"), "other": ("Mint", "020")}
+        awards.load(day, *(full(key, agency_name=n, code=code) | {"amount": amount} for key, (n, code) in rows.items()))
+    assert "needs the role `agency_id`" in awards.diff("1d", "--agency", "097", expect=1).err
+    (tmp_path / "coded.toml").write_text(feed.replace("agency = ", 'agency_id = "code"\nagency = '))
+    run("feed", "correct", awards.url, "--feed", tmp_path / "coded.toml", "--reason", "a test")
+    assert [row["award_id"] for row in awards.diff("1d", "--agency", "097", "--json").json["awards"]] == [A]
+    run("report", awards.url, tmp_path / "report.html", "--agency", "097")
 
 
 def test_looking_up_awards_leaves_no_tables_and_a_diff_closes_its_views(lists):

@@ -41,6 +41,7 @@ _MEANING = {
     "supplier_name": "the supplier's name",
     "supplier_parent_name": "the name of the supplier's parent",
     "agency": "the name of the agency that made the award",
+    "agency_id": "that agency's code",
     "end_date": "the day on which the award now ends",
     "url": "the address of the award's page",
     "modified": "when the source last changed the award, and not when it was downloaded",

@@ -62,6 +62,7 @@ ROLES = {
     "supplier_parent_name": Names(f"{_SUPPLIER}_parent_name|parent_{_SUPPLIER}_name", "parent_name"),
     "supplier_parent_uei": Names(f"({_SUPPLIER}_)?parent_uei"),
     "agency": Names("agency|awarding_agency_name", "(awarding|contracting)_agency|agency_name"),
+    "agency_id": Names("agency_id|awarding_agency_code", "agency_code"),
     "end_date": Names("end_date|(period_of_)?performance_current_end_date", "(current|project|award)_end_date"),
     "url": Names("url|usaspending_(permalink|url)|source_url", "link|permalink|award_(url|link)"),
     "modified": Names(

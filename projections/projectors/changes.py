@@ -32,7 +32,7 @@ _RULES = {
 SIGNALS = (*_RULES, "other")
 SIGNAL_ROLES = {signal: role for signal, (_, role) in _RULES.items() if role}
 
-_TEXT_ROLES = ("piid", "agency", "url")
+_TEXT_ROLES = ("piid", "agency", "agency_id", "url")
 _DATE_ROLES = ("end_date", "modified")
 
 # USAspending's action types. The two kinds of award share letters, but not their meanings.
@@ -107,14 +107,14 @@ def _changes(scan: Scan, run: range, rows: str, terminated: str | None, last_see
     moved = (f"{name} IS DISTINCT FROM {name}_before" for name in ("supplier_id", *feed.measures))
     described = (
         f"CASE WHEN label IN ('left', 'absent') THEN {name}_before ELSE {name} END AS {name}"
-        for name in ("piid", "supplier_id", "supplier_name", "agency", "url")
+        for name in ("piid", "supplier_id", "supplier_name", "agency", "agency_id", "url")
     )
     return f"""(
         SELECT edition, edition_date, previous_edition, previous_edition_date, award_id, {", ".join(described)},
                CASE WHEN len(_signals) > 0 THEN _signals ELSE ['other'] END AS signals,
                {", ".join(map(_measure, feed.measures))},
                end_date, end_date_before, modified, modified_before, terminated_on,
-               supplier_id_before, supplier_name_before, agency_before, _digest, _digest_before
+               supplier_id_before, supplier_name_before, agency_before, agency_id_before, _digest, _digest_before
         FROM (
             SELECT *, list_filter([{", ".join(conditions)}], lambda signal: signal IS NOT NULL) AS _signals
             FROM ({_typed(scan, rows, terminated)})

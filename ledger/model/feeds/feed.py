@@ -123,6 +123,7 @@ class Roles(Settings, frozen=True, kw_only=True):
     supplier_parent_name: str | None = None
     supplier_parent_uei: str | None = None
     agency: str | None = None
+    agency_id: str | None = None
     end_date: str | None = None
     url: str | None = None
     modified: str | None = None
@@ -290,7 +291,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     def required_columns(self) -> dict[str, str]:
         """The columns that every release must have, by the setting that names them."""
         if self.manifest:  # a publisher's header is known, but for the roles that only describe an award
-            optional = ("columns.agency", "columns.end_date", "columns.url", "columns.modified")
+            optional = ("columns.agency", "columns.agency_id", "columns.end_date", "columns.url", "columns.modified")
             return {setting: column for setting, column in self.named_columns.items() if setting not in optional}
         needed = ("columns.award_id", "rekeying", "columns.content_hash", "columns.change_type")
         return {setting: column for setting, column in self.named_columns.items() if setting.startswith(needed)}
