@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import boto3
 import pytest
+from s3fs import S3FileSystem
 
 from tests.support.ceph import ceph_gateway
 from tests.support.s3 import S3Server
@@ -56,7 +57,8 @@ def _loopback_only(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
-    """Each test starts cold."""
+    """Each test starts cold, and with no filesystem that remembers another test's endpoint."""
+    S3FileSystem.clear_instance_cache()
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("AWARD_LEDGER_CACHE", str(folder))
     return folder

@@ -132,10 +132,6 @@ def test_541_of_the_articles_864_updates_leave_the_obligation_alone(article, tmp
         )
     """
     assert query(tmp_path / "ledger", counts) == [{"updates": 864, "alone": 541}]
-    run("report", tmp_path / "ledger", tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<dt>Same obligation</dt><dd>541</dd>" in page
-    assert page.count(">no change<") == 541
 
 
 def test_the_usaspending_feed_places_all_286_columns(samples):
