@@ -65,14 +65,13 @@ def rewrite(folder, number, **changes):
 
 @pytest.mark.parametrize("with_snapshot", [True, False])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, record_property, damage, with_snapshot):
+def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, damage, with_snapshot):
     if not with_snapshot:
         (folder / "index" / "log.zst").unlink()
     right, rng, files = answer(folder), random.Random(SEED), files_in(folder)
     keys = [key for key in sorted(files) if key.startswith(("log/", "events/", "raw/"))]
     if damage == "missing" and not with_snapshot:
         keys.remove(entry_key(7))  # a removed tail, which only --head can show
-    record_property("cases", len(keys) * EFFORT)
     for key in keys * EFFORT:
         other = rng.choice([each for each in keys if each != key and each[:3] == key[:3]])
         DAMAGE[damage](folder / key, folder / other, rng)
@@ -85,11 +84,10 @@ def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, record_propert
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_index_or_snapshot_costs_only_time(scenario, tmp_path, record_property, damage):
+def test_a_damaged_index_or_snapshot_costs_only_time(scenario, tmp_path, damage):
     rng = random.Random(SEED)
     keys = [key for key in files_in(scenario.ledger) if key.startswith("index/") and key != "index/probe"]
     assert len(keys) > 1
-    record_property("cases", len(keys) * EFFORT)
     for number, key in enumerate(keys * EFFORT):
         folder = shutil.copytree(scenario.ledger, tmp_path / str(number))
         DAMAGE[damage](folder / key, folder / entry_key(1), rng)
@@ -133,13 +131,12 @@ def test_another_ledgers_snapshot_is_not_believed(scenario, folder, tmp_path):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_cache_costs_only_time(scenario, s3, cache, record_property, damage):
+def test_a_damaged_cache_costs_only_time(scenario, s3, cache, damage):
     copy_store(LocalStore(scenario.ledger), open_store(s3.url))
     scenario.write("backfill", Ledger(s3.url))
     right, rng = all_views(s3.url), random.Random(SEED)
     cached = sorted(path for path in cache.rglob("*") if path.is_file())
     assert {path.relative_to(cache).parts[1] for path in cached} == {"events", "index", "views"}
-    record_property("cases", len(cached))
     for path, other in zip(cached, [*cached[1:], scenario.pins], strict=True):
         DAMAGE[damage](path, other, rng)
     assert all_views(s3.url) == right
@@ -161,12 +158,11 @@ def test_a_cached_part_of_another_point_is_not_believed(folder, cache):
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path, record_property, damage):
+def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path, damage):
     """A half at a time, so that sound parts lie before and after the damaged ones."""
     run("rebuild", folder)
     parts, rng = sorted((folder / "index" / "parts").iterdir()), random.Random(SEED)
     assert {"_heads", "_links", "_differences", "suppliers"} <= parts_in(folder).keys()
-    record_property("cases", len(parts))
     for number in range(2):
         half = parts[number::2]
         for path in half:

@@ -21,9 +21,7 @@ def scenario(tmp_path_factory):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("verb", VERBS)
-def test_a_write_happens_exactly_once_whichever_call_fails(
-    scenario, tmp_path, monkeypatch, record_property, verb, fault
-):
+def test_a_write_happens_exactly_once_whichever_call_fails(scenario, tmp_path, monkeypatch, verb, fault):
     monkeypatch.setattr(snapshot, "EVERY", 1)  # so that writing it is among the calls
     monkeypatch.setattr("os.fsync", lambda _: None)
 
@@ -41,7 +39,6 @@ def test_a_write_happens_exactly_once_whichever_call_fails(
     old, new = outline(Ledger(scenario.ledger)), outline(Ledger(folder))
     assert new[0] == old[0] + 1
     cases = [(at, lasting) for at in range(len(clean.calls)) for lasting in (False, True)]
-    record_property("cases", len(cases))
     for at, lasting in cases:
         folder, store, succeeded = attempt(f"{at} {lasting}", at, fault, lasting)
         case = (clean.calls[at], lasting)
@@ -57,7 +54,7 @@ def test_a_write_happens_exactly_once_whichever_call_fails(
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_rerun_finishes_a_batch_and_records_its_gap_once(scenario, tmp_path, record_property, fault):
+def test_a_rerun_finishes_a_batch_and_records_its_gap_once(scenario, tmp_path, fault):
     def load(store):
         Ledger.init(store, MANIFESTED).append(
             scenario.days[4], scenario.days[5], pins=scenario.pins, accept_gap="a test"
@@ -65,7 +62,6 @@ def test_a_rerun_finishes_a_batch_and_records_its_gap_once(scenario, tmp_path, r
 
     clean = FaultyStore(LocalStore(tmp_path / "clean"))
     load(clean)
-    record_property("cases", len(clean.calls))
     for at in range(len(clean.calls)):
         store = FaultyStore(LocalStore(tmp_path / str(at)), at, fault, lasting=True)
         with suppress(LedgerError, Died):
