@@ -87,7 +87,8 @@ class Fold:
             return sql.create_table(self.scan.connection, links)
 
     def _keep(self, run: range) -> None:
-        with self._folding(run, self.scan.narrow(run, None, {})) as (links, heads):
+        seen = self.scan.narrow(run, None, {})
+        with sql.in_any_order(self.scan.connection), self._folding(run, seen) as (links, heads):
             self.links.keep(run, links)
             self.heads.keep(run, heads)
 
@@ -151,7 +152,7 @@ class Fold:
         editions = f"[{', '.join(sql.literal(releases[number].edition) for number in run)}]::VARCHAR[]"
         return f"""
             SELECT ({editions})[_release - {run.start} + 1] AS edition, {", ".join([*self._link_columns][1:])}
-            FROM ({rows}) ORDER BY _release, _position
+            FROM ({rows})
         """
 
     def _leavers(self, run: range) -> str:

@@ -109,6 +109,17 @@ def dictionaries(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
 
 
 @contextmanager
+def in_any_order(connection: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """Rows are written as the threads finish them, which is quicker and holds less."""
+    [(before,)] = connection.execute("SELECT current_setting('preserve_insertion_order')").fetchall()
+    connection.execute("SET preserve_insertion_order = false")
+    try:
+        yield
+    finally:
+        connection.execute(f"SET preserve_insertion_order = {before}")
+
+
+@contextmanager
 def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]:
     """DuckDB's errors as ours. Ctrl-C stops its work in here."""
     try:

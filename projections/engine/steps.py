@@ -106,6 +106,24 @@ class Steps:
             )
         )"""
 
+    def balances(self) -> str:
+        """The same for only the supplier and the measures, and quicker: what was seen again alike has the `sign` 0.
+
+        A row that went has no `award_id` or `_position`.
+        """
+        replaces = f"NOT {_is_return(self.feed, 'link._release')}"
+        names = carried(self.feed)
+        return f"""(
+            SELECT (link._position IS NULL)::INTEGER AS sign, seen.edition, seen.award_id, seen._position,
+                   {", ".join(f"seen.{name}" for name in names)}
+            FROM {self.seen()} AS seen
+            LEFT JOIN (SELECT _position FROM {self.links} AS link WHERE _is_alike AND {replaces}) AS link
+                ON link._position = seen._position
+            UNION ALL BY NAME
+            SELECT -1 AS sign, edition, {", ".join(f"{name}_before AS {name}" for name in names)}
+            FROM {self.links} AS link WHERE _is_alike IS NOT true AND {replaces}
+        )"""
+
     def view(self, name: str) -> str:
         """The rows that the run adds to a view that only grows, such as `field_changes`."""
         return self.projections.added_to(name, self.run)
@@ -145,7 +163,7 @@ class Steps:
 def step_rows(feed: Feed, seen: str, links: str, awards: str | None = None) -> str:
     """Some memberships joined to their links, as `Steps.rows` describes them."""
     digest, label = DIGEST.format("seen.content_hash"), "coalesce(link.label, 'new')"
-    is_return = f"coalesce({release_of('link._previous')} < seen._release - 1, false)" if feed.is_snapshot else "false"
+    is_return = _is_return(feed, "seen._release")
     before = (
         f"CASE WHEN link._is_alike THEN seen.{name} ELSE link.{name}_before END AS {name}_before"
         for name in carried(feed)
@@ -168,3 +186,8 @@ def step_rows(feed: Feed, seen: str, links: str, awards: str | None = None) -> s
         FROM {links} WHERE label = 'left' {f"AND award_id IN ({awards})" if awards else ""}
     """
     return f"({memberships} UNION ALL BY NAME {leavers})" if feed.is_snapshot else f"({memberships})"
+
+
+def _is_return(feed: Feed, release: str) -> str:
+    """SQL for whether a `link` skips a release of a whole list."""
+    return f"coalesce({release_of('link._previous')} < {release} - 1, false)" if feed.is_snapshot else "false"

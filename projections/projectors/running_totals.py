@@ -47,8 +47,8 @@ def _suppliers_gained(steps: Steps) -> str:
             SELECT edition, gained,
                    coalesce(before.awards, 0) + sum(gained) OVER (PARTITION BY supplier_id ORDER BY edition) AS held
             FROM (
-                SELECT edition, supplier_id, sum(sign) AS gained FROM {steps.signed()}
-                WHERE supplier_id IS NOT NULL GROUP BY ALL
+                SELECT edition, supplier_id, sum(sign) AS gained FROM {steps.balances()}
+                WHERE supplier_id IS NOT NULL AND sign <> 0 GROUP BY ALL
             )
             LEFT JOIN {steps.kept_before(AWARDS_HELD.name)} AS before USING (supplier_id)
         )
@@ -99,7 +99,7 @@ def _total(name: str, total: str, parsed: str, unparsed: str) -> dict[str, str]:
 AWARDS_HELD = Projector(
     "_awards_held",
     1,
-    step=lambda steps: f"SELECT supplier_id, sign AS awards FROM {steps.signed()}",
+    step=lambda steps: f"SELECT supplier_id, sign AS awards FROM {steps.balances()} WHERE sign <> 0",
     merge=lambda _, rows: f"SELECT supplier_id, sum(awards)::BIGINT AS awards FROM {rows} GROUP BY supplier_id",
 )
 RUNNING_TOTALS = Projector("running_totals", 1, step=_step, present=_present)

@@ -20,8 +20,8 @@ def _suppliers_step(steps: Steps) -> str:
         for each in steps.feed.measures
     )
     return f"""
-        SELECT {_NAMING}, max({_RANK}) FILTER (sign = 1) AS newest, sum(sign) AS awards, {", ".join(sums)}
-        FROM {steps.signed()} GROUP BY ALL
+        SELECT {_NAMING}, max({_RANK}) FILTER (sign >= 0) AS newest, sum(sign) AS awards, {", ".join(sums)}
+        FROM {steps.balances()} GROUP BY ALL
     """
 
 

@@ -19,12 +19,8 @@ def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *option
     sizes = f"FILE_SIZE_BYTES {file_bytes:d}", f"ROW_GROUP_SIZE_BYTES {min(file_bytes, _ROW_GROUP_BYTES):d}"
     settings = ", ".join(["FORMAT parquet", "COMPRESSION zstd", "COMPRESSION_LEVEL 1", *sizes, *options])
     with scratch_folder(views) as folder:
-        with views.working(task):
-            views.connection.execute("SET preserve_insertion_order = false")
-            try:
-                views.connection.execute(f"COPY ({select}) TO {sql.literal(str(folder))} ({settings})")
-            finally:
-                views.connection.execute("RESET preserve_insertion_order")
+        with views.working(task), sql.in_any_order(views.connection):
+            views.connection.execute(f"COPY ({select}) TO {sql.literal(str(folder))} ({settings})")
         yield sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))
 
 
