@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from ledger.api import Ledger
 from ledger.log.clock import AsOf
 from ledger.observer import Outcome
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.steps import Steps
 from projections.filters import Filters, has_role, require_role, require_suppliers
@@ -19,7 +20,6 @@ from projections.impact import Impact, impact_across
 from projections.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.projectors.changes import SIGNALS, role_columns
 from projections.spans import Span, in_order
-from projections.views import Views
 
 Grouping = Literal["agency", "supplier"]
 
@@ -193,7 +193,7 @@ def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) 
     commits = [outcome.checkpoint for outcome in outcomes if outcome.status == "committed"]
     if not commits:
         return None
-    with Views(ledger, checkpoint=commits[-1]) as after:
+    with BaseViews(ledger, checkpoint=commits[-1]) as after:
         return impact_across(Span(ledger.history(checkpoint=commits[0] - 1), after), limit)
 
 

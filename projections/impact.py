@@ -11,11 +11,11 @@ from msgspec import Struct, structs
 
 from ledger.model.columns import fold
 from ledger.model.events import Release
+from projections.base import BaseViews
 from projections.figures import Figures, figures_by_edition, totals_by_file
 from projections.net_diff import Difference, Movement, NetDiff, movements
 from projections.spans import Span
 from projections.summary import Total
-from projections.views import Views
 
 _NO_FIGURES = Figures(0, 0, {})
 
@@ -80,7 +80,12 @@ def impact_across(span: Span, limit: int | None) -> Impact:
 
 
 def _edition_change(
-    views: Views, edition: str, old: Release | None, new: Release | None, totals: dict[str, Movement], limit: int | None
+    views: BaseViews,
+    edition: str,
+    old: Release | None,
+    new: Release | None,
+    totals: dict[str, Movement],
+    limit: int | None,
 ) -> EditionChange:
     """A file that only came or went is not read: all its awards did."""
     whole = EditionChange(
@@ -108,7 +113,7 @@ def _edition_change(
     )
 
 
-def _compare_files(views: Views, old: Release, new: Release, limit: int | None) -> Difference:
+def _compare_files(views: BaseViews, old: Release, new: Release, limit: int | None) -> Difference:
     """Two histories of one release each, under one feed. Their connection closes, so memory is that of one edition."""
     before, after = (replace(views.history, releases=(each,), gaps=(), retrievals=()) for each in (old, new))
     with views.apart(after) as apart:

@@ -13,9 +13,9 @@ from msgspec import Struct
 
 from ledger.errors import WrongUsage
 from ledger.model.amounts import AMOUNT
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.transactions import newest_retrievals
-from projections.views import Views
 
 # In the order in which they are listed.
 Status = Literal["differs", "unparsed", "no-actions", "not-retrieved", "no-balance", "reconciled"]
@@ -72,7 +72,7 @@ class Moved(Struct, frozen=True):
 
 
 def reconcile(
-    views: Views, award_ids: Sequence[str] = (), *, terms: Terms | None = None, limit: int | None = None
+    views: BaseViews, award_ids: Sequence[str] = (), *, terms: Terms | None = None, limit: int | None = None
 ) -> Reconciliation:
     """These awards, or all that have been retrieved. `limit` is the most unreconciled ones to list."""
     terms = terms or Terms()
@@ -101,7 +101,9 @@ def reconcile(
     )
 
 
-def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | None = None) -> duckdb.DuckDBPyRelation:
+def comparison(
+    views: BaseViews, award_ids: Sequence[str] = (), *, terms: Terms | None = None
+) -> duckdb.DuckDBPyRelation:
     """A row for every award, reconciled or not, with the fields of `Compared`."""
     terms = terms or Terms()
     with views.working("Reading the balances"):
@@ -145,7 +147,7 @@ def comparison(views: Views, award_ids: Sequence[str] = (), *, terms: Terms | No
     """)
 
 
-def moved_awards(views: Views, *, most: int) -> Moved:
+def moved_awards(views: BaseViews, *, most: int) -> Moved:
     """The awards of the last edition whose obligation is not what it was when they were last observed."""
     with views.working("Finding the awards that moved"):
         steps = views.projecting.steps(views.scan.releases[-1:])

@@ -11,9 +11,9 @@ from ledger.log.revisions import Revising, releases_set_by
 from ledger.model.editions import cutoff
 from ledger.model.events import Accepted, FeedCorrected, Restored
 from ledger.model.feeds.feed import Feed
+from projections.base import BaseViews
 from projections.engine.comparing import comparing_settings
 from projections.figures import Figures, figures_by_edition
-from projections.views import Views
 
 
 class Revised(Struct, frozen=True, kw_only=True):
@@ -25,7 +25,7 @@ class Revised(Struct, frozen=True, kw_only=True):
     revisions: list[Revising]  # that make the difference; none that was undone or overtaken
 
 
-def since_first_reported(views: Views) -> Revised | None:
+def since_first_reported(views: BaseViews) -> Revised | None:
     """Against the checkpoint at which the edition came in. Later commits never change the answer."""
     ledger, now = views.ledger, views.history
     if now.history_version == 1 or not now.edition:
@@ -42,7 +42,7 @@ def since_first_reported(views: Views) -> Revised | None:
     return _revised(edition, first, ledger, _revisions_between(ledger, first, now, edition))
 
 
-def since_checkpoint(views: Views) -> Revised | None:
+def since_checkpoint(views: BaseViews) -> Revised | None:
     """Against the head, for views at an earlier checkpoint."""
     then, head = views.history, views.head
     if then.history_version >= head.history_version or not then.edition:
@@ -51,7 +51,7 @@ def since_checkpoint(views: Views) -> Revised | None:
     return _revised(edition, head, views.ledger, _revisions_between(views.ledger, then, head, edition))
 
 
-def first_figures(views: Views, revised: Revised) -> Figures | None:
+def first_figures(views: BaseViews, revised: Revised) -> Figures | None:
     """What `since_first_reported` found, in numbers. Damage to a release of that time must not stop today's read."""
     history = views.ledger.history(checkpoint=revised.checkpoint, edition=revised.edition)
     try:

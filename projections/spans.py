@@ -10,12 +10,12 @@ from ledger.errors import WrongUsage
 from ledger.log.clock import AsOf
 from ledger.log.history import History
 from ledger.model.editions import cutoff, day_after
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparison import Comparison
 from projections.engine.steps import Steps
 from projections.projecting import Projecting
 from projections.projectors.changes import SIGNALS, changes_among, changes_at_hand, role_columns, terminations
-from projections.views import Views
 
 _LENGTH = re.compile(r"([0-9]{1,6})([dw])")
 _DAYS = {"d": 1, "w": 7}
@@ -35,7 +35,7 @@ _EVIDENCE = """
 class Span:
     """`before` and `after` are the projections at its two ends. Only the releases that they do not share are read."""
 
-    def __init__(self, before: History, views: Views) -> None:
+    def __init__(self, before: History, views: BaseViews) -> None:
         self.views = views
         self.before, self.after = views.projecting.beside(before), views.projecting
         with views.working("Comparing"):
@@ -59,14 +59,14 @@ class Span:
         """
         known = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).checkpoint
         last, until = _parse_point(ledger, end, known, edition)
-        views = Views(ledger, checkpoint=last, edition=until)
+        views = BaseViews(ledger, checkpoint=last, edition=until)
         if _LENGTH.fullmatch(start):
             return cls.since(views, start)
         first, since = _parse_point(ledger, start, known, edition)
         return cls(ledger.history(checkpoint=first, edition=since), views)
 
     @classmethod
-    def since(cls, views: Views, start: str) -> "Span":
+    def since(cls, views: BaseViews, start: str) -> "Span":
         """From a point or a length, to the point of some views."""
         history = views.history
         if length := _LENGTH.fullmatch(start):

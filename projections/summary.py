@@ -7,9 +7,9 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
-from projections.views import Views
 
 
 class Point(Struct, frozen=True):
@@ -38,7 +38,7 @@ class Total(Struct, frozen=True):
         return cls(row[name], row[rows], row[f"{name}_nonblank"], row[f"{name}_parsed"])
 
 
-def summary(views: Views) -> dict[str, Any]:
+def summary(views: BaseViews) -> dict[str, Any]:
     """The last row of `running_totals`, with what the log says of it."""
     history, feed = views.history, views.history.feed
     with views.working("Adding up balances"):
@@ -64,7 +64,7 @@ def latest_totals(projecting: Projecting) -> dict[str, Total]:
     return {measure: Total.read(figures, f"{measure}_latest") for measure in projecting.scan.feed.measures}
 
 
-def top_suppliers(views: Views, top: int | None = 20) -> list[dict[str, Any]]:
+def top_suppliers(views: BaseViews, top: int | None = 20) -> list[dict[str, Any]]:
     """By obligated balance. The awards with no supplier are one row among them."""
     return views.rows("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
 

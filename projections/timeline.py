@@ -12,13 +12,13 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from ledger.errors import Refused
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparing import field_groups, judged, text_differences
 from projections.engine.positions import ROW_BITS
 from projections.filters import bare_piid, has_role, is_supplier
 from projections.projectors.changes import changes_among, role_columns, terminations
 from projections.summary import Point
-from projections.views import Views
 
 
 class FieldChange(Struct, frozen=True):
@@ -102,7 +102,7 @@ class Timeline(Point, frozen=True, kw_only=True):
     transactions: list[dict[str, Any]]  # signed actions, which are never added to a balance
 
 
-def find_awards(views: Views, key: str) -> list[Match]:
+def find_awards(views: BaseViews, key: str) -> list[Match]:
     """The award with this id. Or else every award that has had it as its PIID, or else as its supplier.
 
     Only an id is found without reading a few columns of every segment.
@@ -121,7 +121,7 @@ def find_awards(views: Views, key: str) -> list[Match]:
     return found
 
 
-def timeline(views: Views, award: Match | str) -> Timeline:
+def timeline(views: BaseViews, award: Match | str) -> Timeline:
     """Every observation of an award, oldest first. Text is whatever `find_awards` finds one award by."""
     if isinstance(award, str):
         key, (award, *others) = award, find_awards(views, award)
@@ -155,13 +155,13 @@ def timeline(views: Views, award: Match | str) -> Timeline:
 
 
 @contextmanager
-def _dropped(views: Views, table: str) -> Iterator[str]:
+def _dropped(views: BaseViews, table: str) -> Iterator[str]:
     """A working table that goes after use, since a program may look up thousands of awards on one `Views`."""
     yield table
     views.connection.execute(f"DROP TABLE {table}")
 
 
-def _search(views: Views, key: str) -> list[Match]:
+def _search(views: BaseViews, key: str) -> list[Match]:
     """Awards of one PIID are in the order of their ids, and a supplier's have the largest first."""
     feed, key = views.history.feed, key.strip()
     if not key or not any(has_role(feed, role) for role in ("piid", "supplier_id", "supplier_name")):
@@ -183,7 +183,7 @@ def _search(views: Views, key: str) -> list[Match]:
         return _matches(views, rows, "award_id" if True in kinds else "obligated DESC NULLS LAST, award_id")
 
 
-def _matches(views: Views, memberships: str, order: str = "award_id") -> list[Match]:
+def _matches(views: BaseViews, memberships: str, order: str = "award_id") -> list[Match]:
     feed = views.history.feed
     names = ["supplier_id", "supplier_name", "obligated"]
     names += [role for role in ("piid", "agency", "url") if has_role(feed, role)]
@@ -196,7 +196,7 @@ def _matches(views: Views, memberships: str, order: str = "award_id") -> list[Ma
     return convert(sql.dictionaries(views.connection.sql(f"FROM ({select}) ORDER BY {order}")), list[Match])
 
 
-def _fields(views: Views, pairs: str) -> dict[int, list[FieldChange]]:
+def _fields(views: BaseViews, pairs: str) -> dict[int, list[FieldChange]]:
     """By the position of the later observation."""
     found, groups = defaultdict(list), field_groups(views.scan)
     for texts in text_differences(views.scan, pairs):
@@ -209,7 +209,7 @@ def _fields(views: Views, pairs: str) -> dict[int, list[FieldChange]]:
 
 
 def _observation(
-    views: Views, row: dict[str, Any], state: int, signals: list[str], fields: list[FieldChange]
+    views: BaseViews, row: dict[str, Any], state: int, signals: list[str], fields: list[FieldChange]
 ) -> Observation:
     history = views.history
     release = history.releases[row["_release"]]

@@ -11,12 +11,12 @@ from ledger.errors import LedgerError
 from ledger.storage.store import sha256
 from ledger.verification.problems import Problem
 from ledger.verification.verify import Verification
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.parts import Part, Stock, stored_parts
 from projections.engine.series import Series
 from projections.projecting import Projecting
 from projections.projector import Projector
-from projections.views import Views
 
 _DERIVED = "It is derived, and can be deleted"
 
@@ -32,7 +32,7 @@ def verify(
 
 def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) -> list[Problem]:
     problems = []
-    with Views(ledger, projectors=projectors) as views:
+    with BaseViews(ledger, projectors=projectors) as views:
         remaker = _Remaker(views)
         parts = sorted(stored_parts(ledger), key=lambda part: (part.run.stop, part.file_name))
         for done, part in enumerate(parts, start=1):
@@ -52,7 +52,7 @@ class _Remaker:
     Until the next `publish`, a revised ledger has only parts of earlier versions, and readers still cut rows from them.
     """
 
-    def __init__(self, views: Views) -> None:
+    def __init__(self, views: BaseViews) -> None:
         self._views = views
         self._stock = Stock(views.ledger, afresh=True)
         self._versions: dict[int, Projecting] = {}

@@ -19,6 +19,7 @@ from projections.cli.terminal import say, say_json, warn
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+    from projections.base import BaseViews
     from projections.views import Views
 
 
@@ -108,7 +109,7 @@ def reading(url: str, *, tells_first_report: bool = False, **at: Unpack[options.
             yield views
 
 
-def tell_of_revisions(views: "Views", *, first_report: bool = True) -> None:
+def tell_of_revisions(views: "BaseViews", *, first_report: bool = True) -> None:
     """On standard error, so that the result for a checkpoint stays the same whatever is committed later."""
     from projections.cli.revised_texts import first_reported_text, since_checkpoint_text
     from projections.revised import since_checkpoint, since_first_reported

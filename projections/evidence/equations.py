@@ -4,11 +4,11 @@ from decimal import Decimal
 from typing import Any
 
 from ledger.errors import Refused
+from projections.base import BaseViews
 from projections.publishing.receipt import Equation
-from projections.views import Views
 
 
-def equations(views: Views, figures: dict[str, Any]) -> list[Equation]:
+def equations(views: BaseViews, figures: dict[str, Any]) -> list[Equation]:
     """`figures` is the summary. A pack whose equations do not hold gets no receipt."""
 
     def one(select: str) -> dict[str, Any]:
@@ -48,7 +48,7 @@ def equations(views: Views, figures: dict[str, Any]) -> list[Equation]:
     return [Equation(text, *map(_exact, pair)) for text, pair in sides.items()]
 
 
-def _awards_equation(views: Views, awards: int, new: int) -> dict[str, tuple[int, int]]:
+def _awards_equation(views: BaseViews, awards: int, new: int) -> dict[str, tuple[int, int]]:
     if not views.history.feed.is_snapshot:
         return {"awards = new": (awards, new)}
     (moves,) = views.rows("SELECT coalesce(sum(awards_returned - awards_left), 0)::BIGINT AS net FROM releases")

@@ -14,12 +14,12 @@ from ledger.storage.apart import require_apart
 from ledger.storage.store import file_sha256
 from ledger.storage.urls import Url, local_path, shown
 from projections import formats
+from projections.base import BaseViews
 from projections.evidence.equations import equations
 from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
 from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
 from projections.summary import summary
-from projections.views import Views
 
 REVIEW_LIMIT = 1000
 TABLES_VERSION = 2  # raise it when the same history would give other bytes
@@ -34,7 +34,7 @@ class Pack(Struct, frozen=True, kw_only=True):
     receipt: Receipt
 
 
-def export(views: Views, folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
+def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
     """Write the pack to a folder. No file there is replaced: one of ours must already have the same bytes."""
     path = local_path(folder)
     if path is None:
@@ -94,7 +94,7 @@ def _require_agreement(path: Path, earlier: Evidence, fresh: Evidence) -> None:
         raise _occupied(path, f"has other figures than the ledger gives, for {listed(differing)}")
 
 
-def _stage(views: Views, staging: Path, evidence: Evidence, review_limit: int) -> Evidence:
+def _stage(views: BaseViews, staging: Path, evidence: Evidence, review_limit: int) -> Evidence:
     figures = {name: value for name, value in summary(views).items() if name not in _STATED_ELSEWHERE}
     held = equations(views, figures)
     outputs = []
@@ -107,7 +107,7 @@ def _stage(views: Views, staging: Path, evidence: Evidence, review_limit: int) -
     return replace(evidence, figures=msgspec.json.decode(msgspec.json.encode(figures)), equations=held, outputs=outputs)
 
 
-def _write_latest_observed(views: Views, staging: Path) -> Output:
+def _write_latest_observed(views: BaseViews, staging: Path) -> Output:
     path, rows = staging / "latest_observed.csv", 0
     with views.working(f"Writing {path.name}"), path.open("wb") as file:
         schema, batches = by_award(views, "latest_observed", staging)

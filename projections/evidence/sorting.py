@@ -9,13 +9,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from projections import formats
+from projections.base import BaseViews
 from projections.engine import sql
-from projections.views import Views
 
 BUCKET_CELLS = 5_000_000
 
 
-def by_award(views: Views, view: str, scratch: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+def by_award(views: BaseViews, view: str, scratch: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """A view with one row per award. Its rows are dealt into ranges of keys on disk, then sorted range by range."""
     relation = views.relation(view)
     numbered = f"SELECT award_id, row_number() OVER (ORDER BY award_id) AS number FROM {sql.name(view)}"

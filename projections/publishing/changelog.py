@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from ledger.errors import Refused
+from projections.base import BaseViews
 from projections.formats import batches_of
 from projections.projectors.changelog.rows import Changelog
 from projections.publishing import changelog_layout as layout
@@ -14,11 +15,10 @@ from projections.publishing.changelog_layout import Claim, Progress
 from projections.publishing.checks import require_in_log
 from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.publishing.target import Target
-from projections.views import Views
 
 
 class ChangelogPublisher:
-    def __init__(self, views: Views, target: Target) -> None:
+    def __init__(self, views: BaseViews, target: Target) -> None:
         self._views = views
         self._ledger = views.ledger
         self._target = target

@@ -5,16 +5,16 @@ from collections.abc import Collection, Iterable
 from ledger.api import Ledger
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.history import History
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.changelog.rows import CHANGELOG, require_no_edition
 from projections.publishing.receipt import READING_TRANSACTIONS, public_url
-from projections.views import Views
 
 # In these, the sum of a column counts each award once.
 DEFAULT_VIEWS = ("latest_observed", "suppliers", "releases")
 
 
-def chosen_views(views: Views, names: Iterable[str], drop: Collection[str]) -> list[str]:
+def chosen_views(views: BaseViews, names: Iterable[str], drop: Collection[str]) -> list[str]:
     chosen = [*dict.fromkeys(names)] or [name for name in DEFAULT_VIEWS if name not in drop]
     if both := [name for name in chosen if name in drop]:
         raise WrongUsage(f"{both[0]} cannot be both published and dropped.")
@@ -36,7 +36,7 @@ def require_known(names: Iterable[str], known: Collection[str]) -> None:
         raise WrongUsage(f"There is no view {unknown[0]!r}. The views are: {listed(known, 50)}.")
 
 
-def require_publishable(views: Views, names: Collection[str]) -> None:
+def require_publishable(views: BaseViews, names: Collection[str]) -> None:
     require_known(names, views.names)
     if "transactions" in names or (views.history.retrievals and {*names} & {*READING_TRANSACTIONS}):
         _require_named_cutoff(views.history)
@@ -50,7 +50,7 @@ def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> No
         )
 
 
-def public_rows(views: Views, name: str) -> str:
+def public_rows(views: BaseViews, name: str) -> str:
     """SQL for a view as others may see it. Only `releases` holds anything of the machine that loaded it."""
     views.relation(name)
     if name != "releases":

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
 from projections.publishing.checks import public_rows
 from projections.publishing.latest_parts import cuts_of
-from projections.views import Views
 
 
-def fingerprint(views: Views, name: str, through: str | None = None) -> str:
+def fingerprint(views: BaseViews, name: str, through: str | None = None) -> str:
     """Equal only for equal columns and rows. With `through`, of the rows whose `edition` is no later than that."""
     relation = views.relation(name)
     digest = hashlib.sha256(repr((views.version(name), relation.columns, [*map(str, relation.types)])).encode())
@@ -23,7 +23,7 @@ def fingerprint(views: Views, name: str, through: str | None = None) -> str:
     return digest.hexdigest()
 
 
-def _sums(views: Views, name: str, through: str | None) -> Iterator[bytes]:
+def _sums(views: BaseViews, name: str, through: str | None) -> Iterator[bytes]:
     """Sums, since the rows are in no set order. A row with no edition counts as an early one."""
     is_wanted = f"(edition::VARCHAR > {sql.literal(through)}) IS NOT true" if through else "true"
     rows = (
@@ -33,7 +33,7 @@ def _sums(views: Views, name: str, through: str | None) -> Iterator[bytes]:
     yield repr(views.connection.execute(sums).fetchall()).encode()
 
 
-def _sources(views: Views, name: str, through: str | None) -> Iterator[bytes]:
+def _sources(views: BaseViews, name: str, through: str | None) -> Iterator[bytes]:
     """These views are too large to read twice. They are some rows of some segments, and a way to read those."""
     history = views.history
     yield views.scan.wide(()).encode()

@@ -2,16 +2,16 @@
 
 from functools import cached_property
 
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.positions import common_prefix, positions_of
 from projections.projectors.changelog.rows import CHANGELOG, Changelog
 from projections.publishing.checks import public_rows
 from projections.publishing.fingerprints import fingerprint
-from projections.views import Views
 
 
 class Growth:
-    def __init__(self, views: Views, name: str) -> None:
+    def __init__(self, views: BaseViews, name: str) -> None:
         self._views = views
         self._name = name
         self._only_grows = views.projecting.registry[name].only_grows

@@ -14,6 +14,7 @@ from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.urls import local_path, shown
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.publishing.checks import (
     DEFAULT_VIEWS,
@@ -26,7 +27,6 @@ from projections.publishing.checks import (
 )
 from projections.publishing.growth import Growth
 from projections.publishing.parts import FILE_BYTES, parquet_parts
-from projections.views import Views
 
 try:
     from pyiceberg import exceptions
@@ -65,7 +65,7 @@ class IcebergTable(Struct, frozen=True, kw_only=True):
 
 
 def publish_iceberg(
-    views: Views,
+    views: BaseViews,
     namespace: str,
     *,
     catalog: Catalog | str | None = None,
@@ -102,7 +102,7 @@ def publish_iceberg(
 
 
 class _Table:
-    def __init__(self, views: Views, catalog: Catalog, identifier: str, view: str) -> None:
+    def __init__(self, views: BaseViews, catalog: Catalog, identifier: str, view: str) -> None:
         self._views = views
         self._catalog = catalog
         self._identifier = identifier

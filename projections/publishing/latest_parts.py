@@ -21,10 +21,10 @@ from ledger.model.columns import fold
 from ledger.model.events import Release, Segment
 from ledger.model.segments import stored_names
 from ledger.parallel import in_parallel
+from projections.base import BaseViews
 from projections.engine.positions import ROW_BITS, first_position
 from projections.projectors.awards import standing_steps
 from projections.publishing.parts import scratch_folder
-from projections.views import Views
 
 VIEW = "latest_observed"
 _ROW_GROUP_BYTES = 16 * 2**20  # as stored
@@ -51,7 +51,7 @@ class _Cut(NamedTuple):
 
 
 @contextmanager
-def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
+def latest_parts(views: BaseViews, file_bytes: int) -> Iterator[list[Path]]:
     """Temporary files, as `parquet_parts` would give them."""
     cuts = [cut for cut in cuts_of(views) if len(cut.first_releases)]
     writer, files = _Writer(views, cuts), [*_batched(cuts, file_bytes, lambda cut: cut.bytes)] or [[]]
@@ -63,7 +63,7 @@ def latest_parts(views: Views, file_bytes: int) -> Iterator[list[Path]]:
         yield [*parts]
 
 
-def cuts_of(views: Views) -> Iterator[_Cut]:
+def cuts_of(views: BaseViews) -> Iterator[_Cut]:
     with views.working(f"Building {VIEW}"):
         steps = standing_steps(views.projecting.steps())
         (followed,) = _sorted(views, f"SELECT _previous FROM {steps.links}")
@@ -81,7 +81,7 @@ def cuts_of(views: Views) -> Iterator[_Cut]:
             start += segment.rows
 
 
-def _sorted(views: Views, select: str) -> list[np.ndarray]:
+def _sorted(views: BaseViews, select: str) -> list[np.ndarray]:
     return [column.to_numpy() for column in views.connection.sql(f"{select} ORDER BY 1").to_arrow_table().columns]
 
 
@@ -97,7 +97,7 @@ def _batched(cuts: Iterable[_Cut], most: int, size_of: Callable[[_Cut], int]) ->
 
 
 class _Writer:
-    def __init__(self, views: Views, cuts: Sequence[_Cut]) -> None:
+    def __init__(self, views: BaseViews, cuts: Sequence[_Cut]) -> None:
         self._objects = views.scan.objects
         self._feed = views.history.feed
         self._sources = {

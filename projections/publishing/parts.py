@@ -6,15 +6,15 @@ from pathlib import Path
 from shutil import rmtree
 
 from ledger.errors import Unavailable
+from projections.base import BaseViews
 from projections.engine import sql
-from projections.views import Views
 
 FILE_BYTES = 128 * 2**20  # a file ends with the row group that takes it past this
 _ROW_GROUP_BYTES = 64 * 2**20  # in memory, for each thread
 
 
 @contextmanager
-def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *options: str) -> Iterator[list[Path]]:
+def parquet_parts(views: BaseViews, task: str, select: str, file_bytes: int, *options: str) -> Iterator[list[Path]]:
     """Temporary files with the rows in no set order. An empty result is one file, so that its columns are known."""
     sizes = f"FILE_SIZE_BYTES {file_bytes:d}", f"ROW_GROUP_SIZE_BYTES {min(file_bytes, _ROW_GROUP_BYTES):d}"
     settings = ", ".join(["FORMAT parquet", "COMPRESSION zstd", "COMPRESSION_LEVEL 1", *sizes, *options])
@@ -25,7 +25,7 @@ def parquet_parts(views: Views, task: str, select: str, file_bytes: int, *option
 
 
 @contextmanager
-def scratch_folder(views: Views) -> Iterator[Path]:
+def scratch_folder(views: BaseViews) -> Iterator[Path]:
     folder = views.ledger.cache.scratch_path()
     try:
         yield folder

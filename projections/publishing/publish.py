@@ -16,6 +16,7 @@ from ledger.parallel import in_parallel
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store, file_sha256
 from ledger.storage.urls import Url
+from projections.base import BaseViews
 from projections.projectors.awards import LATEST_OBSERVED
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.publishing import changelog_layout, layout
@@ -37,7 +38,6 @@ from projections.publishing.pruning import MIN_AGE, prune, sweep
 from projections.publishing.receipt import Evidence, Output, Receipt, provenance, readable_json
 from projections.publishing.segment_list import segment_list
 from projections.publishing.target import Contents, PointerKey, Target
-from projections.views import Views
 
 _PARALLEL = 2  # each holds a whole file in memory
 
@@ -68,7 +68,7 @@ class Publication(Struct, frozen=True, kw_only=True):
 
 
 def publish(
-    views: Views,
+    views: BaseViews,
     *,
     to: Url | Store | None = None,
     names: Iterable[str] = (),
@@ -108,14 +108,14 @@ def publish(
     return replace(publication, pruned=prune(target, keep, min_age, spare=folder))
 
 
-def _pointers_of_this_log(views: Views, target: Target) -> list[PointerKey]:
+def _pointers_of_this_log(views: BaseViews, target: Target) -> list[PointerKey]:
     pointers = target.pointers()
     if pointers and (highest := target.pointer(pointers[-1].key)):
         require_in_log(views.ledger, highest.checkpoint, highest.head, target.store.url)
     return pointers
 
 
-def _nothing(views: Views, target: Target) -> Publication:
+def _nothing(views: BaseViews, target: Target) -> Publication:
     history = views.history
     return Publication(
         status="unchanged",
@@ -127,7 +127,7 @@ def _nothing(views: Views, target: Target) -> Publication:
     )
 
 
-def _with_changelog(publication: Publication, views: Views, target: Target, logged: Progress | None) -> Publication:
+def _with_changelog(publication: Publication, views: BaseViews, target: Target, logged: Progress | None) -> Publication:
     publisher = ChangelogPublisher(views, target)
     progress = publisher.run(logged)
     view = PublishedView(changelog_layout.FILES, progress.rows, progress.files, progress.bytes)
@@ -140,7 +140,7 @@ def _with_changelog(publication: Publication, views: Views, target: Target, logg
 
 
 class _Attempt:
-    def __init__(self, views: Views, target: Target, file_bytes: int) -> None:
+    def __init__(self, views: BaseViews, target: Target, file_bytes: int) -> None:
         self._views = views
         self._history = views.history
         self._target = target

@@ -16,7 +16,7 @@ from ledger.model.editions import now
 from ledger.model.events import Accepted, Digest, Gap, SourceFile, Trust, Window
 from ledger.storage.store import sha256
 from ledger.storage.urls import shown
-from projections.views import Views
+from projections.base import BaseViews
 
 FORMAT = 1
 PACK_RECEIPT = "receipt.json"
@@ -161,7 +161,7 @@ def public_url(url: str) -> str:
     return url if _NETWORK_URL.match(url) and url == shown(url) else ""
 
 
-def provenance(views: Views, outputs: Sequence[Output] = ()) -> Evidence:
+def provenance(views: BaseViews, outputs: Sequence[Output] = ()) -> Evidence:
     """All that the log alone says of a history, and of the inputs to these outputs."""
     history = views.history
     retrievals = history.retrievals if any(output.view in READING_TRANSACTIONS for output in outputs) else ()

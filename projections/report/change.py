@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ledger.model.feeds.feed import Feed
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.money import money
 from projections.report import wording
-from projections.views import Views
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)
 _BATCH = 10_000
@@ -57,7 +57,7 @@ def shown_columns(feed: Feed) -> str:
     return f"{_DESCRIBING}, previous_edition, terminated_on{further}"
 
 
-def read_changes(views: Views, rows: str, order: str) -> list[Change]:
+def read_changes(views: BaseViews, rows: str, order: str) -> list[Change]:
     """Some rows of `changes`, without their fields."""
     feed = views.history.feed
     further = ", ".join(f"{name}_change" for name in feed.further_measures)

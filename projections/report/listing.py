@@ -8,12 +8,12 @@ from typing import Any
 from msgspec import Struct
 
 from ledger.model.feeds.feed import FIELD_GROUPS
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparing import field_groups
 from projections.report import wording
 from projections.report.change import Change, Field, read_changes, shown_columns
 from projections.report.period import Period
-from projections.views import Views
 
 MOST_CHANGES = 150_000
 MOST_CHARACTERS = 8_000_000  # of old and new values, which are never cut
@@ -66,7 +66,7 @@ class Listing(Struct, frozen=True, kw_only=True):
         }
 
 
-def listing_of(views: Views, period: Period, fields: str) -> Listing:
+def listing_of(views: BaseViews, period: Period, fields: str) -> Listing:
     has_obligations = bool(views.history.feed.columns.obligated)
     order = _LARGEST_FIRST if has_obligations else _NEWEST_FIRST
     rows, most_of_a_kind = _fitting(views, period, fields, order)
@@ -84,7 +84,7 @@ def listing_of(views: Views, period: Period, fields: str) -> Listing:
     )
 
 
-def _fitting(views: Views, period: Period, fields: str, order: str) -> tuple[str, int | None]:
+def _fitting(views: BaseViews, period: Period, fields: str, order: str) -> tuple[str, int | None]:
     """Each kind has a share, or large amounts would crowd out every change that moves no money."""
 
     def fits(rows: str) -> bool:
@@ -106,7 +106,7 @@ def _fitting(views: Views, period: Period, fields: str, order: str) -> tuple[str
     return rows, most
 
 
-def _add_fields(views: Views, changes: list[Change], fields: str) -> None:
+def _add_fields(views: BaseViews, changes: list[Change], fields: str) -> None:
     by_key = {(change.award_id, change.edition): change for change in changes}
     select = f"""
         SELECT award_id, edition, field, field_group, "before", "after" FROM {fields}

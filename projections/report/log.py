@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from ledger.faults import clipped
 from ledger.model.events import Rejected
+from projections.base import BaseViews
 from projections.report.wording import day
 from projections.revised import first_figures, since_first_reported
 from projections.story import Step, story
-from projections.views import Views
 
 _MOST_CHARACTERS = 600
 _PATH_START = r"(?:s3://|file:/|~\w*/|\.\.?/|[A-Za-z]:[\\/]|\\\\|/)"
@@ -67,7 +67,7 @@ class Log(Struct, frozen=True, kw_only=True):
     truncations: list[Note]
 
 
-def log_of(views: Views, figures: dict[str, Any]) -> Log:
+def log_of(views: BaseViews, figures: dict[str, Any]) -> Log:
     """All that the checkpoint knew: a revision of a later edition still made a history version."""
     steps = story(views.ledger, checkpoint=views.history.checkpoint)
     operators = {step.actor for step in steps} - {"unknown", ""}
@@ -98,7 +98,7 @@ def log_of(views: Views, figures: dict[str, Any]) -> Log:
     )
 
 
-def _first_reported(views: Views, told: Callable[[str | None], str]) -> FirstReported | None:
+def _first_reported(views: BaseViews, told: Callable[[str | None], str]) -> FirstReported | None:
     revised = since_first_reported(views)
     if not revised:
         return None

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.report.change import Change, read_changes
 from projections.report.wording import about, day
-from projections.views import Views
 
 MOVERS = 4
 _MOST_TOLD = 3  # changes in one sentence
@@ -22,7 +22,7 @@ class Mover(NamedTuple):
     last: Change
 
 
-def largest_movers(views: Views, rows: str) -> tuple[list[Mover], list[Mover]]:
+def largest_movers(views: BaseViews, rows: str) -> tuple[list[Mover], list[Mover]]:
     """The increases and the decreases."""
     moving = f"(FROM {rows} WHERE obligated_change <> 0)"
     year = str(views.history.edition)[:4]

@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ledger.errors import WrongUsage, counted
 from ledger.faults import clipped
 from ledger.writing import notes
+from projections.base import BaseViews
 from projections.filters import Filters, has_role
 from projections.formats import replacing
 from projections.money import money
@@ -25,7 +26,6 @@ from projections.report.period import Period, period_of
 from projections.report.standing import movements, standing_of
 from projections.spans import Span
 from projections.summary import summary
-from projections.views import Views
 
 LIMITS = {
     "plain_rows": 1000,  # of the list, for a reader without JavaScript
@@ -38,7 +38,7 @@ _SCRIPTS = ("filters.js", "rows.js", "list.js")
 
 
 def write_report(
-    views: Views,
+    views: BaseViews,
     path: str | PathLike[str],
     *,
     title: str | None = None,
@@ -56,7 +56,7 @@ def write_report(
 
 
 def render_report(
-    views: Views, *, title: str | None = None, start: str | None = None, filters: Filters | None = None
+    views: BaseViews, *, title: str | None = None, start: str | None = None, filters: Filters | None = None
 ) -> str:
     """The same page for the same point and options, whenever it is made."""
     feed, figures, filters = views.history.feed, summary(views), filters or Filters()
@@ -86,7 +86,7 @@ def render_report(
     )
 
 
-def _changes(views: Views, start: str | None, filters: Filters) -> dict[str, Any]:
+def _changes(views: BaseViews, start: str | None, filters: Filters) -> dict[str, Any]:
     releases, feed = views.history.releases, views.history.feed
     if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
         start = releases[0].edition if len(releases) > 1 else "1d"

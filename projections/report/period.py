@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.filters import Filters, has_role
 from projections.projecting import Projecting
@@ -18,7 +19,6 @@ from projections.report import wording
 from projections.report.movers import Mover, largest_movers
 from projections.spans import Span
 from projections.summary import latest_totals
-from projections.views import Views
 
 PARTIES = 8
 
@@ -128,7 +128,7 @@ def _dates(span: Span) -> str:
     return f"Since {wording.day(end)}" if start == end else wording.days(start, end)
 
 
-def _tallies(views: Views, rows: str) -> list[dict[str, Any]]:
+def _tallies(views: BaseViews, rows: str) -> list[dict[str, Any]]:
     """One for each edition and set of signals."""
     causes = ", ".join(f"sum({amount}) AS {sql.name(name)}" for name, amount in _CAUSES.items())
     select = f"""
@@ -177,7 +177,7 @@ def _by_edition(span: Span, tallies: list[dict[str, Any]]) -> dict[str, dict[str
     return figures
 
 
-def _parties(views: Views, rows: str, key: str, name: str) -> list[Party]:
+def _parties(views: BaseViews, rows: str, key: str, name: str) -> list[Party]:
     select = f"""
         SELECT {key} AS party, coalesce(arg_max({name}, (edition, award_id)), {key}), count(*) AS changes,
                sum(obligated_change) AS net, count({key}) OVER ()
@@ -195,5 +195,5 @@ def _sum(amounts: Iterable[Decimal | None]) -> Decimal:
     return total
 
 
-def _rows(views: Views, select: str) -> list[dict[str, Any]]:
+def _rows(views: BaseViews, select: str) -> list[dict[str, Any]]:
     return sql.dictionaries(views.connection.sql(select))

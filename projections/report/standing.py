@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.filters import has_role
 from projections.projecting import Projecting
@@ -12,7 +13,6 @@ from projections.projectors.releases import label_counts
 from projections.report import charts
 from projections.spans import Span
 from projections.summary import Total, top_suppliers
-from projections.views import Views
 
 SUPPLIERS = 8
 
@@ -38,7 +38,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     suppliers: list[dict[str, Any]]
 
 
-def standing_of(views: Views, figures: dict[str, Any]) -> Standing:
+def standing_of(views: BaseViews, figures: dict[str, Any]) -> Standing:
     """`figures` is the summary."""
     feed, editions = views.history.feed, _editions(views)
     latest = {name: Total.read(figures, f"{name}_latest") for name in feed.measures}
@@ -76,7 +76,7 @@ def _obligated(projecting: Projecting) -> tuple[Decimal, Decimal]:
     return total, newest
 
 
-def _editions(views: Views) -> list[dict[str, Any]]:
+def _editions(views: BaseViews) -> list[dict[str, Any]]:
     counts = ("memberships", *label_counts(views.projecting.steps()))
     own = ", ".join(f"{name} - lag({name}, 1, 0) OVER (ORDER BY edition) AS {name}" for name in counts)
     return views.rows(f"SELECT edition, obligated_latest, awards, {own} FROM running_totals ORDER BY edition")

@@ -13,10 +13,10 @@ from ledger.errors import Refused, Unavailable, WrongUsage, listed
 from ledger.model.columns import fold
 from ledger.model.editions import now
 from ledger.storage.urls import Url
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
 from projections.summary import Point, Total, latest_totals
-from projections.views import Views
 from projections.warehouse import applying
 from projections.warehouse.changes import Changes
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples
@@ -44,7 +44,7 @@ class Delivered(Struct, frozen=True):
 
 
 def deliver(
-    views: Views,
+    views: BaseViews,
     target: Url,
     *,
     table: str = "awards",
@@ -71,7 +71,7 @@ def deliver(
 
 @dataclass
 class _Attempt:
-    views: Views
+    views: BaseViews
     tables: Tables
     accept_malformed: str | None
     repair: bool
@@ -137,7 +137,7 @@ class _Attempt:
             found = self._in_target(self.tables.awards).checksums()
         if last is None:
             return sorted(found)
-        with Views(self.views.ledger, checkpoint=last.point.checkpoint, edition=last.point.edition) as views:
+        with BaseViews(self.views.ledger, checkpoint=last.point.checkpoint, edition=last.point.edition) as views:
             held = Outgoing(views, layout)
             return differing(self._in_ledger(held, held.all_rows()).checksums(), found)
 

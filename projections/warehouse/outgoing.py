@@ -3,17 +3,17 @@
 from typing import Any
 
 from ledger.model.columns import fold
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.positions import release_of
 from projections.projectors.awards import latest_rows
-from projections.views import Views
 from projections.warehouse.layout import Layout, own_columns
 
 
 class Outgoing:
     """Rows of `latest_observed` in the warehouse's columns, as SQL. `_malformed` quotes any malformed amount."""
 
-    def __init__(self, views: Views, layout: Layout) -> None:
+    def __init__(self, views: BaseViews, layout: Layout) -> None:
         self.views = views
         self.layout = layout
 

@@ -5,7 +5,7 @@ import re
 
 from ledger.errors import WrongUsage
 from ledger.storage.urls import Url, local_path
-from projections.views import Views
+from projections.base import BaseViews
 from projections.warehouse.duckdb_file import DuckDbFile
 from projections.warehouse.snowflake import Snowflake
 from projections.warehouse.warehouse import Warehouse
@@ -13,7 +13,7 @@ from projections.warehouse.warehouse import Warehouse
 _SNOWFLAKE = re.compile(r"snowflake://(?P<connection>[\w.-]+)(/(?P<database>[\w$]+)/(?P<schema>[\w$]+))?/?", re.I)
 
 
-def open_warehouse(target: Url, views: Views) -> Warehouse:
+def open_warehouse(target: Url, views: BaseViews) -> Warehouse:
     text = os.fspath(target)
     if match := _SNOWFLAKE.fullmatch(text):
         place = {part: match[part] for part in ("database", "schema") if match[part]}

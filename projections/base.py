@@ -1,0 +1,136 @@
+"""A ledger's views at one point, as DuckDB relations and Arrow tables."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from typing import Any, Self
+
+import duckdb
+import pyarrow as pa
+
+from ledger.api import Ledger
+from ledger.errors import LedgerError, Refused, WrongUsage
+from ledger.log.clock import AsOf
+from ledger.log.history import History
+from ledger.storage.urls import Url
+from projections.engine import sql
+from projections.engine.parts import Stock
+from projections.engine.scan import Scan
+from projections.projecting import Projecting
+from projections.projector import Projector
+from projections.projectors.changelog.rows import CHANGELOG
+from projections.projectors.registry import BUILT_IN, Registry
+from projections.querying import run_query
+from projections.sharing import store_parts
+
+
+class BaseViews:
+    """The point is fixed when this is made, so later commits change nothing here. A view is built on first use."""
+
+    def __init__(
+        self,
+        ledger: Ledger | Url,
+        *,
+        edition: str | None = None,
+        checkpoint: int | None = None,
+        history_version: int | None = None,
+        as_of: AsOf | None = None,
+        projectors: Iterable[Projector] = (),
+    ) -> None:
+        self.ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+        self.edition = edition  # as it was asked for
+        self.head = uncut = self.ledger.history()
+        if (checkpoint, history_version, as_of) != (None, None, None):
+            uncut = self.ledger.history(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
+        self.history = uncut.through(edition)
+        self.connection = sql.connect(self.ledger.cache)
+        self.scan = Scan(self.ledger, self.history, self.connection, self.ledger.objects.remembering())
+        # The histories whose parts are likeliest to be there: after a revision, those of the version before.
+        relatives = [uncut.releases, self.head.releases]
+        if uncut.history_version > 1:
+            relatives.append(self.ledger.history(history_version=uncut.history_version - 1).releases)
+        self.projecting = Projecting(self.scan, Stock(self.ledger), Registry(projectors), relatives)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.connection.close()
+
+    def apart(self, history: History) -> Self:
+        """The views of another history of this ledger. They have a connection of their own, so close them too."""
+        other = copy(self)
+        other.history, other.connection = history, sql.connect(self.ledger.cache)
+        other.scan = Scan(self.ledger, history, other.connection, self.scan.objects)
+        other.projecting = Projecting(other.scan, self.projecting.shelf.stock, self.projecting.registry, ())
+        return other
+
+    @property
+    def names(self) -> list[str]:
+        return self.projecting.registry.names
+
+    def version(self, name: str) -> int:
+        """Of a view's projector."""
+        return self.projecting.registry[name].version
+
+    def relation(self, name: str) -> duckdb.DuckDBPyRelation:
+        self._define(name)
+        return self.connection.view(name)
+
+    def table(self, name: str) -> pa.Table:
+        with sql.failing(f"Reading {name}"):
+            return self.relation(name).to_arrow_table()
+
+    def query(self, text: str, parameters: Sequence[object] | None = None) -> duckdb.DuckDBPyRelation:
+        """A SELECT over any of the views. It can read local files, and can write nothing."""
+        with sql.failing("The query", WrongUsage):
+            return run_query(self.connection, text, parameters, self.names, self._define)
+
+    def rows(self, text: str, parameters: Sequence[object] | None = None) -> list[dict[str, Any]]:
+        """A small result, as dictionaries."""
+        with sql.failing("The query"):
+            return sql.dictionaries(self.query(text, parameters))
+
+    def rebuild(self, names: Iterable[str] = ()) -> dict[str, LedgerError | None]:
+        """Build views afresh, by default all. One failing stops no other: each name has its error, or None."""
+        fresh = Stock(self.ledger, afresh=True)
+        self.projecting = Projecting(self.scan, fresh, self.projecting.registry, ())
+        results: dict[str, LedgerError | None] = {}
+        has_edition = self.history.last_action_date is not None
+        for name in [*names] or [name for name in self.names if not (has_edition and name == CHANGELOG.name)]:
+            try:
+                self._define(name)
+                results[name] = None
+            except LedgerError as error:
+                results[name] = error
+        self.store_parts(complete=False)
+        return results
+
+    def store_parts(self, *, complete: bool = True) -> None:
+        """Put the parts in the ledger for other machines to start from, if this is its head and it can be written.
+
+        With `complete`, the narrow views are first brought up to date.
+        """
+        with self.working("Storing parts"):
+            store_parts(self.projecting, complete)
+
+    @contextmanager
+    def working(self, task: str) -> Iterator[None]:
+        """Long work inside DuckDB: the observer hears of it, and its errors become ours."""
+        self.ledger.observer.progress(task, 0, 1)
+        try:
+            with sql.failing(task):
+                yield
+        finally:
+            self.ledger.observer.progress(task, 1, 1)
+
+    def _define(self, name: str) -> None:
+        try:
+            with self.working(f"Building {name}"):
+                self.projecting.define(name)
+        except LedgerError:
+            raise
+        except Exception as error:
+            if self.projecting.registry[name] in BUILT_IN:
+                raise
+            raise Refused(f"The projector {name} failed: {error!r}") from error  # it may be anyone's code
