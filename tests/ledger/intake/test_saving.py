@@ -7,9 +7,9 @@ import re
 
 import pytest
 
-from tests.files.sheets import ALL_NEW, ALL_UNCHANGED, CLEAN, HEADER, ROWS, respelt, saved
 from tests.support.command import query
 from tests.support.releases import award
+from tests.support.sheets import ALL_NEW, ALL_UNCHANGED, CLEAN, HEADER, ROWS, respelt, saved
 
 WIDTH = len(HEADER)
 HEAD, BODY = saved([HEADER]), saved(ROWS)

@@ -21,12 +21,12 @@ from ledger.storage.opening import open_store
 from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.command import files_in, run
+from tests.support.paths import DOCS, FROZEN
 from tests.support.published import Reader, article_ledger, by_text, hooked, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download
 
-FROZEN = Path(__file__).parent / "frozen"
-DOCS = Path(__file__).parent.parent / "docs" / "publishing.md"
+PAGE = DOCS / "publishing.md"
 
 
 @pytest.fixture
@@ -529,7 +529,7 @@ def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippe
     run("publish", ledger, "--to", target, "--checkpoint", 1, "--view", "latest_observed")
     with Views(ledger) as views:
         assert publish(views, to=target, file_bytes=4 * 2**20).views["latest_observed"].files > 1
-    start, *engines = re.findall(r"```python\n(.*?)```", DOCS.read_text(), re.S)
+    start, *engines = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
     report = "\nprint('found', awards, obligated)\ndel awards, obligated\n"
     script = start.replace("s3://bucket/awards", target) + report.join([*engines, ""])
     script += "import sys\nassert not {'ledger', 'projections'} & {*sys.modules}"

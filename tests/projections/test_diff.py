@@ -6,7 +6,6 @@ import os
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -20,6 +19,7 @@ from projections.views import Views
 from projections.watching import read_watch_file
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
+from tests.support.paths import DOCS
 from tests.support.releases import PLAIN, award
 
 A, B = "CONT_AWD_A", "CONT_AWD_B"
@@ -229,7 +229,7 @@ def test_checkpoints_tell_each_signal_once_through_revisions_and_terminations(tm
 
 
 def test_the_documented_alert_sends_each_change_once_and_again_if_sending_fails(tmp_path):
-    page = (Path(__file__).parent.parent / "docs" / "explaining.md").read_text()
+    page = (DOCS / "explaining.md").read_text()
     (script,) = re.findall(r"^```sh\n(#!/bin/sh\n.*?)^```", page, re.M | re.S)
     awards = Awards(tmp_path).load(1, full(A)).load(2, full(A, "4"))
     (tmp_path / "watch.txt").write_text("Acme\n")

@@ -16,9 +16,9 @@ from ledger.model.content_hash import recipe_for
 from ledger.model.events import Release
 from ledger.model.feeds.feed import load_feed
 from ledger.rules.spellings import spelling_difference
-from tests.files.sheets import ALL_NEW, ALL_UNCHANGED, CLEAN, HEADER, ROWS, respelt, saved
 from tests.support.command import run
 from tests.support.releases import NASA, award
+from tests.support.sheets import ALL_NEW, ALL_UNCHANGED, CLEAN, HEADER, ROWS, respelt, saved
 
 
 def dates(layout):

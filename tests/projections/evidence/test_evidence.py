@@ -5,7 +5,6 @@ import hashlib
 import json
 import shutil
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -13,10 +12,9 @@ from ledger.errors import Refused
 from projections.evidence import pack, sorting
 from projections.views import Views
 from tests.support.command import files_in, run
+from tests.support.paths import FROZEN
 from tests.support.published import Reader, article_ledger, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
-
-FROZEN = Path(__file__).parent / "frozen"
 
 
 @pytest.fixture

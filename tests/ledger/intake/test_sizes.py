@@ -12,9 +12,9 @@ from ledger.intake.reading import quoting, table
 from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.feeds.feed import Feed, Roles
-from tests.files.sheets import CLEAN, saved
 from tests.support.command import query
 from tests.support.releases import award
+from tests.support.sheets import CLEAN, saved
 
 
 def read(path, data):

@@ -15,6 +15,7 @@ from ledger.model.feeds.feed import load_feed
 from ledger.storage.local import LocalStore
 from tests.support.command import files_in, run
 from tests.support.faults import FaultyStore
+from tests.support.paths import FROZEN
 from tests.support.releases import MANIFESTED, NASA, PLAIN, Publisher, award, plain_file
 
 FEED = load_feed(PLAIN)
@@ -150,7 +151,7 @@ def test_a_release_that_comes_back_keeps_its_hashes():
 
 
 def test_only_two_releases_of_format_1_take_a_column_that_one_lacks_for_blank():
-    ledger = Ledger(shutil.copytree(Path(__file__).parent / "frozen" / "format-1" / "plain", "ledger"))
+    ledger = Ledger(shutil.copytree(FROZEN / "format-1" / "plain", "ledger"))
     feed, old = ledger.state().feed, ledger.history().releases[0]
     narrow = replace(old, header=tuple(name for name in old.header if name != "note"))
     own = replace(old, recipe=Recipe(columns=old.recipe.columns))

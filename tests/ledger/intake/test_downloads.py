@@ -9,9 +9,9 @@ import pytest
 
 from ledger.errors import Refused
 from ledger.model.feeds.feed import load_feed
-from tests.files.sheets import ALL_NEW, CLEAN, saved
 from tests.support.command import run
 from tests.support.releases import award, to_csv
+from tests.support.sheets import ALL_NEW, CLEAN, saved
 
 TIME = "2026-02-25_H19M04S41_1.csv"
 SUMMARIES = f"Contracts_PrimeAwardSummaries_{TIME}"

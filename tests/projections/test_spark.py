@@ -3,7 +3,6 @@
 import re
 import runpy
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
@@ -11,12 +10,13 @@ from ledger import Ledger
 from projections.engine import sql
 from projections.views import Views
 from tests.support.command import assert_figures, run
+from tests.support.paths import SCRIPTS
 from tests.support.published import article_ledger, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 
 pytestmark = pytest.mark.spark
 
-JOB = Path(__file__).parent.parent / "scripts" / "spark_views.py"
+JOB = SCRIPTS / "spark_views.py"
 
 
 @pytest.fixture(scope="module")

@@ -17,8 +17,8 @@ from ledger.model.amounts import parse_amounts
 from ledger.model.feeds.feed import BUILT_IN, MEASURES, load_feed
 from ledger.model.feeds.measures import name_problems
 from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates, rewritten
+from tests.support.paths import FROZEN
 from tests.support.releases import MANIFESTED, PLAIN, award, plain_file
-from tests.test_frozen import FROZEN
 
 
 def feed_with(tmp_path, top="", more=""):

@@ -7,9 +7,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from tests.support.command import all_views, run
+from tests.support.paths import DOCS
 from tests.support.releases import MANIFESTED, Publisher, award
 
-PAGE = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
+PAGE = (DOCS / "operations.md").read_text()
 READER, WRITER = (json.loads(block)["Statement"] for block in re.findall("```json\n(.*?)```", PAGE, re.S))
 ACTIONS = {"GET": "s3:GetObject", "HEAD": "s3:GetObject", "PUT": "s3:PutObject", "DELETE": "s3:DeleteObject"}
 CONDITIONAL = {"Null": {"s3:if-none-match": "false"}}
