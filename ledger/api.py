@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 from ledger.context import Context
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
-from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import LocalLocation, Location, RemoteLocation
 from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
 from ledger.intake.finding.trust import Truster
@@ -177,7 +177,7 @@ class Ledger:
         """One release, which may be in several parts."""
         return self._load_from(release, _request("replace", options, reason))
 
-    def load(self, deliveries: Sequence[Delivery | Undeliverable], request: Request) -> list[Outcome]:
+    def load(self, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
         """Load releases that have already been found."""
         with writing(self.context) as index:
             return Loader(self.context, index, request).load(deliveries)
@@ -219,15 +219,14 @@ class Ledger:
     def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
         return self.load(self._find(releases, request), request)
 
-    def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery | Undeliverable]:
+    def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery]:
         state, observer = self.state(), self.observer
         feed, locations = state.feed, [locate(release, self.storage_options) for release in releases]
-        found: Sequence[Delivery | Undeliverable]
         if feed.manifest:
             trust = Truster(state, request, self.url)
             folders = discovery.release_folders(locations, feed.manifest.file, observer)
             found = [discovery.manifested(folder, feed, trust) for folder in folders]
-            stated = {each.edition for each in found if isinstance(each, Delivery)}
+            stated = {each.edition for each in found if not each.error}
             if request.edition and stated - {parse_edition(request.edition, feed.editions)}:
                 raise WrongUsage(f"`edition=` cannot override a manifest, which states {listed(sorted(stated))}.")
         elif request.pins:

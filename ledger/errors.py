@@ -42,14 +42,7 @@ class Remedy(NamedTuple):
     calls: Sequence[Call] = ()
 
 
-class Picklable(Exception):
-    """Crosses between processes, whatever its constructor takes."""
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Exception.__new__, (type(self), *self.args), vars(self)
-
-
-class LedgerError(Picklable):
+class LedgerError(Exception):
     """The root of every error that this package raises on purpose."""
 
     exit_code = 1
@@ -59,6 +52,10 @@ class LedgerError(Picklable):
         self.remedies = remedies  # alternatives, the likeliest first
         self.parts = tuple(parts)  # the errors that this one gathers
         super().__init__(self.message)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Lets an error cross between processes, whatever its constructor takes."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
 
     def __str__(self) -> str:
         return self.text()
@@ -135,6 +132,10 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     shown = ", ".join(str(item) for item in islice(rest, most))
     more = sum(1 for _ in rest)
     return f"{shown} and {more:,} more" if more else shown or "none"
+
+
+def clipped(text: str, most: int = 120) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."
 
 
 def counted(number: int, noun: str) -> str:

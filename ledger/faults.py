@@ -1,20 +1,14 @@
-"""How a check past the digests fails. The loader turns it into a quarantine."""
+"""How a check of a release fails.
 
-from collections.abc import Mapping, Sequence
+A `Fault` says what is wrong. A check raises it as `Faulty`. The loader records it in a quarantine, and then raises
+`Quarantined`. Where nothing is recorded, as in drafting a feed, `Faulty` is itself the refusal.
+"""
 
-from ledger.errors import Picklable
+from ledger.errors import Refused
 from ledger.model.events import Fault
 
-Example = dict[str, str | int | None]
 
-
-class Unfit(Picklable):
-    def __init__(
-        self, cause: str, message: str, counts: Mapping[str, int] | None = None, examples: Sequence[Example] = ()
-    ) -> None:
-        super().__init__(message)
-        self.fault = Fault(cause=cause, message=message, counts=dict(counts or {}), examples=tuple(examples))
-
-
-def clipped(text: str, most: int = 120) -> str:
-    return text if len(text) <= most else f"{text[:most]}..."
+class Faulty(Refused):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault

@@ -16,7 +16,7 @@ from ledger.model.events import (
     Event,
     FeedCorrected,
     GapClosed,
-    Rejected,
+    Quarantined,
     Restored,
     Retrieved,
     Withdrawn,
@@ -94,7 +94,7 @@ def _told(before: State, entry: Entry) -> tuple[str, str | None, str]:
             return "init", None, f"Created the ledger for the {event.feed.name} feed."
         case Accepted():
             return event.action, event.release.edition, headline(event)
-        case Rejected():
+        case Quarantined():
             return "quarantine", event.edition, f"Quarantined {event.edition}. {event.fault.message}"
         case Withdrawn() | Dismissed():
             return "withdraw", event.edition, revision_headline(before, event)

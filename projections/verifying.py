@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ledger.api import Ledger
 from ledger.errors import LedgerError
 from ledger.storage.store import sha256
-from ledger.verification.problems import Problem
+from ledger.verification.damage import Damage
 from ledger.verification.verify import Verification
 from projections.base import BaseViews
 from projections.engine import sql
@@ -30,7 +30,7 @@ def verify(
     return replace(result, ok=False, problems=problems) if problems else result
 
 
-def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) -> list[Problem]:
+def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) -> list[Damage]:
     problems = []
     with BaseViews(ledger, projectors=projectors) as views:
         remaker = _Remaker(views)
@@ -39,9 +39,9 @@ def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) ->
             if (data := ledger.store.read(part.key)) is None:
                 pass  # a publisher has just pruned it
             elif not part.has_digest(sha256(data)):
-                problems.append(Problem(part.key, f"does not match its checksum. {_DERIVED}"))
+                problems.append(Damage(part.key, f"does not match its checksum. {_DERIVED}"))
             elif deep and remaker.differs(part, data):
-                problems.append(Problem(part.key, f"does not match its segments. {_DERIVED}"))
+                problems.append(Damage(part.key, f"does not match its segments. {_DERIVED}"))
             ledger.observer.progress("Verifying parts", done, len(parts))
     return problems
 

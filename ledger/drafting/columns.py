@@ -17,8 +17,7 @@ from ledger.drafting.vocabulary import (
     built_in,
     plain,
 )
-from ledger.errors import WrongUsage, counted, listed
-from ledger.faults import clipped
+from ledger.errors import WrongUsage, clipped, counted, listed
 from ledger.model.amounts import AMOUNT
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import BUILT_IN, MEASURES

@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ledger.errors import listed
-from ledger.faults import clipped
+from ledger.errors import clipped, listed
 
 Status = Literal["found", "check", "missing", "not-found"]
 

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 
 from ledger.drafting.vocabulary import ROLES
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.faults import Unfit
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.strays import TOTAL
 from ledger.intake.reading.header import Header, Row
 from ledger.intake.reading.table import CsvFile, whole_rows
@@ -54,16 +53,13 @@ class Sample:
         """Its rows, without empty ones and a footer."""
         with TemporaryDirectory(prefix="award-ledger-") as folder:
             self._copy(path := Path(folder, "file"))
-            try:
-                file = CsvFile(self.name, path, self._feed)
-                Faults(each for each in file.faults_of_header() if each.fault.cause != "missing-role").check()
-                self.footer = _footer(file)
-                feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
-                for chunk in CsvFile(self.name, path, feed).chunks():
-                    self.rows += len(chunk.table)
-                    yield chunk.without_empty_rows().table.rename_columns([*chunk.names])
-            except Unfit as unfit:
-                raise Refused(unfit.fault.message) from None
+            file = CsvFile(self.name, path, self._feed)
+            Faults(each for each in file.faults_of_header() if each.cause != "missing-role").check()
+            self.footer = _footer(file)
+            feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
+            for chunk in CsvFile(self.name, path, feed).chunks():
+                self.rows += len(chunk.table)
+                yield chunk.without_empty_rows().table.rename_columns([*chunk.names])
 
     def _copy(self, path: Path) -> None:
         digest = hashlib.sha256()

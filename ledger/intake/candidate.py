@@ -11,9 +11,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ledger.errors import Unavailable, listed
-from ledger.faults import Unfit
+from ledger.faults import Faulty
 from ledger.intake.checking.awards import AwardChecker
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.rows import read_rows
 from ledger.intake.finding.delivery import Delivery, release_id
 from ledger.intake.finding.manifest import Document
@@ -69,8 +69,8 @@ class Candidate:
             files, paths = self._fetched(feed).compress()
             try:
                 result: Rows | Fault = self._read(feed, recipe, files, paths)
-            except Unfit as unfit:
-                result = unfit.fault
+            except Faulty as error:
+                result = error.fault
             self._staged = Staged(feed, recipe, files, result, paths)
         return self._staged
 
@@ -152,5 +152,5 @@ def _award_files(spool: Spool, feed: Feed, may_be_spaced: bool) -> list[CsvFile]
         Faults(part.faults_of_header()).check()
         for name, columns in expected.items():
             if difference := header_difference(columns, part.header.names, exact=True):
-                raise Unfit("header", f"The header of {part.name} does not agree with {name}: {difference}.")
+                raise Faulty(Fault("header", f"The header of {part.name} does not agree with {name}: {difference}."))
     return parts

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from ledger.errors import Refused, WrongUsage, listed
-from ledger.faults import Unfit, clipped
+from ledger.errors import WrongUsage, clipped, listed
 from ledger.intake.checking.actions import SOURCE_COLUMNS, ActionChecker
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.rows import read_rows
 from ledger.intake.finding import archives, names
 from ledger.intake.finding.delivery import Delivery
@@ -18,6 +17,7 @@ from ledger.intake.finding.locations import Location
 from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.table import CsvFile
 from ledger.model.columns import fold
+from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.transactions import Staging
 from ledger.observer import Observer
@@ -74,14 +74,11 @@ class Download:
     def stage(self, *, is_stored: bool = False) -> Staging:
         """A download that `is_stored` passed the checks of its day, and need not pass those added since."""
         progress = partial(self._observer.progress, f"Reading {self.name}")
-        try:
-            Faults(fault for part in self._parts for fault in _faults_of_header(part)).check()
-            checker = read_rows(self._parts, lambda: ActionChecker(_LAYOUT, Staging(self.spool.folder)), progress)
-            if not is_stored:
-                checker.check_unique()
-                checker.faults.check()
-        except Unfit as unfit:
-            raise Refused(unfit.fault.message) from None
+        Faults(fault for part in self._parts for fault in _faults_of_header(part)).check()
+        checker = read_rows(self._parts, lambda: ActionChecker(_LAYOUT, Staging(self.spool.folder)), progress)
+        if not is_stored:
+            checker.check_unique()
+            checker.faults.check()
         return checker.staging
 
 
@@ -98,8 +95,8 @@ def _in_order(locations: Sequence[Location]) -> tuple[Location, ...]:
     return tuple(each for _, each in sorted(parts, key=lambda pair: pair[0].part or 0))
 
 
-def _faults_of_header(file: CsvFile) -> list[Unfit]:
-    faults = [each for each in file.faults_of_header() if each.fault.cause != "missing-role"]
+def _faults_of_header(file: CsvFile) -> list[Fault]:
+    faults = [each for each in file.faults_of_header() if each.cause != "missing-role"]
     present = {*map(fold, file.header.names)}
     missing = [repr(column) for column in SOURCE_COLUMNS.values() if column not in present]
     if missing and not file.header.other_kind:
@@ -107,5 +104,5 @@ def _faults_of_header(file: CsvFile) -> list[Unfit]:
             f"{file.name} is not a contract transactions file as USAspending gives it: it lacks {listed(missing)}. "
             f"It has: {listed(repr(clipped(name)) for name in file.header.names)}."
         )
-        faults.append(Unfit("missing-role", message))
+        faults.append(Fault("missing-role", message))
     return faults

@@ -16,7 +16,7 @@ from ledger.model.events import (
     FeedCorrected,
     Gap,
     GapClosed,
-    Rejected,
+    Quarantined,
     Release,
     Restored,
     Retrieved,
@@ -51,7 +51,7 @@ class Revision(NamedTuple):
 @dataclass
 class Quarantine:
     checkpoint: int
-    event: Rejected
+    event: Quarantined
     resolved_by: Entry | None = None
 
 
@@ -87,7 +87,7 @@ class State:
         match event := entry.event:
             case Accepted():
                 self._accept(entry, event)
-            case Rejected():
+            case Quarantined():
                 self.quarantines.append(Quarantine(entry.number, event))
             case Withdrawn():
                 self.history_version += 1

@@ -10,6 +10,7 @@ from ledger.model.feeds.feed import Feed
 Action = Literal["append", "backfill", "replace"]
 Trust = Literal["pinned", "first-sight", "unpinned"]
 Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+Example = dict[str, str | int | None]  # of a fault: where it is, and the values there
 
 
 class Record(Struct, frozen=True, kw_only=True):
@@ -101,13 +102,13 @@ class SchemaChange(Record, frozen=True, kw_only=True):
     difference: str
 
 
-class Fault(Record, frozen=True, kw_only=True):
-    """Why a release was quarantined."""
+class Fault(Record, frozen=True):
+    """What is wrong with a release: the reason for its quarantine."""
 
     cause: str
     message: str
     counts: dict[str, int] = {}
-    examples: tuple[dict[str, str | int | None], ...] = ()
+    examples: tuple[Example, ...] = ()
 
 
 class Created(Record, frozen=True, kw_only=True, tag="created"):
@@ -132,7 +133,7 @@ class Accepted(Record, frozen=True, kw_only=True, tag="accepted"):
     older_reason: str | None = None  # why it was accepted although its modification dates went back
 
 
-class Rejected(Record, frozen=True, kw_only=True, tag="quarantined"):
+class Quarantined(Record, frozen=True, kw_only=True, tag="quarantined"):
     edition: str
     release_id: Digest
     fault: Fault
@@ -183,7 +184,7 @@ class Retrieved(Record, frozen=True, kw_only=True, tag="retrieved"):
     segments: tuple[Segment, ...]
 
 
-Event = Created | FeedCorrected | Accepted | Rejected | Withdrawn | Dismissed | Restored | GapClosed | Retrieved
+Event = Created | FeedCorrected | Accepted | Quarantined | Withdrawn | Dismissed | Restored | GapClosed | Retrieved
 
 
 def objects_of(event: Event) -> list[Stored]:
@@ -191,7 +192,7 @@ def objects_of(event: Event) -> list[Stored]:
     match event:
         case Accepted(release=release):
             return [*(file.raw for file in release.files if file.raw), *release.segments]
-        case Rejected(files=files):
+        case Quarantined(files=files):
             return [file.raw for file in files if file.raw]
         case Retrieved(files=files, segments=segments):
             return [*(file.raw for file in files if file.raw), *segments]

@@ -5,11 +5,11 @@ from datetime import date, datetime, timedelta
 from msgspec.structs import replace
 
 from ledger.errors import Refused, counted, listed
-from ledger.faults import Unfit
+from ledger.faults import Faulty
 from ledger.log.state import State
 from ledger.model.comparing import SharedRecipe
 from ledger.model.editions import parse_moment
-from ledger.model.events import Accepted, Gap, GapClosed, Release, SchemaChange
+from ledger.model.events import Accepted, Fault, Gap, GapClosed, Release, SchemaChange
 from ledger.rules.labels import Lookups, classify, count_left
 from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, schema_difference
@@ -48,15 +48,19 @@ def replay(state: State, request: Request, edition: str, release_id: str, *, in_
 def require_place(state: State, request: Request, edition: str, now: datetime) -> None:
     """A wrong date or command is the operator's slip and no fault of the release, so it is not quarantined."""
     if is_future(edition, now):
-        raise Unfit("future", f"Edition {edition} is in the future: today is {now:%Y-%m-%d}. It was not stored.")
+        raise Faulty(
+            Fault("future", f"Edition {edition} is in the future: today is {now:%Y-%m-%d}. It was not stored.")
+        )
     if request.action == "append" and is_future(state.newest or edition, now):
-        raise Unfit(
-            "behind-future", f"{edition} cannot follow the newest edition, {state.newest}, which is in the future."
+        raise Faulty(
+            Fault(
+                "behind-future", f"{edition} cannot follow the newest edition, {state.newest}, which is in the future."
+            )
         )
     if request.action == "backfill" and edition in state.releases:
-        raise Unfit("reissued", f"The history already has {edition}, with other bytes.")
+        raise Faulty(Fault("reissued", f"The history already has {edition}, with other bytes."))
     if request.action == "replace" and edition not in state.releases:
-        raise Unfit("no-edition", f"The history has no edition {edition} to replace.")
+        raise Faulty(Fault("no-edition", f"The history has no edition {edition} to replace."))
 
 
 def accept(state: State, request: Request, release: Release, awards: Lookups) -> Accepted:
@@ -67,10 +71,10 @@ def accept(state: State, request: Request, release: Release, awards: Lookups) ->
     difference = _check_schema(state, request, release)
     misdating = _misdating(state, release, awards)
     if misdating and not request.accept_older:
-        raise misdating
+        raise Faulty(misdating)
     truncation = _truncation(state, release, awards)
     if truncation and not request.accept_truncated:
-        raise Unfit("truncated", f"{truncation}: it is probably truncated.")
+        raise Faulty(Fault("truncated", f"{truncation}: it is probably truncated."))
 
     closed = _gap_to_close(state, edition) if request.closes_gap else None
     opened = gap_before(state, edition, request.accept_gap) if request.accept_gap else None
@@ -125,7 +129,7 @@ def _check_schema(state: State, request: Request, release: Release) -> str | Non
             "Either a spreadsheet or R has rewritten one of the two files, or the source has changed."
         )
     if problems and not request.accept_schema:
-        raise Unfit("spelling" if spelling else "schema", " ".join(problems))
+        raise Faulty(Fault("spelling" if spelling else "schema", " ".join(problems)))
     return "; ".join(filter(None, (schema, spelling))) or None
 
 
@@ -148,7 +152,7 @@ def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
     return None
 
 
-def _misdating(state: State, release: Release, awards: Lookups) -> Unfit | None:
+def _misdating(state: State, release: Release, awards: Lookups) -> Fault | None:
     """Only its name dates a file that is given by hand, and an old download under a later name would win."""
     if state.feed.manifest or release.request or not state.feed.columns.modified:
         return None
@@ -158,19 +162,19 @@ def _misdating(state: State, release: Release, awards: Lookups) -> Unfit | None:
     if went_back < _MISDATED_AWARDS or 2 * went_back <= updates:
         return None
     newest = date.fromordinal(int(after.max())).isoformat()
-    return Unfit(
+    return Fault(
         "misdated",
         f"{state.feed.columns.modified!r} goes back in {went_back:,} of its {updates:,} updates, and is never later "
         f"than {newest}: it is probably an older download under a later name.",
         {"updates": updates, "went_back": went_back},
-        [{"newest_modification": newest}],
+        ({"newest_modification": newest},),
     )
 
 
 def _check_is_next(state: State, edition: str) -> None:
     if edition in state.releases:
-        raise Unfit("reissued", f"The history already has edition {edition}, with other bytes.")
+        raise Faulty(Fault("reissued", f"The history already has edition {edition}, with other bytes."))
     if edition in state.set_aside:
-        raise Unfit("withdrawn", f"Edition {edition} was withdrawn, so bringing it back revises the history.")
+        raise Faulty(Fault("withdrawn", f"Edition {edition} was withdrawn, so bringing it back revises the history."))
     if (newest := state.newest) and edition < newest:
-        raise Unfit("older", f"It is older than the newest edition, {newest}.")
+        raise Faulty(Fault("older", f"It is older than the newest edition, {newest}."))

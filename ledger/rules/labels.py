@@ -9,12 +9,12 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from ledger.errors import counted
-from ledger.faults import Example, Unfit, clipped
+from ledger.errors import clipped, counted
+from ledger.faults import Faulty
 from ledger.index.fingerprints import NEVER, Fingerprints, LastSeen
 from ledger.log.state import Revision, State
 from ledger.model import limits
-from ledger.model.events import Gap, LabelCounts, Release
+from ledger.model.events import Example, Fault, Gap, LabelCounts, Release
 from ledger.model.feeds.feed import LABELS
 
 NEW, UNCHANGED, UPDATED = range(len(LABELS))
@@ -108,13 +108,14 @@ def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -
     if not len(impossible):
         has_room = _has_room(None if (place := last.places[shown[0]]) == NEVER else editions[place], edition, editions)
         verdict = f"Only a missed edition would explain that{'' if has_room else ', yet no day since then is missing'}."
-    raise Unfit(
+    fault = Fault(
         "known-award-labelled-new" if len(impossible) else "unexplained-labels",
         f"{observed.file} has {counted(len(rows), 'label')} in disagreement with the history. In row {first['row']:,}, "
         f"{first['award_id']!r} is labelled {first['published']} but is {first['reconstructed']}: {seen}. {verdict}",
         {"rows": len(labels), "disagreements": counts.disagreements, "unexplained": len(rows)},
-        examples,
+        tuple(examples),
     )
+    raise Faulty(fault)
 
 
 def count_left(state: State, edition: str, awards: Lookups) -> int:

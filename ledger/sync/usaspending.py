@@ -13,7 +13,7 @@ import pyarrow as pa
 from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted, listed
 from ledger.index.fingerprints import NEVER, Fingerprints
 from ledger.intake.finding import discovery
-from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
 from ledger.model.editions import day_after, edition_at, now, parse_moment
 from ledger.model.events import Window
@@ -253,7 +253,7 @@ class UsaSpendingSync:
     def _delivery(self, file: Location) -> Delivery:
         state = self._run.state
         [found] = discovery.unmanifested([file], state.feed, None, self._run.ledger.observer)
-        if isinstance(found, Undeliverable):
+        if found.error:
             raise found.error
         # Two jobs may start in one second, and a job is reused for as long as its data is the newest there is.
         used = (each for each in (*state.releases, *state.set_aside) if not is_future(each, now()))

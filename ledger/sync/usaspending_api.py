@@ -5,8 +5,7 @@ from urllib.parse import urlencode
 
 from msgspec import Struct
 
-from ledger.errors import Refused, Unavailable, listed
-from ledger.faults import clipped
+from ledger.errors import Refused, Unavailable, clipped, listed
 from ledger.model.feeds.feed import UsaSpending
 from ledger.sync.selections import Selection
 from ledger.sync.usaspending_files import naming_columns

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger, locate
 from ledger.context import Context
-from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, counted, listed
-from ledger.faults import clipped
+from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, clipped, counted, listed
 from ledger.intake import download
 from ledger.intake.finding.spool import Copy, Spool
 from ledger.intake.reading.replies import actions_in

@@ -19,7 +19,7 @@ from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.model.feeds.feed import Feed
 from ledger.parallel import in_parallel
 from ledger.storage.store import sha256
-from ledger.verification.problems import Problem, noting
+from ledger.verification.damage import Damage, noting
 from ledger.verification.rederiving import rederive
 from ledger.verification.transactions import rederive_transactions
 
@@ -34,7 +34,7 @@ class Verification(Struct, frozen=True, kw_only=True):
     head: str | None
     objects: int
     bytes: int
-    problems: list[Problem]
+    problems: list[Damage]
     unreferenced: list[str]  # left by a crash or a lost race, or on their way in; harmless
 
 
@@ -49,7 +49,7 @@ class _Verifier:
         self._context = context
         self._store = context.store
         self._deep = deep
-        self._problems: list[Problem] = []
+        self._problems: list[Damage] = []
 
     def run(self, head: str | None) -> Verification:
         copied = self._read_snapshot()  # before the log, which is then at least as long
@@ -58,7 +58,7 @@ class _Verifier:
         is_whole = len(entries) == max(raw) + 1 and not any(each.key != snapshot.KEY for each in self._problems)
         if head and head not in map(sha256, raw.values()):
             self._problems.append(
-                Problem("log/", f"has no entry with the digest {head}: its tail was removed or rewritten")
+                Damage("log/", f"has no entry with the digest {head}: its tail was removed or rewritten")
             )
 
         named = {stored.key: stored for entry in entries for stored in objects_of(entry.event)}
@@ -95,8 +95,8 @@ class _Verifier:
         return raw, [*entries.values()]
 
     def _check_objects(self, objects: list[Stored]) -> None:
-        def check(stored: Stored) -> list[Problem]:
-            with noting(found := list[Problem]()):
+        def check(stored: Stored) -> list[Damage]:
+            with noting(found := list[Damage]()):
                 self._check_object(stored)
             return found
 
@@ -119,7 +119,7 @@ class _Verifier:
         try:
             return snapshot.read_snapshot(self._store)
         except Damaged as damage:
-            self._problems.append(Problem(damage.key, f"{damage.problem}. {_DERIVED}"))
+            self._problems.append(Damage(damage.key, f"{damage.problem}. {_DERIVED}"))
             return []
 
     def _check_snapshot(self, copied: list[bytes], raw: list[bytes]) -> None:
@@ -136,9 +136,9 @@ class _Verifier:
             if (data := self._store.read(key := run_key(sources))) is None:
                 continue  # a writer has just merged it
             if Run.decode(sources, data) is None:
-                self._problems.append(Problem(key, f"does not match its checksum. {_DERIVED}"))
+                self._problems.append(Damage(key, f"does not match its checksum. {_DERIVED}"))
             elif self._deep and not self._problems and data != self._rebuilt(sources, state.feed).encode():
-                self._problems.append(Problem(key, f"does not match its segments. {_DERIVED}"))
+                self._problems.append(Damage(key, f"does not match its segments. {_DERIVED}"))
 
     def _rebuilt(self, sources: Sources, feed: Feed) -> Run:
         if len(sources) == 1:

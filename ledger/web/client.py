@@ -20,8 +20,7 @@ import httpx
 import msgspec
 import stamina
 
-from ledger.errors import Refused, Unavailable, WrongUsage
-from ledger.faults import clipped
+from ledger.errors import Refused, Unavailable, WrongUsage, clipped
 from ledger.model.limits import MIB
 from ledger.observer import Observer
 from ledger.storage.urls import require_usable_credentials, shown

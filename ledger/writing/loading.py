@@ -9,13 +9,14 @@ from itertools import takewhile
 
 from ledger.context import Context
 from ledger.errors import LedgerError, Quarantined, Refused
-from ledger.faults import Unfit
+from ledger.faults import Faulty
 from ledger.index.awards import AwardIndex
 from ledger.index.sources import Source
 from ledger.intake.candidate import Candidate, Staged
-from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.delivery import Delivery
+from ledger.model import events
 from ledger.model.editions import now
-from ledger.model.events import Accepted, Fault, Rejected
+from ledger.model.events import Accepted, Fault
 from ledger.observer import Outcome
 from ledger.rules import acceptance
 from ledger.rules.request import Request
@@ -35,23 +36,21 @@ class Loader:
         self._request = request
         self._is_batch = False  # whether several releases were given
 
-    def load(self, found: Sequence[Delivery | Undeliverable]) -> list[Outcome]:
+    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
         """Stops at the first refusal. What was committed before it stays."""
         self._is_batch = len(found) > 1
         self._warn_of_spent_reasons()
         in_order = sorted(found, key=lambda each: each.edition)
-        blocked = next((each for each in in_order if isinstance(each, Undeliverable)), None)
-        deliveries = [
-            each for each in takewhile(lambda each: each is not blocked, in_order) if isinstance(each, Delivery)
-        ]
+        deliveries = list(takewhile(lambda each: each.error is None, in_order))
         outcomes: list[Outcome] = []
         with closing(self._staging_ahead(deliveries)) as candidates:
             for number, (candidate, prepared) in enumerate(candidates, start=1):
                 request = replace(self._request, closes_gap=self._request.closes_gap and number == len(in_order))
                 outcomes += self._settle(candidate, prepared, request)
                 self._context.observer.progress("Loading releases", number, len(deliveries))
-        if blocked:
-            raise blocked.error
+        for delivery in in_order:
+            if delivery.error:
+                raise delivery.error
         return outcomes
 
     def _warn_of_spent_reasons(self) -> None:
@@ -112,8 +111,8 @@ class Loader:
             return self._replay(message, request, edition)
         try:
             acceptance.require_place(state, request, edition, now())
-        except Unfit as slip:
-            raise Refused(slip.fault.message, *advisor.remedies(slip.fault)) from None
+        except Faulty as error:
+            raise Refused(error.fault.message, *advisor.remedies(error.fault)) from None
         # A release that comes back keeps its hashes, since `restore` knows it by its id alone.
         recipe = state.loads[identity].event.release.recipe if identity in state.loads else None
         with staging():
@@ -124,8 +123,8 @@ class Loader:
         awards = StagedLookups(state, rows, staged.paths, self._index)
         try:
             event = acceptance.accept(state, request, rows.release, awards)
-        except Unfit as unfit:
-            return self._quarantine(identity, unfit.fault, staged, advisor)
+        except Faulty as error:
+            return self._quarantine(identity, error.fault, staged, advisor)
         return self._commit(event, staged, awards)
 
     def _commit(self, event: Accepted, staged: Staged, awards: StagedLookups) -> Outcome | None:
@@ -150,7 +149,7 @@ class Loader:
     def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""
         state, edition = self._log.state, advisor.delivery.edition
-        event = Rejected(edition=edition, release_id=identity, fault=fault, files=staged.files)
+        event = events.Quarantined(edition=edition, release_id=identity, fault=fault, files=staged.files)
         before = [each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause]
         if not before and not self._context.commit(event, staged.paths):
             return None

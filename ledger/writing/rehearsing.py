@@ -5,7 +5,7 @@ from concurrent.futures import Future
 
 from ledger.errors import Damaged, LedgerError, Quarantined, Refused, gathered
 from ledger.intake.candidate import Candidate
-from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.delivery import Delivery
 from ledger.observer import Outcome
 from ledger.rules.request import Request
 from ledger.writing.loading import Loader
@@ -18,11 +18,9 @@ class Rehearser(Loader):
     A fault that a reason can cover is taken as covered. Any other release is left out, with a gap in its place.
     """
 
-    def load(self, found: Sequence[Delivery | Undeliverable]) -> list[Outcome]:
-        self._refusals: list[tuple[str, LedgerError]] = [
-            (each.edition, each.error) for each in found if isinstance(each, Undeliverable)
-        ]
-        outcomes = super().load([each for each in found if isinstance(each, Delivery)])
+    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
+        self._refusals: list[tuple[str, LedgerError]] = [(each.edition, each.error) for each in found if each.error]
+        outcomes = super().load([each for each in found if not each.error])
         if self._refusals:
             raise gathered([error for _, error in sorted(self._refusals, key=lambda each: each[0])])
         return outcomes

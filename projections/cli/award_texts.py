@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
-from ledger.errors import counted
-from ledger.faults import clipped
+from ledger.errors import clipped, counted
 from ledger.model.feeds.feed import LABELS, Feed
 from projections.cli.tables import filled_table
 from projections.cli.terminal import table_text

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from ledger.errors import counted
-from ledger.faults import clipped
+from ledger.errors import clipped, counted
 from ledger.log.history import History
 from ledger.verification.verify import Verification
 from projections.cli.summary_texts import covered

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from ledger.errors import Damaged
 from ledger.observer import Observer
 from ledger.storage.store import Store
-from ledger.verification.problems import Problem, noting
+from ledger.verification.damage import Damage, noting
 from projections.publishing import changelog_layout as layout
 from projections.publishing.changelog_layout import Claim, Progress
 from projections.publishing.seals import is_sealed
@@ -18,7 +18,7 @@ class ChangelogCheck:
         self.receipt: Progress | None = None
         self.heads: dict[str, Claim | Progress] = {}  # by the key that states each
         self.sizes: list[int] = []
-        self.problems: list[Problem] = []
+        self.problems: list[Damage] = []
         self.unreferenced: list[str] = []
 
     def run(self) -> None:
@@ -58,7 +58,7 @@ class ChangelogCheck:
     def _check_others(self, keys: list[str]) -> None:
         for key in keys:
             if is_found_by_readers(key):
-                self.problems.append(Problem(key, "is no file of the changelog, but lies where readers will find it"))
+                self.problems.append(Damage(key, "is no file of the changelog, but lies where readers will find it"))
             else:
                 self.unreferenced.append(key)
 

@@ -13,7 +13,7 @@ from ledger.observer import Observer
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
-from ledger.verification.problems import Problem, noting
+from ledger.verification.damage import Damage, noting
 from projections.evidence.changelog_checking import ChangelogCheck, is_found_by_readers
 from projections.publishing import changelog_layout, layout
 from projections.publishing.layout import Pointer
@@ -33,7 +33,7 @@ class ReceiptCheck(Struct, frozen=True, kw_only=True):
     head: str | None
     files: int
     bytes: int
-    problems: list[Problem]
+    problems: list[Damage]
     unreferenced: list[str]  # no receipt names them, and no glob of a view's folder finds them
 
 
@@ -78,7 +78,7 @@ class _Checker:
         self._observer = observer
         self._checked: dict[str, Evidence] = {}
         self._followed: Evidence | None = None  # through the highest pointer
-        self._problems: list[Problem] = []
+        self._problems: list[Damage] = []
         self._unreferenced: list[str] = []
 
     def run(self, kind: Place, head: str | None) -> ReceiptCheck:
@@ -92,7 +92,7 @@ class _Checker:
         if head and head.lower() not in {each.head for each in checked} | {
             each.head for each in changelog.heads.values()
         }:
-            self._problems.append(Problem(self._store.url, f"has no receipt with the head {head}"))
+            self._problems.append(Damage(self._store.url, f"has no receipt with the head {head}"))
         sizes = [*self._files.values(), *changelog.sizes]
         last = self._followed or (checked[-1] if checked else changelog.receipt)
         accounted = {*self._files, *(each.key for each in self._problems)}
@@ -122,7 +122,7 @@ class _Checker:
         self._check_changelog()
         has_publication = self._changelog.heads or any(key != PACK_RECEIPT for key in self._checked)
         if not has_publication and not self._problems:
-            self._problems.append(Problem(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
+            self._problems.append(Damage(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
 
     def _check_changelog(self) -> None:
         self._changelog.run()
@@ -134,7 +134,7 @@ class _Checker:
 
     def _check_pointers(self, target: Target) -> None:
         self._problems += [
-            Problem(item.key, "is not a pointer, but lies where readers look for the highest")
+            Damage(item.key, "is not a pointer, but lies where readers look for the highest")
             for item in self._store.list(layout.POINTERS)
             if item.key.endswith(".json") and not layout.POINTER.fullmatch(item.key)
         ]
@@ -188,7 +188,7 @@ class _Checker:
         globbed = {layout.folder_of(output) for output in outputs if output.view}
         for path, item in contents.files.items():
             if path.partition("/")[0] in globbed and is_found_by_readers(path) and item.key not in self._files:
-                self._problems.append(Problem(item.key, "is not in the receipt, but lies where readers will find it"))
+                self._problems.append(Damage(item.key, "is not in the receipt, but lies where readers will find it"))
 
 
 def _check_file(store: Store, key: str, output: Output, listed: Listed | None) -> None:

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from ledger.faults import clipped
-from ledger.model.events import Rejected
+from ledger.errors import clipped
+from ledger.model.events import Quarantined
 from projections.base import BaseViews
 from projections.report.wording import day
 from projections.revised import first_figures, since_first_reported
@@ -83,7 +83,7 @@ def log_of(views: BaseViews, figures: dict[str, Any]) -> Log:
     quarantines = [
         Quarantine(step.resolved_by is None, event.edition, step.notes[-1].rstrip("."), told(event.fault.message))
         for step in reversed(steps)
-        if isinstance(event := step.event, Rejected)
+        if isinstance(event := step.event, Quarantined)
     ]
     return Log(
         first_reported=_first_reported(views, told),

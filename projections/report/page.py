@@ -11,8 +11,7 @@ from typing import Any
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ledger.errors import WrongUsage, counted
-from ledger.faults import clipped
+from ledger.errors import WrongUsage, clipped, counted
 from ledger.writing import notes
 from projections.base import BaseViews
 from projections.filters import Filters, has_role

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ledger.errors import Refused, counted
-from ledger.faults import clipped
+from ledger.errors import Refused, clipped, counted
 from ledger.model.limits import EXAMPLES
 from projections.engine import sql
 from projections.engine.comparison import Comparison

@@ -8,7 +8,8 @@ import pytest
 
 from ledger import Ledger, errors
 from ledger.errors import Call, Damaged, LedgerError, Quarantined, Refused, Remedy, Unavailable, gathered
-from ledger.faults import Unfit
+from ledger.faults import Faulty
+from ledger.model.events import Fault
 from ledger.storage.urls import shown
 from ledger.web.client import Again, Declined
 from projections.cli.remedies import error_text
@@ -24,7 +25,7 @@ def test_every_error_crosses_between_processes():
         Quarantined("a message", REMEDY, edition="2026-03-01", cause="schema"),
         Damaged("log/1", "is missing"),
         Declined("a message", 404),
-        Unfit("schema", "a message"),
+        Faulty(Fault("schema", "a message")),
         Again("a message", 3),
     ]
     assert {*map(type, made)} >= {each for each in vars(errors).values() if LedgerError in getattr(each, "__mro__", ())}

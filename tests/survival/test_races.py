@@ -9,7 +9,8 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.errors import Quarantined, Refused
-from ledger.model.events import Accepted, Rejected, Withdrawn
+from ledger.model import events
+from ledger.model.events import Accepted, Withdrawn
 from ledger.storage.local import LocalStore
 from projections.views import Views
 from tests.support.effort import EFFORT, SEED
@@ -94,7 +95,7 @@ def test_eight_different_writes_equal_a_serial_order_and_a_reader_sees_whole_rel
                 options = {} if event.action == "append" else why
                 (outcome,) = getattr(serial, event.action)(event.release.files[0].url, **options)
                 assert outcome.labels == event.labels
-            case Rejected():
+            case events.Quarantined():
                 with pytest.raises(Quarantined):
                     serial.append(event.files[0].url)
             case Withdrawn():

@@ -5,7 +5,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.reading.table import Chunk, is_blank
 from ledger.model.feeds.feed import Feed
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.reading.table import Chunk
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold

@@ -10,14 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.errors import counted
-from ledger.faults import Example, Unfit, clipped
+from ledger.errors import clipped, counted
+from ledger.faults import Faulty
 from ledger.index.fingerprints import Fingerprints
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.keys import award_ids, check_filled
 from ledger.intake.checking.strays import RunningTotal, without_strays
 from ledger.intake.reading.table import Chunk, CsvFile, whole_rows
 from ledger.model import limits
+from ledger.model.events import Example, Fault
 from ledger.model.feeds.feed import Feed
 
 Progress = Callable[[int, int], None]  # bytes read, of all
@@ -56,8 +57,8 @@ class RowChecker(ABC):
                 self.rows_read += len(chunk.table)
                 self._take_keyed(chunk, repeating)
                 progress(done, total)
-        except Unfit as unfit:
-            self.faults.add(unfit)
+        except Faulty as error:
+            self.faults.add(error.fault)
             self.faults.check()
         finally:
             progress(total, total)
@@ -133,7 +134,7 @@ class RowChecker(ABC):
         message = f"It has {counted(len(repeats), f'duplicate {self.key_name}')}: {key!r} occurs twice, in {where}."
         if not self.feed.manifest:
             message += " The two rows differ."
-        self.faults.add(Unfit("duplicate-award", message, {"rows": len(repeats)}, examples))
+        self.faults.add(Fault("duplicate-award", message, {"rows": len(repeats)}, tuple(examples)))
 
 
 Checker = TypeVar("Checker", bound=RowChecker)

@@ -8,7 +8,7 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.checking.faults import Faults
+from ledger.intake.checking.gathering import Faults
 from ledger.intake.reading.table import FOOTER_ADVICE, Chunk, is_blank
 from ledger.model.amounts import MONEY, matches, parse_amounts
 from ledger.model.columns import fold

@@ -19,14 +19,7 @@ class Delivery:
     window: Window | None = None
     request: dict[str, Any] | None = None
     stored: Release | None = None  # if it is read again to verify it: checks added since then do not apply
-
-
-@dataclass(frozen=True)
-class Undeliverable:
-    """A release that cannot be read. It is refused in its turn, after the editions before it have loaded."""
-
-    edition: str  # as far as its name tells
-    error: LedgerError
+    error: LedgerError | None = None  # why it cannot be read: raised in its turn, once earlier editions have loaded
 
 
 def release_id(edition: str, digests: Iterable[str]) -> str:

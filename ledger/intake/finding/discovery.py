@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ledger.errors import LedgerError, Refused, WrongUsage, listed
 from ledger.intake.finding import archives, names
-from ledger.intake.finding.delivery import Delivery, Undeliverable
+from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.manifest import Declared, Manifest
 from ledger.intake.finding.names import Warn
@@ -53,14 +53,14 @@ def release_folders(locations: Iterable[Location], manifest: str, observer: Obse
             )
 
 
-def manifested(folder: Location, feed: Feed, trust: Callable[[Pin, Location], Trust]) -> Delivery | Undeliverable:
+def manifested(folder: Location, feed: Feed, trust: Callable[[Pin, Location], Trust]) -> Delivery:
     """`trust` says why a manifest is trusted, or refuses it. Only then is it parsed."""
     assert feed.manifest is not None
     try:
         data = folder.child(feed.manifest.file).read(limits.MANIFEST_BYTES)
         return described(folder, data, trust(pin_of(folder.name, data), folder), feed)[0]
     except LedgerError as error:
-        return _undeliverable(folder, error)
+        return _unreadable(folder, error)
 
 
 def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[Delivery, list[Declared]]:
@@ -72,15 +72,13 @@ def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[
     return Delivery(edition=manifest.edition, locations=(folder,), manifest=data, trust=trust), files
 
 
-def unmanifested(
-    locations: Sequence[Location], feed: Feed, edition: str | None, observer: Observer
-) -> list[Delivery | Undeliverable]:
+def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None, observer: Observer) -> list[Delivery]:
     """Zips and CSV files. The parts of one download make one release."""
     pattern, given = names.pattern_of(feed), edition and parse_edition(edition, feed.editions)
-    found: list[Delivery | Undeliverable] = []
+    found: list[Delivery] = []
     downloads: dict[tuple[str, str], dict[str, Location]] = defaultdict(dict)
     for file in (file for location in locations for file in _files(location, feed, observer.warning)):
-        if isinstance(file, Undeliverable):
+        if isinstance(file, Delivery):
             found.append(file)
         else:
             named = pattern.read(file.name) if pattern and not archives.is_zip(file.name) else None
@@ -91,13 +89,13 @@ def unmanifested(
         try:
             found.append(Delivery(edition=_edition(files, given, feed, observer.warning), locations=tuple(files)))
         except LedgerError as error:
-            found.append(_undeliverable(files[0], error))
+            found.append(_unreadable(files[0], error))
     if given and len(found) > 1:
         raise WrongUsage(f"`edition=` names one release, but these files make {len(found)}.")
     return found
 
 
-def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | Undeliverable]:
+def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | Delivery]:
     """A file stands for itself, and a folder for the files in it that the feed may want."""
     children, pattern = location.children(), names.pattern_of(feed)
     if children is None:
@@ -113,7 +111,7 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | Un
             yield file
         elif pattern and pattern.nearly_fits(file.name):
             is_empty = False
-            yield _undeliverable(file, names.near_miss(str(file), feed))
+            yield _unreadable(file, names.near_miss(str(file), feed))
         elif file.children():
             warn(f"Passed over {file}: only a folder and the folders right in it are searched.")
         elif is_table(file.name):
@@ -150,7 +148,7 @@ def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: War
     raise Refused(f"{file} does not state its edition: the name {name} {why}. Give it, as in `edition={example}`.")
 
 
-def _undeliverable(location: Location, error: LedgerError) -> Undeliverable:
+def _unreadable(location: Location, error: LedgerError) -> Delivery:
     """It takes its turn by the date in its name, or comes first."""
     dated = re.search(r"\d{4}-\d\d-\d\d", location.name)
-    return Undeliverable(dated[0] if dated else "", error)
+    return Delivery(edition=dated[0] if dated else "", locations=(location,), error=error)

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ledger.errors import Refused, WrongUsage, listed
-from ledger.faults import Unfit, clipped
+from ledger.errors import Refused, WrongUsage, clipped, listed
+from ledger.faults import Faulty
 from ledger.model.columns import tidy
 from ledger.model.editions import parse_edition, parse_moment
-from ledger.model.events import Window
+from ledger.model.events import Fault, Window
 from ledger.model.feeds.feed import LABELS, DeclaredFile, Feed, KeyPath
 
 T = TypeVar("T")
@@ -121,10 +121,12 @@ class Manifest:
             ("source health", self.source_health, self._layout.source_health),
         ):
             if setting and found not in [*map(_text, setting.expect)]:
-                raise Unfit(
-                    what.replace(" ", "-"),
-                    f"The manifest gives the {what} as {found!r}, where the feed expects "
-                    f"{listed(map(repr, setting.expect))} (`manifest.{what.replace(' ', '_')}`).",
+                raise Faulty(
+                    Fault(
+                        what.replace(" ", "-"),
+                        f"The manifest gives the {what} as {found!r}, where the feed expects "
+                        f"{listed(map(repr, setting.expect))} (`manifest.{what.replace(' ', '_')}`).",
+                    )
                 )
 
     def schema_columns(self, schema: Document) -> tuple[str, ...] | None:

@@ -10,10 +10,10 @@ from difflib import get_close_matches
 from itertools import islice
 from typing import NamedTuple
 
-from ledger.errors import listed
-from ledger.faults import Unfit, clipped
+from ledger.errors import clipped, listed
 from ledger.model import limits
 from ledger.model.columns import fold, tidy
+from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed
 
 _LINES = 50  # among which the header is looked for
@@ -145,52 +145,52 @@ class Header:
             return what
         return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
 
-    def faults(self, file: str) -> Iterator[Unfit]:
+    def faults(self, file: str) -> Iterator[Fault]:
         names = [*map(fold, self.names)]
         if what := self.other_kind:
-            yield Unfit("wrong-file", f"{file} is {what}.")
+            yield Fault("wrong-file", f"{file} is {what}.")
             return
         if len(self.cells) > limits.COLUMNS:
-            yield Unfit("limit", f"{file} has {len(self.cells):,} columns, past the limit of {limits.COLUMNS:,}.")
+            yield Fault("limit", f"{file} has {len(self.cells):,} columns, past the limit of {limits.COLUMNS:,}.")
             return
         yield from self._faults_of_layout(file)
         if odd := [name for name in names if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable()]:
             problem = f"is not plain UTF-8 text: it has {clipped(odd[0])!r}. Save it in the UTF-8 encoding"
-            yield Unfit("encoding", f"The header of {file} {problem}.")
+            yield Fault("encoding", f"The header of {file} {problem}.")
         if fold(self.cells[0]) in ("...1", "unnamed: 0"):
             yield row_numbers(file)
         if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
-            yield Unfit("header", f"The header of {file} repeats {listed(twice)}, ignoring case and spacing.")
+            yield Fault("header", f"The header of {file} repeats {listed(twice)}, ignoring case and spacing.")
         required = self._feed.required_columns
         if missing := {setting: column for setting, column in required.items() if fold(column) not in names}:
             wanted = listed((f"{column!r} (feed setting `{setting}`)" for setting, column in missing.items()), 30)
             near = {match for column in missing.values() for match in get_close_matches(fold(column), names, 2)}
             present = (repr(clipped(name)) for name in sorted(self.names, key=lambda name: fold(name) not in near))
-            yield Unfit("missing-role", f"{file} lacks the column {wanted}. It has: {listed(present, 15)}.")
+            yield Fault("missing-role", f"{file} lacks the column {wanted}. It has: {listed(present, 15)}.")
 
-    def _faults_of_layout(self, file: str) -> Iterator[Unfit]:
+    def _faults_of_layout(self, file: str) -> Iterator[Fault]:
         above = [row for row in rows_in(self.data[: self.row.start], self.delimiter, start=self._top) if row.filled]
         # A title fills a cell or two. More may be an award, as when a sort has moved the header.
         enough = min(len(self.names), max(3, len(self.names) // 4))
         for row in above:
             if len(self.names) <= len(row.cells) <= len(self.cells) and row.filled >= enough:
                 problem = f"has a row of its table above its header, which starts {clipped(row.cells[0])!r}"
-                yield Unfit("header", f"{file} {problem}. Move the row below the header, or remove it.")
+                yield Fault("header", f"{file} {problem}. Move the row below the header, or remove it.")
                 break
         if not self._feed.manifest:
             return
         # A publisher's file is held to its feed exactly.
         if above:
-            yield Unfit("header", f"{file} has a title or other lines above its header.")
+            yield Fault("header", f"{file} has a title or other lines above its header.")
         if self.delimiter != self._feed.files.delimiter:
             found, expected = _DELIMITERS[self.delimiter], _DELIMITERS.get(self._feed.files.delimiter)
-            yield Unfit("delimiter", f"{file} is separated by {found}, where `files.delimiter` says {expected}.")
+            yield Fault("delimiter", f"{file} is separated by {found}, where `files.delimiter` says {expected}.")
         if "" in self.cells:
-            yield Unfit("header", f"Column {self.cells.index('') + 1} of {file} has no name.")
+            yield Fault("header", f"Column {self.cells.index('') + 1} of {file} has no name.")
 
 
-def row_numbers(file: str) -> Unfit:
-    return Unfit(
+def row_numbers(file: str) -> Fault:
+    return Fault(
         "rewritten",
         f"{file} was rewritten by R or pandas: its first column has no name, as their row numbers do. "
         "Load the file as it was downloaded.",

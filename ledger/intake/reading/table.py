@@ -16,12 +16,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from ledger.errors import counted
-from ledger.faults import Unfit, clipped
+from ledger.errors import clipped, counted
+from ledger.faults import Faulty
 from ledger.intake.reading import quoting
 from ledger.intake.reading.header import Header, Row, row_numbers, rows_in
 from ledger.model import limits
 from ledger.model.columns import fold
+from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed
 
 CHUNK_BYTES = 32 * limits.MIB  # and so the most that one segment holds
@@ -62,7 +63,7 @@ class Chunk:
         is_empty = reduce(pc.and_, (is_blank(self.column(name)) for name in self.names))
         return self.filter(pc.invert(is_empty))
 
-    def unfit(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Unfit:
+    def fault(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Fault:
         """A fault of the rows where `faulty` is true."""
         found, column = pc.indices_nonzero(faulty), self.names[fold(column)]
         values = self.table[column].take(found[: limits.EXAMPLES]).to_pylist()
@@ -72,7 +73,7 @@ class Chunk:
         ]
         value = f" is {examples[0]['value']!r}" if values[0] else ""
         message = f"{self.file}, row {examples[0]['row']:,}, column {column!r}{value}: {problem}"
-        return Unfit(cause, message, {"rows": len(found)}, examples)
+        return Fault(cause, message, {"rows": len(found)}, tuple(examples))
 
 
 class CsvFile:
@@ -89,21 +90,21 @@ class CsvFile:
             cells = cells[: len(header.first_row.cells)]
         self._columns = [name or f" {at}" for at, name in enumerate(cells, start=1)]  # no real name starts with a space
 
-    def faults_of_header(self) -> list[Unfit]:
+    def faults_of_header(self) -> list[Fault]:
         header, row = self.header, self.header.row
         if header.other_kind:
             return [*header.faults(self.name)]
         if row.end == len(header.data) < self.bytes:
             limit = f"{limits.HEADER_BYTES:,} bytes"
-            return [Unfit("limit", f"The header of {self.name} is past the limit of {limit}, or has an open quote.")]
+            return [Fault("limit", f"The header of {self.name} is past the limit of {limit}, or has an open quote.")]
         try:
             text = header.data[row.start : row.end].decode(errors="replace")
             next(self._strictly(io.StringIO(text, newline=""), header.skips_spaces))
         except csv.Error as error:
-            return [self._unfit("malformed", 1, f"has a quote that is not closed properly ({error})")]
+            return [self._fault_of_row("malformed", 1, f"has a quote that is not closed properly ({error})")]
         if row.end == self.bytes and not header.data.endswith(_LINE_ENDS) and not self._feed.manifest:
             problem = "ends in its header, with no line end, so it was probably cut short"
-            return [Unfit("cut-short", f"{self.name} {problem}.")]
+            return [Fault("cut-short", f"{self.name} {problem}.")]
         return [*header.faults(self.name)]
 
     def chunks(self) -> Iterator[Chunk]:
@@ -164,7 +165,7 @@ class CsvFile:
             end = quoting.last_row_end(data, quotes)
         if not end:
             problem = f"is past the limit of {limits.ROW_BYTES:,} bytes a row, or has a quote that is never closed"
-            raise self._unfit("limit", first_row, problem)
+            raise Faulty(self._fault_of_row("limit", first_row, problem))
         return end
 
     def _parse(self, data: bytes, first_row: int, is_open_ended: bool) -> pa.Table:
@@ -176,7 +177,7 @@ class CsvFile:
         try:
             return self._read(plain, self._on_other_width)
         except pa.ArrowInvalid as error:
-            raise Unfit("malformed", f"{self.name} cannot be read as CSV: {clipped(str(error))}") from None
+            raise Faulty(Fault("malformed", f"{self.name} cannot be read as CSV: {clipped(str(error))}")) from None
 
     def _on_other_width(self, row: Any) -> str:
         return "error" if row.text.replace(self.header.delimiter, "").replace('"', "").strip() else "skip"
@@ -210,7 +211,7 @@ class CsvFile:
             if others := [f"{number:,}" for _, number, _ in islice(found, _OTHER_ROWS + 1)]:
                 more = " and more" if len(others) > _OTHER_ROWS else ""
                 problem += f". Other rows that cannot be read: {', '.join(others[:_OTHER_ROWS])}{more}"
-            raise self._unfit(cause, row, problem)
+            raise Faulty(self._fault_of_row(cause, row, problem))
 
     def _faulty_rows(self, data: bytes, number: int, is_open_ended: bool) -> Iterator[tuple[str, int, str]]:
         """Each one's cause, number and problem."""
@@ -254,12 +255,16 @@ class CsvFile:
         for name in unnamed:
             if (filled := pc.index(pc.utf8_is_space(chunk.table[name]), False).as_py()) >= 0:
                 if name == self._columns[0]:
-                    raise row_numbers(self.name)
-                raise self._unfit("header", int(chunk.rows[filled]), f"has a value in column{name}, which has no name")
+                    raise Faulty(row_numbers(self.name))
+                raise Faulty(
+                    self._fault_of_row(
+                        "header", int(chunk.rows[filled]), f"has a value in column{name}, which has no name"
+                    )
+                )
         return replace(chunk, table=chunk.table.drop_columns(unnamed)) if unnamed else chunk
 
-    def _unfit(self, cause: str, row: int, problem: str) -> Unfit:
-        return Unfit(cause, f"{self.name}, row {row:,} {problem}.", examples=[{"file": self.name, "row": row}])
+    def _fault_of_row(self, cause: str, row: int, problem: str) -> Fault:
+        return Fault(cause, f"{self.name}, row {row:,} {problem}.", examples=({"file": self.name, "row": row},))
 
 
 def is_blank(values: pa.Array) -> pa.Array:
@@ -291,8 +296,12 @@ def _check_sizes(chunk: Chunk) -> None:
         sizes = offsets[1:] - offsets[:-1]
         if sizes.max(initial=0) > limits.FIELD_BYTES:
             too_long = pa.array(sizes > limits.FIELD_BYTES)
-            raise chunk.unfit("limit", f"past the limit of {limits.FIELD_BYTES:,} bytes a field.", name, too_long)
+            raise Faulty(
+                chunk.fault("limit", f"past the limit of {limits.FIELD_BYTES:,} bytes a field.", name, too_long)
+            )
         row_sizes += sizes
     if row_sizes.max(initial=0) > limits.ROW_BYTES:
         row = chunk.rows[row_sizes.argmax()]
-        raise Unfit("limit", f"{chunk.file}, row {row:,} is past the limit of {limits.ROW_BYTES:,} bytes a row.")
+        raise Faulty(
+            Fault("limit", f"{chunk.file}, row {row:,} is past the limit of {limits.ROW_BYTES:,} bytes a row.")
+        )

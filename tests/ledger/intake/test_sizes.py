@@ -7,7 +7,7 @@ import struct
 import pytest
 import s3fs
 
-from ledger.faults import Unfit
+from ledger.faults import Faulty
 from ledger.intake.reading import quoting, table
 from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
@@ -44,7 +44,7 @@ def test_an_open_quote_is_found_wherever_a_chunk_ends(tmp_path, monkeypatch):
     data = b"k,a\n" + b"K,x\n" * 9 + b'K,"x\n' + b"K,x\n" * 9 + b'K,"x"\n' * 9
     for size in range(8, 80):
         monkeypatch.setattr(table, "CHUNK_BYTES", size)
-        with pytest.raises(Unfit, match=r"row 11 .*quote"):
+        with pytest.raises(Faulty, match=r"row 11 .*quote"):
             read(tmp_path / "file", data)
 
 

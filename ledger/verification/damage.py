@@ -8,14 +8,16 @@ from msgspec import Struct
 from ledger.errors import Damaged
 
 
-class Problem(Struct, frozen=True):
+class Damage(Struct, frozen=True):
+    """What a `Damaged` error says."""
+
     key: str
     problem: str
 
 
 @contextmanager
-def noting(problems: list[Problem]) -> Iterator[None]:
+def noting(problems: list[Damage]) -> Iterator[None]:
     try:
         yield
     except Damaged as damage:
-        problems.append(Problem(damage.key, damage.problem))
+        problems.append(Damage(damage.key, damage.problem))

@@ -7,25 +7,26 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.errors import counted, listed
-from ledger.faults import Unfit
+from ledger.faults import Faulty
 from ledger.intake.reading.table import Chunk
 from ledger.model import limits
 from ledger.model.columns import fold
+from ledger.model.events import Fault
 
 
 class Faults:
-    def __init__(self, found: Iterable[Unfit] = ()) -> None:
-        self._first = {each.fault.message: each.fault for each in found}  # of each problem
+    def __init__(self, found: Iterable[Fault] = ()) -> None:
+        self._first = {fault.message: fault for fault in found}  # of each problem
         self._rows: dict[str, Counter[str]] = {}  # that have each problem, by column
 
-    def add(self, unfit: Unfit) -> None:
-        self._first[unfit.fault.message] = unfit.fault
+    def add(self, fault: Fault) -> None:
+        self._first[fault.message] = fault
 
     def flag(self, chunk: Chunk, column: str, faulty: pa.Array, cause: str, problem: str) -> None:
         """A problem of the rows where `faulty` is true, if there are any."""
         if rows := pc.sum(faulty).as_py():
             if problem not in self._first:
-                self._first[problem] = chunk.unfit(cause, problem, column, faulty).fault
+                self._first[problem] = chunk.fault(cause, problem, column, faulty)
             self._rows.setdefault(problem, Counter())[chunk.names[fold(column)]] += rows
 
     def check(self) -> None:
@@ -36,7 +37,7 @@ class Faults:
         message = lines[0] if len(lines) == 1 else "\n- ".join([f"It has {len(lines)} faults:", *lines])
         first = next(iter(self._first.values()))
         examples = [example for fault in self._first.values() for example in fault.examples]
-        raise Unfit(first.cause, message, first.counts, examples[: limits.EXAMPLES])
+        raise Faulty(Fault(first.cause, message, first.counts, tuple(examples[: limits.EXAMPLES])))
 
     def _extent(self, problem: str) -> str:
         columns = self._rows.get(problem, Counter())
