@@ -3,6 +3,9 @@
 import argparse
 import os
 import platform
+import sys
+import time
+import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -10,10 +13,20 @@ from pathlib import Path
 from scripts.bench import day, loading, reading, remote, shapes
 from scripts.bench.workbench import Workbench
 
+# The most telling first, in case a run is cut short. Later parts use the ledgers that `load` makes.
 _PARTS: list[Callable[[Workbench], None]] = [
-    *(loading.load, day.day, reading.reads, reading.replace, remote.s3),
-    *(shapes.lists, shapes.award, shapes.long, shapes.small, shapes.wide),
-    *(loading.groups, reading.serve, loading.peers),
+    loading.load,
+    day.day,
+    shapes.small,
+    reading.reads,
+    reading.replace,
+    remote.s3,
+    loading.peers,
+    reading.serve,
+    shapes.wide,
+    shapes.long,
+    shapes.award,
+    shapes.lists,
 ]
 PARTS = {part.__name__: part for part in _PARTS}
 
@@ -21,7 +34,7 @@ PARTS = {part.__name__: part for part in _PARTS}
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/benchmark", description=__doc__)
     parser.add_argument(
-        "work", type=Path, help="a folder of its own, with 60 GB free; generated releases are kept there"
+        "work", type=Path, help="a folder of its own, with 40 GB free; the daily releases are kept there"
     )
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--editions", type=int, default=365)
@@ -36,9 +49,23 @@ def main() -> None:
     benchmark = Workbench(work, options.editions, options.rows, options.releases)
     libraries = ", ".join(f"{name} {version(name)}" for name in ("pyarrow", "duckdb", "deltalake"))
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}\n")
-    print("| Work | Time | Peak memory | Stored | Note |\n| --- | --: | --: | --: | --- |")
-    for part in options.only:
-        PARTS[part](benchmark)
+    print("| Work | Time | Peak memory | Stored | Note |\n| --- | --: | --: | --: | --- |", flush=True)
+    failed = [name for name in options.only if not _run(name, benchmark)]
+    if failed:
+        sys.exit(f"These parts failed: {', '.join(failed)}")
+
+
+def _run(name: str, benchmark: Workbench) -> bool:
+    """Whether the part succeeded. One that fails does not cost the others their turn."""
+    started = time.perf_counter()
+    try:
+        with benchmark.tidying():
+            PARTS[name](benchmark)
+    except Exception:
+        traceback.print_exc()
+        return False
+    print(f"The part {name} took {(time.perf_counter() - started) / 60:.1f} minutes.", file=sys.stderr)
+    return True
 
 
 if __name__ == "__main__":

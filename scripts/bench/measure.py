@@ -94,4 +94,4 @@ def times(run: Run, other: Run, name: str) -> str:
 def require_same(*answers: dict[str, Any]) -> None:
     found = {(answer["awards"], answer["obligated_latest"]) for answer in answers}
     if len(found) != 1:
-        sys.exit(f"The answers differ: {found}")
+        raise ValueError(f"The answers differ: {found}")

@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import random
 import sys
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -42,7 +40,7 @@ def floor(folder: Path, files: Sequence[Path]) -> None:
         (folder / f"{name}.zst").write_bytes(pa.compress(data, "zstd"))
 
     with ThreadPoolExecutor(2) as pool:
-        [*pool.map(store, files)]
+        list(pool.map(store, files))
 
 
 def plain_parquet(folder: Path, files: Sequence[Path]) -> None:
@@ -54,7 +52,7 @@ def plain_parquet(folder: Path, files: Sequence[Path]) -> None:
         )
 
     with ThreadPoolExecutor(2) as pool:
-        [*pool.map(store, files)]
+        list(pool.map(store, files))
 
 
 def duckdb_tables(folder: Path, files: Sequence[Path], checkpoint_threshold: str = "16MiB") -> None:
@@ -126,47 +124,12 @@ def _merge_into_delta(folder: Path, file: Path) -> None:
 def _as_delivered(files: Sequence[Path]) -> str:
     sample, *latest = files
     names = parse(sample, sample.read_bytes()).column_names
-    return f"SELECT {', '.join(names)} FROM read_parquet({[*map(str, latest)]}, hive_partitioning = false)"
-
-
-def one_group(folder: Path, files: Sequence[Path], rows: int | None = None) -> None:
-    """Segments again, as the ledger writes them, and the seconds that the writing took."""
-    seconds = 0.0
-    for file in files:
-        table, started = pq.read_table(file), time.perf_counter()
-        pq.write_table(
-            table,
-            folder / file.name,
-            row_group_size=rows,
-            compression="zstd",
-            use_dictionary=[name for name in table.column_names if name not in ("award_id", "content_hash")],
-            write_statistics=["award_id", "edition"],
-            write_page_checksum=True,
-        )
-        seconds += time.perf_counter() - started
-    print(json.dumps({"seconds": seconds}))
-
-
-def small_groups(folder: Path, files: Sequence[Path]) -> None:
-    one_group(folder, files, 1000)
-
-
-def few_rows(folder: Path, files: Sequence[Path]) -> None:
-    """Of each file, the footer and the row groups that hold four scattered rows, which is a day's share."""
-    rng, started, size = random.Random(0), time.perf_counter(), 0
-    for path in sorted(folder.iterdir()):
-        file = pq.ParquetFile(path)
-        groups = sorted({rng.randrange(file.num_row_groups) for _ in range(4)})
-        file.read_row_groups(groups, use_threads=False)
-        footer = file.metadata.serialized_size
-        size += footer + (path.stat().st_size - footer) * len(groups) // file.num_row_groups
-    print(json.dumps({"seconds": time.perf_counter() - started, "bytes": size}))
+    return f"SELECT {', '.join(names)} FROM read_parquet({list(map(str, latest))}, hive_partitioning = false)"
 
 
 def answer(folder: Path, files: Sequence[Path]) -> None:
-    """The latest total of whichever peer wrote this folder, and the seconds that its query took."""
+    """The latest total of whichever peer wrote this folder."""
     connection = _connect(folder)
-    started = time.perf_counter()
     if (folder / "awards.duckdb").exists():
         connection.execute(f"ATTACH '{folder}/awards.duckdb' AS stored (READ_ONLY)")
         connection.execute(f"SELECT {TOTAL} FROM stored.latest")
@@ -179,7 +142,7 @@ def answer(folder: Path, files: Sequence[Path]) -> None:
     else:
         connection.execute(f"SELECT {TOTAL} FROM ({LATEST})", {"files": f"{folder}/*.parquet"})
     ((awards, total),) = connection.fetchall()
-    print(json.dumps({"awards": awards, "obligated_latest": str(total), "seconds": time.perf_counter() - started}))
+    print(json.dumps({"awards": awards, "obligated_latest": str(total)}))
 
 
 def window_copy(folder: Path, files: Sequence[Path]) -> None:
@@ -202,11 +165,13 @@ if __name__ == "__main__":
         duckdb_tables,
         duckdb_tuned,
         delta_merge,
-        *(duckdb_start, duckdb_day, delta_start, delta_day),
-        *(one_group, small_groups, few_rows),
+        duckdb_start,
+        duckdb_day,
+        delta_start,
+        delta_day,
         answer,
         window_copy,
     ]
     work = {each.__name__: each for each in works}
     Path(sys.argv[2]).mkdir(exist_ok=True)
-    work[sys.argv[1]](Path(sys.argv[2]), [*map(Path, sys.argv[3:])])
+    work[sys.argv[1]](Path(sys.argv[2]), [Path(each) for each in sys.argv[3:]])

@@ -4,12 +4,17 @@ import pyarrow.parquet as pq
 
 from ledger.api import pin
 from scripts.bench import generate
-from scripts.bench.measure import empty, ours, peer, report, require_same, times, together
+from scripts.bench.measure import empty, ours, peer, report, require_same, together
 from scripts.bench.workbench import Workbench
 
 _NARROW_VIEWS = (
-    *("running_totals", "suppliers", "releases", "supplier_history"),
-    *("memberships", "content_states", "latest_observed"),
+    "running_totals",
+    "suppliers",
+    "releases",
+    "supplier_history",
+    "memberships",
+    "content_states",
+    "latest_observed",
 )
 
 
@@ -48,10 +53,9 @@ def serve(bench: Workbench) -> None:
 def replace(bench: Workbench) -> None:
     """With the parts of the history before it in the cache."""
     ours("summary", bench.ledger(bench.year))
-    append = bench.appends(bench.year)
     for number in (min(10, bench.year), max(bench.year - 21, 1)):
         reissue = generate.reissue(bench.releases[number - 1], empty(bench.folder / "reissued"))
         pins = reissue.parent / "pins.toml"
         pin(reissue, pins=pins)
         run = ours("replace", bench.copy(bench.year), reissue, "--pins", pins, "--reason", "a benchmark")
-        report(f"Replace edition {number}, with its impact", run, note=times(run, append, "one append"))
+        report(f"Replace edition {number}, with its impact", run)

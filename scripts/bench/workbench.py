@@ -1,6 +1,8 @@
 """The folder that the benchmark's parts share: its releases, and the ledgers made from them."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from scripts.bench import generate
@@ -23,6 +25,20 @@ class Workbench:
             self.releases = generate.daily(folder / f"daily-{editions}-{rows}", editions + EXTRA, rows)
         self.pins = ("--pins", self.releases[0].parent / "pins.toml")
 
+    @contextmanager
+    def tidying(self) -> Iterator[None]:
+        """Afterwards, delete what was made in here, unless other parts use it too."""
+        shared = ["cache", "plain_parquet", f"ledger-{self.month}", f"ledger-{self.year}"]
+        kept = set(self.folder.iterdir()) | {self.folder / name for name in shared}
+        try:
+            yield
+        finally:
+            for path in set(self.folder.iterdir()) - kept:
+                if path.is_dir():
+                    empty(path)
+                else:
+                    path.unlink()
+
     def files(self, editions: int) -> list[Path]:
         return [release / generate.AWARD_FILE for release in self.releases[:editions]]
 
@@ -39,10 +55,6 @@ class Workbench:
         ledger = empty(self.folder / f"ledger-{editions}")
         ours("init", ledger, "--feed", "webtruffle")
         return ours("append", ledger, *self.releases[:editions], *self.pins)
-
-    def appends(self, editions: int) -> Run:
-        ledger = self.copy(editions)
-        return median([ours("append", ledger, release, *self.pins) for release in self.releases[editions:][:EXTRA]])
 
     def peer_load(self, name: str, work: str, editions: int) -> Run:
         files = self.files(editions)
