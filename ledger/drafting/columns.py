@@ -174,7 +174,7 @@ def draft_suppliers(columns: Columns, roles: Mapping[str, Finding], by_name: boo
             f"Suppliers have an id here, in {roles['supplier_id'].value!r}. Leave out `suppliers_by_name=`."
         )
     if by_name and not name.is_filled:
-        raise WrongUsage("No column of supplier names was found. Name it, as in `column=supplier_name=COLUMN`.")
+        raise WrongUsage("No column of supplier names was found. Give one the role supplier_name, with `columns=`.")
     if roles["supplier_id"].is_filled:
         return
     duns = next((each for each in columns.names if DUNS.rank(each)), None)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.drafting.columns import holds_money
-from ledger.drafting.findings import Finding, Status, quoted_list
+from ledger.drafting.findings import Finding, quoted_list
 from ledger.drafting.samples import Columns
 from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, built_in, plain
 from ledger.errors import counted
@@ -20,33 +20,48 @@ from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Values
 from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
-_DATE_FORMATS = ("%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%d.%m.%Y", "%b %d, %Y", "%d-%b-%y")
+_DATE_FORMATS = (
+    "%m/%d/%Y", "%d/%m/%Y", "%m/%d/%y", "%d/%m/%y", "%m-%d-%Y", "%d-%m-%Y", "%d.%m.%Y", "%Y/%m/%d", "%Y.%m.%d",
+    "%Y%m%d", "%b %d, %Y", "%b %d %Y", "%d %b %Y", "%d-%b-%Y", "%d-%b-%y",
+)  # fmt: skip
 
 
 def draft_formats(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Finding]:
     """How the columns that have roles write amounts and dates, where not plainly."""
 
     def values(*wanted: str) -> pa.Array:
-        found = (columns.values(str(roles[role].value)) for role in wanted if roles[role].is_filled)
-        return pa.chunked_array([*found], pa.string()).combine_chunks()
+        found = [columns.values(str(roles[role].value)) for role in wanted if roles[role].is_filled]
+        return pa.chunked_array(found, pa.string()).combine_chunks()
 
-    amounts, dates = values(*MEASURES), values("end_date", "modified")
+    yield from _amount_format(values(*MEASURES))
+    yield from _date_format(values("end_date", "modified"))
+
+
+def _amount_format(amounts: pa.Array) -> Iterator[Finding]:
     examples = ["", "$1,234.56", "1 234,56"]
-    if matches(amounts, r".*,[0-9]{1,2}\D*").true_count:  # only a decimal comma shows that `1.234` is a thousand
+    # `1.000` may be one or a thousand, so it is read as either only where other amounts show which.
+    if matches(amounts, r".*,[0-9]{1,2}\D*").true_count:
         examples.append("1.234,56 €")
+    elif matches(amounts, r".*(\.[0-9]{4,}|([0-9]{4}|,[0-9]{3})\.[0-9]{3})\D*").true_count:
+        examples += ["1234.5600", "$1,234.5600"]
     unparsed = {example: parse_amounts(amounts, amount_rewrites(example)).null_count for example in examples}
-    best = min(unparsed, key=unparsed.__getitem__)
-    odd = f"{counted(unparsed[best], 'amount')} of {len(amounts):,} would be unparsed, and NULL in totals."
-    if best or unparsed[best]:
-        status: Status = "check" if unparsed[best] else "found"
-        yield Finding("values.amount_format", status, best or "1234.56", odd if unparsed[best] else "")
-    if parse_dates(dates).null_count:
-        fit = [each for each in _DATE_FORMATS if not parse_dates(dates, date_rewrites(each)).null_count]
-        if len(fit) == 1:
-            yield Finding("values.date_format", "found", fit[0])
-        else:
-            note = f"Some dates of `end_date` or `modified` would be unparsed. Formats that fit: {quoted_list(fit)}."
-            yield Finding("values.date_format", "not-found", "%m/%d/%Y", note, is_asked_for=True)
+    best = min(examples, key=lambda example: unparsed[example])
+    if unparsed[best]:
+        note = f"{counted(unparsed[best], 'amount')} of {len(amounts):,} would be unparsed, and NULL in totals."
+        yield Finding("values.amount_format", "check", best or "1234.56", note)
+    elif best:
+        yield Finding("values.amount_format", "found", best)
+
+
+def _date_format(dates: pa.Array) -> Iterator[Finding]:
+    if not parse_dates(dates).null_count:
+        return
+    fit = [each for each in _DATE_FORMATS if not parse_dates(dates, date_rewrites(each)).null_count]
+    if len(fit) == 1:
+        yield Finding("values.date_format", "found", fit[0])
+    else:
+        note = f"Some dates of `end_date` or `modified` would be unparsed. Formats that fit: {quoted_list(fit)}."
+        yield Finding("values.date_format", "not-found", "%m/%d/%Y", note, is_asked_for=True)
 
 
 def bookkeeping(columns: Columns, roles: Mapping[str, Finding]) -> list[str]:

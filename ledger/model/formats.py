@@ -35,11 +35,11 @@ def rewritten(text: pa.Array, rewrites: Rewrites) -> pa.Array:
 
 @cache
 def amount_rewrites(example: str) -> Rewrites:
-    """From how the source writes 1234.56, such as `$1,234.56`. Any other text gives no rewrites."""
-    found = re.fullmatch(r"([^\d()+-]*)1([,.'\s]?)234([.,])56([^\d()+-]*)", example)
+    """From how the source writes 1234.56, such as `$1,234.56` or `1234.5600`. Any other text gives no rewrites."""
+    found = re.fullmatch(r"([^\d()+-]*)1([,.'\s]?)234([.,])56(0*)([^\d()+-]*)", example)
     if not found or found[2] == found[3]:
         return ()
-    before, separator, point, after = found.groups()
+    before, separator, point, padding, after = found.groups()
     gap = f"{_SPACE}*"
     prefix, suffix = (f"{gap}(?:{_literal(unit.strip())})?{gap}" for unit in (before, after))
     rewrites = [
@@ -49,6 +49,8 @@ def amount_rewrites(example: str) -> Rewrites:
     if separator:  # only between groups of three, so that `1,23` stays unparsed
         group = f"(?:{_literal(separator)}([0-9]{{3}}))?"
         rewrites.append((rf"^([+-]?[1-9][0-9]{{0,2}}){group * 7}([{point}][0-9]+)?$", r"\1\2\3\4\5\6\7\8\9"))
+    if padding:  # only zeros are dropped, so that nothing is rounded
+        rewrites.append((rf"^([+-]?[0-9]+[{point}][0-9]{{2}})0+$", r"\1"))
     if point == ",":
         rewrites.append((r"^([+-]?[0-9]+),([0-9]{1,2})$", r"\1.\2"))
     return tuple(rewrites)

@@ -6,6 +6,7 @@ import shlex
 from ledger.errors import Call, LedgerError
 
 _COMMANDS = {"correct_feed": "feed correct", "load_transactions": "transactions"}  # where the verb has another name
+_OPTIONS = {"columns": "--column"}  # where the keyword has another name
 _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
 
 
@@ -29,4 +30,4 @@ def command_line(call: Call) -> str:
 
 
 def _option(keyword: str) -> str:
-    return f"--{keyword.replace('_', '-')}"
+    return _OPTIONS.get(keyword, f"--{keyword.replace('_', '-')}")

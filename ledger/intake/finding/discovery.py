@@ -43,7 +43,7 @@ def release_folders(locations: Iterable[Location], manifest: str, observer: Obse
             elif inside:
                 why = "it is an alias" if manifest in inside else f"it has no {manifest}"
                 observer.warning(f"Passed over {child}: {why}.")
-            elif names.may_hold_rows(child.name):
+            elif names.may_hold_rows(child.name) and not child.name.endswith(".json"):  # here, likely an index
                 observer.warning(f"Passed over {child}: a release of this feed is a folder with {manifest} in it.")
         if not found:
             raise Refused(

@@ -12,7 +12,8 @@ from ledger.model.feeds.patterns import Named, NamePattern, is_table
 
 Warn = Callable[[str], None]
 
-_OTHER_DATA = (".xlsx", ".xls", ".ods", ".parquet", ".gz", ".bz2", ".xz", ".zst", ".7z", ".tar", ".zip")
+_OTHER_TABLES = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson", ".xml")
+_ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".7z", ".tar", ".zip")
 
 
 def pattern_of(feed: Feed) -> NamePattern | None:
@@ -62,7 +63,7 @@ def header_in(stream: IO[bytes], feed: Feed) -> Header:
 
 
 def may_hold_rows(name: str) -> bool:
-    return is_table(name) or name.lower().endswith(_OTHER_DATA)
+    return is_table(name) or name.lower().endswith(_OTHER_TABLES + _ARCHIVES)
 
 
 def pass_over(shown: str, header: Header | None, warn: Warn) -> None:

@@ -8,6 +8,7 @@ import zipfile
 import pytest
 
 from ledger.drafting.draft import draft_feed
+from ledger.errors import WrongUsage
 from ledger.model.feeds.feed import load_feed
 from tests.support.command import assert_figures, query, run
 from tests.support.loopback import Server
@@ -303,6 +304,7 @@ def test_an_option_that_fits_nothing_is_wrong_usage(tmp_path, option):
         b"Awards report,,\nid,obligated,note\nA,1000,x\nB,2.5,y\n",
         b"Awards, 1 March\n\nid;obligated;note\nA;1000;x, y, z\nB;2.5;y\n",
         b"sep=|\nid|obligated|\nA|1000|\nB|2.5|\nA|1000|\n",
+        b"id,obligated\nA,1000.0000\nB,2.5000\n",
         b"id;obligated\nA;1.000\nB;2,50\n",
         b"id, obligated, note\nA, 1000, x\nB, 2.5, y\n",
         b"id,obligated,note\nA,1000,x\nB,2.5,y\nTotal,1002.5,\nExported on 1 March\n",
@@ -321,11 +323,20 @@ def test_an_untidy_file_loads_through_its_draft(tmp_path, data):
         (["1.000", "2,50"], "1.234,56 €"),
         (["1 000", "2,50"], "1 234,56"),
         (["1.000", "2.500"], "1234.56"),
+        (["4000.0000", "2.5000"], "1234.5600"),
+        (["$4,000.000", "$2.500"], "$1,234.5600"),
     ],
 )
 def test_an_amount_format_is_drafted_only_where_the_values_show_it(tmp_path, amounts, example):
     found = from_rows(tmp_path, *({"id": key, "obligated": amount} for key, amount in zip("ab", amounts, strict=True)))
     assert getattr(found.get("values.amount_format"), "value", None) == example
+
+
+def test_a_missing_role_is_asked_for_in_the_callers_own_words(tmp_path):
+    file = plain_file(tmp_path, "2026-03-01", [{"id": "a"}])
+    assert "with --column." in run("feed", "draft", file, "--suppliers-by-name", expect=2).err
+    with pytest.raises(WrongUsage, match="with `columns=`"):
+        draft_feed(file, suppliers_by_name=True)
 
 
 def series(folder, *days):
@@ -363,7 +374,17 @@ def test_digits_that_change_from_name_to_name_are_left_open(tmp_path):
     assert findings(tmp_path)["files.pattern"].value == "a_{YYYY}-{MM}-{DD}_v2_01-*.csv"
 
 
-@pytest.mark.parametrize(("day", "date_format"), [("3/24/2025", "%m/%d/%Y"), ("3/4/2025", None)])
+@pytest.mark.parametrize(
+    ("day", "date_format"),
+    [
+        ("3/24/2025", "%m/%d/%Y"),
+        ("2020/08/31", "%Y/%m/%d"),
+        ("31 Aug 2020", "%d %b %Y"),
+        ("20200831", "%Y%m%d"),
+        ("3/4/2025", None),
+        ("03-04-2025", None),
+    ],
+)
 def test_a_date_format_is_drafted_only_where_no_other_fits(tmp_path, day, date_format):
     drafted = draft_feed(plain_file(tmp_path, "2026-03-01", [{"id": "a", "end_date": day}]))
     assert tomllib.loads(drafted.text).get("values", {}).get("date_format") == date_format

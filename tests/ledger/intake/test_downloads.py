@@ -174,6 +174,7 @@ GRANTS = {
 OTHERS = GRANTS | {
     "notes.txt": b"a,b\n1,2\n",
     "book.xlsx": b"PK",
+    "awards.json": b"[]",
     f"Contracts_Subawards_{TIME}": b"prime_award_unique_key,subaward_number\r\n",
     "guide.pdf": b"%PDF",
 }
@@ -183,7 +184,7 @@ OTHERS = GRANTS | {
 def test_every_file_with_rows_that_is_passed_over_is_named(desk_for, zipped):
     desk, files = desk_for("usaspending"), {SUMMARIES: b"contract_award_unique_key\nCONT_AWD_A\n"} | OTHERS
     warnings = run("append", desk.ledger.url, desk.zip(files) if zipped else written(desk, files)).err
-    assert [name for name in files if name in warnings] == [*GRANTS, "notes.txt", "book.xlsx"]
+    assert [name for name in files if name in warnings] == [*GRANTS, "notes.txt", "book.xlsx", "awards.json"]
     assert (
         "which has rows. It is an assistance file (grants and loans, for the feed usaspending-assistance)" in warnings
     )

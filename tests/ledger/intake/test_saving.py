@@ -232,6 +232,14 @@ def test_a_declared_amount_format_is_parsed_and_the_text_is_kept(desk_for):
     desk.refuses([award("A", "5 EUR"), award("B", "6 EUR")], "a currency sign or a unit")
 
 
+@pytest.mark.parametrize(("declared", "total", "unparsed"), [("1234.5600", "4002.50", 1), ("1234.56", "2.50", 2)])
+def test_zeros_past_the_cents_count_once_declared_and_nothing_is_rounded(desk_for, declared, total, unparsed):
+    desk = desk_for(more=f'[values]\namount_format = "{declared}"')
+    desk.append([award("A", "4000.0000"), award("B", "2.5"), award("C", "1.0050")])
+    assert desk.ledger.state().in_order()[0].unparsed_amounts == unparsed
+    assert query(desk.ledger.url, "SELECT sum(obligated) AS total FROM latest_observed") == [{"total": total}]
+
+
 def test_a_declared_date_format_is_the_sources_own(desk_for):
     desk = desk_for(more='[values]\ndates = ["note"]\ndate_format = "%m/%d/%Y"')
     desk.refuses([award("A", note="3/24/25")], "a date in a local spelling")
