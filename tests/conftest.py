@@ -1,8 +1,7 @@
 import json
 import os
+import shutil
 import socket
-import subprocess
-import sys
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,7 +10,11 @@ import boto3
 import pytest
 from s3fs import S3FileSystem
 
+from ledger import Ledger
+from tests.corpus.article import write_article
+from tests.corpus.edge import write_edge
 from tests.support.ceph import ceph_gateway
+from tests.support.once import made_once
 from tests.support.s3 import S3Server
 
 pytest.register_assert_rewrite("tests.support.command", "tests.support.model", "tests.survival.machine")
@@ -101,6 +104,7 @@ def url(request, tmp_path):
 
 @pytest.fixture(scope="session")
 def samples():
+    """Real award files, which are not part of the repository."""
     if not os.environ.get("AWARD_LEDGER_SAMPLES"):
         pytest.skip("AWARD_LEDGER_SAMPLES is not set")
     return Path(os.environ["AWARD_LEDGER_SAMPLES"]).resolve()
@@ -111,17 +115,25 @@ def real_expected(samples):
     return json.loads((samples / "real" / "expected.json").read_text())
 
 
-def _corpus(kind, samples, tmp_path_factory):
-    folder = tmp_path_factory.mktemp(kind)
-    subprocess.run([sys.executable, "-B", samples / "corpus" / "make_corpus.py", kind, folder], check=True)
-    return folder
+@pytest.fixture(scope="session")
+def edge(tmp_path_factory):
+    return made_once(tmp_path_factory, "edge", write_edge)
 
 
 @pytest.fixture(scope="session")
-def edge(samples, tmp_path_factory):
-    return _corpus("edge", samples, tmp_path_factory)
+def article(tmp_path_factory):
+    return made_once(tmp_path_factory, "article", write_article)
 
 
 @pytest.fixture(scope="session")
-def article(samples, tmp_path_factory):
-    return _corpus("article", samples, tmp_path_factory)
+def _article_ledger(_loopback_only, article, tmp_path_factory):
+    def load(folder):
+        Ledger.init(folder, "webtruffle").append(article, pins=article / "pins.toml")
+
+    return made_once(tmp_path_factory, "article-ledger", load)
+
+
+@pytest.fixture
+def article_ledger(_article_ledger, tmp_path):
+    """The test's own copy of a ledger of the article corpus."""
+    return shutil.copytree(_article_ledger, tmp_path / "ledger")

@@ -14,6 +14,7 @@ from ledger.api import Ledger
 from ledger.model.feeds import feed
 from projections.cli.main import build
 from projections.projectors.registry import BUILT_IN
+from tests.corpus.downloads import write_downloads
 from tests.support.command import assert_figures, run
 
 ROOT = Path(__file__).parent.parent
@@ -53,8 +54,8 @@ def demo(tmp_path, monkeypatch):
     run("demo")
 
 
-def test_the_readmes_commands_run(demo, samples):
-    shutil.copytree(samples / "real" / "downloads", "downloads")
+def test_the_readmes_commands_run(demo):
+    write_downloads(Path("downloads"))
     found = commands(PAGES[0].read_text())
     assert len(found) > 8
     run_all(found)

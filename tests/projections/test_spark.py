@@ -11,7 +11,7 @@ from projections.engine import sql
 from projections.views import Views
 from tests.support.command import assert_figures, run
 from tests.support.paths import SCRIPTS
-from tests.support.published import article_ledger, small_ledger
+from tests.support.published import small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 
 pytestmark = pytest.mark.spark
@@ -56,8 +56,8 @@ def test_the_job_imports_none_of_our_code():
     assert not re.search(r"^\s*(from|import) (ledger|projections)", JOB.read_text(), re.M)
 
 
-def test_the_article_corpus_gives_the_articles_total(spark, article, tmp_path):
-    ledger = article_ledger(tmp_path / "ledger", article)
+def test_the_article_corpus_gives_the_articles_total(spark, article_ledger, tmp_path):
+    ledger = article_ledger
     assert_job_gives_our_views(ledger, tmp_path / "out")
     published = ledger / "published" / run("publish", ledger, "--json").json["views"]["latest_observed"]["folder"]
     for folder in (tmp_path / "out" / "latest_observed", published):

@@ -23,12 +23,6 @@ def small_ledger(url, folder, days=DAYS):
     return url
 
 
-def article_ledger(url, article):
-    run("init", url, "--feed", "webtruffle")
-    run("append", url, article, "--pins", article / "pins.toml")
-    return url
-
-
 def by_text(rows):
     return sorted(rows, key=lambda row: json.dumps(row, default=str, sort_keys=True))
 

@@ -1,4 +1,4 @@
-"""Small releases of two feeds, for tests that need no samples."""
+"""Releases of four columns, written row by row, for the two feeds of tests/feeds."""
 
 import csv
 import hashlib

@@ -13,7 +13,7 @@ from projections.evidence import pack, sorting
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.paths import FROZEN
-from tests.support.published import Reader, article_ledger, small_ledger
+from tests.support.published import Reader, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 
 
@@ -200,9 +200,9 @@ def test_verify_ties_a_pack_to_its_ledger_wherever_it_is_copied(exported, ledger
     assert "no receipt" in run("verify", exported, "--against", ledger, expect=1).err
 
 
-def test_the_article_pack_has_the_articles_figures(article, tmp_path):
+def test_the_article_pack_has_the_articles_figures(article, article_ledger, tmp_path):
     folder = tmp_path / "pack"
-    run("export", article_ledger(tmp_path / "ledger", article), folder)
+    run("export", article_ledger, folder)
     expected = json.loads((article / "expected.json").read_text())
     assert receipt(folder)["evidence"]["figures"].items() >= expected["2026-08-29"].items()
     names = ("memberships", "content_states", "awards", "updates_absent_from_previous_release")

@@ -10,7 +10,7 @@ from ledger.api import Ledger
 from ledger.model.feeds.feed import load_feed
 from projections.timeline import FieldChange
 from projections.views import Views
-from tests.support.command import load, query, run
+from tests.support.command import query, run
 from tests.support.releases import MANIFESTED, NASA, PLAIN, Publisher, award, plain_file
 
 COLUMNS = 'award_id, edition, previous_edition, field, field_group, "before", "after"'
@@ -123,15 +123,13 @@ def test_nasa_gives_what_a_plain_comparison_gives(samples, tmp_path):
     assert changes(ledger, "unhashed_changes") == []
 
 
-def test_541_of_the_articles_864_updates_leave_the_obligation_alone(article, tmp_path):
-    run("init", tmp_path / "ledger", "--feed", "webtruffle")
-    load("append", tmp_path / "ledger", article)
+def test_541_of_the_articles_864_updates_leave_the_obligation_alone(article_ledger):
     counts = """
         SELECT count(*) AS updates, count(*) FILTER (NOT moved) AS alone FROM (
             SELECT bool_or(field = 'total_obligated_amount_usd') AS moved FROM field_changes GROUP BY award_id, edition
         )
     """
-    assert query(tmp_path / "ledger", counts) == [{"updates": 864, "alone": 541}]
+    assert query(article_ledger, counts) == [{"updates": 864, "alone": 541}]
 
 
 def test_the_usaspending_feed_places_all_286_columns(samples):

@@ -14,7 +14,6 @@ from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.changelog import content, filled
 from tests.support.command import run
-from tests.support.published import article_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.test_docs import blocks, page
 
@@ -104,7 +103,7 @@ def test_the_dbt_model_follows_the_changelog(ledger, tmp_path):
         assert (by_award(found), len(found)) == (expected, len(expected))
 
 
-def test_one_sum_over_the_glob_gives_the_articles_total(article, tmp_path):
-    run("publish", article_ledger(tmp_path / "ledger", article), "--view", "changelog", "--to", tmp_path)
+def test_one_sum_over_the_glob_gives_the_articles_total(article_ledger, tmp_path):
+    run("publish", article_ledger, "--view", "changelog", "--to", tmp_path)
     found = duckdb.connect().sql(f"SELECT sum(sign), sum(sign * obligated) FROM '{tmp_path}/changelog/*.parquet'")
     assert found.fetchall() == [(82_743, Decimal("173612813504.62"))]

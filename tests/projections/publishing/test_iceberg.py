@@ -21,7 +21,7 @@ from projections.publishing.iceberg import publish_iceberg
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.iceberg_rest import RestCatalog
-from tests.support.published import article_ledger, by_text, own_view, public_rows, small_ledger
+from tests.support.published import by_text, own_view, public_rows, small_ledger
 from tests.support.releases import award, plain_file
 
 RETRIES = "commit.retry.num-retries"
@@ -271,8 +271,8 @@ def test_the_command_takes_its_catalog_from_pyicebergs_configuration(ledger, sql
     assert (unknown.returncode, b".pyiceberg.yaml" in unknown.stderr) == (2, True)
 
 
-def test_the_article_corpus_on_glue_has_the_articles_total(article, glue, tmp_path):
-    publish(article_ledger(tmp_path / "ledger", article), glue)
+def test_the_article_corpus_on_glue_has_the_articles_total(article_ledger, glue):
+    publish(article_ledger, glue)
     found = glue.load_table("awards.latest_observed").scan(selected_fields=("obligated",)).to_arrow()
     assert (len(found), pc.sum(found["obligated"]).as_py()) == (82_743, Decimal("173612813504.62"))
 

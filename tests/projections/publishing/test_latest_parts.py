@@ -46,9 +46,13 @@ def test_across_segments_schemas_and_revisions(tmp_path, monkeypatch, seed):
     assert_is_the_view(ledger)
 
 
-def test_on_each_kind_of_feed(samples, edge, tmp_path):
+def test_on_real_downloads_and_lists(samples, tmp_path):
     Ledger.init(tmp_path / "a", "usaspending").append(samples / "real" / "downloads")
     Ledger.init(tmp_path / "b", NASA).append(samples / "real" / "nasa")
-    Ledger.init(tmp_path / "c", "webtruffle").append(edge / "good", pins=edge / "good" / "pins.toml")
-    for name in "abc":
+    for name in "ab":
         assert_is_the_view(tmp_path / name)
+
+
+def test_on_a_feed_with_manifests(edge, tmp_path):
+    Ledger.init(tmp_path, "webtruffle").append(edge / "good", pins=edge / "good" / "pins.toml")
+    assert_is_the_view(tmp_path)

@@ -22,7 +22,7 @@ from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.paths import DOCS, FROZEN
-from tests.support.published import Reader, article_ledger, by_text, hooked, own_view, public_rows, small_ledger
+from tests.support.published import Reader, by_text, hooked, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download
 
@@ -523,11 +523,10 @@ def test_the_segment_list_says_how_to_read_every_measure(tmp_path):
     assert fees.to_pylist() == ["1200.50"]
 
 
-def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippets(s3, article, tmp_path):
+def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippets(s3, article_ledger, tmp_path):
     target = f"s3://{s3.bucket}/awards"
-    ledger = article_ledger(tmp_path / "ledger", article)
-    run("publish", ledger, "--to", target, "--checkpoint", 1, "--view", "latest_observed")
-    with Views(ledger) as views:
+    run("publish", article_ledger, "--to", target, "--checkpoint", 1, "--view", "latest_observed")
+    with Views(article_ledger) as views:
         assert publish(views, to=target, file_bytes=4 * 2**20).views["latest_observed"].files > 1
     start, *engines = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
     report = "\nprint('found', awards, obligated)\ndel awards, obligated\n"

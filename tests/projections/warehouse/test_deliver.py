@@ -334,15 +334,8 @@ def test_all_286_columns_of_a_download_arrive(target, samples, tmp_path):
     assert target.names()["1862_land_grant_college"] == "source_1862_land_grant_college"
 
 
-@pytest.fixture(scope="module")
-def article_ledger(article, tmp_path_factory):
-    ledger = Ledger.init(tmp_path_factory.mktemp("article") / "ledger", "webtruffle")
-    ledger.append(article, pins=article / "pins.toml")
-    return ledger
-
-
 def test_the_article_corpus_gives_its_published_figures(target, article_ledger):
-    target.deliver(article_ledger.url)
+    target.deliver(article_ledger)
     # Without the cast, fakesnow adds up floats.
     assert target.rows("SELECT COUNT(*) AS awards, SUM(obligated::DECIMAL(38,2)) AS total FROM awards") == [
         {"awards": 82_743, "total": Decimal("173612813504.62")}
