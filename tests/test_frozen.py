@@ -14,7 +14,7 @@ from ledger.log.entry import FORMAT
 from tests.support.command import query, run
 from tests.support.releases import PLAIN, award, manifested, plain_file
 
-RELEASED = 1  # the newest format that a release has written. Freeze a ledger of the next before releasing it.
+RELEASED = 2  # the newest format that a release has written. Freeze a ledger of the next before releasing it.
 FROZEN = Path(__file__).parent / "frozen"
 READER = FROZEN.parent.parent / "scripts" / "read_ledger.py"
 LEDGERS = sorted(str(path.parent.relative_to(FROZEN)) for path in FROZEN.glob("format-*/*/log"))
