@@ -1,7 +1,8 @@
 """Each award's last observation, without reading the history.
 
 The index is a few runs that cover the history end to end. Small runs merge into large ones, so a daily append
-writes little. Whatever is missing, stale or damaged is rebuilt from its own segments.
+writes little. Each command checks the runs that it uses, and whatever is missing, stale or damaged is rebuilt from its
+own segments.
 
 Its states leave out the columns that the newest release does not hash. So the day that a column goes, or becomes
 bookkeeping, rebuilds the runs that had it, and the days after that read no segment again.
@@ -12,12 +13,15 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
 from ledger.errors import Unavailable
-from ledger.index.fingerprints import DAY, NEVER, STATE, Fingerprints, LastSeen
-from ledger.index.runs import FOLDER, Run, run_key, stored_runs
+from ledger.index.fingerprints import LastSeen
+from ledger.index.observations import Observations
+from ledger.index.runs import FOLDER, Run, look_up, run_key, stored_runs
 from ledger.index.sources import Basis, Source, Sources, stored_sources
 from ledger.log.state import State
 from ledger.model.events import Release
@@ -25,9 +29,10 @@ from ledger.model.feeds.feed import Feed
 from ledger.observer import Observer
 from ledger.storage.cache import Cache
 from ledger.storage.objects import Objects
+from ledger.storage.scratch import needing_room
 from ledger.storage.store import Store, sha256
 
-# The most that a revision can make stale at once.
+# The size of a run is the most that a revision can make stale at once, and that one upload or download holds.
 _RUN_AWARDS = 1_500_000
 _RUN_RELEASES = 512
 
@@ -39,48 +44,40 @@ class AwardIndex:
         self._cache = cache
         self._observer = observer
         self._runs: list[Run] = []
-        self._opening = state.in_order(), state.feed  # what the stored runs were built for, as far as they are of use
+        # What the stored runs were built for.
+        self._opening_history = state.in_order()
+        self._opening_feed = state.feed
         self._basis: Basis | None = None
         self._last_read: deque[Run] = deque(maxlen=8)
 
     def last_seen(self, feed: Feed, history: Sequence[Release], release: Release, keys: np.ndarray) -> LastSeen:
         """The states are on the columns that each observation shares with `release`."""
-        last = LastSeen(np.full(len(keys), NEVER), np.zeros(len(keys), STATE), np.zeros(len(keys), DAY))
-        start = 0
-        for run in self.cover(feed, history, release):
-            found, at = run.fingerprints.find(keys)
-            last.places[found] = start + run.places[at]
-            last.states[found] = run.fingerprints.states[at]
-            last.modified[found] = run.modified[at]
-            start += len(run.sources)
-        return last
+        return look_up(self.cover(feed, history, release), keys)
 
-    def read(self, feed: Feed, source: Source) -> Run:
-        """One release, from its segments. Each release of a batch may ask for the same few."""
-        for run in self._last_read:
-            if run.sources == (source,):
-                return run
-        self._last_read.append(run_from_segments(source, feed, self._objects))
-        return self._last_read[-1]
+    def seen_in(self, feed: Feed, source: Source, keys: np.ndarray) -> LastSeen:
+        """In one release alone, read from its segments. Each release of a batch may ask about the same few."""
+        run = next((run for run in self._last_read if run.sources == (source,)), None)
+        if run is None:
+            run = run_from_segments(source, feed, self._objects)
+            self._last_read.append(run)
+        return look_up([run], keys)
 
-    def remember(self, source: Source, fingerprints: Fingerprints, modified: np.ndarray) -> None:
-        self._runs.append(Run.of(source, fingerprints, modified))
+    def remember(self, source: Source, observations: Observations) -> None:
+        """Take a release that was just committed, so that its segments need not be read."""
+        with suppress(Unavailable):  # the commit stands, and its run can be made later
+            self._runs.append(Run.of(source, observations))
 
     def save(self, feed: Feed, history: Sequence[Release]) -> None:
         runs = self.cover(feed, history)
         for run in runs:
             if run.key not in self._stored:
-                data = run.encode()
-                self._store.overwrite(run.key, data, sha256(data))
-                self._stored.add(run.key)
-                if not self._store.path(run.key):
-                    self._cache.keep(_cache_key(run.key), data)
+                self._upload(run)
         for stale in self._stored - {run.key for run in runs}:
             self._store.delete(stale)
             self._stored.remove(stale)
 
     def cover(self, feed: Feed, releases: Sequence[Release], like: Release | None = None) -> list[Run]:
-        """Runs that hold exactly these releases, oldest first, to be compared with one like `like` or the newest."""
+        """Runs that hold exactly these releases, oldest first, on the columns of `like` or else of the newest."""
         if not releases:
             return []
         like = like or releases[-1]
@@ -109,47 +106,73 @@ class AwardIndex:
 
     @cached_property
     def _loadable(self) -> list[Sources]:
-        return [*stored_runs(stored_sources(*self._opening), self._stored)]
+        return list(stored_runs(stored_sources(self._opening_history, self._opening_feed), self._stored))
 
     def _longest_at(self, history: Sources, start: int) -> Run | None:
         """A run that starts here. After a revision, that may be the tail of one which it made stale."""
 
         def usable(sources: Sources) -> int:
+            """How many releases at the end of a run are those of the history from `start` on."""
             at = bisect_left(sources, history[start].release.edition, key=lambda source: source.release.edition)
-            return len(sources) - at if sources[at:] == history[start : start + len(sources) - at] else 0
+            length = len(sources) - at
+            if length and sources[at] == history[start] and sources[at:] == history[start : start + length]:
+                return length
+            return 0
 
-        held = max((usable(run.sources) for run in self._runs), default=0)
-        for sources in [each for each in self._loadable if usable(each) > held]:
-            if run := self._load(sources):
-                self._runs.append(run)
-            else:
-                self._loadable.remove(sources)
         best = max(self._runs, key=lambda run: usable(run.sources), default=None)
         length = usable(best.sources) if best else 0
+        for sources in sorted(self._loadable, key=usable, reverse=True):
+            if usable(sources) <= length:
+                break
+            if run := self._load(sources):
+                best, length = run, usable(sources)
+            else:
+                self._loadable.remove(sources)
+                self._stored.discard(run_key(sources))
         return best.tail(len(best.sources) - length) if best and length else None
 
     def _load(self, sources: Sources) -> Run | None:
+        """A stored run, read in place or from the cache if it can be. None if it is missing or damaged."""
         key = run_key(sources)
-        with suppress(OSError):
-            if run := Run.decode(sources, self._cache.use(_cache_key(key)).read_bytes()):
-                return run
+        if in_place := self._store.path(key):
+            return _open(sources, in_place)
+        return _open(sources, self._cache.use(_cache_key(key))) or self._download(sources)
+
+    def _download(self, sources: Sources) -> Run | None:
+        key = run_key(sources)
         data = self._store.read(key)
-        run = Run.decode(sources, data) if data else None
-        if data is None or run is None:
-            self._stored.discard(key)
-        elif not self._store.path(key):
+        if data is None:
+            return None
+        with suppress(Unavailable):
+            return _open(sources, self._cache.keep(_cache_key(key), data))
+        with needing_room("read the index"), TemporaryFile() as file:
+            file.write(data)
+            return Run.open(sources, file)
+
+    def _upload(self, run: Run) -> None:
+        data = run.sealed()
+        self._store.overwrite(run.key, data, sha256(data))
+        self._stored.add(run.key)
+        if not self._store.path(run.key):
             with suppress(Unavailable):
-                self._cache.keep(_cache_key(key), data)
-        return run
+                self._cache.keep(_cache_key(run.key), data)
 
 
 def run_from_segments(source: Source, feed: Feed, objects: Objects) -> Run:
-    return Run.of(source, *source.read(feed, objects.local))
+    return Run.of(source, source.read(feed, objects.local))
+
+
+def _open(sources: Sources, path: Path) -> Run | None:
+    with suppress(OSError), path.open("rb") as file:
+        return Run.open(sources, file)
+    return None
 
 
 def _should_merge(earlier: Run, later: Run) -> bool:
     """Only runs of like size merge, so an observation is rewritten a logarithmic number of times."""
-    fits = earlier.awards + later.awards <= _RUN_AWARDS and len(earlier.sources) + len(later.sources) <= _RUN_RELEASES
+    # Very long lists of much the same awards must merge too, or each would stay a run of its own.
+    most_awards = max(_RUN_AWARDS, 3 * later.sources[-1].release.rows)
+    fits = earlier.awards + later.awards <= most_awards and len(earlier.sources) + len(later.sources) <= _RUN_RELEASES
     return fits and 2 * earlier.awards <= 3 * later.awards + 2048
 
 

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 KEY = np.dtype("S16")
 STATE = np.dtype("<u8")
+PLACE = np.dtype("<u4")
 DAY = np.dtype("<u4")  # as `date.toordinal` numbers them, or 0 for none
 NEVER = -1
 
@@ -26,6 +27,10 @@ class LastSeen(NamedTuple):
     places: np.ndarray  # in the history, or NEVER
     states: np.ndarray
     modified: np.ndarray
+
+    @classmethod
+    def never(cls, awards: int) -> "LastSeen":
+        return cls(np.full(awards, NEVER), np.zeros(awards, STATE), np.zeros(awards, DAY))
 
 
 @dataclass(frozen=True)
@@ -44,14 +49,6 @@ class Fingerprints:
 
     def take(self, rows: np.ndarray) -> "Fingerprints":
         return Fingerprints(self.keys[rows], self.states[rows])
-
-    def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which of the keys are among these, which must be in key order, and where those are."""
-        if not len(self.keys):
-            return np.zeros(len(keys), bool), np.empty(0, np.intp)
-        at = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
-        found = self.keys[at] == keys
-        return found, at[found]
 
 
 def day_numbers(dates: pa.Array) -> np.ndarray:

@@ -1,21 +1,35 @@
-"""A run: each award's last observation within some consecutive releases, in key order."""
+"""A run: each award's last observation within some consecutive releases, in key order.
+
+Its bytes are each field's array in turn, and then, once it is stored, a seal. A large run stays in a file that is
+mapped. It is only ever read a block at a time, and each block's pages are given back, so memory does not grow with it.
+"""
 
 import hashlib
+import mmap
+import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+import shutil
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import cached_property
+from io import BytesIO
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
 import numpy as np
 
-from ledger.index.fingerprints import DAY, KEY, STATE, Fingerprints
+from ledger.index.fingerprints import DAY, LastSeen
+from ledger.index.observations import TYPES, Observations
 from ledger.index.sources import Source, Sources
 from ledger.log.history import digest_of
+from ledger.storage.scratch import needing_room
 
 FOLDER = "index/awards"
 _LAYOUT = 1
-_PLACE = np.dtype("<u4")
 _SEAL_BYTES = 32
+_BLOCK_AWARDS = 2**16
+_BLOCK_BYTES = 2**21  # a run that is no larger is held in memory
 
 
 def run_key(sources: Sources) -> str:
@@ -30,72 +44,140 @@ def stored_runs(history: Sources, keys: Collection[str]) -> Iterator[Sources]:
     """The stretches of a history that these stored runs hold."""
     places = {source.release.id[:16]: place for place, source in enumerate(history)}
     for key in sorted(keys):
-        if (match := re.fullmatch(rf"{FOLDER}/(\w+)-([1-9][0-9]*)-\w+", key)) and match[1] in places:
-            sources = history[places[match[1]] :][: int(match[2])]
+        match = re.fullmatch(rf"{FOLDER}/(?P<first>\w+)-(?P<length>[1-9][0-9]*)-\w+", key)
+        if match and match["first"] in places:
+            start = places[match["first"]]
+            sources = history[start : start + int(match["length"])]
             if run_key(sources) == key:
                 yield sources
 
 
-@dataclass(frozen=True, eq=False)
+def is_sealed(sources: Sources, file: IO[bytes]) -> bool:
+    """False if the bytes are damaged, or are another run's."""
+    digest = hashlib.sha256(run_key(sources).encode())
+    size = file.seek(0, os.SEEK_END) - _SEAL_BYTES
+    file.seek(0)
+    for start in range(0, size, _BLOCK_BYTES):
+        digest.update(file.read(min(_BLOCK_BYTES, size - start)))
+    return file.read() == digest.digest()
+
+
 class Run:
-    sources: Sources
-    fingerprints: Fingerprints
-    places: np.ndarray  # which of the sources each observation is from
-    modified: np.ndarray  # stored only where the sources have such dates
-
-    @classmethod
-    def of(cls, source: Source, fingerprints: Fingerprints, modified: np.ndarray) -> "Run":
-        return cls((source,), fingerprints, np.zeros(len(modified), _PLACE), modified)
-
-    @classmethod
-    def decode(cls, sources: Sources, data: bytes) -> "Run | None":
-        """None if the bytes are damaged, or are another run's."""
-        body = memoryview(data)[:-_SEAL_BYTES]
-        if _seal(run_key(sources), [body]) != data[-_SEAL_BYTES:]:
-            return None
-        types = [KEY, STATE, _PLACE, DAY] if sources[0].modified else [KEY, STATE, _PLACE]
-        awards, arrays = len(body) // sum(each.itemsize for each in types), list[np.ndarray]()
+    def __init__(self, sources: Sources, file: IO[bytes], size: int) -> None:
+        """The fields are the first `size` bytes of the file, which may then be closed or deleted."""
+        self.sources = sources
+        self._data: bytes | mmap.mmap
+        if size <= _BLOCK_BYTES:
+            file.seek(0)
+            self._data = file.read(size)
+        else:
+            self._data = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
+        types = _stored_types(sources)
+        self.awards = size // sum(dtype.itemsize for dtype in types)
+        fields, offset = [], 0
         for dtype in types:
-            arrays.append(np.frombuffer(body, dtype, awards, sum(array.nbytes for array in arrays)))
-        keys, states, places, *modified = arrays
-        return cls(sources, Fingerprints(keys, states), places, modified[0] if modified else np.zeros(awards, DAY))
+            fields.append(np.frombuffer(self._data, dtype, self.awards, offset))
+            offset += fields[-1].nbytes
+        if len(fields) < len(TYPES):
+            fields.append(np.broadcast_to(np.zeros(1, DAY), self.awards))
+        self._observations = Observations(*fields)
 
-    def encode(self) -> bytes:
-        arrays = [self.fingerprints.keys, self.fingerprints.states, self.places]
-        if self.sources[0].modified:
-            arrays.append(self.modified)
-        parts = [array.view(np.uint8).data for array in arrays]
-        return b"".join([*parts, _seal(self.key, parts)])
+    @classmethod
+    def open(cls, sources: Sources, file: IO[bytes]) -> "Run | None":
+        """A stored run, if its seal holds."""
+        return cls(sources, file, file.tell() - _SEAL_BYTES) if is_sealed(sources, file) else None
+
+    @classmethod
+    def of(cls, source: Source, observations: Observations) -> "Run":
+        return cls.written((source,), [observations])
+
+    @classmethod
+    def written(cls, sources: Sources, blocks: Iterable[Observations]) -> "Run":
+        """Each field is gathered in a file of its own, since their length is only known at the end."""
+        with needing_room("build the index"), ExitStack() as stack:
+            files = [stack.enter_context(SpooledTemporaryFile(_BLOCK_BYTES)) for _ in _stored_types(sources)]
+            for block in blocks:
+                for file, field in zip(files, block.fields, strict=False):
+                    file.write(field.tobytes())
+            whole, *others = files
+            for file in others:
+                file.seek(0)
+                shutil.copyfileobj(file, whole)
+            whole.flush()
+            return cls(sources, whole, whole.tell())
 
     @cached_property
     def key(self) -> str:
         return run_key(self.sources)
 
-    @property
-    def awards(self) -> int:
-        return len(self.places)
+    def sealed(self) -> bytes:
+        """The bytes to store."""
+        digest, stored = hashlib.sha256(self.key.encode()), BytesIO()
+        for start in range(0, len(self._data), _BLOCK_BYTES):
+            block = self._data[start : start + _BLOCK_BYTES]
+            self._release_pages()
+            digest.update(block)
+            stored.write(block)
+        stored.write(digest.digest())
+        return stored.getvalue()
+
+    def blocks(self) -> Iterator[Observations]:
+        for start in range(0, self.awards, _BLOCK_AWARDS):
+            yield self._observations[start : start + _BLOCK_AWARDS]
+            self._release_pages()
 
     def tail(self, start: int) -> "Run":
         """The run of the releases from one on. An award seen in them was last seen in them, so nothing is lost."""
         if not start:
             return self
-        kept = np.flatnonzero(self.places >= start)
-        return Run(self.sources[start:], self.fingerprints.take(kept), self.places[kept] - start, self.modified[kept])
+        blocks = (block[block.places >= start].moved(-start) for block in self.blocks())
+        return Run.written(self.sources[start:], blocks)
 
     def followed_by(self, later: "Run") -> "Run":
-        both = Fingerprints.joined([self.fingerprints, later.fingerprints])
-        places = np.concatenate([self.places, later.places + len(self.sources)])
-        modified = np.concatenate([self.modified, later.modified])
-        order = np.argsort(both.keys, kind="stable")  # a merge: both halves are sorted, and ties keep their order
-        keys = both.keys[order]
-        is_last = np.ones(len(keys), bool)
-        is_last[:-1] = keys[1:] != keys[:-1]
-        last = order[is_last]
-        return Run(self.sources + later.sources, both.take(last), places[last], modified[last])
+        later_blocks = (block.moved(len(self.sources)) for block in later.blocks())
+        return Run.written(self.sources + later.sources, _merged(self.blocks(), later_blocks))
+
+    def _release_pages(self) -> None:
+        """Mapped pages count as the process's memory until it gives them back. They stay in the page cache."""
+        if isinstance(self._data, mmap.mmap) and sys.platform != "win32":
+            self._data.madvise(mmap.MADV_DONTNEED)
 
 
-def _seal(key: str, parts: Sequence[memoryview]) -> bytes:
-    digest = hashlib.sha256(key.encode())
-    for part in parts:
-        digest.update(part)
-    return digest.digest()
+def look_up(runs: Sequence[Run], keys: np.ndarray) -> LastSeen:
+    """The last observation of each key in consecutive runs. Places count from the first run's first release."""
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    last = LastSeen.never(len(keys))
+    first_place = 0
+    for run in runs:
+        start = 0
+        for block in run.blocks():
+            end = int(np.searchsorted(keys, block.keys[-1], side="right"))
+            found, at = block.find(keys[start:end])
+            rows = order[start + found]
+            last.places[rows] = first_place + block.places[at]
+            last.states[rows] = block.states[at]
+            last.modified[rows] = block.modified[at]
+            start = end
+        first_place += len(run.sources)
+    return last
+
+
+def _merged(earlier: Iterator[Observations], later: Iterator[Observations]) -> Iterator[Observations]:
+    """Two sequences of blocks as one, in key order. Of an award that both have, the later observation stays."""
+    old, new = next(earlier, None), next(later, None)
+    while old and new:
+        last_key = min(old.keys[-1], new.keys[-1])
+        old_part, new_part = old.through(last_key), new.through(last_key)
+        yield Observations.joined([old_part, new_part]).last_of_each()
+        old = old[len(old_part) :] or next(earlier, None)
+        new = new[len(new_part) :] or next(later, None)
+    if rest := old or new:
+        yield rest
+    yield from earlier
+    yield from later
+
+
+def _stored_types(sources: Sources) -> Sequence[np.dtype]:
+    """Modification days are stored only where the sources have them."""
+    return TYPES if sources[0].modified else TYPES[:-1]

@@ -1,6 +1,6 @@
 """A source: a release as the index reads it, so that its rows can be compared with those of another release."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.index.fingerprints import DAY, Fingerprints, day_numbers
+from ledger.index.observations import Observations
 from ledger.model.columns import fold
 from ledger.model.comparing import columns_to_compare
 from ledger.model.content_hash import content_hashes
@@ -25,38 +26,40 @@ class Source(NamedTuple):
 
     @classmethod
     def of(cls, release: Release, feed: Feed, columns: tuple[str, ...] | None = None) -> "Source":
-        is_stored = release.recipe is not None and columns == release.recipe.columns
-        column = None if feed.manifest else feed.columns.modified  # a manifest states its own date
-        return cls(release, None if is_stored else columns, (fold(column), feed.date_rewrites) if column else None)
+        """`columns` are those to compare, or None for all that the release's own hashes cover."""
+        if release.recipe is not None and columns == release.recipe.columns:
+            columns = None
+        if feed.manifest or not feed.columns.modified:  # a manifest states its own date
+            return cls(release, columns)
+        return cls(release, columns, (fold(feed.columns.modified), feed.date_rewrites))
 
-    def read(
-        self, feed: Feed, local: Callable[[Segment], Path], award_ids: pa.Array | None = None
-    ) -> tuple[Fingerprints, np.ndarray]:
-        """The fingerprints and modification days of all its awards, or of some, in key order."""
+    def read(self, feed: Feed, local: Callable[[Segment], Path], award_ids: pa.Array | None = None) -> Observations:
+        """All its awards, or some."""
         names = stored_names(self.release)
-        hashed = [column for column in self.columns or () if column in names]
+        hashed = {column: names[column] for column in self.columns or () if column in names}
         dated = names.get(self.modified[0]) if self.modified else None
-        wanted = {"award_id", "content_hash", *(names[column] for column in hashed), *filter(None, [dated])}
-        parts, days = [], [np.empty(0, DAY)]
+        wanted = {"award_id", "content_hash", *hashed.values()}
+        if dated:
+            wanted.add(dated)
+        parts = []
         for segment in self.release.segments:
             table = read_segment(local(segment), sorted(wanted))
             if award_ids is not None:
                 table = table.filter(pc.is_in(table["award_id"], award_ids))
-            if self.columns is None:
-                hashes = table["content_hash"]
-            elif self.columns:
-                text = pa.table({column: table[names[column]] for column in hashed})
-                hashes = content_hashes(text, Recipe(columns=self.columns), feed)
-            else:
-                hashes = pa.repeat("", len(table))  # with no column in common, nothing differs
-            parts.append(Fingerprints.of(table["award_id"], hashes))
+            days = np.zeros(len(table), DAY)
             if self.modified and dated:
-                days.append(day_numbers(parse_dates(table[dated], self.modified[1])))
-            else:
-                days.append(np.zeros(len(table), DAY))
-        found = Fingerprints.joined(parts)
-        order = np.argsort(found.keys)
-        return found.take(order), np.concatenate(days)[order]
+                days = day_numbers(parse_dates(table[dated], self.modified[1]))
+            fingerprints = Fingerprints.of(table["award_id"], self._hashes(table, hashed, feed))
+            parts.append(Observations.of(fingerprints, days))
+        return Observations.joined(parts).last_of_each()
+
+    def _hashes(self, table: pa.Table, hashed: Mapping[str, str], feed: Feed) -> pa.Array:
+        if self.columns is None:
+            return table["content_hash"]
+        if not self.columns:
+            return pa.repeat("", len(table))  # with no column in common, nothing differs
+        text = pa.table({column: table[name] for column, name in hashed.items()})
+        return content_hashes(text, Recipe(columns=self.columns), feed)
 
 
 Sources = tuple[Source, ...]
@@ -85,5 +88,5 @@ class Basis:
 
 
 def stored_sources(history: Sequence[Release], feed: Feed) -> Sources:
-    """As the stored index has a history: ready for a next release that is like the newest."""
+    """The sources that the stored index is built from: those for a next release with the columns of the newest."""
     return Basis(feed, history[-1]).sources(history) if history else ()

@@ -1,6 +1,7 @@
 """Checking a ledger against its own log, from the store's bytes alone: no cache, and no short cut."""
 
 import re
+from io import BytesIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,7 +10,7 @@ from msgspec import Struct
 from ledger.context import Context
 from ledger.errors import Damaged, WrongUsage
 from ledger.index.awards import run_from_segments
-from ledger.index.runs import FOLDER, Run, run_key, stored_runs
+from ledger.index.runs import FOLDER, Run, is_sealed, run_key, stored_runs
 from ledger.index.sources import Sources, stored_sources
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
@@ -135,9 +136,9 @@ class _Verifier:
         for sources in stored_runs(history, [item.key for item in self._store.list(FOLDER)]):
             if (data := self._store.read(key := run_key(sources))) is None:
                 continue  # a writer has just merged it
-            if Run.decode(sources, data) is None:
+            if not is_sealed(sources, BytesIO(data)):
                 self._problems.append(Damage(key, f"does not match its checksum. {_DERIVED}"))
-            elif self._deep and not self._problems and data != self._rebuilt(sources, state.feed).encode():
+            elif self._deep and not self._problems and data != self._rebuilt(sources, state.feed).sealed():
                 self._problems.append(Damage(key, f"does not match its segments. {_DERIVED}"))
 
     def _rebuilt(self, sources: Sources, feed: Feed) -> Run:

@@ -11,6 +11,7 @@ from ledger.context import Context
 from ledger.errors import LedgerError, Quarantined, Refused
 from ledger.faults import Faulty
 from ledger.index.awards import AwardIndex
+from ledger.index.observations import Observations
 from ledger.index.sources import Source
 from ledger.intake.candidate import Candidate, Staged
 from ledger.intake.finding.delivery import Delivery
@@ -132,7 +133,7 @@ class Loader:
             return None
         state, edition = self._log.state, event.release.edition
         source = Source.of(state.releases[edition], state.feed)
-        self._index.remember(source, awards.observed.fingerprints, awards.modified)
+        self._index.remember(source, Observations.of(awards.observed.fingerprints, awards.modified))
         return self._context.report("committed", headline(event), edition, event.labels, notes(state, event))
 
     def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:

@@ -39,38 +39,33 @@ class StagedLookups:
         for place in np.unique(last.places[last.places != NEVER]):
             places_by_columns[columns_to_compare(self._feed, self._earlier[place], self._release)].append(place)
         for columns, places in places_by_columns.items():
-            if (source := Source.of(self._release, self._feed, columns)).columns is not None:
+            source = Source.of(self._release, self._feed, columns)
+            if source.columns is not None:
                 rows = np.flatnonzero(np.isin(last.places, places))
                 award_ids = self.observed.award_ids.take(rows).combine_chunks()
-                states[rows] = source.read(self._feed, self._local, award_ids)[0].states
+                states[rows] = source.read(self._feed, self._local, award_ids).states
         return np.asarray((last.places != NEVER) & (last.states != states))
 
     @cached_property
     def modified(self) -> np.ndarray:
         source = Source.of(self._release, self._feed)
-        return source.read(self._feed, self._local)[1] if source.modified else np.zeros(len(self._keys), DAY)
-
-    def _is_in(self, release: Release) -> np.ndarray:
-        return self._states_in(release)[0]
+        return source.read(self._feed, self._local).modified if source.modified else np.zeros(len(self._keys), DAY)
 
     def count_in(self, release: Release) -> int:
         try:
-            return int(self._is_in(release).sum())
+            return int(np.count_nonzero(self._seen_in(release).places != NEVER))
         except Damaged:  # loading its edition again may be how it is mended
             return min(release.rows, self._release.rows)
 
     def is_touched_by(self, revision: Revision) -> np.ndarray:
         _, before, after = revision
-        if not (before and after):
-            return self._is_in(next(filter(None, (before, after))))
-        columns = columns_to_compare(self._feed, before, after)
-        (was_there, old), (is_there, new) = self._states_in(before, columns), self._states_in(after, columns)
-        return np.asarray((was_there != is_there) | (old != new))
+        if before and after:
+            columns = columns_to_compare(self._feed, before, after)
+            old, new = self._seen_in(before, columns), self._seen_in(after, columns)
+            return np.asarray((old.places != new.places) | (old.states != new.states))
+        added_or_withdrawn = before or after
+        assert added_or_withdrawn is not None
+        return np.asarray(self._seen_in(added_or_withdrawn).places != NEVER)
 
-    def _states_in(self, release: Release, columns: tuple[str, ...] | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each award is in a stored release, and its state there."""
-        fingerprints = self._index.read(self._feed, Source.of(release, self._feed, columns)).fingerprints
-        is_there, at = fingerprints.find(self._keys)
-        states = np.zeros_like(self.observed.fingerprints.states)
-        states[is_there] = fingerprints.states[at]
-        return is_there, states
+    def _seen_in(self, release: Release, columns: tuple[str, ...] | None = None) -> LastSeen:
+        return self._index.seen_in(self._feed, Source.of(release, self._feed, columns), self._keys)

@@ -238,8 +238,10 @@ def test_deep_verification_finds_a_segment_that_its_raw_files_do_not_give(scenar
 def test_deep_verification_finds_an_index_that_its_segments_do_not_give(folder):
     history = Ledger(folder).history()
     (path,) = (folder / "index" / "awards").iterdir()
-    run = Run.decode(stored_sources(history.releases, history.feed), path.read_bytes())
-    path.write_bytes(dataclasses.replace(run, places=run.places * 0).encode())
+    with path.open("rb") as file:
+        run = Run.open(stored_sources(history.releases, history.feed), file)
+    forged = [dataclasses.replace(block, places=block.places * 0) for block in run.blocks()]
+    path.write_bytes(Run.written(run.sources, forged).sealed())
     assert named(folder) == []
     assert named(folder, deep=True) == [f"index/awards/{path.name}"]
 
