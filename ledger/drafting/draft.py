@@ -3,22 +3,23 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import median_high
 from typing import Any
 from urllib.parse import unquote
 
 from ledger.api import locate
-from ledger.drafting.columns import distinct, draft_roles, draft_suppliers, label_of, label_words
 from ledger.drafting.files import draft_files, name_pattern
-from ledger.drafting.findings import Finding, quoted, quoted_list, render
+from ledger.drafting.findings import Finding, quoted, render
 from ledger.drafting.manifests import ManifestDraft
 from ledger.drafting.releases import read_manifested
+from ledger.drafting.roles import draft_labels, draft_roles, draft_suppliers
 from ledger.drafting.samples import Columns, Sample
 from ledger.drafting.values import draft_formats, draft_groups, draft_values
 from ledger.drafting.vocabulary import GENERATED_ID, built_in, plain
 from ledger.errors import Unavailable, WrongUsage, counted
 from ledger.intake.finding.locations import Location
 from ledger.model.columns import fold
-from ledger.model.feeds.feed import LABELS, Feed
+from ledger.model.feeds.feed import Feed
 from ledger.storage.urls import Url
 
 _DOWNLOADS = ("usaspending", "usaspending-assistance")
@@ -48,41 +49,49 @@ def draft_feed(
     if releases not in (None, "snapshot", "window"):
         raise WrongUsage(f"`releases=` takes snapshot or window, not {releases!r}.")
     location, given = locate(release, storage_options), columns or {}
+    layout: list[Finding] = []  # the settings that find and read a release's files
     try:
-        if manifested := read_manifested(location, award_file, given.get("award_id")):
+        manifested = read_manifested(location, award_file, given.get("award_id"))
+        if manifested:
             samples = [each.awards for each in manifested]
         else:
             samples, layout = draft_files(location, award_file, given.get("award_id"))
-        found = Columns(samples)
+        content = Columns(samples)
     except OSError as error:
         raise Unavailable(f"Could not copy the release: {error}. Set TMPDIR to a folder with room.") from error
-    roles = draft_roles(found, given)
-    key, counted_labels = roles["award_id"], []
+
+    roles = draft_roles(content, given)
+    filled = {role: str(finding.value) for role, finding in roles.items() if finding.is_filled}
+    key = roles["award_id"]
     # What a built-in feed knows of USAspending's downloads holds for any file with their key.
     known = next((feed for feed in map(built_in, _DOWNLOADS) if feed.columns.award_id == key.value), None)
+
+    counted_labels = []
     if manifested:
         manifest = ManifestDraft(manifested)
-        layout, counted_labels = [*manifest.findings(roles["change_type"].is_filled)], manifest.counted_labels
+        counted_labels = manifest.counted_labels
+        layout += manifest.findings(has_labels="change_type" in filled)
         layout += _github(manifested[-1].manifest.parent)
     else:
         layout += _file_checks(samples, known)
     if samples[-1].delimiter != ",":
         layout.append(Finding("files.delimiter", "found", samples[-1].delimiter))
     has_window = any(each.setting == "manifest.window_start" and each.is_filled for each in layout)
+
     findings = [
-        *_identity(samples[-1].name, found, key),
-        _releases(found, key, releases),
+        *_identity(samples[-1].name, content, key),
+        _releases(content, key, releases),
         *layout,
-        *draft_suppliers(found, roles, suppliers_by_name),
-        *_api(found, key, known, is_settled=bool(releases or has_window)),
+        *draft_suppliers(content, roles, suppliers_by_name),
+        *_api(content, key, known, is_settled=bool(releases or has_window)),
         *roles.values(),
-        *_of_grants(found, known),
-        *_labels(found, roles["change_type"], counted_labels),
-        *draft_formats(found, roles),
-        *draft_values(found, roles, (known or built_in("usaspending")).values),
-        *draft_groups(found, roles),
+        *_of_grants(content, known),
+        *draft_labels(content, roles["change_type"], counted_labels),
+        *draft_formats(content, filled),
+        *draft_values(content, filled, (known or built_in("usaspending")).values),
+        *draft_groups(content, filled),
     ]
-    return Draft(render([*_introduction(samples, found)], findings), findings)
+    return Draft(render(_introduction(samples, content), findings), findings)
 
 
 def _introduction(samples: Sequence[Sample], columns: Columns) -> Iterator[str]:
@@ -99,9 +108,9 @@ def _introduction(samples: Sequence[Sample], columns: Columns) -> Iterator[str]:
 def _releases(columns: Columns, key: Finding, given: str | None) -> Finding:
     """A window that is wide enough looks like a whole list, so only the user can say."""
     overlap = "The overlap needs a key, and two files."
-    if shares := sorted(columns.overlaps[fold(str(key.value))]):
-        low, median, high = (f"{share:.0%}" for share in (shares[0], shares[len(shares) // 2], shares[-1]))
-        overlap = f"Of a file's awards, the next has {median} under the same key (from {low} to {high})."
+    if shares := columns.overlaps[fold(str(key.value))]:
+        spread = f"from {min(shares):.0%} to {max(shares):.0%}"
+        overlap = f"Of a file's awards, the next has {median_high(shares):.0%} under the same key ({spread})."
     if given:
         return Finding("releases", "found", given, f"As given. {overlap}")
     choice = 'Say "snapshot" if each file is the whole list, or "window" if an absent award means nothing.'
@@ -113,10 +122,11 @@ def _holds_generated_ids(columns: Columns, key: Finding, before: str = "") -> bo
 
 
 def _identity(file: str, columns: Columns, key: Finding) -> Iterator[Finding]:
-    stem = re.split(r"\d{4}", file.rpartition("/")[2].rpartition(".")[0])[0]
-    name = plain(stem).replace("_", "-") or "custom"
+    stem = file.rpartition("/")[2].rpartition(".")[0]
+    before_year = re.split(r"\d{4}", stem)[0]
+    name = plain(before_year).replace("_", "-") or "custom"
     yield Finding("name", "found", name)
-    yield Finding("source", "found", "usaspending" if _holds_generated_ids(columns, key, ".*") else name)
+    yield Finding("source", "found", "usaspending" if _holds_generated_ids(columns, key, before=".*") else name)
     yield Finding("caveats", "not-found", ["Not an inventory: ..."], "What readers of a summary should be told.")
 
 
@@ -131,7 +141,7 @@ def _github(folder: Location) -> Iterator[Finding]:
 
 
 def _file_checks(samples: Sequence[Sample], known: Feed | None) -> Iterator[Finding]:
-    if footer := [*dict.fromkeys(label for each in samples for label in each.footer)]:
+    if footer := list(dict.fromkeys(label for each in samples for label in each.footer)):
         yield Finding("files.footer", "check", footer, "Last rows that start so are left out. They must be no awards.")
     if known:
         yield Finding("files.truncated_at", "found", known.files.truncated_at, "USAspending cuts a download here.")
@@ -139,7 +149,7 @@ def _file_checks(samples: Sequence[Sample], known: Feed | None) -> Iterator[Find
 
 
 def _api(columns: Columns, key: Finding, known: Feed | None, is_settled: bool) -> Iterator[Finding]:
-    """A feed with this table counts as a window unless it says otherwise, and a draft must not decide that."""
+    """A feed with this table counts as a window by default, so it is filled in only once that question `is_settled`."""
     api = (known or built_in("usaspending")).usaspending
     assert api is not None
     if _holds_generated_ids(columns, key) and is_settled:
@@ -152,24 +162,13 @@ def _api(columns: Columns, key: Finding, known: Feed | None, is_settled: bool) -
 
 
 def _of_grants(columns: Columns, known: Feed | None) -> Iterator[Finding]:
-    if known and (rekeying := known.rekeying) and {rekeying.old_suffix, rekeying.new_suffix} <= {*columns.names}:
+    """What USAspending's assistance files have besides: two forms of key, and further measures."""
+    if known is None:
+        return
+    rekeying = known.rekeying
+    if rekeying and rekeying.old_suffix in columns.names and rekeying.new_suffix in columns.names:
         yield Finding("rekeying.old_suffix", "found", rekeying.old_suffix, "Keys ended in this until mid-2025.")
         yield Finding("rekeying.new_suffix", "found", rekeying.new_suffix)
-    for measure, column in known.further_measures.items() if known else ():
+    for measure, column in known.further_measures.items():
         if column in columns.names:
             yield Finding(f"measures.{measure}", "found", column)
-
-
-def _labels(columns: Columns, change_type: Finding, counted_labels: Sequence[str]) -> Iterator[Finding]:
-    if not change_type.is_filled:
-        return
-    seen = distinct(columns, str(change_type.value))
-    words = (label_words(counted_labels) or {}) | {label: word for word in seen if (label := label_of(word))}
-    unknown = [word for word in seen if word not in words.values()]
-    for label in LABELS:
-        if label in words:
-            yield Finding(f"labels.{label}", "found", words[label])
-        elif unknown:
-            yield Finding(f"labels.{label}", "missing", note=f"The column also has {quoted_list(unknown)}.")
-        else:
-            yield Finding(f"labels.{label}", "check", label, "No row that was read has this label.")

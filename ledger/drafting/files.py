@@ -12,10 +12,11 @@ from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import CANDIDATES, Sample
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.intake.finding import archives
-from ledger.intake.finding.locations import Location
+from ledger.intake.finding.locations import Location, files_among
 from ledger.model import limits
 from ledger.model.feeds.patterns import NamePattern, is_table
 
+# A date, and perhaps a time. The groups are separators: in the date, before the hour, after it, after the minute.
 _MOMENT = re.compile(
     r"(?<![0-9])(?:19|20)\d\d([-_.]?)(?:0[1-9]|1[0-2])\1(?:0[1-9]|[12]\d|3[01])"
     r"(?:(_H|[T_ -]{0,3})(?:[01]\d|2[0-3])([M:._-]?)[0-5]\d(S|\3)[0-5]\d)?(?![0-9])",
@@ -55,17 +56,17 @@ def draft_files(location: Location, award_file: str | None, key: str | None) -> 
     kinds: dict[str, list[_File]] = defaultdict(list)
     for file in sorted(_tables(location), key=lambda file: file.name):
         kinds[_kind(file.name)].append(file)
-    names = [file.name for files in kinds.values() for file in files]
     if not kinds:
         raise Refused(f"{location} holds no manifest, and no CSV file.")
     if award_file is not None:
+        names = [file.name for files in kinds.values() for file in files]
         kinds = {kind: files for kind, files in kinds.items() if award_file in (file.name for file in files)}
         if not kinds:
             raise WrongUsage(f"{location} has no {award_file}. It has: {listed(names)}.")
     most_files = sorted(kinds.values(), key=len, reverse=True)[:CANDIDATES]
     series = max(most_files, key=lambda files: files[-1].sample(key).likeness)
     rivals = [files[-1].name for files in kinds.values() if files is not series]
-    return [file.sample(key) for file in series], [*_findings([file.name for file in series], rivals)]
+    return [file.sample(key) for file in series], list(_findings([file.name for file in series], rivals))
 
 
 def _kind(name: str) -> str:
@@ -79,16 +80,15 @@ def _stem(name: str) -> str:
 
 
 def _findings(names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
-    name, patterns = names[-1], [*filter(None, map(name_pattern, names))]
+    name, patterns = names[-1], list(filter(None, map(name_pattern, names)))
     doubts = [f"Passed over {quoted_list(rivals)}. To choose another, name it as the award file."] if rivals else []
     yield Finding("editions", "found", "time" if patterns and "{hh}" in patterns[0] else "date")
     if not patterns:
         note = f"{quoted(name)} has no year, month and day, in that order. Each `append` must then be told the edition."
         yield Finding("files.pattern", "not-found", "awards_{YYYY}-{MM}-{DD}.csv", " ".join([note, *doubts]))
         return
-    stems = [*map(_stem, patterns)]
-    pieces = zip(*map(_NUMBER.split, stems), strict=True)
-    stem = "".join(same[0] if len({*same}) == 1 else "*" for same in pieces)
+    stems = [_stem(pattern) for pattern in patterns]
+    stem = _common(stems)
     pattern = stem + patterns[-1].removeprefix(stems[-1])
     if stem not in stems:
         doubts.append("The names differ in other digits than the date's, and all are taken for one series.")
@@ -100,9 +100,15 @@ def _findings(names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
         yield Finding("files.pattern", "found", pattern, f"Gives the edition of {counted(len(names), 'file')}.")
 
 
+def _common(stems: Sequence[str]) -> str:
+    """Texts that differ only in their numbers, as one pattern with `*` for each number that differs."""
+    pieces = zip(*map(_NUMBER.split, stems), strict=True)
+    return "".join(versions[0] if len(set(versions)) == 1 else "*" for versions in pieces)
+
+
 def name_pattern(name: str) -> str | None:
-    """The name with its date as fields. What varies besides, or would itself read as a field, becomes `*`."""
-    moments = [*_MOMENT.finditer(name)]
+    """The name with its last date as fields. Long numbers become `*`, since they are likely to change."""
+    moments = list(_MOMENT.finditer(name))
     if not moments:
         return None
     last = moments[-1]
@@ -110,10 +116,15 @@ def name_pattern(name: str) -> str | None:
     fields = dash.join(["{YYYY}", "{MM}", "{DD}"])
     if lead is not None:
         fields += f"{lead}{{hh}}{after_hour}{{mm}}{after_minute}{{ss}}"
-    before, after = (re.sub("[{}]", "*", _MOMENT.sub("*", text)) for text in (name[: last.start()], name[last.end() :]))
-    pattern = _PART.sub("{part}", before + fields + after, count=1)
+    pattern = _starred(name[: last.start()]) + fields + _starred(name[last.end() :])
+    pattern = _PART.sub("{part}", pattern, count=1)
     pattern = re.sub(r"\d{4,}", "*", pattern)
     return pattern if NamePattern(pattern, "time").read(name) else None
+
+
+def _starred(text: str) -> str:
+    """With `*` for other dates, and for braces, which would read as a field."""
+    return re.sub("[{}]", "*", _MOMENT.sub("*", text))
 
 
 def _tables(location: Location) -> Iterator[_File]:
@@ -121,9 +132,7 @@ def _tables(location: Location) -> Iterator[_File]:
     if children is None and not archives.is_zip(location.name):
         yield _File(location.name, location)
         return
-    # One level down too, as `append` looks.
-    files = [location] if children is None else [file for child in children for file in child.children() or [child]]
-    for file in files:
+    for file in [location] if children is None else files_among(children):
         if archives.is_zip(file.name):
             for member in _members(file):
                 yield _File(member.filename, file, member)

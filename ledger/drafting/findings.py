@@ -36,7 +36,7 @@ def quoted_list(texts: Iterable[str]) -> str:
     return listed(quoted(clipped(text)) for text in texts)
 
 
-def render(introduction: Sequence[str], findings: Sequence[Finding]) -> str:
+def render(introduction: Iterable[str], findings: Sequence[Finding]) -> str:
     tables: dict[str, list[str]] = {"": []}
     for finding in findings:
         table, _, key = finding.setting.rpartition(".")
@@ -50,18 +50,26 @@ def render(introduction: Sequence[str], findings: Sequence[Finding]) -> str:
 
 
 def _lines(key: str, finding: Finding) -> Iterator[str]:
-    line, note = f"{key} = {_value(finding.value)}", _printable(_MARKS[finding.status] + finding.note)
+    line = f"{key} = {_value(finding.value)}"
+    note = _printable(_MARKS[finding.status] + finding.note)
     if finding.status == "not-found":  # what is missing stays in force and empty, so that `init` refuses it
         line = f"# {line}"
-    if note and len(line) + len(note) + 4 <= _WIDTH:
-        yield f"{line}  # {note}"
+    annotated = f"{line}  # {note}"
+    if note and len(annotated) <= _WIDTH:
+        yield annotated
         return
     if note:
         yield from _comment(note)
     if len(line) > _WIDTH and finding.is_filled and isinstance(finding.value, list | tuple):
-        yield from (f"{key} = [", *(f"    {_value(item)}," for item in finding.value), "]")
+        yield f"{key} = ["
+        yield from (f"    {_value(item)}," for item in finding.value)
+        yield "]"
     else:
         yield line
+
+
+def _key(name: str) -> str:
+    return name if re.fullmatch("[a-z_]+", name) else quoted(name)
 
 
 def _value(value: object) -> str:
@@ -69,7 +77,7 @@ def _value(value: object) -> str:
         case str():
             return quoted(value)
         case Mapping():
-            pairs = (f"{k if re.fullmatch('[a-z_]+', k) else quoted(k)} = {_value(v)}" for k, v in value.items())
+            pairs = (f"{_key(key)} = {_value(item)}" for key, item in value.items())
             return f"{{ {', '.join(pairs)} }}"
         case list() | tuple():
             return f"[{', '.join(map(_value, value))}]"
@@ -82,7 +90,8 @@ def _comment(text: str) -> list[str]:
 
 
 def _printable(text: str) -> str:
-    return "".join(
-        each if each.isprintable() else f"\\u{ord(each):04x}" if ord(each) <= 0xFFFF else f"\\U{ord(each):08x}"
-        for each in text
-    )
+    return "".join(each if each.isprintable() else _escaped(ord(each)) for each in text)
+
+
+def _escaped(code: int) -> str:
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"

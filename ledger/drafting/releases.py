@@ -10,7 +10,7 @@ from ledger.drafting.samples import CANDIDATES, Sample
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import archives
 from ledger.intake.finding.locations import Location
-from ledger.intake.finding.manifest import Document
+from ledger.intake.finding.manifest import Document, digest_in, leads_outside
 from ledger.model import limits
 from ledger.model.feeds.patterns import TABLES
 
@@ -19,16 +19,13 @@ _USUAL = "manifest.json"
 
 @dataclass(frozen=True)
 class Manifested:
+    """One release, with its manifest read."""
+
     manifest: Location
     document: Document
     nodes: list[Node]
     awards: Sample
     rivals: list[Sample]  # its other tables
-
-
-def digest_in(value: object) -> str | None:
-    found = isinstance(value, str) and re.fullmatch("(?:sha256:)?([0-9a-f]{64})", value.lower())
-    return found[1] if found else None
 
 
 def read_manifested(location: Location, award_file: str | None, key: str | None) -> list[Manifested]:
@@ -41,16 +38,15 @@ def read_manifested(location: Location, award_file: str | None, key: str | None)
         manifests = [manifest]
     else:
         folders = [each for each in location.children() or () if each.name.casefold() != "latest"]
-        manifests = [manifest for folder in folders if (manifest := _manifest_in(folder))]
+        manifests = list(filter(None, map(_manifest_in, folders)))
     return [_read(manifest, award_file, key) for manifest in manifests]
 
 
 def declared_files(manifest: Location, found: Sequence[Node], suffixes: tuple[str, ...]) -> list[str]:
     """The files that a manifest names, by a key, a value or a URL; failing that, those that lie beside it."""
     texts = (text for node in found for text in (*node.steps[-1:], node.value) if isinstance(text, str))
-    names = (text.rpartition("/")[2] if "://" in text else text for text in texts if text.lower().endswith(suffixes))
-    # As in loading, a name that leads outside the release is never followed.
-    inside = [n for n in names if not re.search(r"[\\\x00-\x1f]|^\w+:", n) and not {"", ".", ".."} & {*n.split("/")}]
+    names = (text.rpartition("/")[2] if "://" in text else text for text in texts)
+    inside = [name for name in names if name.lower().endswith(suffixes) and not leads_outside(name)]
     if not inside:
         inside = [each.name for each in manifest.parent.children() or () if each.name.lower().endswith(suffixes)]
     return [name for name in dict.fromkeys(inside) if name != manifest.name][:CANDIDATES]
@@ -77,7 +73,7 @@ def _read(manifest: Location, award_file: str | None, key: str | None) -> Manife
     found = nodes(document)
     names = declared_files(manifest, found, TABLES)
     if award_file is not None:
-        # Digits apart, since another release has another date in the name.
+        # Compared without digits, since another release has another date in the name.
         wanted = [name for name in names if re.sub(r"\d", "", name) == re.sub(r"\d", "", award_file)]
         if not wanted:
             raise WrongUsage(f"{manifest} declares no {award_file}. It declares: {listed(names)}.")
@@ -91,8 +87,9 @@ def _read(manifest: Location, award_file: str | None, key: str | None) -> Manife
 def _samples(manifest: Location, names: Sequence[str], key: str | None) -> Iterator[Sample]:
     """A missing file is refused and not passed over, since it may be the award file."""
     for name in names:
+        file = manifest.parent.child(name)
         try:
-            with (file := manifest.parent.child(name)).open() as stream:
+            with file.open() as stream:
                 start = stream.read(limits.HEADER_BYTES)
             yield Sample(name, start, file.blocks, key)
         except Refused as refusal:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,15 +20,23 @@ from ledger.intake.checking.strays import TOTAL
 from ledger.intake.reading.header import Header, Row
 from ledger.intake.reading.table import CsvFile, whole_rows
 from ledger.model import limits
-from ledger.model.amounts import matches
+from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import MEASURES, Feed, FileLayout, Roles
 
 CANDIDATES = 20  # files of one release, or kinds of file in one folder, that may be the award file
 
-_KEPT_BYTES = 64 * limits.MIB  # of the whole series, by which values are judged
+_KEPT_BYTES = 64 * limits.MIB  # of rows, from the whole series. Values are judged by these
 _ACTIONS = "a transactions file, with a row for each action"
 _WRONG_FILES = {f"{kind}_transaction_unique_key": _ACTIONS for kind in ("contract", "assistance")}
+
+
+class Likeness(NamedTuple):
+    """How much a header is like an award file's. Earlier fields count for more."""
+
+    has_key: bool
+    measures: int
+    roles: int
 
 
 class Sample:
@@ -44,22 +53,22 @@ class Sample:
         self.footer: tuple[str, ...] = ()
 
     @property
-    def likeness(self) -> tuple[bool, int, int]:
-        """How much the header is like an award file's: a key, then measures, then other roles."""
+    def likeness(self) -> Likeness:
         roles = {role for role, names in ROLES.items() if any(map(names.rank, self.header))}
-        return "award_id" in roles, len(roles & {*MEASURES}), len(roles)
+        return Likeness("award_id" in roles, len(roles.intersection(MEASURES)), len(roles))
 
     def tables(self) -> Iterator[pa.Table]:
-        """Its rows, without empty ones and a footer."""
+        """Its rows, without empty ones and a footer. Reading them fills in `sha256`, `bytes`, `rows` and `footer`."""
         with TemporaryDirectory(prefix="award-ledger-") as folder:
-            self._copy(path := Path(folder, "file"))
+            path = Path(folder, "file")
+            self._copy(path)
             file = CsvFile(self.name, path, self._feed)
             Faults(each for each in file.faults_of_header() if each.cause != "missing-role").check()
             self.footer = _footer(file)
             feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
             for chunk in CsvFile(self.name, path, feed).chunks():
                 self.rows += len(chunk.table)
-                yield chunk.without_empty_rows().table.rename_columns([*chunk.names])
+                yield chunk.without_empty_rows().table.rename_columns(list(chunk.names))
 
     def _copy(self, path: Path) -> None:
         digest = hashlib.sha256()
@@ -73,7 +82,7 @@ class Sample:
 
 
 def _footer(file: CsvFile) -> tuple[str, ...]:
-    """How the last rows start, if they are totals or sentences that stand alone. Digits may change."""
+    """How the last rows start, if they are totals or sentences that stand alone. From a digit on, that is `*`."""
 
     def is_footer(row: Row) -> bool:
         if '"' in "".join(row.cells):  # the last line of a value that has several
@@ -87,14 +96,14 @@ def _footer(file: CsvFile) -> tuple[str, ...]:
 
 
 class Columns:
-    """The newest file's columns. Every row counts towards a key; values are judged by the first of each file."""
+    """The newest file's columns. A key is tested on every row, and other values on the first rows of each file."""
 
     def __init__(self, samples: Sequence[Sample]) -> None:
         """`samples` are in edition order."""
-        self.names = [*samples[-1].header]
+        self.names = list(samples[-1].header)
         self.rows = 0
         self.overlaps: dict[str, list[float]] = defaultdict(list)  # the share of each file's keys that the next has
-        self._unfit: dict[str, str] = {}
+        self._no_key: dict[str, str] = {}  # why a column cannot be the key
         self._filled: Counter[str] = Counter()
         self._kept: list[pa.Table] = []
         before: dict[str, pa.Array] = {}
@@ -115,21 +124,24 @@ class Columns:
             if number == 0 and len(table):
                 kept = min(len(table), 1 + len(table) * kept_bytes // table.nbytes)
                 self._kept.append(table.take(pa.array(range(kept))))
-            rows = {*map(hash, whole_rows(table))}
+            rows = set(map(hash, whole_rows(table)))
             distinct_rows.update(rows)
-            for name in keys.keys() - self._unfit.keys():
+            for name in keys.keys() - self._no_key.keys():
                 keys[name].append(pc.unique(_column(table, name)))
-                self._judge(name, keys[name][-1], len(rows))
-        found = {name: pc.unique(pa.chunked_array(keys[name], pa.string())) for name in keys if name not in self._unfit}
-        for name, values in found.items():
-            self._judge(name, values, len(distinct_rows))
-        return {name: values for name, values in found.items() if name not in self._unfit}
+                self._test_as_key(name, keys[name][-1], len(rows))
+        found = {}
+        for name in keys.keys() - self._no_key.keys():
+            values = pc.unique(pa.chunked_array(keys[name], pa.string()))
+            self._test_as_key(name, values, len(distinct_rows))
+            if name not in self._no_key:
+                found[name] = values
+        return found
 
-    def _judge(self, name: str, distinct: pa.Array, rows: int) -> None:
+    def _test_as_key(self, name: str, distinct: pa.Array, rows: int) -> None:
         if distinct.null_count:
-            self._unfit[name] = "is blank in some rows"
+            self._no_key[name] = "is blank in some rows"
         elif len(distinct) < rows:
-            self._unfit[name] = "repeats within a release"
+            self._no_key[name] = "repeats within a release"
 
     def named(self, name: str) -> str:
         for each in self.names:
@@ -141,21 +153,31 @@ class Columns:
         return [_column(table, fold(name)) for table in self._kept]
 
     def values(self, name: str) -> pa.Array:
-        """Those that are filled."""
+        """The values that were kept, without blanks."""
         return pa.chunked_array(self.by_file(name), pa.string()).combine_chunks().drop_null()
 
     def has_blanks(self, name: str) -> bool:
         return self._filled[fold(name)] < self.rows
 
-    def fitting(self, name: str, pattern: str) -> int:
-        return int(matches(self.values(name), pattern).true_count)
+    def distinct(self, name: str) -> list[str]:
+        """The first few distinct values."""
+        words: list[str] = pc.unique(self.values(name))[:10].to_pylist()
+        return words
+
+    def any_fit(self, name: str, pattern: str) -> bool:
+        return bool(matches(self.values(name), pattern).true_count)
 
     def all_fit(self, name: str, pattern: str) -> bool:
-        return 0 < len(self.values(name)) == self.fitting(name, pattern)
+        fits = matches(self.values(name), pattern)
+        return len(fits) > 0 and not fits.false_count
 
-    def unfit_as_key(self, name: str) -> str | None:
-        if fold(name) in self._unfit:
-            return self._unfit[fold(name)]
+    def holds_money(self, name: str) -> bool:
+        """Some amounts must have cents, since codes and years are digits too."""
+        return self.all_fit(name, AMOUNT) and self.any_fit(name, r"[+-]?[0-9]+\.[0-9]{2}")
+
+    def why_not_key(self, name: str) -> str | None:
+        if fold(name) in self._no_key:
+            return self._no_key[fold(name)]
         if self.all_fit(name, "[0-9]{1,9}") and all(map(_counts_rows, self.by_file(name))):
             return "only numbers the rows"
         return None

@@ -2,16 +2,15 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.drafting.columns import holds_money
 from ledger.drafting.findings import Finding, quoted_list
 from ledger.drafting.samples import Columns
-from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, built_in, plain
+from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, Rank, built_in, plain
 from ledger.errors import counted
 from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.amounts import matches, parse_amounts
@@ -26,11 +25,11 @@ _DATE_FORMATS = (
 )  # fmt: skip
 
 
-def draft_formats(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Finding]:
-    """How the columns that have roles write amounts and dates, where not plainly."""
+def draft_formats(columns: Columns, roles: Mapping[str, str]) -> Iterator[Finding]:
+    """How the columns that have roles write amounts and dates, where not plainly. `roles` has their columns."""
 
     def values(*wanted: str) -> pa.Array:
-        found = [columns.values(str(roles[role].value)) for role in wanted if roles[role].is_filled]
+        found = [columns.values(roles[role]) for role in wanted if role in roles]
         return pa.chunked_array(found, pa.string()).combine_chunks()
 
     yield from _amount_format(values(*MEASURES))
@@ -64,8 +63,31 @@ def _date_format(dates: pa.Array) -> Iterator[Finding]:
         yield Finding("values.date_format", "not-found", "%m/%d/%Y", note, is_asked_for=True)
 
 
-def bookkeeping(columns: Columns, roles: Mapping[str, Finding]) -> list[str]:
-    """By name; or a time that is the same in all rows of a file, and another in each file."""
+def draft_values(columns: Columns, roles: Mapping[str, str], known: Values) -> Iterator[Finding]:
+    """`known` is what a built-in feed says of columns with these names."""
+    guessed = _bookkeeping(columns, roles)
+    if bookkeeping := _present(columns, known.bookkeeping) + guessed:
+        is_sure = all(BOOKKEEPING.rank(name) == Rank.SURE for name in guessed)
+        note = "About the delivery, so a change here is no change to the award."
+        yield Finding("values.bookkeeping", "found" if is_sure else "check", bookkeeping, note)
+    if "content_hash" in roles:
+        return  # the rest only steers the ledger's own hash
+
+    money = [name for name in columns.names if _group(name) == "financial" and columns.holds_money(name)]
+    if amounts := _merged(_present(columns, known.amounts), money, without=roles.values()):
+        yield Finding("values.amounts", "found", amounts, "55000 and 55000.00 are the same here.")
+    date_only = _present(columns, known.date_only)
+    dated = [name for name in columns.names if _group(name) == "timing" and columns.all_fit(name, _DATE)]
+    if dates := _merged(_present(columns, known.dates), dated, without=date_only):
+        yield Finding("values.dates", "found", dates, "A file with 5/7/20 here is refused as a spreadsheet's copy.")
+    if date_only:
+        yield Finding("values.date_only", "found", date_only, "Only the date counts, not the time.")
+    yield from _code_widths(columns, known)
+    yield from _verbatim(columns, known)
+
+
+def _bookkeeping(columns: Columns, roles: Mapping[str, str]) -> list[str]:
+    """The columns that are about the delivery: by their names, or since they hold the time of each file."""
 
     def stamps_each_file(name: str) -> bool:
         files = columns.by_file(name)
@@ -73,43 +95,24 @@ def bookkeeping(columns: Columns, roles: Mapping[str, Finding]) -> list[str]:
             return False
         return len(pc.unique(columns.values(name))) == len(files) and columns.all_fit(name, r".*20[0-9]{2}.*")
 
-    taken = {each.value for each in roles.values() if each.is_filled}
-    return [name for name in columns.names if name not in taken and (BOOKKEEPING.rank(name) or stamps_each_file(name))]
+    free = [name for name in columns.names if name not in roles.values()]
+    return [name for name in free if BOOKKEEPING.rank(name) or stamps_each_file(name)]
 
 
-def draft_values(columns: Columns, roles: Mapping[str, Finding], known: Values) -> Iterator[Finding]:
-    """`known` is what a built-in feed says of columns with these names."""
+def _code_widths(columns: Columns, known: Values) -> Iterator[Finding]:
+    widths = {}
+    for name in _present(columns, known.code_widths):
+        width = known.code_widths[fold(name)]
+        if not columns.any_fit(name, f"[0-9]{{1,{width - 1}}}"):  # another source may leave out the zeros
+            widths[name] = width
+    if widths:
+        yield Finding("values.code_widths", "found", widths, "A file that has lost leading zeros here is refused.")
 
-    def among(names: tuple[str, ...]) -> list[str]:
-        return [name for name in columns.names if fold(name) in map(fold, names)]
 
-    guessed = bookkeeping(columns, roles)
-    if ignored := among(known.bookkeeping) + guessed:
-        is_sure = all(BOOKKEEPING.rank(name) == 2 for name in guessed)
-        note = "About the delivery, so a change here is no change to the award."
-        yield Finding("values.bookkeeping", "found" if is_sure else "check", ignored, note)
-    if roles["content_hash"].is_filled:
-        return  # the rest only steers the ledger's own hash
-    taken = {each.value for each in roles.values() if each.is_filled}
-    money = (name for name in columns.names if _group(name) == "financial" and holds_money(columns, name))
-    amounts = [name for name in dict.fromkeys([*among(known.amounts), *money]) if name not in taken]
-    date_only = among(known.date_only)
-    dated = (name for name in columns.names if _group(name) == "timing" and columns.all_fit(name, _DATE))
-    dates = [name for name in dict.fromkeys([*among(known.dates), *dated]) if name not in date_only]
-    widths = {name: known.code_widths[fold(name)] for name in columns.names if fold(name) in known.code_widths}
-    # Another source may write these codes without their zeros.
-    widths = {name: width for name, width in widths.items() if not columns.fitting(name, f"[0-9]{{1,{width - 1}}}")}
-    prose = (name for name in columns.names if re.search("description|title", plain(name)))
-    verbatim = [*dict.fromkeys([*among(known.verbatim), *prose])]
-    for setting, names, note in (
-        ("amounts", amounts, "55000 and 55000.00 are the same here."),
-        ("dates", dates, "A file with 5/7/20 here is refused as a spreadsheet's copy."),
-        ("date_only", date_only, "Only the date counts, not the time."),
-        ("code_widths", widths, "A file that has lost leading zeros here is refused."),
-    ):
-        if names:
-            yield Finding(f"values.{setting}", "found", names, note)
-    if suspect := [name for name in columns.names if name not in verbatim and columns.fitting(name, EXPONENT)]:
+def _verbatim(columns: Columns, known: Values) -> Iterator[Finding]:
+    prose = [name for name in columns.names if re.search("description|title", plain(name))]
+    verbatim = _merged(_present(columns, known.verbatim), prose)
+    if suspect := [name for name in columns.names if name not in verbatim and columns.any_fit(name, EXPONENT)]:
         note = (
             f"{quoted_list(suspect)} has numbers such as 1.2E+11, so `append` will refuse the file as a spreadsheet's "
             "copy. If the source writes them so, add the column here."
@@ -119,13 +122,23 @@ def draft_values(columns: Columns, roles: Mapping[str, Finding], known: Values) 
         yield Finding("values.verbatim", "found", verbatim, "Free text, never taken for a spreadsheet's work.")
 
 
-def draft_groups(columns: Columns, roles: Mapping[str, Finding]) -> Iterator[Finding]:
-    filled = {role: each.value for role, each in roles.items() if each.is_filled}
-    ignored = (filled.get("content_hash"), filled.get("change_type"), *bookkeeping(columns, roles))
+def _present(columns: Columns, names: Iterable[str]) -> list[str]:
+    """The columns that have one of these names, as the file spells and orders them."""
+    wanted = set(map(fold, names))
+    return [name for name in columns.names if fold(name) in wanted]
+
+
+def _merged(first: list[str], second: list[str], without: Collection[str] = ()) -> list[str]:
+    return [name for name in dict.fromkeys(first + second) if name not in without]
+
+
+def draft_groups(columns: Columns, roles: Mapping[str, str]) -> Iterator[Finding]:
+    ignored = {roles.get("content_hash"), roles.get("change_type"), *_bookkeeping(columns, roles)}
+    measures = {roles.get(measure) for measure in MEASURES}
     groups: dict[str, list[str]] = defaultdict(list)
     for name in columns.names:
         if name not in ignored:
-            groups["financial" if name in map(filled.get, MEASURES) else _group(name)].append(name)
+            groups["financial" if name in measures else _group(name)].append(name)
     for group in FIELD_GROUPS:
         if group != "other" and groups[group]:
             yield Finding(f"groups.{group}", "found", groups[group])

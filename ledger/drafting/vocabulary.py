@@ -1,24 +1,53 @@
 """The names that sources give to things. A name is matched whole, in its `plain` spelling."""
 
 import re
+from collections.abc import Iterable
+from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
 from ledger.model.feeds.feed import Feed, load_feed
 
 
+class Rank(IntEnum):
+    """How well a name says what a thing is."""
+
+    NONE = 0
+    LIKELY = 1
+    SURE = 2
+
+
 class Names(NamedTuple):
+    """Two regular expressions."""
+
     sure: str  # these mean the role and nothing else
     likely: str = ""  # these mostly do, so the user is asked to check
 
-    def rank(self, name: str) -> int:
-        """2 for a sure name, 1 for a likely one."""
-        return 2 if re.fullmatch(self.sure, plain(name)) else int(bool(re.fullmatch(self.likely or "$.", plain(name))))
+    def rank(self, name: str) -> Rank:
+        if re.fullmatch(self.sure, plain(name)):
+            return Rank.SURE
+        return Rank.LIKELY if self.likely and re.fullmatch(self.likely, plain(name)) else Rank.NONE
 
 
 def plain(name: str) -> str:
     """`Award ID`, `awardId` and `award-id` are all `award_id`."""
     return "_".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
+
+
+def label_of(word: str) -> str | None:
+    """The label that a publisher's word stands for."""
+    return next((label for label, known in LABEL_WORDS.items() if re.fullmatch(known, plain(word))), None)
+
+
+def label_words(words: Iterable[str]) -> dict[str, str] | None:
+    """The publisher's word for each label that occurs. None if a word is no label, or a label has two words."""
+    found: dict[str, str] = {}
+    for word in words:
+        label = label_of(word)
+        if label is None or found.get(label, word) != word:
+            return None
+        found[label] = word
+    return found
 
 
 @cache
@@ -82,7 +111,7 @@ LABEL_WORDS = {
     "unchanged": "unchanged|same|unmodified|no_?change",
     "updated": "updated?|changed|modified",
 }
-# The first that finds a word of the name.
+# A column is in the first group that has a word of its name.
 GROUP_WORDS = {
     "timing": "date|year",
     "financial": "amount|obligat[a-z]*|outlay[a-z]*|value|usd",

@@ -1,7 +1,7 @@
 """Where delivered files are read from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -73,6 +73,15 @@ class Location(ABC):
         except Exception as error:  # remote filesystems raise their clients' own errors
             reason = shown(str(getattr(error, "strerror", None) or error))
             raise Unavailable(f"Could not read {self}: {reason}.") from error
+
+
+def files_among(children: Iterable[Location]) -> list[Location]:
+    """A folder's files, and those one level down, where a browser has unzipped each download into its own folder."""
+    files = []
+    for child in children:
+        inside = child.children()
+        files += [child] if inside is None else inside
+    return files
 
 
 class LocalLocation(Location):

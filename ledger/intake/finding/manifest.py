@@ -143,7 +143,7 @@ class Manifest:
             name = self._read(layout.name_key, f"{setting}.name_key", "a file name", _text)
         else:
             name = str(layout.name).replace("{edition}", self.edition)
-        if re.search(r"[\\\x00-\x1f]|^\w+:", name) or {"", ".", ".."} & set(name.split("/")):
+        if leads_outside(name):
             raise Refused(f"{self._document.name} names the file {name!r}, which leads outside the release.")
         named = (name, f"manifest.{setting}.{'name_key' if layout.name_key else 'name'}")
         digest = self._read(layout.sha256, f"{setting}.sha256", "a SHA-256", _digest, *named)
@@ -159,6 +159,17 @@ class Manifest:
 
     def _optional(self, path: KeyPath | None, setting: str, expected: str, parse: Callable[[Any], T]) -> T | None:
         return self._read(path, setting, expected, parse) if path else None
+
+
+def leads_outside(name: str) -> bool:
+    """Whether a file's name could reach anything but a file inside its release's folder."""
+    return bool(re.search(r"[\\\x00-\x1f]|^\w+:", name)) or any(step in ("", ".", "..") for step in name.split("/"))
+
+
+def digest_in(value: object) -> str | None:
+    """The SHA-256 that a JSON value states, if it is one."""
+    found = re.fullmatch("(?:sha256:)?([0-9a-f]{64})", value.lower()) if isinstance(value, str) else None
+    return found[1] if found else None
 
 
 def _text(value: Any) -> str:
@@ -178,8 +189,8 @@ def _day(value: Any) -> str:
 
 
 def _digest(value: Any) -> str:
-    digest = _text(value).lower().removeprefix("sha256:")
-    if not re.fullmatch("[0-9a-f]{64}", digest):
+    digest = digest_in(value)
+    if digest is None:
         raise ValueError
     return digest
 
