@@ -1,77 +1,119 @@
-"""The ledger as a library. The commands are a thin layer over these verbs."""
+"""`Ledger`: everything that writes to a ledger, as methods named like the commands."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
-from ledger.context import Context
+from ledger.arguments import Texts, as_list, checked
+from ledger.base import BaseLedger
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.locations import LocalLocation, Location, RemoteLocation
+from ledger.intake.finding.locations import Location
 from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
 from ledger.intake.finding.trust import Truster
-from ledger.log.clock import AsOf, checkpoint_at
-from ledger.log.entry import Entry
-from ledger.log.history import History
-from ledger.log.log import Chain
-from ledger.log.revisions import Revising, Undo, revisions_of, undo_of
-from ledger.log.state import State
+from ledger.locating import locate
+from ledger.log.revisions import Undo, undo_of
 from ledger.model import limits
-from ledger.model.editions import parse_edition
+from ledger.model.editions import Edition, edition_text, parse_edition
 from ledger.model.events import Action, Created
 from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes, load_feed
+from ledger.model.feeds.toml import feed_toml
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
 from ledger.rules.request import Request
 from ledger.storage.apart import require_apart
-from ledger.storage.cache import Cache
-from ledger.storage.opening import open_store
 from ledger.storage.rehearsal import Rehearsal
 from ledger.storage.store import Store
-from ledger.storage.urls import Url, filesystem, local_path, shown
+from ledger.storage.urls import Url, shown
+from ledger.sync.narrowing import narrowed
 from ledger.verification.verify import Verification, verify
-from ledger.writing.loading import Loader
 from ledger.writing.rehearsing import Rehearser
 from ledger.writing.revising import revise
 from ledger.writing.writer import writing
 
+if TYPE_CHECKING:  # The verbs import these when they are called, since an HTTP client is slow to load.
+    from ledger.drafting.draft import Draft
+    from ledger.sync.freshness import Freshness
+    from ledger.sync.run import Report
 
-class LoadOptions(TypedDict, total=False):
-    """The options that the loading commands share. Each `accept_` takes the reason."""
+
+class OpenOptions(TypedDict, total=False):
+    storage_options: Mapping[str, Any] | None  # for fsspec
+    cache: Url | None
+    observer: Observer | None
+    actor: str | None  # whom the log names
+
+
+class AcceptOptions(TypedDict, total=False):
+    """What a release must match, and what is let in although it does not. Each `accept_` takes the reason."""
 
     pins: Url | None
-    edition: str | None
     accept_gap: str | None
     accept_schema: str | None
     accept_truncated: str | None
+
+
+class LoadOptions(AcceptOptions, total=False):
+    edition: Edition | None  # for a file that does not state its own
     accept_older: str | None
 
 
-class Ledger:
+class Ledger(BaseLedger):
     """A ledger in a folder or on S3. Each call starts from the log as it then is. Use one per thread."""
 
-    def __init__(
-        self,
-        url: Url | Store,
+    @checked
+    def __init__(self, url: Url | Store, **options: Unpack[OpenOptions]) -> None:
+        super().__init__(url, **options)
+
+    def __repr__(self) -> str:
+        return f"Ledger({self.url!r})"
+
+    # Setting up
+
+    @staticmethod
+    @checked
+    def draft_feed(
+        release: Url,
         *,
+        columns: Mapping[str, str] | None = None,
+        award_file: str | None = None,
+        suppliers_by_name: bool = False,
+        releases: Literal["snapshot", "window"] | None = None,
         storage_options: Mapping[str, Any] | None = None,
-        cache: Path | None = None,
-        observer: Observer | None = None,
-        actor: str | None = None,
-    ) -> None:
-        self.storage_options = storage_options
-        self.store = open_store(url, storage_options)
-        self.cache = Cache(cache)
-        self.observer = observer or Observer()
-        self.context = Context(self.store, self.cache, self.observer, actor)  # for this package's writers alone
-        self.objects = self.context.objects
+    ) -> "Draft":
+        """Draft a feed file from a sample of releases. Review its `text`, save it, and give it to `init`."""
+        from ledger.drafting.draft import draft_feed
+
+        return draft_feed(
+            release,
+            columns=columns,
+            award_file=award_file,
+            suppliers_by_name=suppliers_by_name,
+            releases=releases,
+            storage_options=storage_options,
+        )
 
     @classmethod
-    def init(cls, url: Url | Store, feed: Feed | str | Path, **options: Any) -> "Ledger":
-        """Create a ledger. Doing so again with the same feed changes nothing."""
+    @checked
+    def init(
+        cls,
+        url: Url | Store,
+        feed: Feed | str | Path,
+        *,
+        agency: str | None = None,
+        recipient: str | None = None,
+        **options: Unpack[OpenOptions],
+    ) -> "Ledger":
+        """Create a ledger. Doing so again with the same feed changes nothing.
+
+        `agency` and `recipient` narrow what `sync` asks USAspending for.
+        """
+        if (agency, recipient) != (None, None):
+            feed = narrowed(feed, agency=agency, recipient=recipient)
         ledger, created = cls(url, **options), Created(feed=_entered(feed))
         context = ledger.context
         if (folder := context.store.path("")) and folder.is_file():
@@ -93,73 +135,38 @@ class Ledger:
             )
         return ledger
 
-    @property
-    def url(self) -> str:
-        return self.store.url
+    def show_feed(self) -> str:
+        """This ledger's feed as TOML, to edit and give to `correct_feed`."""
+        return feed_toml(self.state().feed)
 
-    @property
-    def id(self) -> str:
-        """The digest of the first entry, which a ledger shares only with its copies."""
-        return self._chain_through(0).digests[0]
+    @checked
+    def pin(self, *releases: Url, pins: Url) -> dict[Pin, bool]:
+        """Record these releases' manifests in a pins file. Says of each whether it is new there."""
+        locations = [locate(release, self.storage_options) for release in releases]
+        return pin(*locations, pins=pins, feed=self.state().feed, observer=self.observer)
 
-    # Reading
+    # Checking
 
-    def entry(self, checkpoint: int) -> Entry:
-        return self._chain_through(checkpoint).entries[checkpoint]
+    @checked
+    def fresh(self, max_age: timedelta | str) -> "Freshness":
+        """True if the newest edition is within an age such as "2d". The result prints as a sentence."""
+        from ledger.sync.freshness import freshness, parse_age
 
-    def digest(self, checkpoint: int) -> str:
-        """The SHA-256 of an entry: the ledger's head at that checkpoint."""
-        return self._chain_through(checkpoint).digests[checkpoint]
+        return freshness(self, max_age=parse_age(max_age) if isinstance(max_age, str) else max_age)
 
-    def has_entry(self, checkpoint: int, digest: str) -> bool:
-        """Whether a head that was recorded elsewhere came from this very log."""
-        is_known = checkpoint < len(self.context.log.chain) or checkpoint <= self.state().checkpoint
-        return is_known and checkpoint >= 0 and self.digest(checkpoint) == digest
-
-    def log(self) -> list[Entry]:
-        known = self.state().checkpoint
-        return self.context.log.chain.entries[: known + 1]
-
-    def state(
-        self, *, checkpoint: int | None = None, history_version: int | None = None, as_of: AsOf | None = None
-    ) -> State:
-        """What the ledger knew at a checkpoint, at the last one of a history version, or at a time."""
-        if sum(each is not None for each in (checkpoint, history_version, as_of)) > 1:
-            raise WrongUsage("Give only one of `checkpoint=`, `history_version=` and `as_of=`.")
-        log = self.context.log
-        log.refresh()
-        last = log.state
-        if history_version is not None:
-            return self._version(last, history_version)
-        if as_of is not None:
-            checkpoint = checkpoint_at(log.chain.entries, as_of, self.observer)
-        if checkpoint is not None and not 0 <= checkpoint <= last.checkpoint:
-            raise Refused(f"There is no checkpoint {checkpoint}: they run from 0 to {last.checkpoint}.")
-        return State.fold(log.chain.entries[: None if checkpoint is None else checkpoint + 1])
-
-    def history(
-        self,
-        *,
-        edition: str | None = None,
-        checkpoint: int | None = None,
-        history_version: int | None = None,
-        as_of: AsOf | None = None,
-    ) -> History:
-        state = self.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
-        return History.of(state, self.digest(state.checkpoint)).through(edition)
-
-    def revisions(self, *, checkpoint: int | None = None) -> list[Revising]:
-        """One for each history version after the first."""
-        return revisions_of(self.state(checkpoint=checkpoint), self.context.log.chain.entries)
-
+    @checked
     def verify(self, *, head: str | None = None, deep: bool = False) -> Verification:
         """Check every entry and object. With `deep`, also make the segments again from the raw files."""
         return verify(self.context, head, deep)
 
     # Loading
 
+    @checked
     def append(self, *releases: Url, dry_run: bool = False, **options: Unpack[LoadOptions]) -> list[Outcome]:
-        """A dry run writes nothing, and does not stop at a refusal: its error has those of all the releases."""
+        """Verify releases, or folders of them, and add them in edition order.
+
+        A dry run writes nothing, and does not stop at a refusal: its error has those of all the releases.
+        """
         request = _request("append", options)
         if not dry_run:
             return self._load_from(releases, request)
@@ -168,35 +175,72 @@ class Ledger:
             with writing(rehearsal.context) as index:
                 return Rehearser(rehearsal.context, index, request).load(found)
 
+    @checked
     def backfill(
         self, *releases: Url, reason: str, closes_gap: bool = False, **options: Unpack[LoadOptions]
     ) -> list[Outcome]:
+        """Add editions that the history lacks, before its newest."""
         return self._load_from(releases, _request("backfill", options, reason, closes_gap))
 
-    def replace(self, *release: Url, reason: str, **options: Unpack[LoadOptions]) -> list[Outcome]:
-        """One release, which may be in several parts."""
-        return self._load_from(release, _request("replace", options, reason))
+    @checked
+    def replace(self, *releases: Url, reason: str, **options: Unpack[LoadOptions]) -> list[Outcome]:
+        """Put a reissued release, which may be in several parts, in place of its edition's."""
+        return self._load_from(releases, _request("replace", options, reason))
 
-    def load(self, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
-        """Load releases that have already been found."""
-        with writing(self.context) as index:
-            return Loader(self.context, index, request).load(deliveries)
+    @checked
+    def sync(
+        self,
+        *,
+        pin_new: bool = False,
+        since: Edition | None = None,
+        until: Edition | None = None,
+        token: str | None = None,
+        check: bool = True,
+        **options: Unpack[AcceptOptions],
+    ) -> "Report":
+        """Load what is new at the feed's source. Without `check`, what cannot be loaded is reported, not raised."""
+        from ledger.sync.api import sync
+
+        first, last = edition_text(since, exact=True), edition_text(until, exact=True)
+        return sync(self, pin_new=pin_new, since=first, until=last, token=token, check=check, **options)
+
+    @checked
+    def load_transactions(
+        self, *files: Url, retrieved_at: str | date | None = None, accept_truncated: str | None = None
+    ) -> Outcome:
+        """Store the awards' actions in one download: a zip, a CSV, or its parts."""
+        from ledger.transactions.retrieving import load_transactions
+
+        moment = edition_text(retrieved_at)
+        return load_transactions(self, *files, retrieved_at=moment, accept_truncated=accept_truncated)
+
+    @checked
+    def fetch_transactions(self, award_ids: Texts) -> list[Outcome]:
+        """Store these awards' actions, from the USAspending API."""
+        from ledger.transactions.retrieving import fetch_transactions
+
+        return fetch_transactions(self, as_list(award_ids))
 
     # Revising
 
-    def withdraw(self, edition: str, *, reason: str, quarantined: bool = False) -> list[Outcome]:
-        """With `quarantined`, give up the edition's quarantined releases and keep its accepted one."""
-        exact = parse_edition(edition, self.state().feed.editions)
+    @checked
+    def withdraw(self, edition: Edition, *, reason: str, quarantined: bool = False) -> list[Outcome]:
+        """Take an edition out. With `quarantined`, give up only its quarantined releases."""
+        exact = parse_edition(edition_text(edition, exact=True), self.state().feed.editions)
         return revise(
             self.context, reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined)
         )
 
+    @checked
     def restore(self, *, history_version: int, reason: str) -> list[Outcome]:
+        """Undo the revisions after a history version, and keep what was appended since."""
         return revise(
             self.context, reason, lambda state: revisions.restore(state, self._version(state, history_version), reason)
         )
 
+    @checked
     def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
+        """Change the settings by which the releases are read, such as the column of a role."""
         corrected = _entered(feed)
         return revise(self.context, reason, lambda state: revisions.correct_feed(state, corrected, reason))
 
@@ -248,17 +292,6 @@ class Ledger:
             return False
         return self.context.commit(created)
 
-    def _chain_through(self, checkpoint: int) -> Chain:
-        """Entries never change, so only one that is not known yet takes a request."""
-        if not 0 <= checkpoint < len(self.context.log.chain):
-            self.state(checkpoint=checkpoint)
-        return self.context.log.chain
-
-    def _version(self, state: State, history_version: int) -> State:
-        if history_version not in state.version_ends:
-            raise Refused(f"There is no history version {history_version}: they run from 1 to {state.history_version}.")
-        return State.fold(self.context.log.chain.entries[: state.version_ends[history_version] + 1])
-
 
 def pin(
     *releases: Url | Location, pins: Url, feed: Feed | str | Path = "webtruffle", observer: Observer | None = None
@@ -275,19 +308,6 @@ def pin(
     found = [pin_of(folder.name, folder.child(manifest).read(limits.MANIFEST_BYTES)) for folder in folders]
     new = add_pins(pins_path(pins), found)
     return {each: each in new for each in found}
-
-
-def locate(url: Url | Location, options: Mapping[str, Any] | None = None) -> Location:
-    """Where a path or a URL leads."""
-    if isinstance(url, Location):
-        return url
-    if path := local_path(url):
-        return LocalLocation(path)
-    if str(url).lower().startswith(("https://", "http://")):
-        from ledger.web.location import WebLocation  # httpx is slow to import
-
-        return WebLocation(str(url))
-    return RemoteLocation(*filesystem(str(url), options or {}))
 
 
 def is_ledger(name: Feed | str | Path) -> bool:
@@ -308,5 +328,10 @@ def _entered(name: Feed | str | Path) -> Feed:
 
 
 def _request(action: Action, options: LoadOptions, reason: str | None = None, closes_gap: bool = False) -> Request:
-    given: dict[str, Any] = {**options, "pins": pins_path(pins) if (pins := options.get("pins")) else None}
+    pins = options.get("pins")
+    given: dict[str, Any] = {
+        **options,
+        "pins": pins_path(pins) if pins else None,
+        "edition": edition_text(options.get("edition"), exact=True),
+    }
     return Request(action=action, reason=reason, closes_gap=closes_gap, **given)

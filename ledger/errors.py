@@ -30,8 +30,6 @@ class Call(NamedTuple):
 
     def __str__(self) -> str:
         words = [*map(repr, self.arguments), *(f"{name}={value!r}" for name, value in self.given.items())]
-        if self.verb == "sync":
-            return f"sync({', '.join(['ledger', *words])})"
         return f"{'ledger.' if self.ledger else ''}{self.verb}({', '.join(words)})"
 
 
@@ -95,6 +93,10 @@ class WrongUsage(LedgerError):
     """The call makes no sense, whatever the data."""
 
     exit_code = 2
+
+
+class WrongArgument(WrongUsage, TypeError):
+    """A method was given a keyword that it lacks, or a value of the wrong type."""
 
 
 class Unavailable(LedgerError):

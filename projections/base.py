@@ -1,6 +1,6 @@
-"""A ledger's views at one point, as DuckDB relations and Arrow tables."""
+"""A ledger's views at one point, as DuckDB relations and Arrow tables. Every output reads these."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from typing import Any, Self
@@ -9,6 +9,7 @@ import duckdb
 import pyarrow as pa
 
 from ledger.api import Ledger
+from ledger.arguments import Texts, as_list, checked
 from ledger.errors import LedgerError, Refused, WrongUsage
 from ledger.log.clock import AsOf
 from ledger.log.history import History
@@ -20,7 +21,7 @@ from projections.projecting import Projecting
 from projections.projector import Projector
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.projectors.registry import BUILT_IN, Registry
-from projections.querying import run_query
+from projections.querying import Parameters, run_query, with_frames
 from projections.sharing import store_parts
 
 
@@ -38,6 +39,8 @@ class BaseViews:
         projectors: Iterable[Projector] = (),
     ) -> None:
         self.ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+        self.projectors = list(projectors)
+        self.is_closed = False
         self.edition = edition  # as it was asked for
         self.head = uncut = self.ledger.history()
         if (checkpoint, history_version, as_of) != (None, None, None):
@@ -49,12 +52,17 @@ class BaseViews:
         relatives = [uncut.releases, self.head.releases]
         if uncut.history_version > 1:
             relatives.append(self.ledger.history(history_version=uncut.history_version - 1).releases)
-        self.projecting = Projecting(self.scan, Stock(self.ledger), Registry(projectors), relatives)
+        self.projecting = Projecting(self.scan, Stock(self.ledger), Registry(self.projectors), relatives)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free DuckDB's memory and scratch files. Relations from `query` end with it; other results live on."""
+        self.is_closed = True
         self.connection.close()
 
     def apart(self, history: History) -> Self:
@@ -73,31 +81,42 @@ class BaseViews:
         """Of a view's projector."""
         return self.projecting.registry[name].version
 
+    @checked
     def relation(self, name: str) -> duckdb.DuckDBPyRelation:
         self._define(name)
         return self.connection.view(name)
 
+    @checked
     def table(self, name: str) -> pa.Table:
+        """A whole view, in memory."""
         with sql.failing(f"Reading {name}"):
             return self.relation(name).to_arrow_table()
 
-    def query(self, text: str, parameters: Sequence[object] | None = None) -> duckdb.DuckDBPyRelation:
-        """A SELECT over any of the views. It can read local files, and can write nothing."""
-        with sql.failing("The query", WrongUsage):
-            return run_query(self.connection, text, parameters, self.names, self._define)
+    @checked
+    def query(self, text: str, parameters: Parameters | None = None, **frames: object) -> duckdb.DuckDBPyRelation:
+        """A SELECT over any of the views. It can read local files, and can write nothing.
 
-    def rows(self, text: str, parameters: Sequence[object] | None = None) -> list[dict[str, Any]]:
+        Any other keyword names a pandas, Polars or Arrow table, which the query can then read too.
+        """
+        self._require_open()
+        with sql.failing("The query", WrongUsage), with_frames(self.connection, frames, self.names):
+            relation = run_query(self.connection, text, parameters, self.names, self._define)
+            # A relation reads its tables anew at each use, by when the frames' names are gone.
+            return relation.materialize() if frames else relation
+
+    def rows(self, text: str, parameters: Parameters | None = None, **frames: object) -> list[dict[str, Any]]:
         """A small result, as dictionaries."""
         with sql.failing("The query"):
-            return sql.dictionaries(self.query(text, parameters))
+            return sql.dictionaries(self.query(text, parameters, **frames))
 
-    def rebuild(self, names: Iterable[str] = ()) -> dict[str, LedgerError | None]:
+    @checked
+    def rebuild(self, view: Texts = None) -> dict[str, LedgerError | None]:
         """Build views afresh, by default all. One failing stops no other: each name has its error, or None."""
         fresh = Stock(self.ledger, afresh=True)
         self.projecting = Projecting(self.scan, fresh, self.projecting.registry, ())
         results: dict[str, LedgerError | None] = {}
         has_edition = self.history.last_action_date is not None
-        for name in [*names] or [name for name in self.names if not (has_edition and name == CHANGELOG.name)]:
+        for name in as_list(view) or [name for name in self.names if not (has_edition and name == CHANGELOG.name)]:
             try:
                 self._define(name)
                 results[name] = None
@@ -117,12 +136,17 @@ class BaseViews:
     @contextmanager
     def working(self, task: str) -> Iterator[None]:
         """Long work inside DuckDB: the observer hears of it, and its errors become ours."""
+        self._require_open()
         self.ledger.observer.progress(task, 0, 1)
         try:
             with sql.failing(task):
                 yield
         finally:
             self.ledger.observer.progress(task, 1, 1)
+
+    def _require_open(self) -> None:
+        if self.is_closed:
+            raise WrongUsage("These views have been closed. Open new ones.")
 
     def _define(self, name: str) -> None:
         try:

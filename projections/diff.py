@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.api import Ledger
+from ledger.arguments import checked
 from ledger.log.clock import AsOf
 from ledger.observer import Outcome
 from projections.base import BaseViews
@@ -17,9 +18,12 @@ from projections.engine import sql
 from projections.engine.steps import Steps
 from projections.filters import Filters, has_role, require_role, require_suppliers
 from projections.impact import Impact, impact_across
+from projections.money import money
 from projections.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.projectors.changes import SIGNALS, role_columns
+from projections.results import Tabular
 from projections.spans import Span, in_order
+from projections.summary import Point
 
 Grouping = Literal["agency", "supplier"]
 
@@ -55,7 +59,7 @@ class SignalledDifference(Difference, frozen=True, kw_only=True):
     matching: Matching
 
 
-class Diff(NetDiff):
+class Diff(NetDiff, Tabular):
     """The net diff, with each award's supplier, agency and signals.
 
     It lists the awards that differ between the ends, or were terminated. Filters look at every change in the span
@@ -93,8 +97,29 @@ class Diff(NetDiff):
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         """Closes the span's views."""
-        self._views.connection.close()
+        self._views.close()
+
+    def __len__(self) -> int:
+        """How many awards it lists, so a diff with none is false."""
+        return self.matching().awards
+
+    def caption(self) -> str:
+        before, after = (Point.of(end.scan.history).in_words() for end in (self.span.before, self.span.after))
+        found = self.matching()
+        heading = f"Matching {found.filters}" if found.filters else "Awards"
+        counts = f"{heading}: {found.added:,} added, {found.dropped:,} dropped, {found.altered:,} altered"
+        if found.unchanged:
+            counts += f", {found.unchanged:,} the same at both ends"
+        if found.obligated_net_change is not None:
+            counts += f". Net change in obligations: {money(found.obligated_net_change, signed=True)}"
+        return f"From {before}\nto {after}\n{counts}"
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        return self.awards()
 
     def difference(self, limit: int | None = 20) -> SignalledDifference:
         net = super().difference(limit)
@@ -116,6 +141,7 @@ class Diff(NetDiff):
                 retracted=self._signal_counts("retracted", self._listed),
             )
 
+    @checked
     def groups(self, by: Grouping) -> duckdb.DuckDBPyRelation:
         """The listed awards, added up under the agency or supplier that each had last."""
         feed, url = self._views.history.feed, self._views.ledger.url

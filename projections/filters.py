@@ -1,18 +1,30 @@
 """Which changes someone wants to see, as one value that gives a condition on rows of `changes`."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypedDict
 
+from ledger.arguments import Texts, as_list
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
 from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
+from ledger.storage.urls import Url
 from projections.engine import sql
 from projections.projectors.changes import SIGNAL_ROLES, SIGNALS
 from projections.watching import read_watch_file
 
-Texts = str | Iterable[str] | None
 _TWINS = ("", "_before")
+
+
+class FilterOptions(TypedDict, total=False):
+    """The keywords of `Filters.of`."""
+
+    signal: Texts
+    supplier: Texts
+    agency: Texts
+    award: Texts
+    watch: Url | None
 
 
 @dataclass(frozen=True)
@@ -33,7 +45,7 @@ class Filters:
         supplier: Texts = None,
         agency: Texts = None,
         award: Texts = None,
-        watch: str | Path | None = None,
+        watch: Url | None = None,
     ) -> "Filters":
         """As the command takes them: signals may have commas between them, and `watch` names a file."""
         given = (name for each in _texts(signal, "signal") for name in each.split(","))
@@ -174,7 +186,7 @@ def _list(texts: Sequence[str]) -> str:
 
 
 def _texts(given: Texts, option: str) -> tuple[str, ...]:
-    texts = tuple(text.strip() for text in ([given] if isinstance(given, str) else given or ()))
+    texts = tuple(text.strip() for text in as_list(given))
     if not all(texts):
         raise WrongUsage(f"`{option}=` was given no text.")
     return texts

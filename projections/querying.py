@@ -7,14 +7,18 @@ connection can load no extension.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import pairwise
+from typing import Any
 
 import duckdb
+import pyarrow as pa
 
-from ledger.errors import LedgerError, WrongUsage, listed
+from ledger.errors import LedgerError, WrongArgument, WrongUsage, listed
 from ledger.storage.urls import shown
+
+Parameters = Mapping[str, Any] | Sequence[Any]  # for $name, or for ?
 
 _NOT_A_QUERY = "A query is one SELECT statement. To write its result to a file, use --output."
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
@@ -42,7 +46,7 @@ _PARTS = """
 def run_query(
     connection: duckdb.DuckDBPyConnection,
     text: str,
-    parameters: Sequence[object] | None,
+    parameters: Parameters | None,
     views: Sequence[str],
     define: Callable[[str], object],
 ) -> duckdb.DuckDBPyRelation:
@@ -70,6 +74,35 @@ def run_query(
             raise
         undefined.remove(name)
         define(name)
+
+
+@contextmanager
+def with_frames(
+    connection: duckdb.DuckDBPyConnection, frames: Mapping[str, object], views: Sequence[str]
+) -> Iterator[None]:
+    """The caller's own tables have their names in here."""
+    tables = {name: _as_arrow(name, frame, views) for name, frame in frames.items()}
+    try:
+        for name, table in tables.items():
+            connection.register(name, table)
+        yield
+    finally:
+        for name in tables:
+            connection.unregister(name)
+
+
+def _as_arrow(name: str, frame: object, views: Sequence[str]) -> pa.Table:
+    if name.lower() in views:
+        raise WrongArgument(f"`{name}` is the name of a view. Give your table another.")
+    if not hasattr(frame, "__arrow_c_stream__"):
+        raise WrongArgument(
+            f"`{name}` must be a pandas, Polars or Arrow table, not a {type(frame).__name__}. "
+            "Values for the query's ? marks go in `parameters`."
+        )
+    try:
+        return pa.table(frame)
+    except (pa.ArrowException, ValueError) as error:
+        raise WrongArgument(f"The table `{name}` cannot be read: {'; '.join(map(str, error.args))}.") from None
 
 
 def _review(connection: duckdb.DuckDBPyConnection, text: str) -> bool:

@@ -9,13 +9,16 @@ from typing import Literal, get_args
 
 import duckdb
 import msgspec
+import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from ledger.errors import WrongUsage
+from ledger.errors import WrongUsage, counted
 from ledger.model.amounts import AMOUNT
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.transactions import newest_retrievals
+from projections.results import MONEY, TIME, Tabular, relation_of
 
 # In the order in which they are listed.
 Status = Literal["differs", "unparsed", "no-actions", "not-retrieved", "no-balance", "reconciled"]
@@ -32,11 +35,11 @@ class Terms:
     @classmethod
     def parse(cls, cutoff: str | None = None, tolerance: str = "0.00") -> "Terms":
         if not re.fullmatch(AMOUNT, tolerance) or tolerance.startswith("-"):
-            raise WrongUsage(f"--tolerance takes an amount such as 0.01, not {tolerance!r}.")
+            raise WrongUsage(f"`tolerance=` takes an amount such as 0.01, not {tolerance!r}.")
         try:
             return cls(None if cutoff is None else date.fromisoformat(cutoff), Decimal(f"{Decimal(tolerance):.2f}"))
         except ValueError:
-            raise WrongUsage(f"--cutoff takes a date such as 2026-09-01, not {cutoff!r}.") from None
+            raise WrongUsage(f"`cutoff=` takes a date such as 2026-09-01, not {cutoff!r}.") from None
 
 
 class Compared(Struct, frozen=True, kw_only=True):
@@ -54,7 +57,16 @@ class Compared(Struct, frozen=True, kw_only=True):
     retrieved_from: str | None
 
 
-class Reconciliation(Struct, frozen=True, kw_only=True):
+_COLUMNS = {
+    **dict.fromkeys(Compared.__struct_fields__, pa.string()),
+    **dict.fromkeys(("balance", "actions_total", "balance_minus_actions"), MONEY),
+    **dict.fromkeys(("cutoff", "first_action_date"), pa.date32()),
+    **dict.fromkeys(("actions", "later_actions"), pa.int64()),
+    "retrieved_at": TIME,
+}
+
+
+class Reconciliation(Tabular, Struct, frozen=True, kw_only=True):
     checkpoint: int
     edition: str | None
     cutoff: date | None
@@ -64,6 +76,12 @@ class Reconciliation(Struct, frozen=True, kw_only=True):
     reconciled: int
     statuses: dict[Status, int]
     unreconciled: list[Compared]  # the largest differences first
+
+    def caption(self) -> str:
+        return f"{self.reconciled:,} of {counted(self.awards, 'award')} reconcile. These do not:"
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        return relation_of(map(asdict, self.unreconciled), pa.schema(_COLUMNS))
 
 
 class Moved(Struct, frozen=True):

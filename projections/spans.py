@@ -6,14 +6,14 @@ from datetime import date
 from functools import cached_property
 
 from ledger.api import Ledger
-from ledger.errors import WrongUsage
 from ledger.log.clock import AsOf
 from ledger.log.history import History
-from ledger.model.editions import cutoff, day_after
+from ledger.model.editions import day_after
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparison import Comparison
 from projections.engine.steps import Steps
+from projections.points import parse_point
 from projections.projecting import Projecting
 from projections.projectors.changes import SIGNALS, changes_among, changes_at_hand, role_columns, terminations
 
@@ -58,11 +58,11 @@ class Span:
         `start` may also be a length, such as `7d` or `2w`, which is counted back from the last edition of the span.
         """
         known = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).checkpoint
-        last, until = _parse_point(ledger, end, known, edition)
+        last, until = parse_point(ledger, end, known, edition)
         views = BaseViews(ledger, checkpoint=last, edition=until)
         if _LENGTH.fullmatch(start):
             return cls.since(views, start)
-        first, since = _parse_point(ledger, start, known, edition)
+        first, since = parse_point(ledger, start, known, edition)
         return cls(ledger.history(checkpoint=first, edition=since), views)
 
     @classmethod
@@ -71,7 +71,7 @@ class Span:
         history = views.history
         if length := _LENGTH.fullmatch(start):
             return cls(_days_earlier(history, int(length[1]) * _DAYS[length[2]]), views)
-        checkpoint, edition = _parse_point(
+        checkpoint, edition = parse_point(
             views.ledger, start, history.checkpoint, history.edition if history.is_cut else None
         )
         return cls(views.ledger.history(checkpoint=checkpoint, edition=edition), views)
@@ -179,20 +179,3 @@ def _days_earlier(history: History, days: int) -> History:
     if days > (last - first).days:
         return replace(history, releases=(), gaps=(), is_cut=True)
     return history.through(day_after(history.edition, -days))
-
-
-def _parse_point(ledger: Ledger, point: str | None, checkpoint: int, edition: str | None) -> tuple[int, str | None]:
-    if point is None:
-        return checkpoint, edition
-    if (number := point.removeprefix("checkpoint:")) != point and number.isdecimal():
-        return int(number), edition
-    if point.startswith("as-of:"):
-        return ledger.state(as_of=point.removeprefix("as-of:")).checkpoint, edition
-    try:
-        cutoff(point)
-    except WrongUsage:
-        raise WrongUsage(
-            f"{point!r} is not a point. Give an edition such as 2026-09-01, checkpoint:N or as-of:TIME. "
-            "A start may also be a length, such as 7d or 2w."
-        ) from None
-    return checkpoint, point

@@ -1,8 +1,11 @@
 """The log as a story: who did what, when and why."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
+import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ledger.api import Ledger
 from ledger.log.clock import AsOf
@@ -23,6 +26,17 @@ from ledger.model.events import (
 )
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.writing.notes import decisions, headline, revision_headline
+from projections.results import TIME, Rows
+
+_COLUMNS = {
+    "checkpoint": pa.int64(),
+    "history_version": pa.int64(),
+    "time": TIME,
+    **dict.fromkeys(("actor", "action", "edition", "message", "reason"), pa.string()),
+    "notes": pa.list_(pa.string()),
+    "resolved_by": pa.int64(),
+    "digest": pa.string(),
+}
 
 
 class Step(Struct, kw_only=True):
@@ -76,6 +90,10 @@ def story(
             f"Resolved by {ending.action} at checkpoint {ending.checkpoint}." if ending else "Still in quarantine."
         )
     return [step for step in steps if not (edition and step.edition and step.edition > cutoff(edition))]
+
+
+def story_rows(steps: Sequence[Step]) -> Rows:
+    return Rows("The log, oldest first", pa.Table.from_pylist([asdict(step) for step in steps], pa.schema(_COLUMNS)))
 
 
 def _notes(event: Event) -> list[str]:

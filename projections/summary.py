@@ -3,13 +3,17 @@
 from decimal import Decimal
 from typing import Any
 
-from msgspec import Struct
+import duckdb
+from msgspec import Struct, to_builtins
 from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
+from projections.results import Rows, Tabular, relation_of
+
+_HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left", "open_gaps", "uncovered_days", "truncations")
 
 
 class Point(Struct, frozen=True):
@@ -23,6 +27,10 @@ class Point(Struct, frozen=True):
     @classmethod
     def of(cls, history: History) -> "Point":
         return cls(history.checkpoint, history.head, history.history_version, history.edition)
+
+    def in_words(self) -> str:
+        edition = self.edition or "no edition"
+        return f"checkpoint {self.checkpoint}, history version {self.history_version}, through {edition}"
 
 
 class Total(Struct, frozen=True):
@@ -38,7 +46,37 @@ class Total(Struct, frozen=True):
         return cls(row[name], row[rows], row[f"{name}_nonblank"], row[f"{name}_parsed"])
 
 
-def summary(views: BaseViews) -> dict[str, Any]:
+class Summary(Tabular, dict[str, Any]):
+    """The figures by name. As a table it is one row, so that the summaries of several points can be stacked."""
+
+    def caption(self) -> str:
+        point = Point(*(self[name] for name in Point.__struct_fields__))
+        return "\n".join([f"The {self['feed']} feed at {point.in_words()}", *self["caveats"]])
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        row = to_builtins(self, builtin_types=[Decimal])
+        # Arrow would give each amount only the digits that it has.
+        amounts = [name for name, value in row.items() if isinstance(value, Decimal)]
+        columns = (f"{name}::{sql.MONEY} AS {name}" if name in amounts else sql.name(name) for name in row)
+        return relation_of([row]).select(", ".join(columns))
+
+    def _displayed(self) -> duckdb.DuckDBPyRelation:
+        """The headline figures and the warnings, as there are too many to show all."""
+        names = [name for name in self if name in _HEADLINE or name.endswith(("_latest", "_newest"))]
+        return relation_of(
+            {"figure": name, "value": self._in_words(name)} for name in names if self[name] not in ([], ())
+        )
+
+    def _in_words(self, name: str) -> str:
+        value = self[name]
+        if isinstance(value, list | tuple):
+            return str(len(value))
+        text = "none" if value is None else f"{value:,}"
+        unparsed = self.get(f"{name}_nonblank", 0) - self.get(f"{name}_parsed", 0)
+        return f"{text} (without {unparsed:,} unparsed)" if unparsed else text
+
+
+def summary(views: BaseViews) -> Summary:
     """The last row of `running_totals`, with what the log says of it."""
     history, feed = views.history, views.history.feed
     with views.working("Adding up balances"):
@@ -46,16 +84,18 @@ def summary(views: BaseViews) -> dict[str, Any]:
         if not (feed.is_snapshot or feed.is_window):
             figures |= _newest_edition(views.projecting)
     truncations = ((release.edition, history.loads[release.id].event.truncation_reason) for release in history.releases)
-    return {
-        **asdict(Point.of(history)),
-        "editions": len(history.releases),
-        "feed": feed.name,
-        **figures,
-        "open_gaps": history.gaps,
-        "uncovered_days": uncovered_days(history.releases),
-        "truncations": [{"edition": edition, "reason": reason} for edition, reason in truncations if reason],
-        "caveats": feed.caveats,
-    }
+    return Summary(
+        {
+            **asdict(Point.of(history)),
+            "editions": len(history.releases),
+            "feed": feed.name,
+            **figures,
+            "open_gaps": history.gaps,
+            "uncovered_days": uncovered_days(history.releases),
+            "truncations": [{"edition": edition, "reason": reason} for edition, reason in truncations if reason],
+            "caveats": feed.caveats,
+        }
+    )
 
 
 def latest_totals(projecting: Projecting) -> dict[str, Total]:
@@ -64,9 +104,11 @@ def latest_totals(projecting: Projecting) -> dict[str, Total]:
     return {measure: Total.read(figures, f"{measure}_latest") for measure in projecting.scan.feed.measures}
 
 
-def top_suppliers(views: BaseViews, top: int | None = 20) -> list[dict[str, Any]]:
+def top_suppliers(views: BaseViews, top: int | None = 20) -> Rows:
     """By obligated balance. The awards with no supplier are one row among them."""
-    return views.rows("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
+    ranked = views.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
+    with views.working("Ranking suppliers"):
+        return Rows(f"Suppliers by obligated balance, at {Point.of(views.history).in_words()}", ranked.to_arrow_table())
 
 
 def _last_totals(projecting: Projecting) -> dict[str, Any]:

@@ -8,16 +8,19 @@ from decimal import Decimal
 from os.path import commonprefix
 from typing import Any
 
+import duckdb
+import pyarrow as pa
 from msgspec import Struct, convert
 from msgspec.structs import asdict
 
-from ledger.errors import Refused
+from ledger.errors import Refused, counted, listed
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparing import field_groups, judged, text_differences
 from projections.engine.positions import ROW_BITS
 from projections.filters import bare_piid, has_role, is_supplier
 from projections.projectors.changes import changes_among, role_columns, terminations
+from projections.results import MONEY, Rows, Tabular, relation_of
 from projections.summary import Point
 
 
@@ -86,6 +89,12 @@ class Observation(Struct, frozen=True, kw_only=True):
     checkpoint: int  # at which the release was loaded
     sources: list[Source]  # the release's award file, or its parts
 
+    def as_row(self) -> dict[str, object]:
+        row = asdict(self) | {"label": self.reconstructed_change, "fields": [change.field for change in self.fields]}
+        for measure, balance in self.balances.items():
+            row |= {measure: balance.amount, f"{measure}_net_change": balance.net_change}
+        return row
+
 
 class Absence(Struct):
     """Editions of a whole list that lacked the award."""
@@ -94,12 +103,29 @@ class Absence(Struct):
     returned_in: str | None = None
 
 
-class Timeline(Point, frozen=True, kw_only=True):
+class Timeline(Tabular, Point, frozen=True, kw_only=True):
     award: Match
     observations: list[Observation]
     absences: list[Absence]
     terminated_on: date | None  # the day of the latest stored transaction that says so
     transactions: list[dict[str, Any]]  # signed actions, which are never added to a balance
+
+    def caption(self) -> str:
+        supplier = self.award.supplier_name or self.award.supplier_id or "no supplier"
+        lines = [f"{self.award.award_id} ({supplier}), at {self.in_words()}"]
+        for absence in self.absences:
+            lines.append(f"Left in {absence.left_in}, and returned in {absence.returned_in or 'no later edition'}")
+        if self.terminated_on:
+            lines.append(f"Terminated on {self.terminated_on}")
+        return "\n".join(lines)
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        """A row for each observation."""
+        texts = pa.list_(pa.string())
+        columns = {"edition": pa.string(), "label": pa.string(), "state": pa.int64(), "signals": texts}
+        for measure in self.observations[0].balances:
+            columns |= {measure: MONEY, f"{measure}_net_change": MONEY}
+        return relation_of((each.as_row() for each in self.observations), pa.schema(columns | {"fields": texts}))
 
 
 def find_awards(views: BaseViews, key: str) -> list[Match]:
@@ -121,12 +147,19 @@ def find_awards(views: BaseViews, key: str) -> list[Match]:
     return found
 
 
+def match_rows(key: str, matches: Sequence[Match]) -> Rows:
+    columns = dict.fromkeys(Match.__struct_fields__, pa.string()) | {"obligated": MONEY, "is_listed": pa.bool_()}
+    table = pa.Table.from_pylist([asdict(match) for match in matches], pa.schema(columns))
+    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", table)
+
+
 def timeline(views: BaseViews, award: Match | str) -> Timeline:
     """Every observation of an award, oldest first. Text is whatever `find_awards` finds one award by."""
     if isinstance(award, str):
         key, (award, *others) = award, find_awards(views, award)
         if others:
-            raise Refused(f"{key!r} fits {len(others) + 1:,} awards. `find_awards` lists them.")
+            ids = listed((each.award_id for each in [award, *others]), 3)
+            raise Refused(f"{key!r} fits {len(others) + 1:,} awards: {ids}. `find_awards` lists them all.")
     scan = views.scan
     with views.working("Reading the award"):
         columns = {f"{measure}_text": column for measure, column in scan.feed.measure_columns.items()}

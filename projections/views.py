@@ -1,7 +1,228 @@
-"""`Views`: everything that can be read at one point of a ledger, as methods named like the commands."""
+"""`Views`: everything that reads a ledger at one point, as methods named like the commands.
 
+A method imports what does its work when it is called, so that no command waits for the others' libraries.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
+from decimal import Decimal
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from ledger.api import Ledger
+from ledger.arguments import Texts, as_list, checked
+from ledger.errors import WrongUsage
+from ledger.log.clock import AsOf
+from ledger.model.editions import Edition, edition_text
+from ledger.observer import Outcome
+from ledger.storage.urls import Url
 from projections.base import BaseViews
+from projections.filters import FilterOptions, Filters
+from projections.points import AnyPoint, Start, parse_point, point_text
+from projections.projector import Projector
+from projections.results import Rows
+from projections.summary import Summary, summary, top_suppliers
+
+if TYPE_CHECKING:
+    from pyiceberg.catalog import Catalog
+
+    from ledger.verification.verify import Verification
+    from projections.diff import Diff
+    from projections.evidence.checking import ReceiptCheck
+    from projections.evidence.pack import Pack
+    from projections.impact import Impact
+    from projections.publishing.iceberg import IcebergTable
+    from projections.publishing.publish import Publication
+    from projections.reconciliation import Reconciliation
+    from projections.timeline import Timeline
+    from projections.warehouse.delivering import Delivered
 
 
 class Views(BaseViews):
-    """The point is fixed when this is made, so later commits change nothing here. A view is built on first use."""
+    """A ledger at one point, by default its newest. Later commits change nothing here.
+
+    `at` is an edition, as a date or text, or a checkpoint, as an integer. The keywords can set both axes at once.
+    """
+
+    @checked
+    def __init__(
+        self,
+        ledger: Ledger | Url,
+        at: AnyPoint | None = None,
+        *,
+        edition: Edition | None = None,
+        checkpoint: int | None = None,
+        history_version: int | None = None,
+        as_of: AsOf | None = None,
+        projectors: Iterable[Projector] = (),
+    ) -> None:
+        opened = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+        until = edition_text(edition)
+        if at is not None:
+            if (edition, checkpoint, history_version, as_of) != (None, None, None, None):
+                raise WrongUsage("Give the point either as `at` or by keywords, such as `edition=` and `checkpoint=`.")
+            checkpoint, until = parse_point(opened, point_text(at), opened.state().checkpoint, None)
+        super().__init__(
+            opened,
+            edition=until,
+            checkpoint=checkpoint,
+            history_version=history_version,
+            as_of=as_of,
+            projectors=projectors,
+        )
+
+    def __repr__(self) -> str:
+        return f"Views({self.ledger.url!r}, edition={self.history.edition!r}, checkpoint={self.history.checkpoint})"
+
+    # Asking
+
+    def summary(self) -> Summary:
+        """Counts and totals, with their coverage."""
+        return summary(self)
+
+    @checked
+    def suppliers(self, top: int | None = 20) -> Rows:
+        """The suppliers with the largest obligated balances. `top=None` gives all."""
+        if top is not None and top < 1:
+            raise WrongUsage("`top=` must be at least 1.")
+        return top_suppliers(self, top)
+
+    @checked
+    def diff(self, start: Start, end: AnyPoint | None = None, **only: Unpack[FilterOptions]) -> "Diff":
+        """What changed after a point, or in a length of time such as "7d". It ends here, or else at `end`."""
+        from projections.diff import Diff
+
+        return Diff.between(
+            self.ledger,
+            point_text(start),
+            None if end is None else point_text(end),
+            filters=Filters.of(**only),
+            edition=self.edition,
+            checkpoint=self.history.checkpoint,
+        )
+
+    @checked
+    def award(self, key: str) -> "Timeline":
+        """The timeline of the one award that has this id, PIID or supplier."""
+        from projections.timeline import timeline
+
+        return timeline(self, key)
+
+    @checked
+    def find_awards(self, key: str) -> Rows:
+        """Every award that has this id, PIID or supplier."""
+        from projections.timeline import find_awards, match_rows
+
+        return match_rows(key, find_awards(self, key))
+
+    @checked
+    def reconcile(
+        self,
+        award_ids: Texts = None,
+        *,
+        cutoff: str | date | None = None,
+        tolerance: str | Decimal | int = "0.00",
+        limit: int | None = None,
+    ) -> "Reconciliation":
+        """Set the stored transactions of these awards, or of all, against their balances."""
+        from projections.reconciliation import Terms, reconcile
+
+        terms = Terms.parse(edition_text(cutoff, exact=True), str(tolerance))
+        return reconcile(self, as_list(award_ids), terms=terms, limit=limit)
+
+    # Auditing
+
+    def log(self) -> Rows:
+        """Who did what, when and why."""
+        from projections.story import story, story_rows
+
+        return story_rows(story(self.ledger, edition=self.edition, checkpoint=self.history.checkpoint))
+
+    @checked
+    def impact(self, outcomes: Sequence[Outcome], limit: int | None = 20) -> "Impact | None":
+        """What the revision with these outcomes did to the figures. None if it committed nothing."""
+        from projections.diff import impact
+
+        return impact(self.ledger, outcomes, limit)
+
+    @checked
+    def verify(self, *, head: str | None = None, deep: bool = False) -> "Verification":
+        """`Ledger.verify`, and then the parts of views that are stored in the ledger."""
+        from projections.verifying import verify
+
+        return verify(self.ledger, head=head, deep=deep, projectors=self.projectors)
+
+    @checked
+    def verify_receipts(self, place: Url, *, head: str | None = None) -> "ReceiptCheck":
+        """Check a pack or a publication for damage, and that it came from this ledger."""
+        from projections.evidence.checking import verify_receipts
+
+        ledger = self.ledger
+        return verify_receipts(
+            place, head=head, ledger=ledger, observer=ledger.observer, storage_options=ledger.storage_options
+        )
+
+    # Handing on
+
+    @checked
+    def report(
+        self, file: Url, *, title: str | None = None, start: Start | None = None, **only: Unpack[FilterOptions]
+    ) -> Path:
+        """Write what changed after `start`, by default the first edition, as one HTML file."""
+        from projections.report.page import write_report
+
+        since = None if start is None else point_text(start)
+        write_report(self, file, title=title, start=since, filters=Filters.of(**only))
+        return Path(file)
+
+    @checked
+    def publish(
+        self,
+        to: Url | None = None,
+        *,
+        view: Texts = None,
+        drop: Texts = None,
+        keep: int | None = None,
+        min_age: timedelta | None = None,
+    ) -> "Publication":
+        """Write views as plain Parquet, by default under published/ in the ledger."""
+        from projections.publishing.pruning import MIN_AGE
+        from projections.publishing.publish import publish
+
+        if to == "":
+            raise WrongUsage("`to=` cannot be empty.")
+        if min_age is not None and keep is None:
+            raise WrongUsage("`min_age=` needs `keep=`.")
+        age = MIN_AGE if min_age is None else min_age
+        return publish(self, to=to, names=as_list(view), drop=as_list(drop), keep=keep, min_age=age)
+
+    @checked
+    def publish_iceberg(
+        self, namespace: str, *, catalog: "Catalog | str | None" = None, view: Texts = None, drop: Texts = None
+    ) -> "list[IcebergTable]":
+        """Write views as Iceberg tables. A catalog's name is looked up in pyiceberg's configuration."""
+        from projections.publishing.iceberg import publish_iceberg
+
+        return publish_iceberg(self, namespace, catalog=catalog, names=as_list(view), drop=as_list(drop))
+
+    @checked
+    def export(self, folder: Url, *, review_limit: int = 1000) -> "Pack":
+        """Write the evidence pack: CSV tables and a receipt."""
+        from projections.evidence.pack import export
+
+        return export(self, folder, review_limit=review_limit)
+
+    @checked
+    def deliver(
+        self,
+        target: Url,
+        *,
+        table: str = "awards",
+        accept_malformed: str | None = None,
+        repair: bool = False,
+        verify: bool = False,
+    ) -> "Delivered":
+        """Make a table in a DuckDB file or in Snowflake equal to `latest_observed`."""
+        from projections.warehouse.delivering import deliver
+
+        return deliver(self, target, table=table, accept_malformed=accept_malformed, repair=repair, verify=verify)

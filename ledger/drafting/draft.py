@@ -7,7 +7,6 @@ from statistics import median_high
 from typing import Any
 from urllib.parse import unquote
 
-from ledger.api import locate
 from ledger.drafting.files import draft_files, name_pattern
 from ledger.drafting.findings import Finding, quoted, render
 from ledger.drafting.manifests import ManifestDraft
@@ -18,6 +17,7 @@ from ledger.drafting.values import draft_formats, draft_groups, draft_values
 from ledger.drafting.vocabulary import GENERATED_ID, built_in, plain
 from ledger.errors import Unavailable, WrongUsage, counted
 from ledger.intake.finding.locations import Location
+from ledger.locating import locate
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed
 from ledger.storage.urls import Url

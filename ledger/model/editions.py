@@ -1,12 +1,24 @@
 """Editions are ISO text in UTC, so that comparing the text compares the times."""
 
 from datetime import UTC, date, datetime, timedelta
-from typing import Literal
+from typing import Literal, overload
 
 from ledger.errors import WrongUsage
 
+Edition = str | date  # as a caller gives one. A datetime is a date too
 EditionKind = Literal["date", "time"]
 EXAMPLE = {"date": "2026-09-01", "time": "2026-02-25T19:04:41"}
+
+
+@overload
+def edition_text(edition: Edition, *, exact: bool = False) -> str: ...
+@overload
+def edition_text(edition: Edition | None, *, exact: bool = False) -> str | None: ...
+def edition_text(edition: Edition | None, *, exact: bool = False) -> str | None:
+    """As the command would be given it. Where it names an `exact` edition, a midnight is its day, as in pandas."""
+    if not isinstance(edition, date):
+        return edition
+    return edition.isoformat().removesuffix("T00:00:00") if exact else edition.isoformat()
 
 
 def parse_moment(text: str) -> datetime:

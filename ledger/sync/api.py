@@ -1,6 +1,6 @@
 """`sync` as a library call."""
 
-from ledger.api import Ledger
+from ledger.base import BaseLedger
 from ledger.errors import Call, WrongUsage
 from ledger.intake.finding.pins import pins_path
 from ledger.model.editions import cutoff, now, parse_edition
@@ -16,7 +16,7 @@ from ledger.web.client import USASPENDING_PACE, Web
 
 
 def sync(
-    ledger: Ledger,
+    ledger: BaseLedger,
     *,
     pins: Url | None = None,
     pin_new: bool = False,

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from ledger.api import Ledger
+from ledger.base import BaseLedger
 from ledger.errors import Refused, WrongUsage
 from ledger.model.editions import cutoff, now, parse_moment
 from ledger.rules.acceptance import is_future
@@ -30,6 +30,9 @@ class Freshness:
             return [future_error(self.ledger, self.edition)]
         return [] if self.is_fresh else [Refused(str(self))]
 
+    def __bool__(self) -> bool:
+        return self.is_fresh
+
     def __str__(self) -> str:
         if self.age is None:
             return self.errors[0].message if self.edition else "Stale: the ledger has no edition."
@@ -40,7 +43,7 @@ class Freshness:
         )
 
 
-def freshness(ledger: Ledger, *, max_age: timedelta) -> Freshness:
+def freshness(ledger: BaseLedger, *, max_age: timedelta) -> Freshness:
     """An edition that is a date covers its whole day, so it starts to age when that day ends in UTC."""
     newest, age = ledger.state().newest, None
     if newest and not is_future(newest, now()):

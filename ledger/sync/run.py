@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ledger.api import Ledger
+from ledger.base import BaseLedger
 from ledger.errors import Call, LedgerError, Refused, Remedy, gathered
 from ledger.intake.finding.delivery import Delivery
 from ledger.log.state import State
@@ -37,7 +37,7 @@ class Report:
 
 @dataclass
 class Run:
-    ledger: Ledger
+    ledger: BaseLedger
     web: Web
     asked: Request
     pin_new: bool

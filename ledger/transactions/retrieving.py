@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from ledger.api import Ledger, locate
+from ledger.base import BaseLedger
 from ledger.context import Context
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, clipped, counted, listed
 from ledger.intake import download
 from ledger.intake.finding.spool import Copy, Spool
 from ledger.intake.reading.replies import actions_in
+from ledger.locating import locate
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
 from ledger.model.events import Retrieved, SourceFile
@@ -37,7 +38,7 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 
 def load_transactions(
-    ledger: Ledger, *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
+    ledger: BaseLedger, *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
 ) -> Outcome:
     """Store one download: a zip, a CSV, or its parts. It dates from `retrieved_at`, its name or its zip."""
     if accept_truncated is not None and not accept_truncated.strip():
@@ -73,7 +74,7 @@ def load_transactions(
         return _already(context, found, stored)
 
 
-def fetch_transactions(ledger: Ledger, award_ids: Iterable[str]) -> list[Outcome]:
+def fetch_transactions(ledger: BaseLedger, award_ids: Iterable[str]) -> list[Outcome]:
     """Ask the API for each award's actions. Stops at the first failure; the batches before it stay."""
     context, wanted = ledger.context, [*dict.fromkeys(award_ids)]
     url = api_url(ledger.state().feed)
@@ -114,7 +115,7 @@ def api_url(feed: Feed) -> str:
 
 
 @contextmanager
-def _staging(ledger: Ledger) -> Iterator[Path]:
+def _staging(ledger: BaseLedger) -> Iterator[Path]:
     with writing(ledger.context), staging(), TemporaryDirectory(prefix="award-ledger-") as folder:
         yield Path(folder)
 

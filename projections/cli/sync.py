@@ -43,9 +43,9 @@ def sync(
             "edition": history.edition,
             "checkpoint": history.checkpoint,
             "head": history.head,
-            "freshness": found and _as_json(found),
+            "freshness": None if found is None else _as_json(found),
         }
-        report.check(*(found.errors if found else ()))
+        report.check(*(() if found is None else found.errors))
         if not (as_json or report.loaded):
             newest = f"The newest edition is {history.edition}" if history.edition else "The ledger has no edition"
             say(f"Nothing new. {newest}.")

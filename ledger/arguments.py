@@ -1,0 +1,115 @@
+"""Checking a call against its annotations, so that a slip in a notebook is named where it is made."""
+
+import difflib
+import operator
+import reprlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from datetime import date, timedelta
+from functools import wraps
+from inspect import Parameter, signature
+from os import PathLike
+from types import NoneType, UnionType
+from typing import Any, ForwardRef, Literal, ParamSpec, TypeVar, Union, Unpack, get_args, get_origin
+
+from ledger.errors import WrongArgument
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+Texts = str | Iterable[str] | None  # for an option that the command lets one repeat
+
+_WORDS: dict[Any, str] = {
+    str: "text",
+    int: "an integer",
+    bool: "True or False",
+    date: "a date",
+    timedelta: "a timedelta",
+    PathLike: "a path",
+    Mapping: "a dict",
+    Sequence: "a list",
+    Iterable: "a list",
+}
+
+
+def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """Refuse an unknown keyword or a wrong type before any work is done."""
+    verb, declared = function.__qualname__.removesuffix(".__init__"), signature(function)
+    keywords = _keywords(declared.parameters.values())
+
+    @wraps(function)
+    def call(*arguments: Arguments.args, **options: Arguments.kwargs) -> Returned:
+        for name in options:
+            if name not in keywords and "**" not in keywords:
+                raise _unknown(verb, name, keywords)
+        try:
+            bound = declared.bind(*arguments, **options)
+        except TypeError as error:
+            raise WrongArgument(f"{verb}() cannot be called so: {error}.") from None
+        for name, value in bound.arguments.items():
+            parameter = declared.parameters[name]
+            if parameter.kind is Parameter.VAR_POSITIONAL:
+                value = tuple(_fitted(each, parameter.annotation, f"Each of the {name} of {verb}()") for each in value)
+            elif parameter.kind is Parameter.VAR_KEYWORD:
+                value = {
+                    key: _fitted(each, keywords.get(key, Any), f"`{key}` of {verb}()") for key, each in value.items()
+                }
+            else:
+                value = _fitted(value, parameter.annotation, f"`{name}` of {verb}()")
+            bound.arguments[name] = value
+        return function(*bound.args, **bound.kwargs)
+
+    return call
+
+
+def as_list(texts: Texts) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts or ())
+
+
+def _keywords(parameters: Iterable[Parameter]) -> dict[str, Any]:
+    """The annotation of each keyword that a function takes. It has `**` if any keyword will do."""
+    keywords: dict[str, Any] = {}
+    for parameter in parameters:
+        if get_origin(parameter.annotation) is Unpack:
+            keywords |= get_args(parameter.annotation)[0].__annotations__
+        elif parameter.kind is Parameter.VAR_KEYWORD:
+            keywords["**"] = Any
+        elif parameter.kind is not Parameter.VAR_POSITIONAL and parameter.name not in ("self", "cls"):
+            keywords[parameter.name] = parameter.annotation
+    return keywords
+
+
+def _unknown(verb: str, name: str, keywords: Iterable[str]) -> WrongArgument:
+    close = difflib.get_close_matches(name, keywords, n=1)
+    guess = f" Did you mean `{close[0]}`?" if close else ""
+    return WrongArgument(f"{verb}() has no keyword `{name}`.{guess} It takes: {', '.join(keywords) or 'none'}.")
+
+
+def _fitted(value: object, annotation: Any, place: str) -> object:
+    """The value, with NumPy's integers as Python's and an iterable as a list, which can be read twice."""
+    choices = get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
+    for choice in choices:
+        kind = get_origin(choice) or choice
+        if kind in (Any, Parameter.empty) or isinstance(kind, str | ForwardRef):
+            return value
+        if kind is Literal:
+            if isinstance(value, str) and value in get_args(choice):
+                return value
+        elif kind is int:
+            if not isinstance(value, bool):
+                with suppress(TypeError):
+                    return operator.index(value)  # type: ignore[arg-type]
+        elif kind in (Iterable, Sequence):
+            if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+                return [_fitted(each, get_args(choice)[0], f"Each item in {place}") for each in value]
+        elif isinstance(value, kind):
+            return value
+    wanted = " or ".join(dict.fromkeys(_in_words(choice) for choice in choices if choice is not NoneType))
+    raise WrongArgument(f"{place} must be {wanted}, not the {type(value).__name__} {reprlib.repr(value)}.")
+
+
+def _in_words(annotation: Any) -> str:
+    kind = get_origin(annotation) or annotation
+    if kind is Literal:
+        return " or ".join(map(repr, get_args(annotation)))
+    return _WORDS.get(kind) or f"{'an' if kind.__name__[0] in 'AEIOU' else 'a'} {kind.__name__}"

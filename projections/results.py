@@ -1,0 +1,71 @@
+"""Results that display and convert as a DuckDB relation does, so that all of them behave alike in a notebook."""
+
+import html
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+MONEY = pa.decimal128(38, 2)
+TIME = pa.timestamp("us", "UTC")
+
+
+class Tabular:
+    """A result with a caption and one main table."""
+
+    __slots__ = ()
+
+    def caption(self) -> str:
+        raise NotImplementedError
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        raise NotImplementedError
+
+    def df(self) -> Any:
+        """As a pandas DataFrame, in which amounts are floats."""
+        return self.relation().df()
+
+    def pl(self) -> Any:
+        """As a Polars DataFrame, in which amounts stay exact."""
+        return self.relation().pl()
+
+    def to_arrow_table(self) -> pa.Table:
+        return self.relation().to_arrow_table()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.to_arrow_table().__arrow_c_stream__(requested_schema)
+
+    def __repr__(self) -> str:
+        return f"{self.caption()}\n{self._displayed()}"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        caption, table = self.caption(), self._displayed()._repr_mimebundle_()
+        lines = "<br>".join(map(html.escape, caption.splitlines()))
+        # Without these classes, Jupyter takes what stands between two dollar signs for a formula.
+        page = f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>{table["text/html"]}</div>'
+        return {"text/plain": f"{caption}\n{table['text/plain']}", "text/html": page}
+
+    def _displayed(self) -> duckdb.DuckDBPyRelation:
+        return self.relation()
+
+
+class Rows(Tabular, list[dict[str, Any]]):
+    """A list of dictionaries, which keeps its columns and their types even when it is empty."""
+
+    def __init__(self, caption: str, table: pa.Table) -> None:
+        super().__init__(table.to_pylist())
+        self._caption, self._schema = caption, table.schema
+
+    def caption(self) -> str:
+        return self._caption
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        return relation_of(self, self._schema)
+
+
+def relation_of(rows: Iterable[Mapping[str, object]], schema: pa.Schema | None = None) -> duckdb.DuckDBPyRelation:
+    """On a connection of its own, so that the result outlives the views that gave it."""
+    connection = duckdb.connect()
+    connection.execute("SET TimeZone = 'UTC'")
+    return connection.from_arrow(pa.Table.from_pylist(list(rows), schema))
