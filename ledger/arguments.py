@@ -45,7 +45,7 @@ def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retu
         try:
             bound = declared.bind(*arguments, **options)
         except TypeError as error:
-            raise WrongArgument(f"{verb}() cannot be called so: {error}.") from None
+            raise WrongArgument(f"{verb}() was called wrongly: {error}.") from None
         for name, value in bound.arguments.items():
             parameter = declared.parameters[name]
             if parameter.kind is Parameter.VAR_POSITIONAL:
@@ -104,7 +104,8 @@ def _fitted(value: object, annotation: Any, place: str) -> object:
                 return [_fitted(each, get_args(choice)[0], f"Each item in {place}") for each in value]
         elif isinstance(value, kind):
             return value
-    wanted = " or ".join(dict.fromkeys(_in_words(choice) for choice in choices if choice is not NoneType))
+    *others, last = dict.fromkeys(_in_words(choice) for choice in choices if choice is not NoneType)
+    wanted = f"{', '.join(others)} or {last}" if others else last
     raise WrongArgument(f"{place} must be {wanted}, not the {type(value).__name__} {reprlib.repr(value)}.")
 
 

@@ -118,6 +118,9 @@ class Diff(NetDiff, Tabular):
             counts += f". Net change in obligations: {money(found.obligated_net_change, signed=True)}"
         return f"From {before}\nto {after}\n{counts}"
 
+    def main_columns(self) -> Sequence[str]:
+        return 'award_id', 'supplier_name', 'change', 'signals', 'obligated_net_change'
+
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.awards()
 

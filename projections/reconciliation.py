@@ -78,7 +78,10 @@ class Reconciliation(Tabular, Struct, frozen=True, kw_only=True):
     unreconciled: list[Compared]  # the largest differences first
 
     def caption(self) -> str:
-        return f"{self.reconciled:,} of {counted(self.awards, 'award')} reconcile. These do not:"
+        return f"{self.reconciled:,} of {counted(self.awards, 'award')} reconcile. Those that do not:"
+
+    def main_columns(self) -> Sequence[str]:
+        return 'award_id', 'status', 'balance', 'actions_total', 'balance_minus_actions'
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         return relation_of(map(asdict, self.unreconciled), pa.schema(_COLUMNS))

@@ -1,7 +1,7 @@
 """Results that display and convert as a DuckDB relation does, so that all of them behave alike in a notebook."""
 
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -15,6 +15,10 @@ class Tabular:
     """A result with a caption and one main table."""
 
     __slots__ = ()
+
+    def main_columns(self) -> Sequence[str]:
+        """Those that are displayed, where it has them. All would not fit on a screen."""
+        raise NotImplementedError
 
     def caption(self) -> str:
         raise NotImplementedError
@@ -47,15 +51,21 @@ class Tabular:
         return {"text/plain": f"{caption}\n{table['text/plain']}", "text/html": page}
 
     def _displayed(self) -> duckdb.DuckDBPyRelation:
-        return self.relation()
+        relation = self.relation()
+        return relation.select(*(name for name in self.main_columns() if name in relation.columns))
 
 
 class Rows(Tabular, list[dict[str, Any]]):
     """A list of dictionaries, which keeps its columns and their types even when it is empty."""
 
-    def __init__(self, caption: str, table: pa.Table) -> None:
+    def __init__(self, caption: str, table: pa.Table, main_columns: Sequence[str]) -> None:
         super().__init__(table.to_pylist())
-        self._caption, self._schema = caption, table.schema
+        self._caption = caption
+        self._schema = table.schema
+        self._main_columns = main_columns
+
+    def main_columns(self) -> Sequence[str]:
+        return self._main_columns
 
     def caption(self) -> str:
         return self._caption

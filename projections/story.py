@@ -93,7 +93,8 @@ def story(
 
 
 def story_rows(steps: Sequence[Step]) -> Rows:
-    return Rows("The log, oldest first", pa.Table.from_pylist([asdict(step) for step in steps], pa.schema(_COLUMNS)))
+    table = pa.Table.from_pylist([asdict(step) for step in steps], pa.schema(_COLUMNS))
+    return Rows("The log, oldest first", table, ("checkpoint", "time", "action", "edition", "reason"))
 
 
 def _notes(event: Event) -> list[str]:

@@ -4,16 +4,18 @@ from decimal import Decimal
 from typing import Any
 
 import duckdb
-from msgspec import Struct, to_builtins
+import pyarrow as pa
+from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
-from projections.results import Rows, Tabular, relation_of
+from projections.results import MONEY, Rows, Tabular, relation_of
 
-_HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left", "open_gaps", "uncovered_days", "truncations")
+_HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left")
+_LISTS = ("open_gaps", "uncovered_days", "truncations")
 
 
 class Point(Struct, frozen=True):
@@ -54,26 +56,24 @@ class Summary(Tabular, dict[str, Any]):
         return "\n".join([f"The {self['feed']} feed at {point.in_words()}", *self["caveats"]])
 
     def relation(self) -> duckdb.DuckDBPyRelation:
-        row = to_builtins(self, builtin_types=[Decimal])
-        # Arrow would give each amount only the digits that it has.
-        amounts = [name for name, value in row.items() if isinstance(value, Decimal)]
-        columns = (f"{name}::{sql.MONEY} AS {name}" if name in amounts else sql.name(name) for name in row)
-        return relation_of([row]).select(", ".join(columns))
+        row = self._figures()
+        return relation_of([row], pa.schema({name: _type_of(name) for name in row}))
+
+    def _figures(self) -> dict[str, Any]:
+        """With each list, such as `open_gaps`, as its length."""
+        figures = {name: value for name, value in self.items() if name != "caveats"}
+        return figures | {name: len(self[name]) for name in _LISTS}
 
     def _displayed(self) -> duckdb.DuckDBPyRelation:
-        """The headline figures and the warnings, as there are too many to show all."""
-        names = [name for name in self if name in _HEADLINE or name.endswith(("_latest", "_newest"))]
-        return relation_of(
-            {"figure": name, "value": self._in_words(name)} for name in names if self[name] not in ([], ())
-        )
-
-    def _in_words(self, name: str) -> str:
-        value = self[name]
-        if isinstance(value, list | tuple):
-            return str(len(value))
-        text = "none" if value is None else f"{value:,}"
-        unparsed = self.get(f"{name}_nonblank", 0) - self.get(f"{name}_parsed", 0)
-        return f"{text} (without {unparsed:,} unparsed)" if unparsed else text
+        """The headline figures and whatever casts doubt on them, as there are too many to show all."""
+        rows = []
+        for name, value in self._figures().items():
+            if name in _HEADLINE or name.endswith(("_latest", "_newest")) or (name in _LISTS and value):
+                text = "none" if value is None else f"{value:,}"
+                if unparsed := self.get(f"{name}_nonblank", 0) - self.get(f"{name}_parsed", 0):
+                    text += f", without {unparsed:,} unparsed"
+                rows.append({"figure": name, "value": text})
+        return relation_of(rows)
 
 
 def summary(views: BaseViews) -> Summary:
@@ -108,7 +108,16 @@ def top_suppliers(views: BaseViews, top: int | None = 20) -> Rows:
     """By obligated balance. The awards with no supplier are one row among them."""
     ranked = views.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
     with views.working("Ranking suppliers"):
-        return Rows(f"Suppliers by obligated balance, at {Point.of(views.history).in_words()}", ranked.to_arrow_table())
+        table = ranked.to_arrow_table()
+    caption = f"Suppliers by obligated balance, at {Point.of(views.history).in_words()}"
+    return Rows(caption, table, ("supplier_id", "supplier_name", "awards", "obligated"))
+
+
+def _type_of(figure: str) -> pa.DataType:
+    if figure in ("head", "edition", "feed"):
+        return pa.string()
+    is_amount = figure.endswith(("_latest", "_newest", "_all_memberships")) and figure != "awards_newest"
+    return MONEY if is_amount else pa.int64()
 
 
 def _last_totals(projecting: Projecting) -> dict[str, Any]:

@@ -119,6 +119,9 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
             lines.append(f"Terminated on {self.terminated_on}")
         return "\n".join(lines)
 
+    def main_columns(self) -> Sequence[str]:
+        return 'edition', 'label', 'signals', 'obligated', 'obligated_net_change', 'fields'
+
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each observation."""
         texts = pa.list_(pa.string())
@@ -150,7 +153,7 @@ def find_awards(views: BaseViews, key: str) -> list[Match]:
 def match_rows(key: str, matches: Sequence[Match]) -> Rows:
     columns = dict.fromkeys(Match.__struct_fields__, pa.string()) | {"obligated": MONEY, "is_listed": pa.bool_()}
     table = pa.Table.from_pylist([asdict(match) for match in matches], pa.schema(columns))
-    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", table)
+    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", table, ('award_id', 'supplier_name', 'obligated', 'last_edition'))
 
 
 def timeline(views: BaseViews, award: Match | str) -> Timeline:

@@ -76,6 +76,7 @@ class Views(BaseViews):
 
     # Asking
 
+    @checked
     def summary(self) -> Summary:
         """Counts and totals, with their coverage."""
         return summary(self)
@@ -132,6 +133,7 @@ class Views(BaseViews):
 
     # Auditing
 
+    @checked
     def log(self) -> Rows:
         """Who did what, when and why."""
         from projections.story import story, story_rows
