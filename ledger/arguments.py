@@ -2,7 +2,6 @@
 
 import difflib
 import operator
-import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
@@ -106,7 +105,7 @@ def _fitted(value: object, annotation: Any, place: str) -> object:
             return value
     *others, last = dict.fromkeys(_in_words(choice) for choice in choices if choice is not NoneType)
     wanted = f"{', '.join(others)} or {last}" if others else last
-    raise WrongArgument(f"{place} must be {wanted}, not the {type(value).__name__} {reprlib.repr(value)}.")
+    raise WrongArgument(f"{place} must be {wanted}, not {type(value).__name__}.")  # a value may be a secret
 
 
 def _in_words(annotation: Any) -> str:

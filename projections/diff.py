@@ -119,7 +119,7 @@ class Diff(NetDiff, Tabular):
         return f"From {before}\nto {after}\n{counts}"
 
     def main_columns(self) -> Sequence[str]:
-        return 'award_id', 'supplier_name', 'change', 'signals', 'obligated_net_change'
+        return "award_id", "supplier_name", "change", "signals", "obligated_net_change"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.awards()

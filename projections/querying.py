@@ -100,7 +100,7 @@ def _as_arrow(name: str, frame: object, views: Sequence[str]) -> pa.Table:
             "Values for the query's ? marks go in `parameters`."
         )
     try:
-        return pa.table(frame)
+        return pa.RecordBatchReader.from_stream(frame).read_all()
     except (pa.ArrowException, ValueError) as error:
         raise WrongArgument(f"The table `{name}` cannot be read: {'; '.join(map(str, error.args))}.") from None
 

@@ -81,7 +81,7 @@ class Reconciliation(Tabular, Struct, frozen=True, kw_only=True):
         return f"{self.reconciled:,} of {counted(self.awards, 'award')} reconcile. Those that do not:"
 
     def main_columns(self) -> Sequence[str]:
-        return 'award_id', 'status', 'balance', 'actions_total', 'balance_minus_actions'
+        return "award_id", "status", "balance", "actions_total", "balance_minus_actions"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         return relation_of(map(asdict, self.unreconciled), pa.schema(_COLUMNS))

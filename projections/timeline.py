@@ -120,7 +120,7 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
         return "\n".join(lines)
 
     def main_columns(self) -> Sequence[str]:
-        return 'edition', 'label', 'signals', 'obligated', 'obligated_net_change', 'fields'
+        return "edition", "label", "signals", "obligated", "obligated_net_change", "fields"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each observation."""
@@ -153,7 +153,11 @@ def find_awards(views: BaseViews, key: str) -> list[Match]:
 def match_rows(key: str, matches: Sequence[Match]) -> Rows:
     columns = dict.fromkeys(Match.__struct_fields__, pa.string()) | {"obligated": MONEY, "is_listed": pa.bool_()}
     table = pa.Table.from_pylist([asdict(match) for match in matches], pa.schema(columns))
-    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", table, ('award_id', 'supplier_name', 'obligated', 'last_edition'))
+    return Rows(
+        f"{key!r} fits {counted(len(matches), 'award')}",
+        table,
+        ("award_id", "supplier_name", "obligated", "last_edition"),
+    )
 
 
 def timeline(views: BaseViews, award: Match | str) -> Timeline:
