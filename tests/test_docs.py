@@ -1,6 +1,5 @@
 """The docs' commands and examples run, their links lead somewhere, and they leave no command out."""
 
-import importlib
 import re
 import shlex
 import shutil
@@ -61,23 +60,11 @@ def test_the_readmes_commands_run(demo):
     run_all(found)
 
 
-def test_the_python_examples_run(demo, capsys):
-    exec("\n".join(blocks(page("python"), "python")), {})
-    assert "Department of Samples" in capsys.readouterr().out
-
-
 def test_the_examples_that_explain_changes_run(demo, capsys):
     text = page("explaining")
     run_all(words for words in commands(text) if "award-ledger-demo/ledger" in words)
     exec("\n".join(blocks(text, "python")), {})
     assert "['cut'" in capsys.readouterr().out
-
-
-def test_the_python_calls_exist():
-    rows = re.findall(r"^\|.*\| (`\w+[.(].*) \| `([\w.]+)` \|$", page("python"), re.M)
-    assert len(rows) > 10
-    for calls, module in rows:
-        assert all(hasattr(importlib.import_module(module), name) for name in re.findall(r"`(\w+)[.(]", calls))
 
 
 def test_the_runbook_can_be_followed(edge, tmp_path, monkeypatch):

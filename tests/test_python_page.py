@@ -1,0 +1,62 @@
+"""The Python page runs, and names all the methods and only functions that exist."""
+
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+from ledger import Ledger
+from projections import Views
+from tests.support.command import run
+from tests.support.paths import DOCS
+
+PAGE = (DOCS / "python.md").read_text()
+EXAMPLES = re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S)
+[ASSET] = [example for example in EXAMPLES if "dagster" in example]
+
+
+@pytest.fixture
+def demo(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run("demo")
+
+
+def test_the_examples_run(demo, capsys):
+    exec("\n".join(example for example in EXAMPLES if example != ASSET), {})
+    printed = capsys.readouterr().out
+    assert "Avionics" in printed
+    assert "Department of Samples" in printed
+
+
+@pytest.mark.dagster
+def test_the_asset_publishes_and_does_not_retry_a_refusal(demo):
+    import dagster
+
+    Ledger.init("my-ledger", "webtruffle")
+    names = {}
+    exec(ASSET, names)
+    [made] = dagster.materialize([names["award_changelog"]]).asset_materializations_for_node("award_changelog")
+    assert made.metadata["checkpoint"].value == 6
+    assert list(Path("published").rglob("*.parquet"))
+
+    Path("award-ledger-demo/releases/2026-08-29/manifest.json").write_text("{}")
+    failed = dagster.materialize([names["award_changelog"]], raise_on_error=False)
+    assert not failed.success
+    assert failed.retry_attempts_for_node("award_changelog") == 0
+
+
+@pytest.mark.parametrize("kind", [Ledger, Views])
+def test_the_methods_in_the_table_exist(kind):
+    table = PAGE.split(f"Methods of `{kind.__name__}`")[1].split("\n\n")[0]
+    names = set(re.findall(r"`(\w+)`", table)) - {"ok"}
+    assert len(names) > 10
+    assert [name for name in names if not hasattr(kind, name)] == []
+
+
+def test_the_public_functions_are_where_the_page_says():
+    rows = re.findall(r"^\| `((?:ledger|projections)\.[\w.]+)` \| (.*) \|$", PAGE, re.M)
+    assert len(rows) > 15
+    for module, names in rows:
+        for name in re.findall(r"`(\w+)`", names):
+            assert hasattr(importlib.import_module(module), name), (module, name)
