@@ -1,5 +1,6 @@
 """The headline figures of a history."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -43,8 +44,12 @@ class Total(Struct, frozen=True):
     nonblank: int
     parsed: int
 
+    @property
+    def unparsed(self) -> int:
+        return self.nonblank - self.parsed
+
     @classmethod
-    def read(cls, row: dict[str, Any], name: str, rows: str = "awards") -> "Total":
+    def read(cls, row: Mapping[str, Any], name: str, rows: str = "awards") -> "Total":
         return cls(row[name], row[rows], row[f"{name}_nonblank"], row[f"{name}_parsed"])
 
 

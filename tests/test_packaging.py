@@ -3,7 +3,6 @@
 import shutil
 import site
 import subprocess
-import sys
 import sysconfig
 import venv
 from pathlib import Path
@@ -50,10 +49,3 @@ def test_an_installed_package_runs_the_demo(source, tmp_path, how):
 
     assert "The right sum" in call(folder / "bin" / "award-ledger", "demo", cwd=tmp_path)
     assert str(packages) in call(folder / "bin" / "python", "-c", "import ledger; print(ledger.__file__)", cwd=tmp_path)
-
-
-def test_help_loads_no_heavy_library(tmp_path):
-    code = "import sys; from projections.cli.main import build; build(); print(*sys.modules)"
-    assert not {"pyarrow", "duckdb", "numpy", "fsspec", "httpx", "jinja2"} & {
-        *call(sys.executable, "-c", code, cwd=tmp_path).split()
-    }

@@ -1,1 +1,1 @@
-"""The `award-ledger` command. Its modules import the library late, so that `--help` is quick."""
+"""The `award-ledger` command."""

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 
 import typer
 
-from ledger.errors import LedgerError, Unavailable, without_credentials
+from ledger.errors import LedgerError, Unavailable
 from projections.cli.remedies import error_text
+from projections.cli.terminal import discard, warn
 
 
 class Bug(LedgerError):
@@ -19,6 +20,7 @@ class Bug(LedgerError):
 
 
 def as_failure(error: BaseException) -> LedgerError:
+    """Any exception as one of ours, which has an exit code."""
     if isinstance(error, LedgerError):
         return error
     if isinstance(error, KeyboardInterrupt):
@@ -31,13 +33,11 @@ def as_failure(error: BaseException) -> LedgerError:
 
 @contextmanager
 def ending_cleanly() -> Iterator[None]:
-    from projections.cli.terminal import discard, warn
-
     # A scheduler stops a job with SIGTERM. Taken as Ctrl-C, it lets staged files be removed.
     earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         yield
-    except typer.Exit:  # a command's own answer
+    except typer.Exit:  # the command chose its exit code
         raise
     except BrokenPipeError:  # the reader of a query's rows has gone, as `head` does
         discard(sys.stdout)
@@ -53,14 +53,3 @@ def ending_cleanly() -> Iterator[None]:
         raise typer.Exit(failure.exit_code) from None
     finally:
         signal.signal(signal.SIGTERM, earlier)
-
-
-class Commands(typer.core.TyperGroup):
-    """A usage error repeats what was typed, which may be a URL with a password."""
-
-    def invoke(self, ctx: typer.Context) -> object:  # type: ignore[override]
-        try:
-            return super().invoke(ctx)
-        except typer.TyperException as error:
-            error.message = without_credentials(error.message)
-            raise

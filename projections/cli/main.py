@@ -1,53 +1,60 @@
-"""The command's verbs."""
+"""The entry point, and the list of commands."""
 
 import io
 import sys
 from collections.abc import Callable, Sequence
+from inspect import getdoc
 
 import typer
 
-from projections.cli import (
-    deliver,
-    demo,
+from projections.cli import options
+from projections.cli.commands import (
+    checking,
     diff,
-    draft,
-    inspect,
-    load,
-    options,
-    publish,
+    loading,
+    outputs,
     query,
-    read,
-    report,
-    revise,
-    sync,
+    reading,
+    revising,
+    setting_up,
     transactions,
 )
-from projections.cli.ending import Commands, ending_cleanly
+from projections.cli.ending import ending_cleanly
+from projections.cli.usage import Command, Group
 
-COMMANDS: list[Callable[..., None]] = [
-    *(demo.demo, load.init, load.pin, load.append, sync.sync, sync.fresh),
-    *(revise.backfill, revise.replace, revise.withdraw, revise.restore),
-    *(inspect.log, inspect.verify),
-    *(read.summary, read.suppliers, query.query, diff.diff, read.rebuild),
-    *(read.award, report.report, transactions.transactions),
-    *(publish.publish, publish.export, deliver.deliver),
-]
-FEED_COMMANDS: dict[str, Callable[..., None]] = {
-    "show": load.show_feed,
-    "draft": draft.draft_feed,
-    "correct": revise.correct_feed,
-}
+_ABOUT = """Keep a verified history of a list of awards that is published again and again, and ask it what changed.
+
+Start with `award-ledger demo`. `award-ledger COMMAND --help` explains a command."""
 
 
 def build() -> typer.Typer:
-    app = _group("A verified, append-only history of federal contract award releases.")
-    for command in COMMANDS:
-        app.command()(_prepared(command))
-    feed = _group("Show, draft or correct a feed.")
-    for name, command in FEED_COMMANDS.items():
-        feed.command(name)(_prepared(command))
-    app.add_typer(feed, name="feed")
-    app.callback()(_version)
+    feed = _group("Draft, show or correct a feed: the description of a source.")
+    _add(feed, setting_up.draft_feed, name="draft")
+    _add(feed, setting_up.show_feed, name="show")
+    _add(feed, revising.correct_feed, name="correct")
+
+    # In the order in which a user meets them.
+    jobs: dict[str, list[Callable[..., None]]] = {
+        "Set up": [setting_up.demo, setting_up.init],
+        "Load releases": [loading.append, loading.sync, loading.pin],
+        "Ask questions": [
+            reading.summary,
+            reading.suppliers,
+            diff.diff,
+            reading.award,
+            query.query,
+            transactions.transactions,
+        ],
+        "Hand results on": [outputs.report, outputs.publish, outputs.deliver, outputs.export],
+        "Correct the history": [revising.backfill, revising.replace, revising.withdraw, revising.restore],
+        "Check and maintain": [checking.log, checking.fresh, checking.verify, checking.rebuild],
+    }
+    app = _group(_ABOUT)
+    app.callback()(_own_options)
+    app.add_typer(feed, name="feed", rich_help_panel="Set up")
+    for job, commands in jobs.items():
+        for command in commands:
+            _add(app, command, job=job)
     return app
 
 
@@ -57,15 +64,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     build()(arguments, prog_name="award-ledger")
 
 
-def _prepared(command: Callable[..., None]) -> Callable[..., None]:
-    decorate = ending_cleanly()
-    return decorate(options.with_groups(command))
+def _add(group: typer.Typer, command: Callable[..., None], *, name: str | None = None, job: str | None = None) -> None:
+    description, _, examples = str(getdoc(command)).partition("\n\nExamples:\n")
+    register = group.command(name, cls=Command, help=description, epilog=examples, rich_help_panel=job)
+    register(ending_cleanly()(options.with_groups(command)))
 
 
-def _group(help: str) -> typer.Typer:
+def _group(description: str) -> typer.Typer:
     return typer.Typer(
-        cls=Commands,
-        help=help,
+        cls=Group,
+        help=description,
         no_args_is_help=True,
         add_completion=False,
         rich_markup_mode=None,
@@ -81,5 +89,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _version(_: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version.")) -> None:
-    pass
+def _own_options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Only declares the options that come before a command."""

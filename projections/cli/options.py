@@ -8,37 +8,40 @@ from typing import Annotated, Any, TypedDict, is_typeddict
 
 from typer import Argument, Option
 
-LedgerUrl = Annotated[str, Argument(metavar="LEDGER", help="A folder, or s3://bucket/prefix.")]
-Releases = Annotated[list[str], Argument(metavar="RELEASE...", help="Releases, or folders of them.")]
+_EARLIER = "To read an earlier point"
+_ONLY = "To see only some changes (each but --watch can be repeated)"
+_LETTING_IN = "To let in a release that a check refused (the log keeps the reason)"
+
+
+def _option(metavar: str, text: str, heading: str | None = None, **settings: Any) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=heading, **settings)
+
+
+LedgerUrl = Annotated[str, Argument(metavar="LEDGER", help="The ledger: a folder, or s3://bucket/prefix.")]
+Releases = Annotated[
+    list[str], Argument(metavar="RELEASE", help="The path or URL of a release, or a folder of releases.")
+]
+FeedName = Annotated[
+    str,
+    Option("--feed", metavar="FEED", help="Your own FILE.toml, or usaspending, usaspending-assistance or webtruffle."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Output = Annotated[str | None, _option("FILE", "Write to this file or s3:// URL.")]
+Reason = Annotated[str, Option(metavar="WHY", help="Why you are doing this. The log keeps it.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and write nothing.")]
 
-AtEdition = Annotated[str | None, Option("--edition", metavar="E", help="Stop at this edition; a date covers its day.")]
-AtCheckpoint = Annotated[int | None, Option("--checkpoint", metavar="N", min=0, help="As known at this log entry.")]
-AtVersion = Annotated[int | None, Option("--history-version", metavar="V", min=1, help="As known in this version.")]
-AtTime = Annotated[str | None, Option("--as-of", metavar="TIME", help="As known at this time; UTC if it has no zone.")]
+FROM = Option("--from", metavar="POINT", help="The start: a length such as 7d, an edition, checkpoint:N or as-of:TIME.")
+MAX_AGE = Option(metavar="AGE", help="Fail if the newest edition is older than this, such as 2d or 36h.")
 
-FROM = Option("--from", metavar="POINT", help="An edition, checkpoint:N, as-of:TIME, or a span such as 7d.")
-Signals = Annotated[list[str] | None, Option(metavar="NAME", help="Such as cut, left or terminated; or any.")]
-Suppliers = Annotated[list[str] | None, Option(metavar="TEXT", help="Part of a supplier's name, or its id.")]
-Agencies = Annotated[list[str] | None, Option(metavar="TEXT", help="Part of an agency's name.")]
-Awards = Annotated[list[str] | None, Option(metavar="ID", help="An award id, or a PIID.")]
-Watch = Annotated[Path | None, Option(metavar="FILE", help="Awards and suppliers, one on each line.")]
-
-Pins = Annotated[Path | None, Option(metavar="FILE", help="The pins that manifests must match.")]
-OfEdition = Annotated[str | None, Option("--edition", metavar="E", help="For a file that does not state its own.")]
-AcceptGap = Annotated[str | None, Option(metavar="WHY", help="Record that editions before this one are missing.")]
-AcceptSchema = Annotated[str | None, Option(metavar="WHY", help="Record a new schema version or header.")]
-AcceptTruncated = Annotated[str | None, Option(metavar="WHY", help="Accept a release that seems cut short.")]
-AcceptOlder = Annotated[str | None, Option(metavar="WHY", help="Accept a file whose modification dates go back.")]
-
-Reason = Annotated[str, Option(metavar="WHY", help="Kept in the log.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Print the impact, and write nothing.")]
+AtCheckpoint = Annotated[int | None, _option("N", "What was known at this entry of the log.", _EARLIER, min=0)]
+AtVersion = Annotated[int | None, _option("V", "What was known in this history version.", _EARLIER, min=1)]
+AtTime = Annotated[str | None, _option("TIME", "What was known at this time; UTC if it has no zone.", _EARLIER)]
 
 
 class At(TypedDict):
     """The point that is read, as the keywords of `Views` and `Ledger.history`."""
 
-    edition: AtEdition
+    edition: Annotated[str | None, _option("EDITION", "Leave out the editions after this date or time.", _EARLIER)]
     checkpoint: AtCheckpoint
     history_version: AtVersion
     as_of: AtTime
@@ -47,37 +50,41 @@ class At(TypedDict):
 class Filtering(TypedDict):
     """Which changes are wanted, as the keywords of `Filters.of`."""
 
-    signal: Signals
-    supplier: Suppliers
-    agency: Agencies
-    award: Awards
-    watch: Watch
+    signal: Annotated[list[str] | None, _option("NAME", "A kind of change, such as cut or left; or any.", _ONLY)]
+    supplier: Annotated[list[str] | None, _option("TEXT", "Part of a supplier's name, or its id.", _ONLY)]
+    agency: Annotated[list[str] | None, _option("TEXT", "Part of an agency's name.", _ONLY)]
+    award: Annotated[list[str] | None, _option("ID", "An award id, or a contract number (PIID).", _ONLY)]
+    watch: Annotated[Path | None, _option("FILE", "A file of awards and suppliers, one on each line.", _ONLY)]
 
 
 class Accepting(TypedDict):
     """What a release must match, and what is let in although it does not."""
 
-    pins: Pins
-    accept_gap: AcceptGap
-    accept_schema: AcceptSchema
-    accept_truncated: AcceptTruncated
+    pins: Annotated[Path | None, _option("FILE", "For a source with manifests: the file that `pin` wrote.")]
+    accept_gap: Annotated[str | None, _option("WHY", "Editions before it are missing.", _LETTING_IN)]
+    accept_schema: Annotated[str | None, _option("WHY", "It has a new header or schema version.", _LETTING_IN)]
+    accept_truncated: Annotated[str | None, _option("WHY", "It seems to be cut short.", _LETTING_IN)]
 
 
 class Loading(Accepting):
     """The keywords of `append`, `backfill` and `replace`."""
 
-    edition: OfEdition
-    accept_older: AcceptOlder
+    edition: Annotated[str | None, _option("EDITION", "The release's date or time, if its name does not give it.")]
+    accept_older: Annotated[str | None, _option("WHY", "Its rows seem older than those loaded.", _LETTING_IN)]
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """A parameter whose type is a TypedDict stands for a group of options, one for each key, and None by default."""
+    """Lets a command take a group of options as one parameter, whose type is one of the TypedDicts above.
+
+    Typer is shown an option for each of its keys, and the command gets their values as a dictionary.
+    """
     groups: dict[str, dict[str, Any]] = {}
     parameters = []
     for parameter in signature(command).parameters.values():
         if is_typeddict(parameter.annotation):
-            group = groups[parameter.name] = parameter.annotation.__annotations__
-            parameters += [Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=group[key]) for key in group]
+            groups[parameter.name] = parameter.annotation.__annotations__
+            for key, annotation in groups[parameter.name].items():
+                parameters.append(Parameter(key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation))
         else:
             parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
 

@@ -1,75 +1,32 @@
-"""What surrounds every command: the ledger that it opens, its progress bars, and its outcomes."""
+"""What surrounds a command: the ledger that it opens, its progress bars, and its output.
+
+This loads for `--help`, so it imports the library late.
+"""
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from threading import Lock
-from typing import TYPE_CHECKING, Any, Unpack
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import IO, TYPE_CHECKING, Literal
 
-from msgspec.structs import replace
-
-from ledger.api import Ledger
-from ledger.model.editions import cutoff
-from ledger.observer import Observer, Outcome
+from ledger.errors import WrongUsage
 from projections.cli import options
 from projections.cli.ending import as_failure
-from projections.cli.remedies import error_text, worded
-from projections.cli.terminal import say, say_json, warn
+from projections.cli.remedies import error_text
+from projections.cli.terminal import say_json, warn
 
 if TYPE_CHECKING:
-    from rich.progress import Progress, TaskID
-
+    from ledger.api import Ledger
     from projections.base import BaseViews
+    from projections.cli.observer import Terminal
     from projections.views import Views
 
-
-class Terminal(Observer):
-    """Bars are drawn only on a terminal, and are gone when their work is done."""
-
-    def __init__(self, as_json: bool = False) -> None:
-        self.as_json = as_json
-        self.outcomes: list[Outcome] = []
-        self.result: dict[str, Any] = {}  # what a writing command adds to its JSON
-        self._bars: Progress | None = None
-        self._tasks: dict[str, TaskID] = {}
-        self._lock = Lock()
-
-    def progress(self, task: str, done: int, total: int) -> None:
-        if not sys.stderr.isatty():
-            return
-        with self._lock:
-            if done < total:
-                bars = self._bars = self._bars or _bars()
-                if task not in self._tasks:
-                    self._tasks[task] = bars.add_task(task, total=None)  # one step of unknown length just pulses
-                bars.update(self._tasks[task], completed=done, total=total if total > 1 else None)
-                bars.start()
-            elif self._bars and task in self._tasks:
-                self._bars.remove_task(self._tasks.pop(task))
-                if not self._tasks:
-                    self.clear()
-
-    def outcome(self, outcome: Outcome) -> None:
-        outcome = replace(outcome, message=worded(outcome.message), notes=tuple(map(worded, outcome.notes)))
-        self.outcomes.append(outcome)
-        if not self.as_json:
-            with self._lock:
-                self.clear()
-                say("\n  ".join([outcome.message, *outcome.notes]))
-
-    def warning(self, message: str) -> None:
-        with self._lock:
-            self.clear()
-            warn(worded(message))
-
-    def clear(self) -> None:
-        if self._bars:
-            self._bars.stop()
-        self._bars, self._tasks = None, {}
+OutputFormat = Literal["table", "csv", "json", "parquet"]
 
 
 @contextmanager
-def watching(as_json: bool = False) -> Iterator[Terminal]:
+def observing(as_json: bool = False) -> Iterator["Terminal"]:
+    from projections.cli.observer import Terminal
+
     terminal = Terminal(as_json)
     try:
         yield terminal
@@ -78,9 +35,9 @@ def watching(as_json: bool = False) -> Iterator[Terminal]:
 
 
 @contextmanager
-def writing(as_json: bool) -> Iterator[Terminal]:
+def writing(as_json: bool) -> Iterator["Terminal"]:
     """With --json, one object tells what was committed, also when a later step was refused."""
-    with watching(as_json) as terminal:
+    with observing(as_json) as terminal:
         error = None
         try:
             yield terminal
@@ -94,24 +51,32 @@ def writing(as_json: bool) -> Iterator[Terminal]:
             raise
         finally:
             if as_json:
-                say_json({"outcomes": terminal.outcomes, **terminal.result, "error": error})
+                say_json({"outcomes": terminal.outcomes, **terminal.json, "error": error})
+
+
+def open_ledger(url: str, terminal: "Terminal") -> "Ledger":
+    from ledger.api import Ledger
+
+    return Ledger(url, observer=terminal)
 
 
 @contextmanager
-def reading(url: str, *, tells_first_report: bool = False, **at: Unpack[options.At]) -> Iterator["Views"]:
-    """With `tells_first_report`, the command's own result says whether the edition was once reported otherwise."""
+def reading(url: str, at: options.At, *, first_report: bool = True) -> Iterator["Views"]:
+    """The views at a point, after `warn_of_revisions`."""
     from projections.views import Views
 
-    with watching() as terminal:
-        ledger = Ledger(url, observer=terminal)
-        with Views(ledger, **at) as views:
-            tell_of_revisions(views, first_report=not tells_first_report)
-            yield views
+    with observing() as terminal, Views(open_ledger(url, terminal), **at) as views:
+        warn_of_revisions(views, first_report=first_report)
+        yield views
 
 
-def tell_of_revisions(views: "BaseViews", *, first_report: bool = True) -> None:
-    """On standard error, so that the result for a checkpoint stays the same whatever is committed later."""
-    from projections.cli.revised_texts import first_reported_text, since_checkpoint_text
+def warn_of_revisions(views: "BaseViews", *, first_report: bool = True) -> None:
+    """Say if the point has been revised since, and with `first_report`, if its edition once read otherwise.
+
+    This goes to standard error, so that the result for a checkpoint stays the same whatever is committed later.
+    """
+    from ledger.model.editions import cutoff
+    from projections.cli.texts.revisions import first_reported_text, since_checkpoint_text
     from projections.revised import since_checkpoint, since_first_reported
 
     url = views.ledger.url
@@ -122,11 +87,21 @@ def tell_of_revisions(views: "BaseViews", *, first_report: bool = True) -> None:
         warn(since_checkpoint_text(url, revised, is_readable=is_readable))
 
 
-def _bars() -> "Progress":
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+def chosen_format(format: OutputFormat | None, output: str | None, as_json: bool) -> OutputFormat:
+    """What --format, --json and the suffix of --output ask for, in that order."""
+    from projections import formats
 
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    return Progress(
-        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False, redirect_stderr=False
-    )
+    if output == "":
+        raise WrongUsage("--output cannot be empty.")
+    if format:
+        return format
+    if as_json:
+        return "json"
+    return formats.by_suffix(output) or "table"
+
+
+def destination(output: str | None, ledger: "Ledger") -> AbstractContextManager[IO[bytes]]:
+    """The file that --output names, or else standard output."""
+    from projections import formats
+
+    return formats.writing(output, ledger) if output else nullcontext(sys.stdout.buffer)

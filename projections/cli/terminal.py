@@ -3,9 +3,8 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from decimal import Decimal
 from typing import TextIO, TypeVar
 
 import msgspec
@@ -13,7 +12,6 @@ import msgspec
 Result = TypeVar("Result")
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_CONTROL_BUT_LAYOUT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # tabs and line ends pass
 
 
 def show(result: Result, text: Callable[[Result], str], as_json: bool) -> None:
@@ -24,10 +22,9 @@ def show(result: Result, text: Callable[[Result], str], as_json: bool) -> None:
 
 
 def say(text: str = "", file: TextIO | None = None) -> None:
-    """Source text may hold a terminal's control codes. They are shown, not obeyed."""
     stream = file or sys.stdout
-    with _read_or_not(stream):
-        print(_CONTROL_BUT_LAYOUT.sub(_escaped, text), file=stream, flush=True)
+    with ignoring_broken_pipe(stream):
+        print(escaped(text, but="\t\n"), file=stream, flush=True)
 
 
 def warn(text: str) -> None:
@@ -35,10 +32,24 @@ def warn(text: str) -> None:
 
 
 def say_json(result: object) -> None:
-    with _read_or_not(sys.stdout):
+    say_bytes(json_bytes(result))
+
+
+def say_bytes(data: bytes) -> None:
+    """For formats that are UTF-8, whatever the terminal's encoding."""
+    with ignoring_broken_pipe(sys.stdout):
         sys.stdout.flush()
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(result), indent=2) + b"\n")
+        sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
+
+
+def json_bytes(result: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(result), indent=2) + b"\n"
+
+
+def escaped(text: str, *, but: str = "") -> str:
+    """Source text may hold a terminal's control codes. This makes them visible, so that they are not obeyed."""
+    return _CONTROL.sub(lambda code: code[0] if code[0] in but else repr(code[0]).strip("'"), text)
 
 
 def discard(stream: TextIO) -> None:
@@ -48,43 +59,9 @@ def discard(stream: TextIO) -> None:
 
 
 @contextmanager
-def _read_or_not(stream: TextIO) -> Iterator[None]:
-    """The work goes on when the reader has gone, as `head` does."""
+def ignoring_broken_pipe(stream: TextIO) -> Iterator[None]:
+    """The command goes on when its reader has gone, as `head` does."""
     try:
         yield
     except BrokenPipeError:
         discard(stream)
-
-
-def table_text(
-    header: Sequence[str], rows: Iterable[Sequence[object]], right: Iterable[int] = (), grouped: bool = True
-) -> str:
-    """Aligned columns, never cut short: a clipped id or amount would mislead. Numbers go to the right."""
-    from rich.cells import cell_len
-
-    body = [*rows]
-    numeric = {at for row in body for at, value in enumerate(row) if isinstance(value, int | float | Decimal)}
-    to_right = numeric.union(right)
-    lines = [header, *body] if any(header) else body
-    cells = [[_cell(value, grouped) for value in line] for line in lines]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    if any(header):
-        cells.insert(1, ["-" * width for width in widths])
-
-    def aligned(at: int, cell: str) -> str:
-        padding = " " * (widths[at] - cell_len(cell))
-        return padding + cell if at in to_right else cell + padding
-
-    return "\n".join("  ".join(aligned(at, cell) for at, cell in enumerate(row)).rstrip() for row in cells)
-
-
-def _cell(value: object, grouped: bool) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, Decimal) or (grouped and type(value) is int):
-        return f"{value:,}"
-    return _CONTROL.sub(_escaped, str(value))
-
-
-def _escaped(match: re.Match[str]) -> str:
-    return repr(match[0])[1:-1]

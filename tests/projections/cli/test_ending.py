@@ -44,6 +44,16 @@ def test_a_batch_is_finished_when_nobody_reads_its_output(ledger, tmp_path):
     assert len(Ledger(ledger).history().releases) == 3
 
 
+def test_a_diff_keeps_its_exit_code_when_nobody_reads_its_csv(ledger, tmp_path):
+    run("append", ledger, tmp_path / "in")
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = command("diff", ledger, "--from", "99d", "--format", "csv", "--exit-code")
+    ended = subprocess.run(words, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (ended.returncode, ended.stderr) == (4, b"")
+
+
 def test_sigterm_leaves_no_staged_release(ledger, tmp_path, monkeypatch):
     (tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))

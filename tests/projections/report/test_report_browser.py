@@ -8,7 +8,7 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.model.editions import day_after
-from projections.cli.demo import build_demo
+from projections.cli.demo.tour import build_demo
 from projections.report import listing
 from tests.support.releases import NASA, PLAIN, award
 from tests.support.reports import MARKUP, feed_of, loaded, report_of

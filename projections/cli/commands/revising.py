@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING, Annotated
 
+from msgspec.structs import asdict
 from typer import Argument, Option
 
+from ledger.errors import LedgerError, Refused
 from projections.cli import options
-from projections.cli.load import FeedName
+from projections.cli.running import open_ledger, writing
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
+    from projections.cli.observer import Terminal
 
 
 def backfill(
@@ -23,7 +26,11 @@ def backfill(
     loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
-    """Add editions that the history lacks."""
+    """Add earlier editions that the history lacks.
+
+    Examples:
+        award-ledger backfill my-ledger old/2026-08-30.csv --reason "found in the archive"
+    """
     with _revising(ledger, reason, dry_run, as_json) as target:
         target.backfill(*releases, reason=reason, closes_gap=closes_gap, **loading)
 
@@ -37,7 +44,13 @@ def replace(
     loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
-    """Put a reissued release in place of its edition's."""
+    """Put a corrected release in place of an edition's.
+
+    The old release stays stored, so what was reported from it can still be read.
+
+    Examples:
+        award-ledger replace my-ledger fixed/2026-09-01.csv --reason "reissued" --dry-run
+    """
     with _revising(ledger, reason, dry_run, as_json) as target:
         target.replace(*release, reason=reason, **loading)
 
@@ -52,70 +65,94 @@ def withdraw(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Take an edition out of the history."""
+    """Take an edition out of the history.
+
+    Nothing is deleted, and `restore` brings it back.
+
+    Examples:
+        award-ledger withdraw my-ledger 2026-09-01 --reason "a test file" --dry-run
+    """
     with _revising(ledger, reason, dry_run, as_json) as target:
         target.withdraw(edition, reason=reason, quarantined=quarantined)
 
 
 def restore(
     ledger: options.LedgerUrl,
-    history_version: Annotated[int, Option(metavar="V", min=1, help="The version to go back to.")],
+    history_version: Annotated[int, Option(metavar="V", min=1, help="The version to go back to, as `log` shows it.")],
     reason: options.Reason,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Undo later revisions, and keep what was appended since."""
+    """Undo corrections, and keep what was appended since.
+
+    Examples:
+        award-ledger restore my-ledger --history-version 1 --reason "the first file was right"
+    """
     with _revising(ledger, reason, dry_run, as_json) as target:
         target.restore(history_version=history_version, reason=reason)
 
 
 def correct_feed(
     ledger: options.LedgerUrl,
-    feed: FeedName,
+    feed: options.FeedName,
     reason: options.Reason,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
 ) -> None:
-    """Change a ledger's roles, groups or manifest paths."""
+    """Change a ledger's feed.
+
+    `feed show` prints the one that it has now.
+
+    Examples:
+        award-ledger feed correct my-ledger --feed feed.toml --reason "name the agency column"
+    """
     with _revising(ledger, reason, dry_run, as_json) as target:
         target.correct_feed(feed, reason=reason)
 
 
 @contextmanager
 def _revising(url: str, reason: str, dry_run: bool, as_json: bool) -> Iterator["Ledger"]:
-    from msgspec.structs import asdict
-
-    from ledger.api import Ledger
-    from ledger.errors import LedgerError, Refused
-    from projections.cli.impact_texts import impact_text
-    from projections.cli.revised_texts import undo_command, undo_text
-    from projections.cli.running import writing
-    from projections.cli.terminal import say
-    from projections.diff import impact
-
+    """The ledger to revise, which in a dry run is a stand-in."""
     with writing(as_json) as terminal:
-        real = Ledger(url, observer=terminal)
-        terminal.result = {"dry_run": dry_run, "impact": None, "undo": None}
-        if dry_run and not as_json:
-            say("Dry run: nothing is written. This is what would happen.")
+        real = open_ledger(url, terminal)
+        terminal.json = {"dry_run": dry_run, "impact": None, "undo": None}
+        if dry_run:
+            terminal.say("Dry run: nothing is written. This is what would happen.")
         with real.dry_run() if dry_run else nullcontext(real) as target:
             refusal = None
             try:
                 yield target
             except Refused as error:  # earlier releases of the same command may have been committed
                 refusal = error
-            undo = None
-            try:
-                if terminal.outcomes and not dry_run and (undo := target.way_back(terminal.outcomes, reason=reason)):
-                    terminal.result["undo"] = {**asdict(undo), "command": undo_command(real.url, undo)}
-                terminal.result["impact"] = impact(target, terminal.outcomes)
-            except LedgerError as error:
-                if dry_run:
-                    raise
-                terminal.warning(f"The revision is committed, but its impact cannot be shown: {error}")
-            if (found := terminal.result["impact"]) and not as_json:
-                say(f"\n{impact_text(found)}")
-            if undo and not as_json:
-                say(f"\n{undo_text(real.url, undo)}")
+            if dry_run:
+                _show_impact(target, terminal)
+            else:
+                _show_impact_and_way_back(target, terminal, reason)
             if refusal:
                 raise refusal
+
+
+def _show_impact(ledger: "Ledger", terminal: "Terminal") -> None:
+    from projections.cli.texts.impact import impact_text
+    from projections.diff import impact
+
+    found = impact(ledger, terminal.outcomes)
+    if found:
+        terminal.json["impact"] = found
+        terminal.say(f"\n{impact_text(found)}")
+
+
+def _show_impact_and_way_back(ledger: "Ledger", terminal: "Terminal", reason: str) -> None:
+    """The revision is committed, so a failure here is only a warning."""
+    from projections.cli.texts.revisions import undo_command, undo_text
+
+    undo = None
+    try:
+        undo = ledger.way_back(terminal.outcomes, reason=reason) if terminal.outcomes else None
+        if undo:
+            terminal.json["undo"] = {**asdict(undo), "command": undo_command(ledger.url, undo)}
+        _show_impact(ledger, terminal)
+    except LedgerError as error:
+        terminal.warning(f"The revision is committed, but its impact cannot be shown: {error}")
+    if undo:
+        terminal.say(f"\n{undo_text(ledger.url, undo)}")

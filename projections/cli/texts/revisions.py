@@ -1,7 +1,6 @@
 """What a reader is told of revisions, and an operator of the way back."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
@@ -9,25 +8,22 @@ from ledger.errors import WHY, Call, counted, listed
 from ledger.log.clock import stamp
 from ledger.log.revisions import Revising, Undo
 from projections.cli.remedies import command_line
+from projections.figures import Figures
 from projections.money import money
-
-if TYPE_CHECKING:
-    from projections.figures import Figures
-    from projections.revised import Revised
+from projections.revised import Revised
 
 _REVISIONS_SHOWN = 5
 
 
-def reading_command(url: str, revised: "Revised") -> str:
+def _reading_command(url: str, revised: Revised) -> str:
     return command_line(Call("summary", url, options={"edition": revised.edition, "checkpoint": revised.checkpoint}))
 
 
-def first_report(url: str, revised: "Revised", figures: "Figures | None") -> dict[str, object]:
-    """For JSON."""
-    return {**asdict(revised), "first_reported": figures, "command": reading_command(url, revised)}
+def first_reported_json(url: str, revised: Revised, figures: Figures | None) -> dict[str, object]:
+    return {**asdict(revised), "first_reported": figures, "command": _reading_command(url, revised)}
 
 
-def first_reported_text(url: str, revised: "Revised", figures: "Figures | None" = None) -> str:
+def first_reported_text(url: str, revised: Revised, figures: Figures | None = None) -> str:
     lines = [
         f"{revised.edition} was first reported at {stamp(revised.time)}, and has since been revised:",
         *_revision_lines(revised.revisions),
@@ -35,15 +31,15 @@ def first_reported_text(url: str, revised: "Revised", figures: "Figures | None" 
     if figures:
         totals = [f"{name} {money(each.total)}" for name, each in figures.totals.items() if each.parsed]
         lines.append(f"First reported: {'; '.join([counted(figures.awards, 'award'), *totals])}.")
-    return "\n".join([*lines, "To read it as first reported:", f"  {reading_command(url, revised)}"])
+    return "\n".join([*lines, "To read it as first reported:", f"  {_reading_command(url, revised)}"])
 
 
-def since_checkpoint_text(url: str, revised: "Revised", *, is_readable: bool) -> str:
+def since_checkpoint_text(url: str, revised: Revised, *, is_readable: bool) -> str:
     lines = [f"{revised.edition} has been revised since the checkpoint that you are reading:"]
     lines += _revision_lines(revised.revisions)
     if not is_readable:
         return "\n".join([*lines, "No edition up to it is left in the history."])
-    return "\n".join([*lines, "To read it as it is now:", f"  {reading_command(url, revised)}"])
+    return "\n".join([*lines, "To read it as it is now:", f"  {_reading_command(url, revised)}"])
 
 
 def undo_command(url: str, undo: Undo) -> str:
@@ -64,6 +60,6 @@ def _revision_lines(revisions: Sequence[Revising]) -> list[str]:
     for each in revisions[:_REVISIONS_SHOWN]:
         action = f"{each.action} of {listed(each.editions, 3)}" if each.editions else each.action
         lines.append(f"  {stamp(each.time)}, checkpoint {each.checkpoint}, {action} by {each.actor}: {each.reason}")
-    if (more := len(revisions) - len(lines)) > 0:
-        lines.append(f"  ... and {more:,} more; see `log`")
+    if len(revisions) > _REVISIONS_SHOWN:
+        lines.append(f"  ... and {len(revisions) - _REVISIONS_SHOWN:,} more; see `log`")
     return lines

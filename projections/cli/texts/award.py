@@ -5,8 +5,7 @@ from decimal import Decimal
 
 from ledger.errors import clipped, counted
 from ledger.model.feeds.feed import LABELS, Feed
-from projections.cli.tables import filled_table
-from projections.cli.terminal import table_text
+from projections.cli.texts.tables import filled_table, paragraphs, table_text
 from projections.money import money
 from projections.timeline import Absence, Balance, Match, Observation, Timeline
 
@@ -33,38 +32,44 @@ def matches_text(key: str, matches: Sequence[Match]) -> str:
 
 
 def timeline_text(timeline: Timeline, feed: Feed) -> str:
+    changed = [each for each in timeline.observations if each.fields or each.reconstructed_change == "updated"]
+    return paragraphs(
+        _about(timeline),
+        _observations(timeline.observations, feed),
+        *map(_changes, changed),
+        _transactions(timeline),
+        f"`new` means first observed, not newly awarded.{_NET_CHANGE if feed.measure_columns else ''}\n"
+        "--json has whole values and digests.",
+    )
+
+
+def _about(timeline: Timeline) -> str:
     award, seen = timeline.award, timeline.observations
-    about = [
+    states = max(each.state for each in seen)
+    rows = [
         ("Award", award.award_id),
         ("PIID", award.piid),
         ("Supplier", "  ".join(filter(None, [award.supplier_name, award.supplier_id]))),
         ("Agency", award.agency),
         ("Link", award.url if award.url != award.award_id else None),
         *((name, _balance(balance)) for name, balance in seen[-1].balances.items()),
-        ("Observed", f"in {counted(len(seen), 'edition')}, in {counted(max(each.state for each in seen), 'state')}"),
+        ("Observed", f"in {counted(len(seen), 'edition')}, in {counted(states, 'state')}"),
         *(("Absent", _absence(each)) for each in timeline.absences),
-        ("Terminated", timeline.terminated_on and f"on {timeline.terminated_on}, by a stored transaction"),
+        ("Terminated", f"on {timeline.terminated_on}, by a stored transaction" if timeline.terminated_on else None),
         ("As of", f"{timeline.edition}, checkpoint {timeline.checkpoint}, history version {timeline.history_version}"),
     ]
-    parts = [
-        table_text((), [row for row in about if row[1]]),
-        _observations(seen, feed),
-        *(_changes(each) for each in seen if each.fields or each.reconstructed_change == "updated"),
-        _transactions(timeline),
-        f"`new` means first observed, not newly awarded.{_NET_CHANGE if feed.measure_columns else ''}\n"
-        "--json has whole values and digests.",
-    ]
-    return "\n\n".join(filter(None, parts))
+    return table_text((), [(name, value) for name, value in rows if value])
 
 
 def _observations(seen: Sequence[Observation], feed: Feed) -> str:
-    ours = dict(zip(feed.labels.words, LABELS, strict=True))
+    """With the feed's first measure, and a row for each source file."""
+    our_labels = dict(zip(feed.labels.words, LABELS, strict=True))
     measure = next(iter(feed.measure_columns), None)
     heading = (measure or "").replace("_", " ").capitalize()
     rows: list[dict[str, object]] = []
     for each in seen:
         label = each.reconstructed_change
-        if each.change_type and ours.get(each.change_type) != label:
+        if each.change_type and our_labels.get(each.change_type) != label:
             label += f" (published: {each.change_type})"
         cells: dict[str, object] = {"Edition": each.edition, "Label": label, "State": each.state}
         if measure:
@@ -72,7 +77,7 @@ def _observations(seen: Sequence[Observation], feed: Feed) -> str:
         cells["Signals"] = ", ".join(each.signals)
         for source in each.sources:
             rows.append(cells | {"Source file": source.name, "SHA-256": source.sha256[:_DIGEST_WIDTH]})
-            cells = dict.fromkeys(cells)
+            cells = dict.fromkeys(cells)  # blank beside an edition's further files
     return filled_table(rows, [heading, "Net change"])
 
 
@@ -100,14 +105,16 @@ def _transactions(timeline: Timeline) -> str:
         return ""
     rows = [
         (
-            *(row[name] for name in ("action_date", "modification", "action_type")),
+            row["action_date"],
+            row["modification"],
+            row["action_type"],
             _amount(row["amount"], row["amount_text"], signed=True),
             clipped(row["description"] or "", _VALUE_WIDTH),
         )
         for row in timeline.transactions
     ]
     retrieved = max(row["retrieved_at"] for row in timeline.transactions)
-    table = table_text(("Date", "Modification", "Type", "Amount", "Description"), rows, [3])
+    table = table_text(("Date", "Modification", "Type", "Amount", "Description"), rows, right=[3])
     return f"{counted(len(rows), 'transaction')}, retrieved {retrieved:%Y-%m-%d} and never added to a balance:\n{table}"
 
 

@@ -14,14 +14,18 @@ from ledger.storage.store import sha256
 Row = dict[str, str]
 
 EDITIONS = [day_after("2026-08-24", days) for days in range(6)]
-HALVED = "CONT_AWD_DEMO0001"  # in the first edition, and then not until the fourth
+HALVED = "CONT_AWD_DEMO0001"  # award 0: in the first edition, and then only on the day that it is halved
+_HALVED_ON = 3
 _TRADES = ["Roofing", "Logistics", "Marine Repair", "Data Systems", "Medical Supply", "Forestry", "Avionics", "Paving"]
 _AGENCIES = ["Department of Samples", "Bureau of Examples", "Office of Placeholders"]
 _WORK = ["Annual maintenance", "Spare parts", "Site survey", "Software renewal", "Training", "Emergency repair"]
 
 
 def write_releases(folder: Path) -> None:
-    rng, published, awards = Random(2026), dict[str, str](), list[Row]()
+    """Each has some awards of the one before, some that were modified, and some new ones."""
+    rng = Random(2026)
+    awards: list[Row] = []  # as they stand, by number
+    hashes: dict[str, str] = {}  # as last published, by id
     previous: list[int] = []
     for day, edition in enumerate(EDITIONS):
         overlap = rng.sample(previous, len(previous) // 3)
@@ -30,11 +34,11 @@ def write_releases(folder: Path) -> None:
             awards[number] = _modified(awards[number], edition, rng)
         fresh = range(len(awards), len(awards) + rng.randrange(30, 50))
         awards += [_award(number, edition, rng) for number in fresh]
-        if day == 3:
+        if day == _HALVED_ON:
             awards[0] = awards[0] | {"total_obligated_amount_usd": "27500.00", "last_modified_date": edition}
         previous = sorted({*overlap, *modified, *fresh} - {0})
-        rows = [_labelled(awards[number], published) for number in [0] * (day in (0, 3)) + previous]
-        _write(folder / edition, edition, rows)
+        numbers = [0, *previous] if day in (0, _HALVED_ON) else previous
+        _write(folder / edition, edition, [_labelled(awards[number], hashes) for number in numbers])
 
 
 def _award(number: int, edition: str, rng: Random) -> Row:
@@ -78,21 +82,26 @@ def _modified(award: Row, edition: str, rng: Random) -> Row:
         {"description": f"{rng.choice(_WORK)}, amended (synthetic)"},
         _supplier(rng),
     ]
-    return award | rng.choices(changes, [4, 4, 2, 1])[0] | {"last_modified_date": edition}
+    return award | rng.choices(changes, weights=[4, 4, 2, 1])[0] | {"last_modified_date": edition}
 
 
-def _labelled(award: Row, published: dict[str, str]) -> Row:
-    digest, before = sha256(json.dumps(award).encode()), published.get(award["award_id"])
-    published[award["award_id"]] = digest
-    return award | {
-        "content_hash": digest,
-        "change_type": "unchanged" if before == digest else "updated" if before else "new",
-    }
+def _labelled(award: Row, hashes: dict[str, str]) -> Row:
+    """With the publisher's hash and label. It notes the hash in `hashes`."""
+    before = hashes.get(award["award_id"])
+    digest = sha256(json.dumps(award).encode())
+    hashes[award["award_id"]] = digest
+    if before is None:
+        label = "new"
+    elif before == digest:
+        label = "unchanged"
+    else:
+        label = "updated"
+    return award | {"content_hash": digest, "change_type": label}
 
 
 def _write(folder: Path, edition: str, rows: list[Row]) -> None:
     text = io.StringIO()
-    writer = csv.DictWriter(text, [*rows[0]], lineterminator="\n")
+    writer = csv.DictWriter(text, list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     files = {

@@ -1,0 +1,130 @@
+"""Commands about the state of the ledger itself."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ledger.errors import Refused, WrongUsage, counted
+from projections.cli import options
+from projections.cli.remedies import error_text
+from projections.cli.running import observing, open_ledger, reading
+from projections.cli.terminal import say, say_json, show
+
+if TYPE_CHECKING:
+    from ledger.sync.freshness import Freshness
+    from ledger.verification.verify import Verification
+    from projections.evidence.checking import ReceiptCheck
+
+
+def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
+    """Show who did what, when and why.
+
+    Each line starts with its checkpoint and history version. The last lines give the quarantines and the open gaps.
+
+    Examples:
+        award-ledger log my-ledger
+    """
+    from projections.cli.texts.checks import story_text
+    from projections.story import story
+
+    with observing() as terminal:
+        opened = open_ledger(ledger, terminal)
+        history = opened.history(**at)
+        entries = story(opened, edition=at["edition"], checkpoint=history.checkpoint)
+    show(entries, lambda entries: story_text(entries, history), as_json)
+
+
+def fresh(ledger: options.LedgerUrl, max_age: Annotated[str, options.MAX_AGE], as_json: options.Json = False) -> None:
+    """Fail if the newest edition is too old.
+
+    It reads only the log, so a monitor can run it often.
+
+    Examples:
+        award-ledger fresh my-ledger --max-age 2d
+    """
+    from ledger.sync.freshness import freshness, parse_age
+
+    with observing() as terminal:
+        found = freshness(open_ledger(ledger, terminal), max_age=parse_age(max_age))
+    if as_json:
+        say_json(freshness_json(found))
+    if found.errors:
+        raise found.errors[0]
+    if not as_json:
+        say(str(found))
+
+
+def freshness_json(found: "Freshness") -> dict[str, object]:
+    return {
+        "fresh": found.is_fresh,
+        "edition": found.edition,
+        "age_seconds": None if found.age is None else int(found.age.total_seconds()),
+        "max_age_seconds": int(found.max_age.total_seconds()),
+    }
+
+
+def verify(
+    place: Annotated[
+        str, Argument(metavar="PLACE", help="A ledger, an evidence pack, a publication, or all that `publish` wrote.")
+    ],
+    head: Annotated[
+        str | None, Option(metavar="SHA256", help="A head that you noted from `log`, which must still be there.")
+    ] = None,
+    deep: Annotated[bool, Option("--deep", help="Also make all stored rows again from the source's files.")] = False,
+    against: Annotated[
+        str | None, Option(metavar="LEDGER", help="The ledger that a pack or a publication must have come from.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a ledger, a pack or a publication for damage.
+
+    Examples:
+        award-ledger verify my-ledger --deep
+        award-ledger verify pack --against my-ledger
+    """
+    from ledger.api import Ledger
+    from ledger.storage.opening import open_store
+    from projections import verifying
+    from projections.cli.texts.checks import receipts_text, verification_text
+    from projections.evidence.checking import kind_of, verify_receipts
+
+    store = open_store(place)
+    result: Verification | ReceiptCheck
+    with observing() as terminal:
+        if against or kind_of(store):
+            if deep:
+                raise WrongUsage("--deep is for a ledger. Every file of a pack or publication is read anyway.")
+            result = verify_receipts(store, head=head, ledger=Ledger(against) if against else None, observer=terminal)
+            text = receipts_text(result)
+        else:
+            result = verifying.verify(Ledger(store, observer=terminal), head=head, deep=deep)
+            text = verification_text(result)
+    show(result, lambda _: text, as_json)
+    if not result.ok:
+        raise Refused(f"{place} has {counted(len(result.problems), 'problem')}, the first in {result.problems[0].key}.")
+
+
+def rebuild(
+    ledger: options.LedgerUrl,
+    view: Annotated[list[str] | None, Option(metavar="NAME", help="A view. Repeatable. By default, all.")] = None,
+    *,
+    at: options.At,
+    as_json: options.Json = False,
+) -> None:
+    """Build the views again from nothing.
+
+    Views keep themselves up to date, so this is seldom needed. One that fails stops no other.
+
+    Examples:
+        award-ledger rebuild my-ledger --view suppliers
+    """
+    with reading(ledger, at) as views:
+        errors = views.rebuild(view or ())
+    messages = {name: error_text(error) if error else None for name, error in errors.items()}
+    if as_json:
+        say_json(messages)
+    else:
+        say("\n".join(f"{name}: {message or 'built'}" for name, message in messages.items()))
+    for error in errors.values():
+        if error:
+            raise error

@@ -1,0 +1,88 @@
+"""Commands that answer the commonest questions."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from projections.cli import options
+from projections.cli.running import reading
+from projections.cli.terminal import say, say_json, show
+
+
+def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False) -> None:
+    """Count the awards and add up their amounts.
+
+    Each award counts once, as it was last seen. Each total says how many awards had an amount.
+
+    Examples:
+        award-ledger summary my-ledger
+        award-ledger summary my-ledger --edition 2026-09-01 --json
+    """
+    from projections.cli.texts.revisions import first_reported_json, first_reported_text
+    from projections.cli.texts.summary import summary_text
+    from projections.revised import first_figures, since_first_reported
+    from projections.summary import summary
+
+    # What was first reported is part of this command's result, so it needs no warning.
+    with reading(ledger, at, first_report=False) as views:
+        figures = summary(views)
+        revised = since_first_reported(views)
+        first = first_figures(views, revised) if revised else None
+    url = views.ledger.url
+    if as_json:
+        say_json({**figures, "revised": first_reported_json(url, revised, first) if revised else None})
+        return
+    say(summary_text(figures, views.history.feed))
+    if revised:
+        say(f"\n{first_reported_text(url, revised, first)}")
+
+
+def suppliers(
+    ledger: options.LedgerUrl,
+    top: Annotated[int, Option(metavar="N", min=1, help="How many to list.")] = 20,
+    *,
+    at: options.At,
+    as_json: options.Json = False,
+) -> None:
+    """List the suppliers with the most money obligated.
+
+    Examples:
+        award-ledger suppliers my-ledger --top 5
+    """
+    from projections.cli.texts.summary import suppliers_text
+    from projections.summary import top_suppliers
+
+    with reading(ledger, at) as views:
+        rows = top_suppliers(views, top)
+    show(rows, lambda rows: suppliers_text(rows, views.history.feed), as_json)
+
+
+def award(
+    ledger: options.LedgerUrl,
+    key: Annotated[
+        str, Argument(metavar="AWARD", help="An award id, a contract number (PIID), or part of a supplier's name.")
+    ],
+    *,
+    at: options.At,
+    as_json: options.Json = False,
+) -> None:
+    """Show one award's history, edition by edition.
+
+    It gives each changed field before and after, and the file that it came from. If several awards fit, it lists them.
+
+    Examples:
+        award-ledger award my-ledger CONT_AWD_DEMO0001
+        award-ledger award my-ledger "Example Roofing"
+    """
+    from projections.cli.texts.award import matches_text, timeline_text
+    from projections.timeline import find_awards, timeline
+
+    with reading(ledger, at) as views:
+        matches = find_awards(views, key)
+        found = timeline(views, matches[0]) if len(matches) == 1 else None
+    if as_json:
+        say_json(found or {"matches": matches})
+    elif found:
+        say(timeline_text(found, views.history.feed))
+    else:
+        say(matches_text(key, matches))

@@ -1,0 +1,1 @@
+"""The demo: a ledger of synthetic releases, and a tour of it."""

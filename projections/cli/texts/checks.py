@@ -1,0 +1,50 @@
+"""The log, and what `verify` found."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from ledger.errors import counted
+from ledger.log.history import History
+from ledger.verification.verify import Verification
+from projections.story import Step
+
+if TYPE_CHECKING:  # `log` should not wait for DuckDB
+    from projections.evidence.checking import ReceiptCheck
+
+_INDENT = " " * 12
+
+
+def story_text(steps: Sequence[Step], history: History) -> str:
+    lines = []
+    for step in steps:
+        lead = f"{step.checkpoint:>5}  v{step.history_version:<3} {step.time:%Y-%m-%d %H:%M:%S}Z  {step.actor}"
+        lines.append(f"{lead}  {step.message}")
+        if step.reason:
+            lines.append(f"{_INDENT}Reason: {step.reason}")
+        lines += [f"{_INDENT}{note}" for note in step.notes]
+    held = dict.fromkeys(str(step.edition) for step in steps if step.action == "quarantine" and not step.resolved_by)
+    gaps = [f"{'at' if gap.skipped else 'before'} {gap.before}" for gap in history.gaps]
+    lines += [
+        "",
+        f"In quarantine: {', '.join(held) or 'nothing'}",
+        f"Open gaps: {', '.join(gaps) or 'none'}",
+        f"Head: {history.head}",
+    ]
+    return "\n".join(lines)
+
+
+def verification_text(result: Verification) -> str:
+    objects = f"{counted(result.objects, 'object')} ({result.bytes:,} bytes)"
+    return _findings(result, f"the log through checkpoint {result.checkpoint}, and {objects}", "Unreferenced")
+
+
+def receipts_text(result: "ReceiptCheck") -> str:
+    files = f"{counted(result.files, 'file')} ({result.bytes:,} bytes)"
+    return _findings(result, f"{files} against {counted(len(result.receipts), 'receipt')}", "In no receipt")
+
+
+def _findings(result: "Verification | ReceiptCheck", checked: str, stray: str) -> str:
+    lines = [f"DAMAGED {each.key} {each.problem}" for each in result.problems]
+    lines += [f"{stray}, and harmless: {key}" for key in result.unreferenced]
+    lines.append(f"Verified {checked}.\nHead: {result.head}" if result.ok else f"Checked {checked}.")
+    return "\n".join(lines)

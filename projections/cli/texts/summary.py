@@ -1,0 +1,123 @@
+"""A history's counts and totals as people read them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ledger.errors import counted
+from ledger.model.feeds.feed import Feed
+from ledger.writing.notes import span
+from projections.cli.texts.tables import filled_table, lines, paragraphs, table_text
+from projections.filters import has_role
+from projections.money import money
+from projections.summary import Total
+
+_WHICH_TOTAL = (
+    "The first is right if a release has only the awards that changed lately, and the second if it is the whole list.\n"
+    'To say which, give the feed releases = "window" or releases = "snapshot", with `feed correct`.'
+)
+
+
+def summary_text(figures: Mapping[str, Any], feed: Feed) -> str:
+    where = f"checkpoint {figures['checkpoint']}, history version {figures['history_version']}"
+    if not figures["editions"]:
+        return f"No editions yet ({where}). `award-ledger append` loads one."
+    return paragraphs(
+        f"{counted(figures['editions'], 'edition')} through {figures['edition']} ({where})",
+        _counts_table(figures, feed),
+        _totals_text(figures, feed),
+        _double_counting(figures, feed),
+        _caveats(figures),
+    )
+
+
+def _counts_table(figures: Mapping[str, Any], feed: Feed) -> str:
+    which_awards = "in the newest list" if feed.is_snapshot else "each counted once, as latest observed"
+    rows = [("Awards", figures["awards"], which_awards)]
+    if has_role(feed, "supplier_id"):
+        rows.append(("Suppliers", figures["suppliers"], ""))
+    rows += [
+        ("Content states", figures["content_states"], ""),
+        ("Memberships", figures["memberships"], "appearances of an award in a release"),
+        ("  new", figures["new"], "first observed, not newly awarded"),
+        ("  unchanged", figures["unchanged"], ""),
+        ("  updated", figures["updated"], _updates(figures)),
+    ]
+    if feed.is_snapshot:
+        rows.append(("Left the list", figures["awards_left"], "each time counted"))
+        rows.append(("Returned", figures["awards_returned"], ""))
+    if figures["label_disagreements"]:
+        rows.append(("Label disagreements", figures["label_disagreements"], "with the publisher; see `log`"))
+    return table_text((), rows)
+
+
+def _totals_text(figures: Mapping[str, Any], feed: Feed) -> str:
+    """Two tables if the feed does not say whether a release is the whole list."""
+    latest = {measure: Total.read(figures, f"{measure}_latest") for measure in feed.measure_columns}
+    if not latest:
+        return ""
+    if "awards_newest" not in figures:
+        return _totals_table("Latest observed", latest)
+    newest = {measure: Total.read(figures, f"{measure}_newest", "awards_newest") for measure in latest}
+    return paragraphs(
+        _totals_table("Every award ever seen", latest), _totals_table("Newest edition alone", newest), _WHICH_TOTAL
+    )
+
+
+def _double_counting(figures: Mapping[str, Any], feed: Feed) -> str:
+    if "obligated" not in feed.measure_columns or figures["memberships"] <= figures["awards"]:
+        return ""
+    naive = Total.read(figures, "obligated_all_memberships", "memberships")
+    return f"Adding up every release's obligations would double count, and give {total_text(naive)}."
+
+
+def _caveats(figures: Mapping[str, Any]) -> str:
+    gaps = [f"Open gap {'at' if gap.skipped else 'before'} {gap.before}: {gap.reason}" for gap in figures["open_gaps"]]
+    uncovered = [f"No release's source window covers {span(days)}." for days in figures["uncovered_days"]]
+    truncations = [
+        f"{each['edition']} was accepted although it may be cut short: {each['reason']}"
+        for each in figures["truncations"]
+    ]
+    return lines(*gaps, *uncovered, *truncations, *figures["caveats"])
+
+
+def suppliers_text(rows: Sequence[dict[str, Any]], feed: Feed) -> str:
+    if not has_role(feed, "supplier_id"):
+        return "This ledger's feed names no supplier ids. Give it `supplier_id` or `supplier_ids`, with `feed correct`."
+    has_amounts = bool(feed.columns.obligated)
+    cells = [
+        {
+            "Supplier": row["supplier_id"] or "(no supplier)",
+            "Latest name": row["supplier_name"],
+            "Obligated": money(row["obligated"]) if has_amounts else None,
+            "Awards": row["awards"],
+            "Nonblank": row["obligated_nonblank"] if has_amounts else None,
+            "Parsed": row["obligated_parsed"] if has_amounts else None,
+        }
+        for row in rows
+    ]
+    return filled_table(cells, ["Obligated"]) or "No awards."
+
+
+def total_text(total: Total) -> str:
+    """A sum with its coverage."""
+    if total.parsed == total.rows:
+        return f"{money(total.total)} ({counted(total.rows, 'row')})"
+    return f"{money(total.total)} ({counted(total.rows, 'row')}, {total.nonblank:,} nonblank, {total.parsed:,} parsed)"
+
+
+def _totals_table(heading: str, totals: dict[str, Total]) -> str:
+    rows = [
+        (name, money(each.total), each.rows, each.nonblank, each.parsed, each.unparsed) for name, each in totals.items()
+    ]
+    return table_text((heading, "Total", "Rows", "Nonblank", "Parsed", "Unparsed"), rows, right=[1])
+
+
+def _updates(figures: Mapping[str, Any]) -> str:
+    if not figures["updated"]:
+        return ""
+    text = (
+        f"in {counted(figures['updated_awards'], 'award')}; "
+        f"{figures['updates_absent_from_previous_release']:,} skipped a release"
+    )
+    same = figures["updates_with_same_obligation"]
+    return text if same is None else f"{text}; {same:,} left the obligation alone"
