@@ -1,7 +1,7 @@
 """The command that runs a user's SQL."""
 
 from itertools import islice
-from typing import IO, TYPE_CHECKING, Annotated, Literal
+from typing import IO, TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -19,9 +19,7 @@ _PAGE_ROWS = 1000
 def query(
     ledger: options.LedgerUrl,
     text: Annotated[str, Argument(metavar="SQL", help="One SELECT, in DuckDB's dialect.")],
-    format: Annotated[
-        OutputFormat | None, Option(help="By default a table, or what --output ends in.")
-    ] = None,
+    format: Annotated[OutputFormat | None, Option(help="By default a table, or what --output ends in.")] = None,
     output: options.Output = None,
     *,
     at: options.At,
