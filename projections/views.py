@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from projections.impact import Impact
     from projections.publishing.iceberg import IcebergTable
     from projections.publishing.publish import Publication
-    from projections.reconciliation import Reconciliation
+    from projections.reconciliation import Moved, Reconciliation
     from projections.timeline import Timeline
     from projections.warehouse.delivering import Delivered
 
@@ -131,6 +131,13 @@ class Views(BaseViews):
         terms = Terms.parse(edition_text(cutoff, exact=True), str(tolerance))
         return reconcile(self, as_list(award_ids), terms=terms, limit=limit)
 
+    @checked
+    def moved_awards(self, most: int = 100) -> "Moved":
+        """The awards whose obligation moved most in the last edition: those whose transactions are worth fetching."""
+        from projections.reconciliation import moved_awards
+
+        return moved_awards(self, most=most)
+
     # Auditing
 
     @checked
@@ -196,7 +203,10 @@ class Views(BaseViews):
         if min_age is not None and keep is None:
             raise WrongUsage("`min_age=` needs `keep=`.")
         age = MIN_AGE if min_age is None else min_age
-        return publish(self, to=to, names=as_list(view), drop=as_list(drop), keep=keep, min_age=age)
+        names = as_list(view)
+        publication = publish(self, to=to, names=names, drop=as_list(drop), keep=keep, min_age=age)
+        self._warn_of_repeated_awards(names)
+        return publication
 
     @checked
     def publish_iceberg(
@@ -205,7 +215,10 @@ class Views(BaseViews):
         """Write views as Iceberg tables. A catalog's name is looked up in pyiceberg's configuration."""
         from projections.publishing.iceberg import publish_iceberg
 
-        return publish_iceberg(self, namespace, catalog=catalog, names=as_list(view), drop=as_list(drop))
+        names = as_list(view)
+        tables = publish_iceberg(self, namespace, catalog=catalog, names=names, drop=as_list(drop))
+        self._warn_of_repeated_awards(names)
+        return tables
 
     @checked
     def export(self, folder: Url, *, review_limit: int = 1000) -> "Pack":
@@ -228,3 +241,10 @@ class Views(BaseViews):
         from projections.warehouse.delivering import deliver
 
         return deliver(self, target, table=table, accept_malformed=accept_malformed, repair=repair, verify=verify)
+
+    def _warn_of_repeated_awards(self, published: Sequence[str]) -> None:
+        for name in published:
+            if name in ("memberships", "content_states"):
+                self.ledger.observer.warning(
+                    f"An award can have several rows in {name}. Tell its readers to take totals from latest_observed."
+                )

@@ -42,10 +42,8 @@ def fresh(ledger: options.LedgerUrl, max_age: Annotated[str, options.MAX_AGE], a
     Examples:
         award-ledger fresh my-ledger --max-age 2d
     """
-    from ledger.sync.freshness import freshness, parse_age
-
     with observing() as terminal:
-        found = freshness(open_ledger(ledger, terminal), max_age=parse_age(max_age))
+        found = open_ledger(ledger, terminal).fresh(max_age)
     if as_json:
         say_json(freshness_json(found))
     if found.errors:

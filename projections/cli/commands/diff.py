@@ -65,7 +65,7 @@ def diff(
         warn_of_revisions(compared.span.views)
         with ignoring_broken_pipe(sys.stdout):
             _write(compared, by, limit or None, chosen, output)
-        if exit_code and compared.matching().awards:
+        if exit_code and len(compared) > 0:
             raise Exit(FOUND)
 
 

@@ -58,25 +58,25 @@ def sync(
         award-ledger sync my-ledger --since 2026-09-01
         award-ledger sync my-ledger --max-age 2d
     """
-    from ledger.sync import api
-    from ledger.sync.freshness import freshness, parse_age
+    from ledger.sync.freshness import parse_age
 
     with writing(as_json) as terminal:
-        limit = None if max_age is None else parse_age(max_age)
+        limit = None if max_age is None else parse_age(max_age)  # a wrong one is refused before any fetch
         target = open_ledger(ledger, terminal)
         terminal.json |= dict.fromkeys(("pending", "forgone", "edition", "checkpoint", "head", "freshness"))
-        report = api.sync(target, pin_new=pin_new, since=since, until=until, check=False, **accepting)
+        report = target.sync(pin_new=pin_new, since=since, until=until, check=False, **accepting)
         history = target.history()
-        found = None if limit is None else freshness(target, max_age=limit)
+        found = None if limit is None else target.fresh(limit)
         terminal.json |= {
             "pending": [{"edition": each.edition, "cause": each.cause} for each in report.pending],
             "forgone": report.forgone,
             "edition": history.edition,
             "checkpoint": history.checkpoint,
             "head": history.head,
-            "freshness": freshness_json(found) if found else None,
+            "freshness": None if found is None else freshness_json(found),
         }
-        report.check(*(found.errors if found else ()))
+        staleness = [] if found is None else found.errors
+        report.check(*staleness)
         if not report.loaded:
             newest = f"The newest edition is {history.edition}" if history.edition else "The ledger has no edition"
             terminal.say(f"Nothing new. {newest}.")

@@ -10,9 +10,7 @@ from typer import Argument, Option
 from ledger.errors import WrongUsage
 from projections.cli import options
 from projections.cli.running import reading
-from projections.cli.terminal import say, say_json, show, warn
-
-_REPEATING_VIEWS = ("memberships", "content_states")
+from projections.cli.terminal import say, say_json, show
 
 
 def report(
@@ -32,13 +30,10 @@ def report(
     Examples:
         award-ledger report my-ledger week.html --from 7d
     """
-    from projections.filters import Filters
-    from projections.report.page import write_report
     from projections.summary import Point
 
-    filters = Filters.of(**only)
     with reading(ledger, at) as views:
-        size = write_report(views, file, title=title, start=start, filters=filters)
+        size = views.report(file, title=title, start=start, **only).stat().st_size
     if as_json:
         say_json({**asdict(Point.of(views.history)), "file": str(file), "bytes": size})
     else:
@@ -77,29 +72,19 @@ def publish(
         award-ledger publish my-ledger --to s3://bucket/awards --view changelog
     """
     from projections.cli.texts.outputs import iceberg_text, publication_text
-    from projections.publishing.pruning import MIN_AGE
-    from projections.publishing.publish import publish
 
     if "" in (to, iceberg):
         raise WrongUsage("--to and --iceberg cannot be empty.")
-    if iceberg and (to or keep):
-        raise WrongUsage("--to and --keep are for Parquet. With --iceberg, the catalog says where a table lives.")
+    if iceberg and (to, keep, min_age) != (None, None, None):
+        raise WrongUsage("--to, --keep and --min-age are for Parquet. With --iceberg, the catalog places the tables.")
     if catalog and not iceberg:
         raise WrongUsage("--catalog needs --iceberg NAMESPACE.")
-    if min_age is not None and not keep:
-        raise WrongUsage("--min-age needs --keep N.")
-    names, dropped = view or [], drop or []
     with reading(ledger, at) as views:
         if iceberg:
-            from projections.publishing.iceberg import publish_iceberg
-
-            show(publish_iceberg(views, iceberg, catalog=catalog, names=names, drop=dropped), iceberg_text, as_json)
+            show(views.publish_iceberg(iceberg, catalog=catalog, view=view, drop=drop), iceberg_text, as_json)
         else:
-            age = MIN_AGE if min_age is None else timedelta(hours=min_age)
-            show(publish(views, to=to, names=names, drop=dropped, keep=keep, min_age=age), publication_text, as_json)
-    for name in _REPEATING_VIEWS:
-        if name in names:
-            warn(f"An award can have several rows in {name}. Tell its readers to take totals from latest_observed.")
+            age = None if min_age is None else timedelta(hours=min_age)
+            show(views.publish(to, view=view, drop=drop, keep=keep, min_age=age), publication_text, as_json)
 
 
 def deliver(
@@ -125,12 +110,9 @@ def deliver(
         award-ledger deliver my-ledger warehouse.duckdb
     """
     from projections.cli.texts.outputs import delivery_text
-    from projections.warehouse import delivering
 
     with reading(ledger, at) as views:
-        result = delivering.deliver(
-            views, target, table=table, accept_malformed=accept_malformed, repair=repair, verify=verify
-        )
+        result = views.deliver(target, table=table, accept_malformed=accept_malformed, repair=repair, verify=verify)
     show(result, delivery_text, as_json)
 
 
@@ -150,8 +132,7 @@ def export(
         award-ledger export my-ledger pack --edition 2026-09-01
     """
     from projections.cli.texts.outputs import pack_text
-    from projections.evidence.pack import export
 
     with reading(ledger, at) as views:
-        pack = export(views, folder, review_limit=review_limit)
+        pack = views.export(folder, review_limit=review_limit)
     show(pack, pack_text, as_json)

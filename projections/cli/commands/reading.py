@@ -21,11 +21,10 @@ def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = F
     from projections.cli.texts.revisions import first_reported_json, first_reported_text
     from projections.cli.texts.summary import summary_text
     from projections.revised import first_figures, since_first_reported
-    from projections.summary import summary
 
     # What was first reported is part of this command's result, so it needs no warning.
     with reading(ledger, at, first_report=False) as views:
-        figures = summary(views)
+        figures = views.summary()
         revised = since_first_reported(views)
         first = first_figures(views, revised) if revised else None
     url = views.ledger.url
@@ -50,10 +49,9 @@ def suppliers(
         award-ledger suppliers my-ledger --top 5
     """
     from projections.cli.texts.summary import suppliers_text
-    from projections.summary import top_suppliers
 
     with reading(ledger, at) as views:
-        rows = top_suppliers(views, top)
+        rows = views.suppliers(top)
     show(rows, lambda rows: suppliers_text(rows, views.history.feed), as_json)
 
 

@@ -1,6 +1,6 @@
 """Commands that come before a ledger's first release."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -47,11 +47,9 @@ def init(
         award-ledger init my-ledger --feed usaspending --agency "Department of Energy"
     """
     from ledger.api import Ledger
-    from ledger.sync.narrowing import narrowed
 
     with writing(as_json) as terminal:
-        is_whole = agency is None and recipient is None
-        Ledger.init(ledger, feed if is_whole else narrowed(feed, agency=agency, recipient=recipient), observer=terminal)
+        Ledger.init(ledger, feed, agency=agency, recipient=recipient, observer=terminal)
 
 
 def draft_feed(
@@ -66,7 +64,7 @@ def draft_feed(
         bool, Option("--suppliers-by-name", help="Let names identify suppliers that have no id.")
     ] = False,
     releases: Annotated[
-        str | None, Option(metavar="snapshot|window", help="Whether each file is the whole list, or only some awards.")
+        Literal["snapshot", "window"] | None, Option(help="Whether each file is the whole list, or only some awards.")
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -77,9 +75,9 @@ def draft_feed(
     Examples:
         award-ledger feed draft downloads > feed.toml
     """
-    from ledger.drafting.draft import draft_feed
+    from ledger.api import Ledger
 
-    draft = draft_feed(
+    draft = Ledger.draft_feed(
         release,
         columns=_columns_by_role(column or []),
         award_file=award_file,

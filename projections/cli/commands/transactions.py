@@ -48,9 +48,8 @@ def transactions(
         award-ledger transactions my-ledger
         award-ledger transactions my-ledger --no-fetch --tolerance 0.01
     """
-    from ledger.transactions.retrieving import fetch_transactions, load_transactions
     from projections.cli.texts.reconciliation import reconciliation_text
-    from projections.reconciliation import Terms, reconcile
+    from projections.reconciliation import Terms
     from projections.views import Views
 
     with writing(as_json) as terminal:
@@ -60,41 +59,43 @@ def transactions(
             raise WrongUsage("--retrieved-at and --accept-truncated go with --file.")
         if not no_fetch and (at["checkpoint"], at["history_version"], at["as_of"]) != (None, None, None):
             raise WrongUsage("Nothing can be stored at an earlier checkpoint. Add --no-fetch to reconcile there.")
-        terms = Terms.parse(cutoff, tolerance)
+        # Wrong terms, or a wrong point, are refused before anything is stored.
+        Terms.parse(cutoff, tolerance)
         opened = open_ledger(ledger, terminal)
-        opened.history(**at)  # refuses a wrong point before anything is stored
+        opened.history(**at)
         wanted = award_ids or []
         if file:
-            load_transactions(opened, *file, retrieved_at=retrieved_at, accept_truncated=accept_truncated)
+            opened.load_transactions(*file, retrieved_at=retrieved_at, accept_truncated=accept_truncated)
         elif not no_fetch:
             wanted = wanted or _moved(opened, at["edition"], max_awards, terminal)
             if not wanted:
                 terminal.json["reconciliation"] = None
                 return
-            fetch_transactions(opened, wanted)
+            opened.fetch_transactions(wanted)
         with Views(opened, **at) as views:
             warn_of_revisions(views)
-            result = reconcile(views, wanted, terms=terms, limit=limit or None)
+            result = views.reconcile(wanted, cutoff=cutoff, tolerance=tolerance, limit=limit or None)
         terminal.json["reconciliation"] = result
         terminal.say(reconciliation_text(result))
 
 
 def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal") -> list[str]:
+    """The awards to fetch when none is named. It tells the user if that is none, or not all that moved."""
     from ledger.observer import Outcome
     from ledger.transactions.retrieving import api_url
-    from projections.reconciliation import moved_awards
     from projections.views import Views
 
     api_url(ledger.state().feed)  # refuses a feed that has no API
     with Views(ledger, edition=edition) as views:
-        moved, where = moved_awards(views, most=most), views.history.edition or "an empty ledger"
+        moved = views.moved_awards(most)
+    history = views.history
+    where = history.edition or "an empty ledger"
     terminal.json["moved"] = moved.total
     if not moved.total:
-        history, message = views.history, f"No obligation moved in {where}. Name the awards to fetch."
         terminal.outcome(
             Outcome(
                 status="unchanged",
-                message=message,
+                message=f"No obligation moved in {where}. Name the awards to fetch.",
                 checkpoint=history.checkpoint,
                 history_version=history.history_version,
             )

@@ -10,7 +10,6 @@ from projections.cli.texts.tables import filled_table, lines, paragraphs, table_
 from projections.diff import Matching, SignalledDifference
 from projections.money import money
 from projections.net_diff import Difference, Movement
-from projections.summary import Point
 
 _FIELDS_SHOWN = 12
 _NAME_WIDTH = 32
@@ -75,7 +74,7 @@ def _overview(difference: Difference, heading: str = "Latest observed awards") -
             f"{difference.disagreements_lost:,} lost"
         )
     return paragraphs(
-        f"From {_point(difference.before)}\nto   {_point(difference.after)}",
+        f"From {difference.before.in_words()}\nto   {difference.after.in_words()}",
         lines(*counts),
         movements_table("Total", difference.totals),
     )
@@ -142,10 +141,3 @@ def _change(row: dict[str, Any]) -> str:
     if row["change"] in ("added", "unchanged") and returned_in:
         return f"returned in {returned_in}"
     return str(row["change"])
-
-
-def _point(point: Point) -> str:
-    return (
-        f"checkpoint {point.checkpoint}, history version {point.history_version}, "
-        f"through {point.edition or 'no edition'}"
-    )
