@@ -1,123 +1,216 @@
-"""The docs' commands and examples run, their links lead somewhere, and they leave no command out."""
+"""The manual's examples run, its links lead somewhere, and it names all that exists and nothing else."""
 
+import os
 import re
-import shlex
-import shutil
 import subprocess
+import sys
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
 import typer
 
-from ledger.api import Ledger
+from ledger import Ledger
 from ledger.model.feeds import feed
 from projections.cli.main import build
-from projections.projectors.registry import BUILT_IN
+from projections.views import Views
 from tests.corpus.downloads import write_downloads
 from tests.support.command import assert_figures, run
+from tests.support.docs import blocks, follow, page, section, statements
+from tests.support.paths import DOCS, ROOT, SCRIPTS
+from tests.support.releases import to_csv
 
-ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def page(name):
-    return (ROOT / "docs" / f"{name}.md").read_text()
-
-
-def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.M | re.S)
+README = ROOT / "README.md"
+PAGES = [README, *sorted(DOCS.glob("*.md"))]
+MANUAL = "\n".join(path.read_text() for path in PAGES)
+DEMO = "award-ledger-demo/ledger"
 
 
-def commands(text):
-    lines = (line for block in blocks(text, "sh") for line in block.replace("\\\n", "").splitlines())
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("award-ledger ")]
-
-
-def run_all(found, **stand_ins):
-    for words in found:
-        words = [stand_ins.get(word, word) for word in words]
-        if ">" in words:
-            Path(words[-1]).write_text(run(*words[:-2]).out)
-        else:
-            run(*words)
-
-
-def verbs(group=None, prefix=""):
+def options_by_command(group=None, prefix=""):
+    found = {}
     for name, command in (group or typer.main.get_command(build())).commands.items():
-        yield from verbs(command, f"{name} ") if hasattr(command, "commands") else [(prefix + name, command)]
+        if hasattr(command, "commands"):
+            found |= options_by_command(command, f"{name} ")
+        else:
+            names = (each for parameter in command.params for each in parameter.opts)
+            found[prefix + name] = {each for each in names if each.startswith("--")}
+    return found
+
+
+def options_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z]+(?:-[a-z]+)*(?![\w-])", text))
+
+
+def anchors_of(path):
+    prose = re.sub(r"^```.*?^```", "", path.read_text(), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
 @pytest.fixture
-def demo(tmp_path, monkeypatch):
+def folder(tmp_path, monkeypatch):
+    """An empty working folder, where `mail` adds its message to the file `sent` unless there is a file `down`."""
+    mail = tmp_path / "bin" / "mail"
+    mail.parent.mkdir()
+    mail.write_text("#!/bin/sh\ntest ! -e down && cat >> sent\n")
+    mail.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{mail.parent}:{Path(sys.executable).parent}", prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def demo(folder):
     run("demo")
 
 
-def test_the_readmes_commands_run(demo):
+def test_the_readme_can_be_followed(demo):
     write_downloads(Path("downloads"))
-    found = commands(PAGES[0].read_text())
-    assert len(found) > 8
-    run_all(found)
+    follow(README.read_text())
+    assert run("summary", "awards", "--json").json["editions"] > 1
 
 
-def test_the_examples_that_explain_changes_run(demo, capsys):
-    text = page("explaining")
-    run_all(words for words in commands(text) if "award-ledger-demo/ledger" in words)
-    exec("\n".join(blocks(text, "python")), {})
-    assert "['cut'" in capsys.readouterr().out
+def test_the_commands_and_concepts_pages_can_be_followed(folder):
+    follow(page("commands") + page("concepts"))
+    assert_figures(DEMO, {"editions": 6})
 
 
-def test_the_runbook_can_be_followed(edge, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(edge / "good", "releases")
-    shutil.copytree(edge / "bad" / "extra-column" / "2026-09-07", "releases/2026-09-07")
-    shutil.copytree(edge / "corrected", "reissued")
-    run("pin", "releases", "--pins", "pins.toml")
-    Ledger.init("ledger", "webtruffle").append("releases/2026-09-01", pins="pins.toml")
-    for words in commands(page("runbook")):
-        if "--accept-schema" in words:
-            run("append", "ledger", "releases/2026-09-06", "--pins", "pins.toml")
-        run_all([words], LEDGER="ledger")
-    assert_figures("ledger", {"editions": 5, "history_version": 5})
+@pytest.mark.parametrize(("releases", "total"), [("window", "130.00"), ("snapshot", "60.00")])
+def test_the_worked_example_has_the_figures_that_the_concepts_page_gives(folder, releases, total):
+    Path("lists").mkdir()
+    for day, held in re.findall(r"^\| (\d) September \| (.*?) \|", page("concepts"), re.M):
+        rows = [{"award_id": key, "obligated": amount} for key, amount in re.findall(r"(\w) \$(\d+)", held)]
+        Path(f"lists/2026-09-0{day}.csv").write_bytes(to_csv(rows))
+    Path("feed.toml").write_text(run("feed", "draft", "lists", "--releases", releases).out)
+    ledger = Ledger.init("ledger", "feed.toml")
+    for path in sorted(Path("lists").iterdir()):
+        ledger.append(path, accept_truncated=path.name)
+    figures = {"memberships": 5, "content_states": 4, "obligated_all_memberships": "280.00", "obligated_latest": total}
+    assert_figures("ledger", figures)
 
 
-def test_the_example_feed_loads_its_source(samples, real_expected, tmp_path):
-    (tmp_path / "feed.toml").write_text(blocks(page("feeds"), "toml")[0])
-    Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml").append(samples / "real" / "nasa")
-    assert_figures(
-        tmp_path / "ledger", {name: real_expected["nasa_as_snapshots"][name] for name in ("awards", "obligated_latest")}
+def test_the_feeds_page_can_be_followed(demo):
+    follow(page("feeds"))
+    assert_figures("contracts", {"suppliers": 2, "obligated_latest": "150000.00"})
+    assert_figures("manifested", {"editions": 6})
+
+
+def test_the_handwritten_feed_loads_its_real_source(samples, real_expected, folder):
+    Path("feed.toml").write_text(*blocks(page("feeds"), "toml"))
+    Ledger.init("ledger", "feed.toml").append(samples / "real" / "nasa")
+    expected = real_expected["nasa_as_snapshots"]
+    assert_figures("ledger", {name: expected[name] for name in ("awards", "obligated_latest")})
+
+
+def test_the_alert_sends_each_change_once_and_again_if_sending_fails(demo):
+    follow(page("explaining"))
+    Path("lists/contracts-2026-09-03.csv").write_text(
+        "contract_id,vendor,obligated,end_date\nA-1,Acme,60000,2026-10-31\nB-2,Birch,1,2027-01-31\n"
     )
+    Path("down").touch()
+    assert subprocess.run(["sh", "alert.sh"]).returncode != 0
+    Path("down").unlink()
+    subprocess.run(["sh", "alert.sh"], check=True)
+    assert re.findall(r"^[A-C]-\d", Path("sent").read_text(), re.M) == ["A-1", "C-3", "B-2"]
+    assert Path("told").read_text() == "3\n"
 
 
-def test_every_command_option_view_and_setting_is_documented():
+def test_the_corrections_page_can_be_followed(folder):
+    follow(page("corrections"))
+    assert_figures("contracts", {"history_version": 6, "obligated_latest": "60000.00"}, "--edition", "2026-09-01")
+
+
+def test_the_outputs_page_can_be_followed(demo):
+    follow(page("outputs").replace("s3://bucket/awards", "changes"))
+    assert run("verify", "changes", "--json").json["ok"]
+    assert run("verify", "published", "--json").json["ok"]
+
+
+def test_a_warehouse_follows_the_changelog_on_s3_through_a_correction(demo, s3):
+    text = section(page("outputs"), "Feed a warehouse from the changelog on S3").replace("s3://bucket/awards", s3.url)
+
+    def publish_and_load():
+        follow(text)
+        names = {}
+        exec("\n".join(blocks(text, "python")), names)
+        figures = run("summary", DEMO, "--json").json
+        assert names["in_table"].fetchall() == [(figures["awards"], Decimal(figures["obligated_latest"]))]
+        names["connection"].close()
+
+    publish_and_load()
+    run("withdraw", DEMO, "2026-08-27", "--reason", "a test")
+    publish_and_load()
+
+
+def test_the_commands_page_has_every_command_and_option():
     reference = page("commands")
-    for name, command in verbs():
-        assert f"`{name}" in reference
-        for option in (each for parameter in command.params for each in parameter.opts if each.startswith("--")):
-            assert re.search(rf"{option}\b", reference), (name, option)
-    assert all(f"`{projector.name}`" in page("views") for projector in BUILT_IN)
-    settings = page("feeds") + page("sync")
-    for table in (each for each in vars(feed).values() if isinstance(each, type) and issubclass(each, feed.Settings)):
-        assert [name for name in table.__struct_encode_fields__ if not re.search(rf"\b{name}\b", settings)] == []
+    documented = options_in(reference + section(page("corrections"), "When a release is refused"))
+    for name, options in options_by_command().items():
+        assert f"| `{name}` |" in reference
+        assert options <= documented, name
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_a_page_names_only_what_exists(path):
-    text, known = path.read_text(), dict(verbs())
-    for words in commands(text):
-        command = known[" ".join(words[:2]) if words[0] == "feed" else words[0]]
-        options = {each for parameter in command.params for each in parameter.opts}
-        assert {word for word in words if word.startswith("--")} <= options, words
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+def test_the_commands_page_gives_each_command_only_its_own_options():
+    known = options_by_command()
+    rows = re.findall(r"^\| `([a-z ]+)` \|(.*)", page("commands"), re.M)
+    assert len(rows) == len(known)
+    for name, row in rows:
+        assert options_in(row) <= known[name], name
+
+
+def test_every_view_and_column_is_documented(demo):
+    with Views(DEMO) as views:
+        source_columns = set(Ledger(DEMO).history().releases[0].header)
+        for view in views.names:
+            assert f"`{view}`" in page("concepts")
+            for column in set(views.query(f"FROM {view}").columns) - source_columns:
+                # The manual gives the rule for these endings once.
+                stem = re.sub(r"_(date|before|change|latest|all_memberships)?_?(nonblank|parsed)?$", "", column)
+                assert f"`{column}`" in MANUAL or f"`{stem}`" in MANUAL, (view, column)
+
+
+def test_every_feed_setting_is_documented():
+    reference = page("feeds") + page("sync")
+    tables = [each for each in vars(feed).values() if isinstance(each, type) and issubclass(each, feed.Settings)]
+    settings = {name for table in tables for name in table.__struct_encode_fields__}
+    assert {name for name in settings if not re.search(rf"\b{name}\b", reference)} == set()
+
+
+@pytest.mark.parametrize("path", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda path: path.name)
+def test_a_page_shows_only_commands_and_options_that_exist(path):
+    text, known = path.read_text(), options_by_command()
+    examples = [
+        line for language in ("sh", "text", "yaml") for each in blocks(text, language) for line in statements(each)
+    ]
+    for example in examples + re.findall(r"`(award-ledger [a-z].*?)`", text):
+        for name, rest in re.findall(r"award-ledger (feed \w+|[a-z]+)([^;|\n]*)", example.partition(" # ")[0]):
+            assert options_in(rest) <= known[name], example
+    of_other_programs = {"--help", "--only", "--vars"}
+    assert options_in(text) - of_other_programs <= set().union(*known.values())
+
+
+@pytest.mark.parametrize("path", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda path: path.name)
+def test_every_link_leads_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", path.read_text()):
         linked = path.parent / target if target else path
         assert linked.exists(), target
-        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
-    tests = "".join(each.read_text() for each in (ROOT / "tests").rglob("test_*.py"))
-    assert [name for name in re.findall(r"`(test_\w+)`", text) if f"def {name}(" not in tests] == []
+        assert not anchor or anchor in anchors_of(linked), f"{target}#{anchor}"
+
+
+def test_the_readme_lists_every_page_and_the_source_names_no_other():
+    pages = {f"docs/{path.name}" for path in DOCS.glob("*.md")}
+    assert set(re.findall(r"docs/\w+\.md", section(README.read_text(), "Manual"))) == pages
+    for package in ("ledger", "projections", "scripts"):
+        for path in (ROOT / package).rglob("*.py"):
+            assert set(re.findall(r"docs/\w+\.md", path.read_text())) <= pages, path
+
+
+def test_the_architecture_page_names_only_paths_that_exist():
+    paths = re.findall(r"`((?:ledger|projections|tests|scripts)/[\w/.-]*)`", page("architecture"))
+    assert len(paths) > 15
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 @pytest.mark.parametrize("script", ["demo", "test", "soak", "benchmark"])
 def test_the_scripts_are_executable_shell(script):
-    assert (ROOT / "scripts" / script).stat().st_mode & 0o111
-    subprocess.run(["bash", "-n", ROOT / "scripts" / script], check=True)
+    assert (SCRIPTS / script).stat().st_mode & 0o111
+    subprocess.run(["bash", "-n", SCRIPTS / script], check=True)

@@ -171,7 +171,7 @@ class GapClosed(Record, frozen=True, kw_only=True, tag="gap_closed"):
 
 
 class Retrieved(Record, frozen=True, kw_only=True, tag="retrieved"):
-    """The actions of some awards, as the source had them at one time. See `docs/transactions.md`."""
+    """The actions of some awards, as the source had them at one time. See `docs/format.md`."""
 
     source: Literal["file", "api"]
     retrieved_at: datetime

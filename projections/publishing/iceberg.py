@@ -290,7 +290,7 @@ def _configured(name: str | None) -> Catalog:
     except (ValueError, exceptions.NotInstalledError) as error:
         raise WrongUsage(
             f"Cannot open the Iceberg catalog: {shown(str(error))}. Describe it in .pyiceberg.yaml or in "
-            "PYICEBERG_CATALOG__* variables; docs/publishing.md has examples."
+            "PYICEBERG_CATALOG__* variables; docs/outputs.md has examples."
         ) from None
 
 

@@ -2,10 +2,7 @@
 
 import csv
 import io
-import os
 import re
-import subprocess
-import sys
 
 import duckdb
 import pytest
@@ -19,7 +16,6 @@ from projections.views import Views
 from projections.watching import read_watch_file
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
-from tests.support.paths import DOCS
 from tests.support.releases import PLAIN, award
 
 A, B = "CONT_AWD_A", "CONT_AWD_B"
@@ -226,28 +222,6 @@ def test_checkpoints_tell_each_signal_once_through_revisions_and_terminations(tm
     awards.ledger.withdraw(march(21), **WHY)
     awards.ledger.withdraw(march(3), **WHY)
     assert news() == {B: ([], ["cut"])}
-
-
-def test_the_documented_alert_sends_each_change_once_and_again_if_sending_fails(tmp_path):
-    page = (DOCS / "explaining.md").read_text()
-    (script,) = re.findall(r"^```sh\n(#!/bin/sh\n.*?)^```", page, re.M | re.S)
-    awards = Awards(tmp_path).load(1, full(A)).load(2, full(A, "4"))
-    (tmp_path / "watch.txt").write_text("Acme\n")
-    (tmp_path / "told").write_text("1\n")
-    stand_ins = f"""
-        command() {{ "{sys.executable}" -c 'from projections.cli.main import main; main()' "$@"; }}
-        mail() {{ test -e up && cat >> sent; }}
-    """
-
-    def alert():
-        text = stand_ins + script.replace("award-ledger ", "command ").replace("python3", sys.executable)
-        environment = os.environ | {"LEDGER": str(awards.url), "PYTHONPATH": os.pathsep.join(sys.path)}
-        return subprocess.run(["sh", "-c", text], cwd=tmp_path, env=environment).returncode
-
-    assert alert() != 0
-    (tmp_path / "up").touch()
-    assert (alert(), alert()) == (0, 0)
-    assert (tmp_path / "sent").read_text().count(A) == 1
 
 
 def test_a_summary_gives_both_totals_of_a_feed_that_does_not_say_and_names_truncations(tmp_path):

@@ -1,4 +1,4 @@
-"""The recipes of docs/changelog.md, run from its text."""
+"""The recipes of docs/outputs.md for the changelog, run from its text."""
 
 import os
 import subprocess
@@ -14,8 +14,8 @@ from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.changelog import content, filled
 from tests.support.command import run
+from tests.support.docs import blocks, page
 from tests.support.releases import PLAIN, award, plain_file
-from tests.test_docs import blocks, page
 
 AGENCY = "awarding_agency_name"
 DBT_PROFILE = """
@@ -65,29 +65,20 @@ def test_the_python_recipes_give_the_latest_view_and_its_totals(ledger, url, tmp
     monkeypatch.setenv("AWS_REGION", "us-east-1")
     # An engine that ignored the endpoint would meet this proxy, and go no further.
     monkeypatch.setenv("HTTPS_PROXY", os.environ["AWS_ENDPOINT_URL"])
-    start, in_duckdb, in_polars, latest, consumer = blocks(page("changelog"), "python")
-    names, held = {}, {}
-    exec(start.replace("s3://bucket/awards", url), names)
-    names["connection"].execute("SET autoinstall_known_extensions = false; SET autoload_known_extensions = false")
+    consumer, check, in_polars, *_ = blocks(page("outputs").replace("s3://bucket/awards", url), "python")
     for checkpoint in (1, 3, 4, 4):
-        held[checkpoint] = published(ledger, url, checkpoint)
-        exec(consumer, names)
-        assert by_award(names["connection"].table("awards").to_arrow_table()) == held[checkpoint]
-        assert len(names["connection"].table("awards")) == len(held[checkpoint])
-    for checkpoint, rows in held.items():
-        names["CHECKPOINT"] = checkpoint
-        exec(in_duckdb + in_polars + latest, names)
-        agencies = {row.get(AGENCY) for row in rows.values()}
-        amounts = {each: [row["obligated"] for row in rows.values() if row.get(AGENCY) == each] for each in agencies}
-        expected = {(agency, len(each), sum(each)) for agency, each in amounts.items()}
-        assert {*names["totals"]} == {*names["frame"].rows()} == expected
-        assert (by_award(names["latest"]), len(names["latest"])) == (rows, len(rows))
+        rows, names = published(ledger, url, checkpoint), {}
+        exec(consumer + check + in_polars, names)
+        with names["connection"] as connection:
+            table = connection.table("awards").to_arrow_table()
+        assert (by_award(table), len(table)) == (rows, len(rows))
+        assert names["totals"].rows() == [(len(rows), sum(row["obligated"] for row in rows.values()))]
 
 
 @pytest.mark.dbt
 def test_the_dbt_model_follows_the_changelog(ledger, tmp_path):
     (tmp_path / "models").mkdir()
-    (tmp_path / "models" / "awards.sql").write_text(*blocks(page("changelog"), "sql"))
+    (tmp_path / "models" / "awards.sql").write_text(*blocks(page("outputs"), "sql"))
     (tmp_path / "profiles.yml").write_text(DBT_PROFILE)
     (tmp_path / "dbt_project.yml").write_text(
         "name: awards\nprofile: awards\nflags: {send_anonymous_usage_stats: false}"

@@ -21,12 +21,16 @@ from ledger.storage.opening import open_store
 from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.command import files_in, run
-from tests.support.paths import DOCS, FROZEN
+from tests.support.docs import blocks, page, section
+from tests.support.paths import FROZEN
 from tests.support.published import Reader, by_text, hooked, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download
 
-PAGE = DOCS / "publishing.md"
+REPORT_OF_EACH_ENGINE = """
+for table in (in_pandas, in_polars.select("obligated").collect(), in_arrow.to_table(["obligated"]), in_duckdb):
+    print("found", *connection.sql('SELECT count(*), sum(obligated) FROM "table"').fetchall()[0])
+"""
 
 
 @pytest.fixture
@@ -528,9 +532,8 @@ def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippe
     run("publish", article_ledger, "--to", target, "--checkpoint", 1, "--view", "latest_observed")
     with Views(article_ledger) as views:
         assert publish(views, to=target, file_bytes=4 * 2**20).views["latest_observed"].files > 1
-    start, *engines = re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.S)
-    report = "\nprint('found', awards, obligated)\ndel awards, obligated\n"
-    script = start.replace("s3://bucket/awards", target) + report.join([*engines, ""])
+    snippets = blocks(section(page("outputs"), "Whole tables in Parquet"), "python")
+    script = "\n".join(snippets).replace("s3://bucket/awards", target) + REPORT_OF_EACH_ENGINE
     script += "import sys\nassert not {'ledger', 'projections'} & {*sys.modules}"
     # An engine that ignored the endpoint would meet the proxy, and go no further.
     settings = {"AWS_ALLOW_HTTP": "true", "AWS_REGION": "us-east-1", "HTTPS_PROXY": s3.endpoint, "HOME": str(tmp_path)}
