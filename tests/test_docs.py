@@ -120,8 +120,7 @@ def test_the_corrections_page_can_be_followed(folder):
 
 
 def test_the_outputs_page_can_be_followed(demo):
-    follow(page("outputs").replace("s3://bucket/awards", "changes"))
-    assert run("verify", "changes", "--json").json["ok"]
+    follow(page("outputs").replace("s3://bucket/awards", "published"))
     assert run("verify", "published", "--json").json["ok"]
 
 
