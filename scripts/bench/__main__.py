@@ -17,6 +17,7 @@ from scripts.bench.workbench import Workbench
 _PARTS: list[Callable[[Workbench], None]] = [
     loading.load,
     day.day,
+    loading.memory,
     shapes.small,
     reading.reads,
     reading.replace,

@@ -16,7 +16,7 @@ _PEERS = {"DuckDB tables, rare checkpoints": "duckdb", "delta-rs MERGE with its 
 
 
 @dataclass(frozen=True)
-class _Routine:
+class Routine:
     """What a user runs each day, and where it goes."""
 
     bench: Workbench
@@ -56,7 +56,7 @@ def _days_after(bench: Workbench, editions: int) -> dict[str, Run]:
     folder = empty(bench.folder / "day")
     folder.mkdir()
     empty(bench.cache)
-    routine = _Routine(bench, bench.copy(editions), folder / "published", folder / "warehouse.duckdb")
+    routine = Routine(bench, bench.copy(editions), folder / "published", folder / "warehouse.duckdb")
     for work, run in routine.serve(editions - 1).items():
         report(f"The first time on {editions} editions, in this order: {work}", run)
 
@@ -77,7 +77,7 @@ def _days_after(bench: Workbench, editions: int) -> dict[str, Run]:
     return means
 
 
-def _another_day(routine: _Routine, editions: int, means: dict[str, Run]) -> None:
+def _another_day(routine: Routine, editions: int, means: dict[str, Run]) -> None:
     """The peers start with the latest rows already in a table, and load the next release and give the total."""
     bench, ledger, number = routine.bench, routine.ledger, editions + _DAYS
     full = empty(bench.folder / "full")

@@ -1,8 +1,16 @@
 """Loading, beside the floor and the peers."""
 
 import shutil
+from pathlib import Path
 
-from scripts.bench.measure import empty, median, ours, peer, report, require_same, size_of, times
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from ledger.index.runs import FOLDER
+from ledger.model.editions import day_after
+from scripts.bench import generate
+from scripts.bench.measure import Run, empty, median, ours, peer, report, require_same, times
 from scripts.bench.workbench import Workbench
 
 _PEERS = {
@@ -10,6 +18,12 @@ _PEERS = {
     "DuckDB tables, rare checkpoints": "duckdb_tuned",
     "delta-rs MERGE": "delta_merge",
 }
+_GOAL = 1.25  # the most that a year's load may take, as a multiple of the floor
+
+# Sizes of releases, in days of 20,000 rows. Each pair of the first fills a run of the index. Each of the second is just
+# too small to merge with the one before it, so that one more day merges them all.
+_FULL_RUNS = [36] * 12
+_ABOUT_TO_MERGE = [30, 17.5, 10, 6, 3.5, 2, 1.25]
 
 
 def load(bench: Workbench) -> None:
@@ -17,13 +31,17 @@ def load(bench: Workbench) -> None:
         floor = bench.peer_load(f"Load {editions}: the floor", "floor", editions)
         shutil.rmtree(bench.folder / "floor")
         run = bench.load(editions)
-        report(f"Load {editions}: award-ledger", run, bench.ledger(editions), times(run, floor, "the floor"))
+        note = times(run, floor, "the floor")
+        if editions == bench.year:
+            outcome = "met" if run.seconds <= _GOAL * floor.seconds else "MISSED"
+            note += f": the goal of at most {_GOAL}x is {outcome}"
+        report(f"Load {editions}: award-ledger", run, bench.ledger(editions), note)
     bench.peer_load(f"Load {bench.year}: plain Parquet, unchecked", "plain_parquet", bench.year)
     report("`--help`, median of ten", median([ours("--help") for _ in range(10)]))
 
 
 def peers(bench: Workbench) -> None:
-    editions = min(120, bench.year)
+    editions = bench.month
     run = report(f"Load {editions}: award-ledger", bench.load(editions), bench.ledger(editions))
     answer = ours("summary", bench.ledger(editions), "--json").json
     for name, work in _PEERS.items():
@@ -34,20 +52,40 @@ def peers(bench: Workbench) -> None:
         shutil.rmtree(folder)
 
 
-def groups(bench: Workbench) -> None:
-    """What segments with small row groups would cost, and save in fetching a day's earlier rows."""
-    segments = sorted((bench.ledger(bench.month) / "events").iterdir())
-    sizes = []
-    for name, work in (("one row group", "one_group"), ("row groups of 1,000", "small_groups")):
-        folder = empty(bench.folder / work)
-        writing = peer(work, folder, *segments)
-        sizes.append(size_of(folder))
-        reading = peer("few_rows", folder).json
-        note = (
-            f"{writing.json['seconds'] / len(segments) * 1000:.0f} ms to write one; "
-            f"{sizes[-1] / sizes[0]:.2f}x the size; "
-            f"{reading['seconds'] / len(segments) * 1000:.0f} ms and {reading['bytes'] / sizes[0]:.0%} of the bytes "
-            "to read four rows"
-        )
-        report(f"{len(segments)} segments with {name}", writing, folder, note)
-        shutil.rmtree(folder)
+def memory(bench: Workbench) -> None:
+    """What one append needs as the awards grow. Its rows are narrow, so that many awards are quickly loaded."""
+    ledger = bench.folder / "memory"
+    feed = bench.folder / "memory.toml"
+    feed.write_text('files.pattern = "{YYYY}-{MM}-{DD}.csv"\ncolumns = { award_id = "id", obligated = "amount" }\n')
+    ours("init", ledger, "--feed", feed)
+    awards, editions = 0, 0
+
+    def append(*sizes: float) -> Run:
+        """Releases of new awards. Each size is a multiple of a day's rows."""
+        nonlocal awards, editions
+        folder = empty(bench.folder / "narrow")
+        folder.mkdir()
+        for size in sizes:
+            rows = int(size * bench.rows)
+            table = pa.table({"id": np.arange(awards, awards + rows), "amount": np.arange(rows)})
+            pyarrow.csv.write_csv(table, folder / f"{day_after(generate.FIRST_EDITION, editions)}.csv")
+            awards, editions = awards + rows, editions + 1
+        return ours("append", ledger, folder)
+
+    def measure(what: str = "") -> None:
+        work = f"`append` of {bench.rows:,} narrow rows to {awards:,} awards{what}"
+        before = _runs(ledger)
+        run = append(1)
+        largest = max(size for name, size in _runs(ledger).items() if name not in before)
+        report(work, run, ledger / FOLDER, f"writes a run of {largest / 1e6:,.1f} MB")
+
+    append(1)
+    measure()
+    append(*_FULL_RUNS, *_ABOUT_TO_MERGE)
+    measure(", on which the big runs merge")
+    measure()
+
+
+def _runs(ledger: Path) -> dict[str, int]:
+    """The size of each run of the index."""
+    return {path.name: path.stat().st_size for path in (ledger / FOLDER).iterdir()}

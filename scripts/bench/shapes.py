@@ -2,26 +2,44 @@
 
 from pathlib import Path
 
+from ledger.log.entry import entry_key
 from ledger.model.feeds.feed import feed_text
 from scripts.bench import generate
-from scripts.bench.measure import empty, linked_copy, median, ours, report, times
+from scripts.bench.day import Routine
+from scripts.bench.measure import empty, linked_copy, median, ours, report, times, together
 from scripts.bench.workbench import Workbench
 
 
 def small(bench: Workbench) -> None:
-    """Ten years of commits."""
-    editions, rows = bench.year * 10, bench.rows // 10
-    releases = generate.daily(bench.folder / f"daily-{editions}-{rows}", editions + 1, rows)
-    ledger, pins = empty(bench.folder / "small"), ("--pins", releases[0].parent / "pins.toml")
-    ours("init", ledger, "--feed", "webtruffle")
-    report(f"Load {editions:,} editions of {rows:,} rows", ours("append", ledger, *releases[:-1], *pins), ledger)
-    bench.cold("summary", ledger)
-    copy = linked_copy(ledger, bench.folder / "copy")
-    report("... one more", ours("append", copy, releases[-1], *pins))
-    report("... the first `summary` after it", ours("summary", copy))
+    """Ten years of commits, with as many rows in all as a year of the daily feed."""
+    decade = Workbench(bench.folder, bench.year * 10, bench.rows // 10, None)
+    editions = decade.year
+    run = decade.load(editions)
+    ledger = decade.ledger(editions)
+    first, last = _seconds_a_commit(ledger, 1, bench.year), _seconds_a_commit(ledger, editions - bench.year, editions)
+    note = f"{first * 1000:.0f} ms a commit in the first year, {last * 1000:.0f} ms in the last: {last / first:.2f}x"
+    report(f"Load {editions:,} editions of {decade.rows:,} rows", run, ledger, note)
+
+    empty(bench.cache)
+    routine = Routine(decade, ledger, bench.folder / "published", bench.folder / "warehouse.duckdb")
+    for work, run in routine.serve(editions - 1).items():
+        report(f"... the first time, in this order: {work}", run)
+    day = {"`append`": routine.append(editions)} | routine.serve(editions)
+    for work, run in day.items():
+        report(f"... one more day: {work}", run)
+    report(f"**The whole day after {editions:,} editions**", together(list(day.values())))
+    report("... `log`", ours("log", ledger))
+    report("... `verify`", ours("verify", ledger))
+
+
+def _seconds_a_commit(ledger: Path, first: int, last: int) -> float:
+    """Between two entries, by their files, since the log's own times are whole seconds."""
+    start, end = ((ledger / entry_key(number)).stat().st_mtime for number in (first, last))
+    return (end - start) / (last - first)
 
 
 def wide(bench: Workbench) -> None:
+    """One very large download."""
     rows = bench.rows * 25
     file, ledger = generate.wide(bench.folder / f"wide-{rows}", rows), empty(bench.folder / "wide")
     ours("init", ledger, "--feed", "usaspending")
@@ -53,11 +71,9 @@ def lists(bench: Workbench) -> None:
 
 def award(bench: Workbench) -> None:
     """One award that is in every one of many short, wide lists."""
-    files, ledger = (
-        generate.wide_lists(bench.folder / f"wide-lists-{bench.year}", bench.year, 100),
-        bench.folder / "award",
-    )
-    ours("init", empty(ledger), "--feed", "usaspending")
+    files = generate.wide_lists(bench.folder / f"wide-lists-{bench.year}", bench.year, 100)
+    ledger = empty(bench.folder / "award")
+    ours("init", ledger, "--feed", "usaspending")
     for editions in (bench.month, bench.year):
         ours("append", ledger, *files[:editions])
         report(f"`award` on {editions} lists of 100 x 286", ours("award", ledger, _first_award(ledger)))
