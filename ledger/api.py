@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from ledger.arguments import Texts, as_list, checked
@@ -27,6 +26,7 @@ from ledger.rules import revisions
 from ledger.rules.request import Request
 from ledger.storage.apart import require_apart
 from ledger.storage.rehearsal import Rehearsal
+from ledger.storage.scratch import scratch_folder
 from ledger.storage.store import Store
 from ledger.storage.urls import Url, shown
 from ledger.sync.narrowing import narrowed
@@ -251,9 +251,9 @@ class Ledger(BaseLedger):
     @contextmanager
     def dry_run(self) -> Iterator["Ledger"]:
         """A stand-in for this ledger, on which every verb works and nothing is written."""
-        with TemporaryDirectory(prefix="award-ledger-") as scratch:
+        with scratch_folder() as scratch:
             yield Ledger(
-                Rehearsal(self.store, Path(scratch)),
+                Rehearsal(self.store, scratch),
                 storage_options=self.storage_options,
                 cache=self.cache.folder,
                 observer=self.observer,

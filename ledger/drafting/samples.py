@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -23,6 +22,7 @@ from ledger.model import limits
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import MEASURES, Feed, FileLayout, Roles
+from ledger.storage.scratch import scratch_folder
 
 CANDIDATES = 20  # files of one release, or kinds of file in one folder, that may be the award file
 
@@ -59,8 +59,8 @@ class Sample:
 
     def tables(self) -> Iterator[pa.Table]:
         """Its rows, without empty ones and a footer. Reading them fills in `sha256`, `bytes`, `rows` and `footer`."""
-        with TemporaryDirectory(prefix="award-ledger-") as folder:
-            path = Path(folder, "file")
+        with scratch_folder() as folder:
+            path = folder / "file"
             self._copy(path)
             file = CsvFile(self.name, path, self._feed)
             Faults(each for each in file.faults_of_header() if each.cause != "missing-role").check()

@@ -1,10 +1,10 @@
 """A candidate: a delivery on its way to segments. Each step is taken once, and only when it is needed."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Event
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from ledger.model.segments import segment_renames, write_segment
 from ledger.observer import Observer
 from ledger.rules.labels import Observed
 from ledger.rules.schemas import header_difference
+from ledger.storage.scratch import scratch_folder
 from ledger.storage.store import sha256
 
 
@@ -49,7 +50,8 @@ class Candidate:
     def __init__(self, delivery: Delivery, observer: Observer) -> None:
         self.delivery = delivery
         self._observer = observer
-        self._folder = TemporaryDirectory(prefix="award-ledger-")
+        self._closing = ExitStack()
+        self._folder = self._closing.enter_context(scratch_folder())
         self._spool: Spool | None = None
         self._staged: Staged | None = None
         self._abandoned = Event()
@@ -79,10 +81,10 @@ class Candidate:
         self._abandoned.set()
 
     def close(self) -> None:
-        self._folder.cleanup()
+        self._closing.close()
 
     def _fetched(self, feed: Feed) -> Spool:
-        self._spool = self._spool or Spool.fetch(self.delivery, feed, Path(self._folder.name))
+        self._spool = self._spool or Spool.fetch(self.delivery, feed, self._folder)
         return self._spool
 
     def _read(
@@ -95,7 +97,10 @@ class Candidate:
         # Format 1 kept the spaces after delimiters.
         parts = _award_files(spool, feed, may_be_spaced=delivery.stored is None or delivery.stored.spaced)
         header = parts[0].header.names
-        recipe = None if feed.columns.content_hash else recipe or recipe_for(header, feed)
+        if feed.columns.content_hash:
+            recipe = None
+        elif recipe is None:
+            recipe = recipe_for(header, feed)
         renamed = segment_renames(header, feed)
 
         def write(table: pa.Table, award_ids: pa.Array, hashes: pa.Array) -> Segment:

@@ -1,5 +1,6 @@
 """What the ledger knows after some entry: the log, folded."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -41,7 +42,7 @@ class Retrieval(NamedTuple):
 
 
 class Revision(NamedTuple):
-    """An edition's rows are not those that were appended."""
+    """An edition whose release is not the one that was appended: it was backfilled, replaced or withdrawn."""
 
     edition: str
     before: Release | None
@@ -61,7 +62,7 @@ class State:
     checkpoint: int = 0
     history_version: int = 1
     recipe: SharedRecipe | None = None  # of the releases of format 1
-    releases: dict[str, Release] = field(default_factory=dict)  # the history, by edition
+    releases: dict[str, Release] = field(default_factory=dict)  # the history, by edition and in that order
     loads: dict[str, Load] = field(default_factory=dict)  # every release ever accepted, by id
     appended: list[Load] = field(default_factory=list)
     set_aside: set[str] = field(default_factory=set)  # editions that an operator took out, or gave up on
@@ -92,8 +93,9 @@ class State:
             case Withdrawn():
                 self.history_version += 1
                 self._revise(event.edition, None)
-                self._open(event.gap)
-                self.skips += filter(None, [event.gap])
+                if event.gap:
+                    self._open(event.gap)
+                    self.skips.append(event.gap)
                 self._resolve(event.edition, entry)
             case Dismissed():
                 self._resolve(event.edition, entry)
@@ -110,11 +112,14 @@ class State:
 
     def in_order(self, before: str | None = None) -> tuple[Release, ...]:
         """The history in edition order: all of it, or what precedes an edition."""
-        return tuple(self.releases[each] for each in sorted(self.releases) if before is None or each < before)
+        releases = tuple(self.releases.values())
+        if before is None:
+            return releases
+        return releases[: bisect_left(releases, before, key=lambda release: release.edition)]
 
     @property
     def newest(self) -> str | None:
-        return max(self.releases, default=None)
+        return next(reversed(self.releases), None)
 
     @property
     def in_quarantine(self) -> list[Quarantine]:
@@ -127,9 +132,12 @@ class State:
     def revisions(self) -> list[Revision]:
         """The net effect of all revisions, so that one which has been undone counts for nothing."""
         appended = {load.event.release.edition: load.event.release for load in self.appended}
-        editions = sorted(appended | self.releases)
-        pairs = (Revision(each, appended.get(each), self.releases.get(each)) for each in editions)
-        return [each for each in pairs if not (each.before and each.after and each.before.id == each.after.id)]
+        revisions = []
+        for edition in sorted(appended | self.releases):
+            before, after = appended.get(edition), self.releases.get(edition)
+            if before is None or after is None or before.id != after.id:
+                revisions.append(Revision(edition, before, after))
+        return revisions
 
     def _accept(self, entry: Entry, event: Accepted) -> None:
         if event.recipe and not self.recipe:
@@ -139,14 +147,15 @@ class State:
         release = event.release
         self.loads[release.id] = Load(entry, event)
         if event.action == "append":
-            self.releases[release.edition] = self.last_stood[release.edition] = release
+            self._place(release)
             self.appended.append(Load(entry, event))
         else:
             self.history_version += 1
             self._revise(release.edition, release)
         if event.closes_gap:
             self._close(event.closes_gap, release.edition)
-        self._open(event.gap)
+        if event.gap:
+            self._open(event.gap)
         self._resolve(release.edition, entry)
         for quarantine in self.in_quarantine:
             if quarantine.event.fault.cause == "misdated" and is_same_download(quarantine.event.files, release.files):
@@ -160,23 +169,29 @@ class State:
             self._revise(edition, self.loads[release_id].event.release if release_id else None)
         self.gaps = {gap.before: gap for gap in event.gaps}
         self.gap_fillers = {edition: gap for edition, gap in self.gap_fillers.items() if gap not in self.gaps}
-        self.set_aside -= {*event.reopened}
+        self.set_aside -= set(event.reopened)
         for quarantine in self.quarantines:
             if quarantine.event.edition in event.reopened:
                 quarantine.resolved_by = None
         self.feed = event.feed or self.feed
 
     def _revise(self, edition: str, release: Release | None) -> None:
-        self.releases.pop(edition, None)
         if release:
-            self.releases[edition] = self.last_stood[edition] = release
+            self._place(release)
             self.set_aside.discard(edition)
         else:
+            self.releases.pop(edition, None)
             self.set_aside.add(edition)
 
-    def _open(self, gap: Gap | None) -> None:
-        if gap:
-            self.gaps[gap.before] = gap
+    def _place(self, release: Release) -> None:
+        edition = release.edition
+        is_out_of_order = edition not in self.releases and edition < (self.newest or "")
+        self.releases[edition] = self.last_stood[edition] = release
+        if is_out_of_order:
+            self.releases = dict(sorted(self.releases.items()))
+
+    def _open(self, gap: Gap) -> None:
+        self.gaps[gap.before] = gap
 
     def _close(self, before: str, filler: str) -> None:
         self.gaps.pop(before, None)

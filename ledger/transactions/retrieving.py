@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 import pyarrow as pa
@@ -24,13 +23,14 @@ from ledger.model.events import Retrieved, SourceFile
 from ledger.model.feeds.feed import Feed
 from ledger.model.transactions import Staging
 from ledger.observer import Outcome
+from ledger.storage.scratch import needing_room, scratch_folder
 from ledger.storage.store import sha256
 from ledger.storage.urls import Url, shown
 from ledger.transactions.endpoint import Endpoint
 from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
 from ledger.web.client import USASPENDING_PACE, Web
-from ledger.writing.writer import staging, writing
+from ledger.writing.writer import writing
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
 _EXAMPLE = f"`retrieved_at={EXAMPLE['time']}`"
@@ -116,8 +116,8 @@ def api_url(feed: Feed) -> str:
 
 @contextmanager
 def _staging(ledger: BaseLedger) -> Iterator[Path]:
-    with writing(ledger.context), staging(), TemporaryDirectory(prefix="award-ledger-") as folder:
-        yield Path(folder)
+    with writing(ledger.context), needing_room("stage the transactions"), scratch_folder() as folder:
+        yield folder
 
 
 def _moment(text: str) -> datetime:

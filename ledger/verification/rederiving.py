@@ -3,7 +3,6 @@
 import shutil
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pyarrow as pa
 
@@ -16,16 +15,17 @@ from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment
 from ledger.observer import Observer
 from ledger.storage.objects import Objects
+from ledger.storage.scratch import scratch_folder
 from ledger.storage.store import file_sha256
 
 
 def rederive(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
     """`feed` is that of the entry which accepted the release. Parquet bytes vary by library, so compare rows."""
-    with TemporaryDirectory(prefix="award-ledger-") as folder:
-        unpacked = {file: unpack(file, entry, objects, Path(folder)) for file in release.files if file.raw}
+    with scratch_folder() as folder:
+        unpacked = {file: unpack(file, entry, objects, folder) for file in release.files if file.raw}
         manifest = next((path.read_bytes() for file, path in unpacked.items() if file.role == "manifest"), None)
         locations: list[Location] = [
-            LocalLocation(path) for path in (unpacked.values() if manifest is None else [Path(folder)])
+            LocalLocation(path) for path in (unpacked.values() if manifest is None else [folder])
         ]
         delivery = Delivery(edition=release.edition, locations=tuple(locations), manifest=manifest, stored=release)
         with closing(Candidate(delivery, Observer())) as candidate:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
@@ -15,14 +14,15 @@ from ledger.model.segments import read_segment
 from ledger.model.transactions import Staging
 from ledger.observer import Observer
 from ledger.storage.objects import Objects
+from ledger.storage.scratch import scratch_folder
 from ledger.verification.rederiving import unpack
 
 
 def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:
-    with TemporaryDirectory(prefix="award-ledger-") as folder, TemporaryDirectory(prefix="award-ledger-") as work:
-        paths = [unpack(file, entry, objects, Path(folder)) for file in event.files if file.raw]
+    with scratch_folder() as folder, scratch_folder() as work:
+        paths = [unpack(file, entry, objects, folder) for file in event.files if file.raw]
         try:
-            again = _staged(event, paths, Path(work))
+            again = _staged(event, paths, work)
         except (LedgerError, msgspec.DecodeError) as error:
             raise Damaged(entry, f"names raw files that give no transactions ({error})") from None
         stated = event.awards, event.transactions, event.unparsed_amounts, len(event.segments)

@@ -21,12 +21,14 @@ from ledger.model.events import Accepted, Fault
 from ledger.observer import Outcome
 from ledger.rules import acceptance
 from ledger.rules.request import Request
+from ledger.storage.scratch import needing_room
 from ledger.writing.lookups import StagedLookups
 from ledger.writing.notes import headline, notes
 from ledger.writing.remedies import Advisor
-from ledger.writing.writer import staging
 
 _STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
+_AHEAD = 2 * _STAGERS  # releases staged or on their way, so that no stager waits for a commit
+_STAGING = "stage the release"
 
 
 class Loader:
@@ -46,7 +48,10 @@ class Loader:
         outcomes: list[Outcome] = []
         with closing(self._staging_ahead(deliveries)) as candidates:
             for number, (candidate, prepared) in enumerate(candidates, start=1):
-                request = replace(self._request, closes_gap=self._request.closes_gap and number == len(in_order))
+                if number == 1:
+                    self._warm_index(candidate.delivery.edition)
+                is_last = number == len(in_order)
+                request = replace(self._request, closes_gap=self._request.closes_gap and is_last)
                 outcomes += self._settle(candidate, prepared, request)
                 self._context.observer.progress("Loading releases", number, len(deliveries))
         for delivery in in_order:
@@ -67,8 +72,8 @@ class Loader:
         pool = ThreadPoolExecutor(_STAGERS)
         try:
             while waiting or queue:
-                while waiting and len(queue) <= _STAGERS:
-                    with staging():
+                while waiting and len(queue) < _AHEAD:
+                    with needing_room(_STAGING):
                         candidate = Candidate(waiting.popleft(), self._context.observer)
                     queue.append((candidate, pool.submit(self._prepare, candidate)))
                 yield queue[0]
@@ -83,19 +88,18 @@ class Loader:
     def _prepare(self, candidate: Candidate) -> None:
         state = self._log.state
         # Only a guess at what is needed, since the state moves on meanwhile.
-        with staging():
+        with needing_room(_STAGING):
             if candidate.release_id(state.feed) not in state.loads:
                 candidate.staged(state.feed)
 
     def _warm_index(self, edition: str) -> None:
-        """Read the index while the release is being staged."""
+        """Read the index while the first release is being staged."""
         state = self._log.state
         if state.newest and edition not in state.releases and edition not in state.set_aside:
             with suppress(LedgerError):
                 self._index.cover(state.feed, state.in_order(before=edition), like=state.releases[state.newest])
 
     def _settle(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
-        self._warm_index(candidate.delivery.edition)
         prepared.result()
         # No outcome means that another writer committed first, so this one decides again.
         while not (outcome := self._attempt(candidate, request)):
@@ -104,9 +108,10 @@ class Loader:
 
     def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
         state, edition = self._log.state, candidate.delivery.edition
-        request = request.less_spent(self._accepted(but=edition))
+        if request.waivers:
+            request = request.less_spent(self._accepted(but=edition))
         advisor = Advisor(self._context.store.url, state, request, candidate.delivery)
-        with staging():
+        with needing_room(_STAGING):
             identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
@@ -115,8 +120,9 @@ class Loader:
         except Faulty as error:
             raise Refused(error.fault.message, *advisor.remedies(error.fault)) from None
         # A release that comes back keeps its hashes, since `restore` knows it by its id alone.
-        recipe = state.loads[identity].event.release.recipe if identity in state.loads else None
-        with staging():
+        earlier_load = state.loads.get(identity)
+        recipe = earlier_load.event.release.recipe if earlier_load else None
+        with needing_room(_STAGING):
             staged = candidate.staged(state.feed, recipe)
         rows = staged.result
         if isinstance(rows, Fault):

@@ -35,10 +35,12 @@ class StagedLookups:
     def is_updated(self) -> np.ndarray:
         """An award that was last seen under another header is hashed again, on the columns that both have."""
         last, states = self.last_seen, self.observed.fingerprints.states.copy()
-        places_by_columns = defaultdict(list)
-        for place in np.unique(last.places[last.places != NEVER]):
-            places_by_columns[columns_to_compare(self._feed, self._earlier[place], self._release)].append(place)
-        for columns, places in places_by_columns.items():
+        places_by_header = defaultdict(list)
+        for place in np.unique(last.places[last.places != NEVER]).tolist():
+            earlier = self._earlier[place]
+            places_by_header[earlier.recipe, earlier.header].append(place)
+        for places in places_by_header.values():
+            columns = columns_to_compare(self._feed, self._earlier[places[0]], self._release)
             source = Source.of(self._release, self._feed, columns)
             if source.columns is not None:
                 rows = np.flatnonzero(np.isin(last.places, places))

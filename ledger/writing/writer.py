@@ -1,16 +1,18 @@
-"""What surrounds any commits."""
+"""What every command that commits does before and after."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ledger.context import Context
-from ledger.errors import LedgerError, Refused, Unavailable
+from ledger.errors import LedgerError, Refused
 from ledger.index.awards import AwardIndex
+from ledger.storage.scratch import remove_abandoned
 
 
 @contextmanager
 def writing(context: Context) -> Iterator[AwardIndex]:
-    """A fresh log before the commits, and the derived objects after them."""
+    """Refresh the log before the commits, and save its snapshot and the index after them."""
+    remove_abandoned()
     context.log.refresh()
     checkpoint, history = context.log.state.checkpoint, context.log.state.in_order()
     index = AwardIndex(context.store, context.objects, context.cache, context.observer, context.log.state)
@@ -29,12 +31,3 @@ def writing(context: Context) -> Iterator[AwardIndex]:
         save_derived()
         raise
     save_derived()
-
-
-@contextmanager
-def staging() -> Iterator[None]:
-    """Around work in the temporary folder, and nothing else: an observer's own error is not the folder's fault."""
-    try:
-        yield
-    except OSError as error:
-        raise Unavailable(f"Could not stage the release: {error}. Set TMPDIR to a folder with room.") from error
