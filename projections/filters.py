@@ -111,6 +111,10 @@ def has_role(feed: Feed, role: str) -> bool:
     return role in feed.columns.filled() or (role == "supplier_id" and bool(feed.supplier_ids))
 
 
+def has_suppliers(feed: Feed) -> bool:
+    return has_role(feed, "supplier_id") or has_role(feed, "supplier_name")
+
+
 def require_role(feed: Feed, ledger: str, role: str, wanted_by: str) -> None:
     if has_role(feed, role):
         return

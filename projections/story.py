@@ -39,7 +39,9 @@ _COLUMNS = {
 }
 
 
-class Step(Struct, kw_only=True):
+class StoryEntry(Struct, kw_only=True):
+    """An entry of the log, in words."""
+
     checkpoint: int
     digest: str
     history_version: int
@@ -61,15 +63,16 @@ def story(
     checkpoint: int | None = None,
     history_version: int | None = None,
     as_of: AsOf | None = None,
-) -> list[Step]:
+) -> list[StoryEntry]:
     """Every entry up to a checkpoint, less those about editions after `edition`."""
     last = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
-    state, steps = State.fold([ledger.entry(0)]), []
+    state = State.fold([ledger.entry(0)])
+    entries = []
     for entry in map(ledger.entry, range(last.checkpoint + 1)):
         action, about, message = _told(state, entry)
         state.apply(entry)
-        steps.append(
-            Step(
+        entries.append(
+            StoryEntry(
                 checkpoint=entry.number,
                 digest=ledger.digest(entry.number),
                 history_version=state.history_version,
@@ -84,25 +87,29 @@ def story(
             )
         )
     for quarantine in last.quarantines:
-        step, ending = steps[quarantine.checkpoint], quarantine.resolved_by and steps[quarantine.resolved_by.number]
-        step.resolved_by = ending.checkpoint if ending else None
-        step.notes.append(
-            f"Resolved by {ending.action} at checkpoint {ending.checkpoint}." if ending else "Still in quarantine."
-        )
-    return [step for step in steps if not (edition and step.edition and step.edition > cutoff(edition))]
+        held = entries[quarantine.checkpoint]
+        if quarantine.resolved_by:
+            ending = entries[quarantine.resolved_by.number]
+            held.resolved_by = ending.checkpoint
+            held.notes.append(f"Resolved by {ending.action} at checkpoint {ending.checkpoint}.")
+        else:
+            held.notes.append("Still in quarantine.")
+    if not edition:
+        return entries
+    return [entry for entry in entries if not entry.edition or entry.edition <= cutoff(edition)]
 
 
-def story_rows(steps: Sequence[Step]) -> Rows:
-    table = pa.Table.from_pylist([asdict(step) for step in steps], pa.schema(_COLUMNS))
+def story_rows(entries: Sequence[StoryEntry]) -> Rows:
+    table = pa.Table.from_pylist([asdict(entry) for entry in entries], pa.schema(_COLUMNS))
     return Rows("The log, oldest first", table, ("checkpoint", "time", "action", "edition", "reason"))
 
 
 def _notes(event: Event) -> list[str]:
     match event:
         case Accepted():
-            return [*decisions(event)]
+            return list(decisions(event))
         case Retrieved():
-            return [*retrieval_notes(event)]
+            return list(retrieval_notes(event))
     return []
 
 

@@ -85,9 +85,9 @@ def summary(views: BaseViews) -> Summary:
     """The last row of `running_totals`, with what the log says of it."""
     history, feed = views.history, views.history.feed
     with views.working("Adding up balances"):
-        figures = _last_totals(views.projecting)
+        figures = last_totals(views.projecting)
         if not (feed.is_snapshot or feed.is_window):
-            figures |= _newest_edition(views.projecting)
+            figures |= newest_edition_totals(views.projecting)
     truncations = ((release.edition, history.loads[release.id].event.truncation_reason) for release in history.releases)
     return Summary(
         {
@@ -105,7 +105,7 @@ def summary(views: BaseViews) -> Summary:
 
 def latest_totals(projecting: Projecting) -> dict[str, Total]:
     """Each measure over the latest observed awards."""
-    figures = _last_totals(projecting)
+    figures = last_totals(projecting)
     return {measure: Total.read(figures, f"{measure}_latest") for measure in projecting.scan.feed.measures}
 
 
@@ -125,17 +125,19 @@ def _type_of(figure: str) -> pa.DataType:
     return MONEY if is_amount else pa.int64()
 
 
-def _last_totals(projecting: Projecting) -> dict[str, Any]:
+def last_totals(projecting: Projecting) -> dict[str, Any]:
+    """The last row of `running_totals`. With no edition, its counts are 0 and its amounts None."""
     totals = projecting.view("running_totals")
     last = projecting.scan.connection.sql(
         f"SELECT * EXCLUDE (edition, edition_date) FROM {totals} ORDER BY edition DESC LIMIT 1"
     )
     of_nothing = {name: 0 if kind == "BIGINT" else None for name, kind in zip(last.columns, last.types, strict=True)}
-    return next(iter(sql.dictionaries(last)), of_nothing)
+    rows = sql.dictionaries(last)
+    return rows[0] if rows else of_nothing
 
 
-def _newest_edition(projecting: Projecting) -> dict[str, Any]:
-    """The right total if each release is the whole list, which such a feed leaves open."""
+def newest_edition_totals(projecting: Projecting) -> dict[str, Any]:
+    """Of the last edition's own rows. They are the right totals if each release is the whole list."""
     scan = projecting.scan
     figures = ["coalesce(sum(memberships), 0) AS awards_newest"]
     for each in scan.feed.measures:

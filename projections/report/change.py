@@ -1,46 +1,38 @@
 """One row of `changes`, as the report shows it."""
 
 import re
+from datetime import date
 from decimal import Decimal
-from typing import NamedTuple
 
 from msgspec import Struct
 
 from ledger.model.feeds.feed import Feed
 from projections.base import BaseViews
-from projections.engine import sql
 from projections.money import money
 from projections.report import wording
+from projections.timeline import FieldChange
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)
-_BATCH = 10_000
-_DESCRIBING = """
-    award_id, edition, piid, supplier_id, supplier_name, agency, url, signals,
-    obligated_before, obligated, obligated_change
-"""
-
-
-class Field(NamedTuple):
-    name: str
-    group: str
-    before: str | None
-    after: str | None
+_BATCH_ROWS = 10_000
 
 
 class Change(Struct, gc=False):
+    fields: list[FieldChange]
+    further: dict[str, Decimal | None]  # the effect on the total of each of the feed's own measures
+    # The rest are columns of `changes`.
     award_id: str
     edition: str
+    previous_edition: str | None
     piid: str | None
     supplier_id: str | None
     supplier_name: str | None
     agency: str | None
-    link: str | None
-    signals: tuple[str, ...]
-    before: Decimal | None  # the obligated balance as last observed
-    balance: Decimal | None
-    net: Decimal | None  # the effect on the total
-    notes: tuple[str, ...]
-    fields: list[Field]
+    url: str | None
+    signals: list[str]
+    obligated_before: Decimal | None
+    obligated: Decimal | None
+    obligated_change: Decimal | None
+    terminated_on: date | None
 
     @property
     def name(self) -> str:
@@ -50,43 +42,41 @@ class Change(Struct, gc=False):
     def supplier(self) -> str | None:
         return self.supplier_name or self.supplier_id
 
+    @property
+    def link(self) -> str | None:
+        """Only to the web. Any other scheme could run code, or open something on the reader's own machine."""
+        address = (self.url or "").strip()
+        return address if _WEB_ADDRESS.fullmatch(address) else None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = []
+        if self.terminated_on:
+            notes.append(f"A transaction terminated it on {wording.day(self.terminated_on.isoformat())}.")
+        if self.previous_edition and ("left" in self.signals or "returned" in self.signals):
+            notes.append(f"Last on the list on {wording.day(self.previous_edition)}.")
+        for name, amount in self.further.items():
+            if amount:
+                notes.append(f"{wording.measure(name)}: {money(amount, signed=True)}")
+        return tuple(notes)
+
+
+_COLUMNS = Change.__struct_fields__[2:]
+
 
 def shown_columns(feed: Feed) -> str:
-    """All that `read_changes` reads of a row. Each further amount would have to be parsed."""
-    further = "".join(f", {name}_change" for name in feed.further_measures)
-    return f"{_DESCRIBING}, previous_edition, terminated_on{further}"
+    """All that `read_changes` reads of a row. Any other amount would have to be parsed for nothing."""
+    return ", ".join([*_COLUMNS, *(f"{name}_change" for name in feed.further_measures)])
 
 
 def read_changes(views: BaseViews, rows: str, order: str) -> list[Change]:
     """Some rows of `changes`, without their fields."""
     feed = views.history.feed
-    further = ", ".join(f"{name}_change" for name in feed.further_measures)
-    cursor = views.connection.execute(f"""
-        SELECT {_DESCRIBING}, previous_edition, terminated_on::VARCHAR, [{further}]::{sql.MONEY}[]
-        FROM {rows} ORDER BY {order}
-    """)
+    measures = feed.further_measures
+    cursor = views.connection.execute(f"SELECT {shown_columns(feed)} FROM {rows} ORDER BY {order}")
     changes = []
-    while batch := cursor.fetchmany(_BATCH):
-        for award_id, edition, piid, supplier_id, name, agency, url, signals, before, balance, net, *rest in batch:
-            described = award_id, edition, piid, supplier_id, name, agency, _link(url), (*signals,)
-            changes.append(Change(*described, before, balance, net, _notes(feed, signals, *rest), []))
+    while batch := cursor.fetchmany(_BATCH_ROWS):
+        for row in batch:
+            further = dict(zip(measures, row[len(_COLUMNS) :], strict=True))
+            changes.append(Change([], further, *row[: len(_COLUMNS)]))
     return changes
-
-
-def _link(url: str | None) -> str | None:
-    """Any other scheme could run code, or open something on the reader's own machine."""
-    return url.strip() if url and _WEB_ADDRESS.fullmatch(url.strip()) else None
-
-
-def _notes(
-    feed: Feed, signals: list[str], previous: str | None, terminated_on: str | None, further: list[Decimal | None]
-) -> tuple[str, ...]:
-    notes = []
-    if terminated_on:
-        notes.append(f"A transaction terminated it on {wording.day(terminated_on)}.")
-    if previous and {"left", "returned"} & {*signals}:
-        notes.append(f"Last on the list on {wording.day(previous)}.")
-    for name, amount in zip(feed.further_measures, further, strict=True):
-        if amount:
-            notes.append(f"{wording.measure(name)}: {money(amount, signed=True)}")
-    return (*notes,)

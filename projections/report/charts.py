@@ -3,14 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
-from itertools import chain, count
+from itertools import count
 from typing import NamedTuple
 
 from projections.report.wording import SIGNAL_WORDS, about, days, month, rounded, rounded_money
 
 _MOST_BARS = 140
 _MOST_DOTS = 31
-_LABEL_SPACING, _NARROW_LABEL_SPACING = 15, 28
+_LABEL_SPACING = 15
+_NARROW_LABEL_SPACING = 28
+_BAR_SHARE = 0.76  # of its slot
+_WIDEST_BAR = 14
+_LINE_MARGIN = 4
 _LEAST_HEIGHT = 1.2  # so that a few changes among thousands still show
 _DIRECTIONS = {"increase": "Increases", "decrease": "Decreases"}
 _KINDS = {"changed": "Changed"} | {name: SIGNAL_WORDS[name] for name in ("left", "returned", "added")}
@@ -24,14 +28,22 @@ class Tick(NamedTuple):
     is_minor: bool = False  # left out of a narrow plot
 
 
+class Block(NamedTuple):
+    kind: str
+    top: float
+    height: float
+
+
 class Bar(NamedTuple):
+    """It stands in a slot, all of which can be clicked."""
+
     key: str  # its edition, or its first and last with a slash between them
     dates: str
     slot_x: float
     slot_width: float
     x: float
     width: float
-    parts: list[tuple[str, float, float]]  # kind, top and height, in the order of drawing
+    blocks: list[Block]  # in the order of drawing
     hint: str
 
 
@@ -88,26 +100,50 @@ def count_bars(editions: Editions) -> Bars:
 def _bars(
     editions: Editions, kinds: dict[str, str], tick: Callable[[Decimal], str], text: Callable[[Decimal], str]
 ) -> Bars:
-    """A bar for each edition. Past what can be told apart, a bar adds up whole weeks' worth of them."""
-    names = [*editions]
-    sizes = chain([1], (7 * 4**power for power in count()))
-    size = next(size for size in sizes if len(names) <= size * _MOST_BARS)
+    """`tick` words an amount on the axis, and `text` one in a bar's hint."""
+    names = list(editions)
+    size = _editions_in_a_bar(len(names))
     runs = [names[start : start + size] for start in range(0, len(names), size)]
     stacks = [_added_up([editions[name] for name in run], kinds) for run in runs]
-    ends = [sum(value for value in stack.values() if value * sign > 0) for stack in stacks for sign in (1, -1)]
-    scale, slot = Scale([*map(Decimal, ends)]), 100 / len(runs)
-    width, bars = round(min(slot * 0.76, 14), 2), []
+    scale = Scale([end for stack in stacks for end in _ends(stack)])
+    slot = 100 / len(runs)
+    width = round(min(slot * _BAR_SHARE, _WIDEST_BAR), 2)
+    bars = []
     for number, (run, stack) in enumerate(zip(runs, stacks, strict=True)):
         dates = days(run[0], run[-1])
         figures = ", ".join(f"{kinds[kind].lower()} {text(value)}" for kind, value in stack.items())
         slot_x = round(slot * number, 2)
-        x = round(slot_x + (slot - width) / 2, 2)
-        key = "/".join(dict.fromkeys([run[0], run[-1]]))
-        hint = f"{dates}: {figures or 'none'}"
-        bars.append(Bar(key, dates, slot_x, round(slot, 2), x, width, _stacked(stack, scale), hint))
+        bar = Bar(
+            key=run[0] if len(run) == 1 else f"{run[0]}/{run[-1]}",
+            dates=dates,
+            slot_x=slot_x,
+            slot_width=round(slot, 2),
+            x=round(slot_x + (slot - width) / 2, 2),
+            width=width,
+            blocks=_stacked(stack, scale),
+            hint=f"{dates}: {figures or 'none'}",
+        )
+        bars.append(bar)
     centres = [(slot * (number + 0.5), run[0]) for number, run in enumerate(runs)]
     legend = {kind: words for kind, words in kinds.items() if any(kind in stack for stack in stacks)}
     return Bars(_edition_ticks(centres), scale.ticks(tick), bars, size, legend)
+
+
+def _editions_in_a_bar(editions: int) -> int:
+    """One, or if there would be too many bars to tell apart, a week's worth, four weeks', and so on."""
+    if editions <= _MOST_BARS:
+        return 1
+    size = 7
+    while editions > size * _MOST_BARS:
+        size *= 4
+    return size
+
+
+def _ends(stack: dict[str, Decimal]) -> tuple[Decimal, Decimal]:
+    """How far a bar reaches above the axis, and below it."""
+    above = sum((value for value in stack.values() if value > 0), Decimal(0))
+    below = sum((value for value in stack.values() if value < 0), Decimal(0))
+    return above, below
 
 
 def _added_up(figures: list[Mapping[str, Decimal]], kinds: dict[str, str]) -> dict[str, Decimal]:
@@ -115,26 +151,28 @@ def _added_up(figures: list[Mapping[str, Decimal]], kinds: dict[str, str]) -> di
     return {kind: total for kind, total in totals.items() if total}
 
 
-def _stacked(values: dict[str, Decimal], scale: Scale) -> list[tuple[str, float, float]]:
+def _stacked(values: dict[str, Decimal], scale: Scale) -> list[Block]:
     """Positive values stand on the axis, and a negative one hangs from it."""
-    parts: list[tuple[str, float, float]] = []
+    blocks: list[Block] = []
     base = Decimal(0)
     for kind, value in values.items():
         height = max(abs(scale(Decimal(0)) - scale(value)), _LEAST_HEIGHT)
         top = scale(base) - height if value > 0 else scale(Decimal(0))
-        parts.insert(0, (kind, round(top, 2), round(height, 2)))
+        blocks.insert(0, Block(kind, round(top, 2), round(height, 2)))
         base += max(value, Decimal(0))
-    return parts
+    return blocks
 
 
 def total_line(totals: dict[str, Decimal]) -> Line:
     """Steps along an axis of time, since a total holds until the next edition."""
-    times = [*map(datetime.fromisoformat, totals)]
-    span, scale = times[-1] - times[0], Scale([*totals.values()])
-    dots = [
-        Dot(round(4 + 92 * (time - times[0]) / span, 2) if span else 50, scale(total), edition, total)
-        for time, (edition, total) in zip(times, totals.items(), strict=True)
-    ]
+    times = [datetime.fromisoformat(edition) for edition in totals]
+    span = times[-1] - times[0]
+    scale = Scale(list(totals.values()))
+    dots = []
+    for time, (edition, total) in zip(times, totals.items(), strict=True):
+        share = (time - times[0]) / span if span else 0.5
+        x = round(_LINE_MARGIN + (100 - 2 * _LINE_MARGIN) * share, 2)
+        dots.append(Dot(x, scale(total), edition, total))
     stroke = f"M{dots[0].x} {dots[0].y}" + "".join(f"H{dot.x}V{dot.y}" for dot in dots[1:])
     return Line(
         _edition_ticks([(dot.x, dot.edition) for dot in dots]),
@@ -146,6 +184,7 @@ def total_line(totals: dict[str, Decimal]) -> Line:
 
 
 def _edition_ticks(places: Sequence[tuple[float, str]]) -> list[Tick]:
+    """Labels for as many of these editions, each at its place, as there is room for."""
     times = [datetime.fromisoformat(edition) for _, edition in places]
     span = times[-1] - times[0]
 

@@ -3,13 +3,16 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from duckdb import DuckDBPyConnection
 from msgspec import Struct
 
 from ledger.model.feeds.feed import FIELD_GROUPS
 from projections.engine import sql
 from projections.spans import Span
 
-ROUTINE_PERCENT, ROUTINE_LEAST = 90, 20  # a routine field is in this share of the changes, and in at least so many
+# A field is routine if it is in this share of the changes, and in at least this many.
+ROUTINE_PERCENT = 90
+ROUTINE_LEAST = 20
 
 
 class Group(NamedTuple):
@@ -23,8 +26,8 @@ class Fields(Struct, frozen=True, kw_only=True):
     changes: int  # that have any
     names: dict[str, list[str]]  # by group
     groups: list[Group]
-    routine: dict[str, int]
-    only_routine: int
+    routine: dict[str, int]  # how many changes touched each routine field
+    only_routine: int  # changes that touched no other
     unhashed: int  # rows that differ from the one before, and are no change since their hash is the same
 
 
@@ -32,23 +35,19 @@ def fields_of(span: Span, rows: str) -> Fields:
     """A field such as a modification stamp would fill its group's bar and hide the rest, so it is set apart."""
     connection, steps = span.views.connection, span.comparison.new
     hashed, unhashed = steps.view("field_changes"), steps.view("unhashed_changes")
-    seen_before = f"(FROM {rows} WHERE previous_edition IS NOT NULL)"
-    table = sql.create_table(
-        connection, f"FROM (FROM {hashed} UNION ALL FROM {unhashed}) SEMI JOIN {seen_before} USING (award_id, edition)"
-    )
-
-    def count(fields: str) -> int:
-        return int(connection.sql(f"SELECT count(DISTINCT (award_id, edition)) FROM {fields}").fetchall()[0][0])
-
-    changes = count(table)
+    both = f"(FROM {hashed} UNION ALL FROM {unhashed})"
+    table = sql.create_table(connection, f"FROM {both} SEMI JOIN {_seen_before(rows)} USING (award_id, edition)")
+    changes = _count_changes(connection, table)
     least = max(ROUTINE_LEAST, changes * ROUTINE_PERCENT / 100)
     routine: dict[str, int] = {}
     ordinary: dict[str, dict[str, int]] = defaultdict(dict)
     names: dict[str, list[str]] = defaultdict(list)
     commonest = f"SELECT field_group, field, count(*) AS times FROM {table} GROUP BY ALL ORDER BY times DESC, field"
     for group, field, times in connection.sql(commonest).fetchall():
-        is_routine = times >= least and group != "financial"  # money is never routine
-        (routine if is_routine else ordinary[group])[field] = times
+        if times >= least and group != "financial":  # money is never routine
+            routine[field] = times
+        else:
+            ordinary[group][field] = times
         names[group].append(field)
 
     rest = f"(FROM {table} WHERE NOT list_contains([{', '.join(map(sql.literal, routine))}]::VARCHAR[], field))"
@@ -56,12 +55,23 @@ def fields_of(span: Span, rows: str) -> Fields:
         SELECT field_group, count(DISTINCT (award_id, edition)) AS times FROM {rest}
         GROUP BY field_group ORDER BY times DESC, field_group
     """
+    no_change = f"{unhashed} ANTI JOIN {_seen_before(span.gained)} USING (award_id, edition)"
     return Fields(
         table=table,
         changes=changes,
         names={group: sorted(names[group]) for group in FIELD_GROUPS if group in names},
         groups=[Group(group, times, ordinary[group]) for group, times in connection.sql(by_group).fetchall()],
         routine=routine,
-        only_routine=changes - count(rest),
-        unhashed=count(f"{unhashed} ANTI JOIN {span.gained} USING (award_id, edition)"),
+        only_routine=changes - _count_changes(connection, rest) if routine else 0,
+        unhashed=_count_changes(connection, no_change),
     )
+
+
+def _seen_before(changes: str) -> str:
+    """Only these can have fields, and they are found without reading a segment."""
+    return f"(FROM {changes} WHERE previous_edition IS NOT NULL)"
+
+
+def _count_changes(connection: DuckDBPyConnection, fields: str) -> int:
+    [(count,)] = connection.execute(f"SELECT count(DISTINCT (award_id, edition)) FROM {fields}").fetchall()
+    return int(count)

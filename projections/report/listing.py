@@ -12,8 +12,9 @@ from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparing import field_groups
 from projections.report import wording
-from projections.report.change import Change, Field, read_changes, shown_columns
+from projections.report.change import Change, read_changes, shown_columns
 from projections.report.period import Period
+from projections.timeline import FieldChange
 
 MOST_CHANGES = 150_000
 MOST_CHARACTERS = 8_000_000  # of old and new values, which are never cut
@@ -27,9 +28,8 @@ _NEWEST_FIRST = "edition DESC, award_id"
 class Listing(Struct, frozen=True, kw_only=True):
     changes: list[Change]
     left_out: int
-    most_of_a_kind: int | None
+    most_of_a_kind: int | None  # None if all changes fit
     whole_kinds: list[str]  # the signals of which no change was left out
-    agencies: list[str]
     has_obligations: bool
 
     def packed(self) -> dict[str, Any]:
@@ -43,21 +43,21 @@ class Listing(Struct, frozen=True, kw_only=True):
             (
                 each.award_id,
                 each.piid,
-                _text(each.net),
-                _text(each.balance),
+                _text(each.obligated_change),
+                _text(each.obligated),
                 shared(each.edition),
                 shared((each.supplier_id, each.supplier_name)),
                 shared(each.agency),
-                shared(each.link and (*each.link.split(each.award_id),)),  # links tend to differ only in the id
-                shared(each.signals),
+                shared(_around_id(each.link, each.award_id)),
+                shared(tuple(each.signals)),
                 shared(each.notes),
-                [(shared((field.name, field.group)), field.before, field.after) for field in each.fields],
+                [(shared((field.field, field.field_group)), field.before, field.after) for field in each.fields],
             )
             for each in self.changes
         ]
         return {
             "rows": rows,
-            "shared": [*numbers],
+            "shared": list(numbers),
             "days": {edition: wording.day(edition) for edition in sorted({each.edition for each in self.changes})},
             "signal_words": wording.SIGNAL_WORDS,
             "left_out": self.left_out,
@@ -73,19 +73,20 @@ def listing_of(views: BaseViews, period: Period, fields: str) -> Listing:
     changes = read_changes(views, rows, order)
     _add_fields(views, changes, f"{fields} SEMI JOIN {rows} USING (award_id, edition)")
     listed = Counter(signal for change in changes for signal in change.signals)
-    agencies = f"SELECT DISTINCT agency FROM {period.rows} WHERE agency IS NOT NULL ORDER BY agency"
     return Listing(
         changes=changes,
         left_out=period.count - len(changes),
         most_of_a_kind=most_of_a_kind,
         whole_kinds=[signal for signal, count in period.signals.items() if listed[signal] == count],
-        agencies=[agency for (agency,) in views.connection.sql(agencies).fetchall()],
         has_obligations=has_obligations,
     )
 
 
 def _fitting(views: BaseViews, period: Period, fields: str, order: str) -> tuple[str, int | None]:
-    """Each kind has a share, or large amounts would crowd out every change that moves no money."""
+    """SQL for the changes that fit in the file, and how many of each kind that is, unless it is all.
+
+    Each kind has its share, or large amounts would crowd out every change that moves no money.
+    """
 
     def fits(rows: str) -> bool:
         size = f"""{_FIELD_OVERHEAD} + length(concat("before", "after"))"""
@@ -100,20 +101,27 @@ def _fitting(views: BaseViews, period: Period, fields: str, order: str) -> tuple
             f"(FROM {rows} WHERE list_contains(signals, '{signal}') ORDER BY {order} LIMIT {most})"
             for signal in period.signals
         )
-        rows = sql.create_table(views.connection, " UNION ".join(kinds))
+        rows = sql.create_table(views.connection, " UNION ".join(kinds))  # the next try picks among these
         if fits(rows):
             break
     return rows, most
 
 
 def _add_fields(views: BaseViews, changes: list[Change], fields: str) -> None:
+    """Give each change its fields, by group and then in the order of the source's columns."""
+    columns = list(field_groups(views.scan))
     by_key = {(change.award_id, change.edition): change for change in changes}
     select = f"""
         SELECT award_id, edition, field, field_group, "before", "after" FROM {fields}
-        ORDER BY list_position({[*FIELD_GROUPS]}, field_group), list_position(?::VARCHAR[], field), field
+        ORDER BY list_position({list(FIELD_GROUPS)}, field_group), list_position(?::VARCHAR[], field), field
     """
-    for award_id, edition, *field in views.connection.execute(select, [[*field_groups(views.scan)]]).fetchall():
-        by_key[award_id, edition].fields.append(Field(*field))
+    for award_id, edition, *field in views.connection.execute(select, [columns]).fetchall():
+        by_key[award_id, edition].fields.append(FieldChange(*field))
+
+
+def _around_id(link: str | None, award_id: str) -> tuple[str, ...] | None:
+    """Links tend to differ only in the award's id, so what stands around it can be shared."""
+    return tuple(link.split(award_id)) if link else None
 
 
 def _text(amount: Decimal | None) -> str | None:

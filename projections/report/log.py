@@ -13,7 +13,7 @@ from ledger.model.events import Quarantined
 from projections.base import BaseViews
 from projections.report.wording import day
 from projections.revised import first_figures, since_first_reported
-from projections.story import Step, story
+from projections.story import StoryEntry, story
 
 _MOST_CHARACTERS = 600
 _PATH_START = r"(?:s3://|file:/|~\w*/|\.\.?/|[A-Za-z]:[\\/]|\\\\|/)"
@@ -21,7 +21,9 @@ _PATH = re.compile(
     rf"""
         (?<=") {_PATH_START} [^"]+ (?=")  # between quotes, a path may have any spaces
       | (?<=') {_PATH_START} [^']+ (?=')
-      | (?<![\w/.<]) (?<!:(?=//)) {_PATH_START} (?: [^\s/\\]+ (?:\ [^\s/\\:]+){{0,2}} [/\\] )* \S* [^\s.,;:)'"]
+      | (?<![\w/.<]) (?<!:(?=//))  # a bare path does not start inside a word, a tag or a web address
+        {_PATH_START} (?: [^\s/\\]+ (?:\ [^\s/\\:]+){{0,2}} [/\\] )*  # folders, of up to three words
+        \S* [^\s.,;:)'"]  # the last name, less the sentence's punctuation
     """,
     re.VERBOSE,
 )
@@ -69,36 +71,41 @@ class Log(Struct, frozen=True, kw_only=True):
 
 def log_of(views: BaseViews, figures: dict[str, Any]) -> Log:
     """All that the checkpoint knew: a revision of a later edition still made a history version."""
-    steps = story(views.ledger, checkpoint=views.history.checkpoint)
-    operators = {step.actor for step in steps} - {"unknown", ""}
+    entries = story(views.ledger, checkpoint=views.history.checkpoint)
+    operators = {entry.actor for entry in entries} - {"unknown", ""}
 
-    def told(text: str | None) -> str:
+    def discreetly(text: str | None) -> str:
         return clipped(discreet(text or "", operators), _MOST_CHARACTERS)
 
-    def correction(step: Step) -> Correction:
-        date = step.time.date().isoformat()
-        return Correction(step.history_version, step.checkpoint, date, told(step.message), told(step.reason))
+    def correction(entry: StoryEntry) -> Correction:
+        date = entry.time.date().isoformat()
+        return Correction(
+            entry.history_version, entry.checkpoint, date, discreetly(entry.message), discreetly(entry.reason)
+        )
 
-    versions = [next(run) for _, run in groupby(steps, lambda step: step.history_version)]
+    # The entry that began each history version.
+    versions = [next(run) for _, run in groupby(entries, lambda entry: entry.history_version)]
     quarantines = [
-        Quarantine(step.resolved_by is None, event.edition, step.notes[-1].rstrip("."), told(event.fault.message))
-        for step in reversed(steps)
-        if isinstance(event := step.event, Quarantined)
+        Quarantine(
+            entry.resolved_by is None, event.edition, entry.notes[-1].rstrip("."), discreetly(event.fault.message)
+        )
+        for entry in reversed(entries)
+        if isinstance(event := entry.event, Quarantined)
     ]
     return Log(
-        first_reported=_first_reported(views, told),
-        corrections=[*map(correction, versions[1:])],
+        first_reported=_first_reported(views, discreetly),
+        corrections=[correction(entry) for entry in versions[1:]],
         quarantines=sorted(quarantines, key=lambda each: not each.is_held),
         held=len({each.edition for each in quarantines if each.is_held}),
         gaps=[
-            Note(gap.before, f"{'at' if gap.skipped else 'before'} {day(gap.before)}: {told(gap.reason)}")
+            Note(gap.before, f"{'at' if gap.skipped else 'before'} {day(gap.before)}: {discreetly(gap.reason)}")
             for gap in figures["open_gaps"]
         ],
-        truncations=[Note(each["edition"], told(each["reason"])) for each in figures["truncations"]],
+        truncations=[Note(each["edition"], discreetly(each["reason"])) for each in figures["truncations"]],
     )
 
 
-def _first_reported(views: BaseViews, told: Callable[[str | None], str]) -> FirstReported | None:
+def _first_reported(views: BaseViews, discreetly: Callable[[str | None], str]) -> FirstReported | None:
     revised = since_first_reported(views)
     if not revised:
         return None
@@ -110,7 +117,7 @@ def _first_reported(views: BaseViews, told: Callable[[str | None], str]) -> Firs
         checkpoint=revised.checkpoint,
         obligated=total.total if total else None,
         revised_on=last.time.date().isoformat(),
-        reason=told(last.reason),
+        reason=discreetly(last.reason),
     )
 
 

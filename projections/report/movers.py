@@ -22,24 +22,50 @@ class Mover(NamedTuple):
     last: Change
 
 
+class _Award(NamedTuple):
+    award_id: str
+    added_in: str | None  # None if it was first observed before the period
+    net: Decimal
+
+
 def largest_movers(views: BaseViews, rows: str) -> tuple[list[Mover], list[Mover]]:
     """The increases and the decreases."""
-    moving = f"(FROM {rows} WHERE obligated_change <> 0)"
-    year = str(views.history.edition)[:4]
-    # The few least of each sign are kept as the awards go by, so that millions of them are never sorted.
-    select = f"""
-        SELECT unnest(min({{rank: -abs(net), award_id: award_id, net: net}}, {MOVERS}), recursive := true)
-        FROM (SELECT award_id, sum(obligated_change) AS net FROM {moving} GROUP BY award_id HAVING net <> 0)
-        GROUP BY sign(net)
-    """
-    nets = {award_id: net for _, award_id, net in sorted(views.connection.sql(select).fetchall())}
-    if not nets:
+    ranked = _ranked(views, rows)
+    if not ranked:
         return [], []
-    theirs = f"(FROM {moving} WHERE award_id IN ({', '.join(map(sql.literal, nets))}))"
-    changes = read_changes(views, theirs, "edition")
-    by_award = {award_id: [each for each in changes if each.award_id == award_id] for award_id in nets}
-    movers = [Mover(nets[award_id], _story(own, year), own[-1]) for award_id, own in by_award.items()]
+    ids = ", ".join(sql.literal(each.award_id) for each in ranked)
+    # First observations are read from the segments, and naming their editions skips all the other segments.
+    editions = ", ".join(sql.literal(each.added_in) for each in ranked)
+    theirs = f"(FROM {rows} WHERE award_id IN ({ids}) AND (previous_edition IS NOT NULL OR edition IN ({editions})))"
+    changes = [change for change in read_changes(views, theirs, "edition") if change.obligated_change]
+    year = str(views.history.edition)[:4]
+    movers = []
+    for award in ranked:
+        own = [change for change in changes if change.award_id == award.award_id]
+        movers.append(Mover(award.net, _story(own, year), own[-1]))
     return [each for each in movers if each.net > 0], [each for each in movers if each.net < 0]
+
+
+def _ranked(views: BaseViews, rows: str) -> list[_Award]:
+    """The few largest net changes of each sign, largest first.
+
+    A long period adds millions of awards. They are joined to the far fewer later changes, and neither grouped nor
+    sorted, so that they need no memory.
+    """
+    select = f"""
+        WITH later AS (
+            SELECT award_id, sum(obligated_change) AS moved FROM {rows} WHERE previous_edition IS NOT NULL GROUP BY ALL
+        ),
+        nets AS (
+            SELECT award_id, edition, coalesce(obligated_change, 0) + coalesce(moved, 0) AS net
+            FROM (FROM {rows} WHERE previous_edition IS NULL) FULL JOIN later USING (award_id)
+        )
+        SELECT unnest(min_by({{award_id: award_id, edition: edition, net: net}}, (-abs(net), award_id), {MOVERS}),
+                      recursive := true)
+        FROM nets WHERE net <> 0 GROUP BY sign(net)
+    """
+    awards = [_Award(*row) for row in views.connection.execute(select).fetchall()]
+    return sorted(awards, key=lambda award: (award.net.copy_abs().copy_negate(), award.award_id))
 
 
 def _story(changes: Sequence[Change], year: str) -> str:
@@ -54,16 +80,17 @@ def _story(changes: Sequence[Change], year: str) -> str:
 def _what(change: Change) -> str:
     if "left" in change.signals:
         return "left the list"
-    if change.balance is None:
+    if change.obligated is None:
         return "its amount was removed"
-    balance = about(change.balance)
+    balance = about(change.obligated)
     if "added" in change.signals:
         return f"new at {balance}"
     if "returned" in change.signals:
         return f"came back at {balance}"
-    if change.before is None:
+    if change.obligated_before is None:
         return f"its amount was given as {balance}"
-    verb, before = "raised" if change.balance > change.before else "cut", about(change.before)
+    verb = "raised" if change.obligated > change.obligated_before else "cut"
+    before = about(change.obligated_before)
     if before == balance:  # once rounded
-        return f"{verb} by {about(abs(change.balance - change.before))} to {balance}"
+        return f"{verb} by {about(abs(change.obligated - change.obligated_before))} to {balance}"
     return f"{verb} from {before} to {balance}"

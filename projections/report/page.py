@@ -6,7 +6,7 @@ from functools import partial
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ledger.errors import WrongUsage, clipped, counted
 from ledger.writing import notes
 from projections.base import BaseViews
-from projections.filters import Filters, has_role
+from projections.filters import Filters, has_suppliers
 from projections.formats import replacing
 from projections.money import money
 from projections.report import charts, wording
@@ -22,9 +22,9 @@ from projections.report.fields import fields_of
 from projections.report.listing import listing_of
 from projections.report.log import log_of
 from projections.report.period import Period, period_of
-from projections.report.standing import movements, standing_of
+from projections.report.standing import standing_of
 from projections.spans import Span
-from projections.summary import summary
+from projections.summary import Summary, summary
 
 LIMITS = {
     "plain_rows": 1000,  # of the list, for a reader without JavaScript
@@ -34,6 +34,12 @@ LIMITS = {
 _TITLE = "What changed in the awards"
 _STYLES = ("report.css", "phone.css", "print.css")
 _SCRIPTS = ("filters.js", "rows.js", "list.js")
+
+
+class Chart(NamedTuple):
+    id: str
+    heading: str
+    plot: charts.Bars
 
 
 def write_report(
@@ -58,23 +64,27 @@ def render_report(
     views: BaseViews, *, title: str | None = None, start: str | None = None, filters: Filters | None = None
 ) -> str:
     """The same page for the same point and options, whenever it is made."""
-    feed, figures, filters = views.history.feed, summary(views), filters or Filters()
+    feed = views.history.feed
+    filters = filters or Filters()
     filters.require(feed, views.ledger.url)
-    style, script = _joined(_STYLES), '"use strict";\n' + _joined(_SCRIPTS)
+    figures = summary(views)
+    changes = _changes(views, start, filters, figures) if views.history.releases else {"period": None}
+    style = _joined(_STYLES)
+    script = '"use strict";\n' + _joined(_SCRIPTS)
     # Only our own style and script may run, and nothing may be fetched.
     policy = (
-        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; "
+        f"default-src 'none'; style-src {_hash_source(style)}; script-src {_hash_source(script)}; "
         "base-uri 'none'; form-action 'none'"
     )
     template = _environment().get_template("report.html")
     return template.render(
-        _changes(views, start, filters) if views.history.releases else {"period": None},
+        changes,
         title=title or _TITLE,
         only=wording.filters_in_words(filters),
         starts_at_first=start is None and len(views.history.releases) > 1,
         feed=feed,
         has_obligations=bool(feed.columns.obligated),
-        has_suppliers=has_role(feed, "supplier_id") or has_role(feed, "supplier_name"),
+        has_suppliers=has_suppliers(feed),
         figures=figures,
         standing=standing_of(views, figures),
         log=log_of(views, figures),
@@ -85,41 +95,47 @@ def render_report(
     )
 
 
-def _changes(views: BaseViews, start: str | None, filters: Filters) -> dict[str, Any]:
+def _changes(views: BaseViews, start: str | None, filters: Filters, figures: Summary) -> dict[str, Any]:
+    """What the templates need to tell of the period."""
     releases, feed = views.history.releases, views.history.feed
     if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
         start = releases[0].edition if len(releases) > 1 else "1d"
     span = Span.since(views, start)
     with views.working("Ranking changes"):
-        period = period_of(span, filters)
+        period = period_of(span, filters, figures)
         fields = fields_of(span, period.rows)
         listing = listing_of(views, period, fields.table)
-        total, newest = movements(span)
     drawn = _charts(period)
-    weeks = {bar.key: bar.dates for _, _, chart in drawn for bar in reversed(chart.bars) if chart.editions_each > 1}
     return {
         "period": period,
         "fields": fields,
         "listing": listing,
         "charts": drawn,
-        "dates": weeks | {edition: wording.day(edition) for edition in reversed(period.editions)},
-        "total": total,
-        "newest": newest,
+        "date_choices": _date_choices(period, drawn),
         "other_measures": {
             name: period.net[name] for name in feed.measure_columns if name != "obligated" and period.net[name]
         },
     }
 
 
-def _charts(period: Period) -> list[tuple[str, str, charts.Bars]]:
-    """Each with its id and heading."""
+def _charts(period: Period) -> list[Chart]:
+    """Those that have anything to show."""
     if len(period.editions) < 2:
         return []
     both = [
-        ("money-chart", "Money moved", charts.money_bars(period.editions)),
-        ("count-chart", "Number of changes", charts.count_bars(period.editions)),
+        Chart("money-chart", "Money moved", charts.money_bars(period.editions)),
+        Chart("count-chart", "Number of changes", charts.count_bars(period.editions)),
     ]
-    return [(name, heading, chart) for name, heading, chart in both if chart.legend]
+    return [chart for chart in both if chart.plot.legend]
+
+
+def _date_choices(period: Period, drawn: list[Chart]) -> dict[str, str]:
+    """What the list can be narrowed to, newest first: each bar that has several editions, and each edition."""
+    choices: dict[str, str] = {}
+    for chart in drawn:
+        if chart.plot.editions_each > 1:
+            choices |= {bar.key: bar.dates for bar in reversed(chart.plot.bars)}
+    return choices | {edition: wording.day(edition) for edition in reversed(period.editions)}
 
 
 def _environment() -> Environment:
@@ -155,5 +171,6 @@ def _joined(names: tuple[str, ...]) -> str:
     return "\n".join((files(__package__) / "templates" / name).read_text("utf-8") for name in names)
 
 
-def _source(text: str) -> str:
+def _hash_source(text: str) -> str:
+    """How a content security policy names the one inline text that it allows."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

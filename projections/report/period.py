@@ -4,33 +4,24 @@ Every figure here counts all the changes that fit the filters, however many of t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from decimal import Decimal
+from collections.abc import Mapping, Sequence
+from decimal import Decimal, localcontext
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from projections.base import BaseViews
 from projections.engine import sql
-from projections.filters import Filters, has_role
+from projections.filters import Filters
 from projections.projecting import Projecting
 from projections.projectors.changes import SIGNALS
 from projections.report import wording
 from projections.report.movers import Mover, largest_movers
+from projections.report.tallies import Party, Tallies, Tally
 from projections.spans import Span
-from projections.summary import latest_totals
+from projections.summary import last_totals, newest_edition_totals
 
-PARTIES = 8
-
-# Each cause's share of a row's effect on the total. An award that comes back at another amount has two causes.
-_MOVED = "obligated - obligated_before"
-_CAUSES = {
-    "added": "obligated_change",
-    "raised": _MOVED,
-    "cut": _MOVED,
-    "left": "obligated_change",
-    "returned": f"obligated_change - coalesce({_MOVED}, 0)",
-}
+_CAUSES = ("added", "raised", "cut", "left", "returned")  # the signals that move the total
+_ZERO = Decimal(0)
 
 
 class Cause(NamedTuple):
@@ -39,14 +30,20 @@ class Cause(NamedTuple):
     amount: Decimal
 
 
-class Party(NamedTuple):
-    """An agency or a supplier, and how many of its kind had a change."""
+class Ends(NamedTuple):
+    """A total at the period's start and at its end."""
 
-    id: str | None  # None for the changes that name none
-    name: str | None
-    changes: int
-    net: Decimal | None
-    among: int
+    before: Decimal
+    after: Decimal
+
+    @classmethod
+    def of(cls, name: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> "Ends":
+        """A total of nothing is zero here, and so is one of a measure that the start's feed lacks."""
+        return cls(before.get(name) or _ZERO, after.get(name) or _ZERO)
+
+    @property
+    def net(self) -> Decimal:
+        return sql.EXACT.subtract(self.after, self.before)
 
 
 class Period(Struct, frozen=True, kw_only=True):
@@ -54,8 +51,11 @@ class Period(Struct, frozen=True, kw_only=True):
     dates: str
     count: int
     signals: dict[str, int]  # how many changes have each
+    obligated: Ends  # of all awards, whatever the filters
+    obligated_newest: Ends | None  # of the newest edition alone, where the feed does not say what its releases are
     net: dict[str, Decimal]  # by measure
     causes: list[Cause]
+    main_cause: str | None  # in words
     unexplained: Decimal  # what the causes leave of the net change
     is_from_nothing: bool
     is_revised: bool
@@ -64,57 +64,56 @@ class Period(Struct, frozen=True, kw_only=True):
     increases: list[Mover]
     decreases: list[Mover]
     agencies: list[Party]
+    agency_names: list[str]  # of all that had a change
     suppliers: list[Party]
 
-    @property
-    def main_cause(self) -> str | None:
-        """In words. Leaving and coming back are one cause here, since the same awards may do both many times."""
-        amounts: dict[str, list[Decimal]] = defaultdict(list)
-        for cause in self.causes:
-            amounts["listed" if cause.signal in ("left", "returned") else cause.signal].append(cause.amount)
-        net = self.net["obligated"]
-        sums = {name: total for name, each in amounts.items() if (total := _sum(each)) * net > 0}
-        main = max(sums, key=lambda name: abs(sums[name]), default=None)
-        if main is None or len(self.causes) == 1 or abs(sums[main]) < abs(self.unexplained):
-            return None
-        if main == "listed":
-            main = "left" if net < 0 else "returned"
-        return wording.CAUSE_WORDS[main]
 
-
-def period_of(span: Span, filters: Filters) -> Period:
+def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Period:
+    """`figures` is the summary of the span's end."""
     views, feed = span.views, span.views.history.feed
-    gained, lost = (f"(FROM {table} WHERE {filters.condition()})" for table in (span.gained, span.lost))
-    if filters:  # matching names is slow, so it is done once
-        gained = sql.create_table(views.connection, f"FROM {gained}")
+    gained = f"(FROM {span.gained} WHERE {filters.condition()})"
+    lost = f"(FROM {span.lost} WHERE {filters.condition()})"
+    start = last_totals(span.before)
+    newest = None
+    if "obligated_newest" in figures:
+        newest = Ends.of("obligated_newest", newest_edition_totals(span.before), figures)
+    if filters:
+        gained = sql.create_table(views.connection, f"FROM {gained}")  # matching names is slow, so it is done once
+        taken, added = _effects(span.before, lost), _effects(span.after, gained)
+        net = {name: Ends.of(name, taken, added).net for name in feed.measures}
+    else:
+        net = {name: Ends.of(f"{name}_latest", start, figures).net for name in feed.measures}
+
     rows = f"(FROM {gained} WHERE len(signals) > 0)"
-    tallies = _tallies(views, rows)
-    counts: Counter[str] = Counter()
-    for tally in tallies:
-        counts.update(dict.fromkeys(tally["signals"], tally["changes"]))
-    causes = [
-        Cause(name, counts[name], _sum(tally[name] for tally in tallies if name in tally["signals"]))
-        for name in _CAUSES
-        if counts[name]
-    ]
-    net = _net(span, gained, lost) if filters else _net_of_all(span)
+    tallies = Tallies(views.connection, rows)
+    by_edition = tallies.by_edition()
+    with localcontext(sql.EXACT):
+        causes = _causes(by_edition)
+        unexplained = net["obligated"] - sum(cause.amount for cause in causes)
+        main_cause = _main_cause(causes, net["obligated"], unexplained)
+        editions = _by_edition(span, by_edition)
     increases, decreases = largest_movers(views, rows) if feed.columns.obligated else ([], [])
+    [(taken_back,)] = views.connection.execute(f"SELECT count(*) FROM {lost} WHERE len(signals) > 0").fetchall()
     return Period(
         rows=rows,
         dates=_dates(span),
-        count=sum(tally["changes"] for tally in tallies),
-        signals={name: counts[name] for name in SIGNALS if counts[name]},
+        count=sum(tally.changes for tally in by_edition),
+        signals=_signal_counts(by_edition),
+        obligated=Ends.of("obligated_latest", start, figures),
+        obligated_newest=newest,
         net=net,
         causes=causes,
-        unexplained=sql.EXACT.subtract(net["obligated"], _sum(cause.amount for cause in causes)),
+        main_cause=main_cause,
+        unexplained=unexplained,
         is_from_nothing=not span.before.scan.history.releases,
         is_revised=span.is_revised,
-        taken_back=_rows(views, f"SELECT count(*) AS changes FROM {lost} WHERE len(signals) > 0")[0]["changes"],
-        editions=_by_edition(span, tallies),
+        taken_back=taken_back,
+        editions=editions,
         increases=increases,
         decreases=decreases,
-        agencies=_parties(views, rows, "agency", "agency") if has_role(feed, "agency") else [],
-        suppliers=_parties(views, rows, "supplier_id", "supplier_name"),
+        agencies=tallies.top_agencies(),
+        agency_names=tallies.agency_names(),
+        suppliers=tallies.top_suppliers(),
     )
 
 
@@ -128,72 +127,62 @@ def _dates(span: Span) -> str:
     return f"Since {wording.day(end)}" if start == end else wording.days(start, end)
 
 
-def _tallies(views: BaseViews, rows: str) -> list[dict[str, Any]]:
-    """One for each edition and set of signals."""
-    causes = ", ".join(f"sum({amount}) AS {sql.name(name)}" for name, amount in _CAUSES.items())
-    select = f"""
-        SELECT edition, signals, count(*) AS changes, {causes},
-               sum(obligated_change) FILTER (obligated_change > 0) AS increase,
-               sum(obligated_change) FILTER (obligated_change < 0) AS decrease
-        FROM {rows} GROUP BY edition, signals
-    """
-    return _rows(views, select)
+def _effects(side: Projecting, changes: str) -> dict[str, Any]:
+    """What some changes did to the total of each measure."""
+    sums = ", ".join(f"sum({name}_change) AS {name}" for name in side.scan.feed.measures)
+    return sql.dictionaries(side.scan.connection.sql(f"SELECT {sums} FROM {changes}"))[0]
 
 
-def _net(span: Span, gained: str, lost: str) -> dict[str, Decimal]:
-    """The start may be under a feed with other measures."""
-
-    def sums(side: Projecting, rows: str) -> dict[str, Any]:
-        values = ", ".join(f"sum({name}_change) AS {name}" for name in side.scan.feed.measures)
-        return _rows(span.views, f"SELECT {values} FROM {rows}")[0]
-
-    return _less(span, sums(span.after, gained), sums(span.before, lost))
+def _signal_counts(tallies: Sequence[Tally]) -> dict[str, int]:
+    counts: Counter[str] = Counter()
+    for tally in tallies:
+        for signal in tally.signals:
+            counts[signal] += tally.changes
+    return {signal: counts[signal] for signal in SIGNALS if counts[signal]}
 
 
-def _net_of_all(span: Span) -> dict[str, Decimal]:
-    """The same without filters, from the totals that are kept."""
-    after, before = (
-        {name: each.total for name, each in latest_totals(side).items()} for side in (span.after, span.before)
-    )
-    return _less(span, after, before)
+def _causes(tallies: Sequence[Tally]) -> list[Cause]:
+    causes = []
+    for signal in _CAUSES:
+        own = [tally for tally in tallies if signal in tally.signals]
+        if own:
+            amount = sum((_share(signal, tally) for tally in own), _ZERO)
+            causes.append(Cause(signal, sum(tally.changes for tally in own), amount))
+    return causes
 
 
-def _less(span: Span, plus: dict[str, Any], minus: dict[str, Any]) -> dict[str, Decimal]:
-    measures = span.views.history.feed.measures
-    return {name: sql.EXACT.subtract(plus.get(name) or 0, minus.get(name) or 0) for name in measures}
+def _share(signal: str, tally: Tally) -> Decimal:
+    """A signal's part of the effect on the total. An award that comes back at another amount has two causes."""
+    if signal in ("raised", "cut"):
+        return tally.moved
+    if signal == "returned":
+        return tally.net - tally.moved
+    return tally.net
 
 
-def _by_edition(span: Span, tallies: list[dict[str, Any]]) -> dict[str, dict[str, Decimal]]:
+def _main_cause(causes: Sequence[Cause], net: Decimal, unexplained: Decimal) -> str | None:
+    """The largest of several causes that pull the way that the total went, unless more than that is unexplained."""
+    # Leaving and coming back count as one, since the same awards may do both many times.
+    listing = "left" if net < 0 else "returned"
+    amounts: dict[str, Decimal] = defaultdict(Decimal)
+    for cause in causes:
+        amounts[listing if cause.signal in ("left", "returned") else cause.signal] += cause.amount
+    sizes = {signal: abs(amount) for signal, amount in amounts.items() if amount * net > 0}
+    if len(causes) < 2 or not sizes:
+        return None
+    main = max(sizes, key=lambda signal: sizes[signal])
+    return wording.CAUSE_WORDS[main] if sizes[main] >= abs(unexplained) else None
+
+
+def _by_edition(span: Span, tallies: Sequence[Tally]) -> dict[str, dict[str, Decimal]]:
     """The editions without a change are there too. A change counts once, under what it did to the list."""
     releases = span.views.history.releases
-    editions = {releases[number].edition for number in span.comparison.new.run} | {row["edition"] for row in tallies}
+    editions = {releases[number].edition for number in span.comparison.new.run} | {tally.edition for tally in tallies}
     figures: dict[str, dict[str, Decimal]] = {edition: defaultdict(Decimal) for edition in sorted(editions)}
     for tally in tallies:
-        kind = next((name for name in ("added", "left", "returned") if name in tally["signals"]), "changed")
-        sums = figures[tally["edition"]]
-        sums[kind] += tally["changes"]
-        for direction in ("increase", "decrease"):
-            sums[direction] = _sum([sums[direction], tally[direction]])
+        kind = next((name for name in ("added", "left", "returned") if name in tally.signals), "changed")
+        sums = figures[tally.edition]
+        sums[kind] += tally.changes
+        sums["increase"] += tally.increase
+        sums["decrease"] += tally.net - tally.increase
     return figures
-
-
-def _parties(views: BaseViews, rows: str, key: str, name: str) -> list[Party]:
-    select = f"""
-        SELECT {key} AS party, coalesce(arg_max({name}, (edition, award_id)), {key}), count(*) AS changes,
-               sum(obligated_change) AS net, count({key}) OVER ()
-        FROM {rows} GROUP BY {key}
-        ORDER BY abs(net) DESC NULLS LAST, changes DESC, party LIMIT {PARTIES}
-    """
-    parties = [Party(*row) for row in views.connection.sql(select).fetchall()]
-    return parties if any(party.id for party in parties) else []
-
-
-def _sum(amounts: Iterable[Decimal | None]) -> Decimal:
-    total = Decimal(0)
-    for amount in filter(None, amounts):
-        total = sql.EXACT.add(total, amount)
-    return total
-
-
-def _rows(views: BaseViews, select: str) -> list[dict[str, Any]]:
-    return sql.dictionaries(views.connection.sql(select))

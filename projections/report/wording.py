@@ -41,8 +41,10 @@ def measure(name: str) -> str:
 def filters_in_words(filters: Filters) -> str:
     """What follows "Only". It is empty if there are no filters."""
     kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals if name in SIGNAL_WORDS)
-    parts = [f"the kind {kinds}" if kinds and "any" not in filters.signals else "", str(replace(filters, signals=()))]
-    return "; ".join(filter(None, parts))
+    others = str(replace(filters, signals=()))
+    if not kinds or "any" in filters.signals:
+        return others
+    return f"the kind {kinds}; {others}" if others else f"the kind {kinds}"
 
 
 def month(moment: datetime) -> str:
@@ -50,7 +52,7 @@ def month(moment: datetime) -> str:
 
 
 def day(edition: str, *, with_year: bool = True) -> str:
-    """As in Mar 8, 2026. An edition that is a time also has that."""
+    """As in Mar 8, 2026. An edition with a time of day has that too."""
     moment = datetime.fromisoformat(edition)
     year = f", {moment.year}" if with_year else ""
     time = f", {edition[11:]} UTC" if edition[11:] else ""
@@ -70,11 +72,14 @@ def rounded(number: Decimal, places: int = 1) -> str:
 
 
 def rounded_money(amount: Decimal, places: int = 1) -> str:
-    return f"{'-' * (amount < 0)}${rounded(amount.copy_abs(), places)}"
+    sign = "-" if amount < 0 else ""
+    return f"{sign}${rounded(amount.copy_abs(), places)}"
 
 
 def about(amount: Decimal) -> str:
     """An amount to take in at a glance: $6.12M, $48,200 or $0.25."""
     if amount.copy_abs() >= 10**6:
         return rounded_money(amount, 2)
-    return money(round(amount, 0) if amount.copy_abs() >= 1000 else amount).removesuffix(".00")
+    if amount.copy_abs() >= 1000:
+        amount = round(amount, 0)
+    return money(amount).removesuffix(".00")

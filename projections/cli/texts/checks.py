@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ledger.errors import counted
 from ledger.log.history import History
 from ledger.verification.verify import Verification
-from projections.story import Step
+from projections.story import StoryEntry
 
 if TYPE_CHECKING:  # `log` should not wait for DuckDB
     from projections.evidence.checking import ReceiptCheck
@@ -14,15 +14,17 @@ if TYPE_CHECKING:  # `log` should not wait for DuckDB
 _INDENT = " " * 12
 
 
-def story_text(steps: Sequence[Step], history: History) -> str:
+def story_text(entries: Sequence[StoryEntry], history: History) -> str:
     lines = []
-    for step in steps:
-        lead = f"{step.checkpoint:>5}  v{step.history_version:<3} {step.time:%Y-%m-%d %H:%M:%S}Z  {step.actor}"
-        lines.append(f"{lead}  {step.message}")
-        if step.reason:
-            lines.append(f"{_INDENT}Reason: {step.reason}")
-        lines += [f"{_INDENT}{note}" for note in step.notes]
-    held = dict.fromkeys(str(step.edition) for step in steps if step.action == "quarantine" and not step.resolved_by)
+    for entry in entries:
+        lead = f"{entry.checkpoint:>5}  v{entry.history_version:<3} {entry.time:%Y-%m-%d %H:%M:%S}Z  {entry.actor}"
+        lines.append(f"{lead}  {entry.message}")
+        if entry.reason:
+            lines.append(f"{_INDENT}Reason: {entry.reason}")
+        lines += [f"{_INDENT}{note}" for note in entry.notes]
+    held = dict.fromkeys(
+        str(entry.edition) for entry in entries if entry.action == "quarantine" and not entry.resolved_by
+    )
     gaps = [f"{'at' if gap.skipped else 'before'} {gap.before}" for gap in history.gaps]
     lines += [
         "",

@@ -19,32 +19,33 @@ function unpack({ rows, shared }) {
   }));
 }
 
-const plain = (text) => text.trim().toLowerCase();
-const has = (text, part) => Boolean(text) && text.toLowerCase().includes(part);
+const folded = (text) => text.trim().toLowerCase();
+const contains = (text, part) => Boolean(text) && text.toLowerCase().includes(part);
 
+// A test of one changed field, or null if the filters ask nothing of fields.
 function fieldTest({ field = "", text = "" }) {
-  const part = plain(text);
+  const part = folded(text);
   if (!field && !part) return null;
   return (each) =>
     (!field || field === `field:${each.name}` || field === `group:${each.group}`) &&
-    (!part || has(each.before, part) || has(each.after, part));
+    (!part || contains(each.before, part) || contains(each.after, part));
 }
 
 // An award's whole id selects that award alone, though it may be part of another's.
 function awardTest(award, changes) {
   const isExact = (change) => change.awardId === award;
-  const part = plain(award);
-  return changes.some(isExact) ? isExact : (change) => has(change.piid, part) || has(change.awardId, part);
+  const part = folded(award);
+  return changes.some(isExact) ? isExact : (change) => contains(change.piid, part) || contains(change.awardId, part);
 }
 
 function supplierTest({ supplier, supplier_id }) {
   if (supplier_id) return (change) => change.supplierId === supplier_id;
-  const part = plain(supplier);
+  const part = folded(supplier);
   const isId = (id) => id === part || id.endsWith(`:${part}`); // an id may start with its scheme, as in uei:
-  return (change) => has(change.supplierName ?? change.supplierId, part) || isId(plain(change.supplierId ?? ""));
+  return (change) => contains(change.supplierName ?? change.supplierId, part) || isId(folded(change.supplierId ?? ""));
 }
 
-// These are listed under their new supplier, so a search for the old one does not find them.
+// The changes by which the wanted supplier lost an award. They are listed under the new one, so its filter misses them.
 function passedOn(changes, filters) {
   if (!filters.supplier) return [];
   const handovers = changes.filter((change) => change.signals.includes("supplier_changed"));
@@ -73,8 +74,12 @@ function selected(changes, filters) {
 
 // The changes come largest first, so their rank orders amounts that a Number cannot tell apart.
 function ordered(changes, order = "newest") {
+  // A stand-in for the net change, with its sign and in its order.
   const signed = (change) => Math.sign(Number(change.net)) / (change.rank + 1);
-  const byDate = (a, b) => (a.edition > b.edition) - (a.edition < b.edition);
+  const byDate = (a, b) => {
+    if (a.edition === b.edition) return 0;
+    return a.edition < b.edition ? -1 : 1;
+  };
   const orders = {
     newest: (a, b) => byDate(b, a),
     oldest: byDate,

@@ -1,6 +1,7 @@
 // Runs the list. The filters live in the page's address alone, so Back, reloading and a copied link all agree with it.
 
 const PAGE = 20;
+const MOST_AT_ONCE = 500; // that "Show more" adds
 const MOST_PRINTED = 2000;
 const ADDRESS = "#changes?";
 
@@ -69,8 +70,8 @@ function status(count) {
 
 function drawRows(start, end) {
   const isWanted = fieldTest(filters) ?? (() => false);
-  const draw = (change) => drawChange(change, data, drawFields(change.fields, isWanted, Boolean(filters.text)));
-  element("rows").append(...matching.slice(start, end).map(draw));
+  const drawRow = (change) => drawChange(change, data, drawFields(change.fields, isWanted, Boolean(filters.text)));
+  element("rows").append(...matching.slice(start, end).map(drawRow));
   element("shown").textContent = status(element("rows").children.length);
   element("more").hidden = matching.length <= end;
 }
@@ -83,7 +84,7 @@ function draw(count) {
 
 function showMore() {
   const start = shown;
-  shown += Math.min(3 * shown, 500);
+  shown += Math.min(3 * shown, MOST_AT_ONCE);
   drawRows(start, shown);
 }
 
@@ -111,7 +112,7 @@ addEventListener("pageshow", readAddress);
 addEventListener("beforeprint", () => {
   draw(Math.max(shown, MOST_PRINTED));
   if (!element("more").hidden) element("shown").append(" To print the others, narrow the list with the filters.");
-  for (const folded of element("rows").querySelectorAll("details")) folded.open = true;
+  for (const details of element("rows").querySelectorAll("details")) details.open = true;
 });
 addEventListener("afterprint", () => draw(shown));
 

@@ -11,7 +11,10 @@ function node(tag, className, ...children) {
 }
 
 // Amounts stay text, since they can be too long for a Number.
-const money = (amount) => amount.replace(/\B(?=(\d{3})+\.)/g, ",").replace(/^-?/, "$&$$");
+function money(amount) {
+  const grouped = amount.replace(/\B(?=(\d{3})+\.)/g, ",");
+  return grouped.startsWith("-") ? "-$" + grouped.slice(1) : "$" + grouped;
+}
 
 // How many characters two texts share at their start and at their end, in whole words.
 function sharedEnds(before, after) {

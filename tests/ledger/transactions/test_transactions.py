@@ -24,7 +24,7 @@ from projections import reconciliation, timeline
 from projections.engine import steps
 from projections.engine.scan import OUR_COLUMNS
 from projections.reconciliation import Terms, comparison
-from projections.report import change, fields, listing, movers, period
+from projections.report import change, fields, listing, movers, period, tallies
 from projections.report.page import render_report
 from projections.views import Views
 from tests.support import loopback
@@ -475,7 +475,7 @@ def test_a_timeline_shows_an_unparsed_action_as_delivered(ledger, api):
 
 
 def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
-    modules = change, fields, listing, movers, period, steps, reconciliation, timeline
+    modules = change, fields, listing, movers, period, tallies, steps, reconciliation, timeline
     source = "".join(Path(module.__file__).read_text() for module in modules)
     named = re.findall(r"(?:AS|WINDOW|lambda) ([a-z_]+)", source) + re.findall(r"([a-z_]+) AS ", source)
     words = {*named} - OUR_COLUMNS - {*MEASURES} - {*award("")}

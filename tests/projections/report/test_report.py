@@ -232,7 +232,7 @@ def test_bars_stay_few_and_true_to_scale(count, bars, each):
     figures = {"increase": Decimal(60), "decrease": Decimal(-20)}
     chart = charts.money_bars({day_after("2026-01-01", n): figures for n in range(count)})
     assert (len(chart.bars), chart.editions_each) == (bars, each)
-    (_, down_top, down), (_, up_top, up) = chart.bars[-1].parts
+    (_, down_top, down), (_, up_top, up) = chart.bars[-1].blocks
     assert (up, up_top + up) == pytest.approx((3 * down, down_top), abs=0.05)
     assert chart.bars[0].key.split("/")[-1] == day_after("2026-01-01", each - 1)
     assert 1 <= len(chart.x_ticks) <= 8
