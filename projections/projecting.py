@@ -13,7 +13,7 @@ from projections.engine.parts import Shelf, Stock
 from projections.engine.scan import Scan
 from projections.engine.series import Appended, Folded, Series, Whole
 from projections.engine.steps import Steps, step_rows
-from projections.projector import Projector, WholeScan
+from projections.projector import Merge, Project, Projector, Step, WholeScan
 from projections.projectors.registry import Registry
 from projections.projectors.sightings import SIGHTINGS, releases_holding
 
@@ -23,8 +23,8 @@ class Projecting:
 
     def __init__(self, scan: Scan, stock: Stock, registry: Registry, relatives: Sequence[Sequence[Release]]) -> None:
         self.scan = scan
-        self.shelf = Shelf(stock, scan.history.releases, relatives)
-        self.fold = Fold(scan, self.shelf)
+        self.shelf = Shelf(stock, scan, relatives)
+        self.fold = Fold(self.shelf)
         self.differences = Differences(self.fold)
         self.registry = registry
         self.relatives = relatives
@@ -34,7 +34,7 @@ class Projecting:
         self._defined: set[str] = set()
 
     def beside(self, history: History) -> "Projecting":
-        """The same for another history, to compare with. Its views must stay SQL: their names are taken."""
+        """Another history on the same connection, to compare with. Use its `view`: `define` would replace ours."""
         relatives = [*self.relatives, self.scan.history.releases]
         return Projecting(self.scan.of(history), self.shelf.stock, self.registry, relatives)
 
@@ -59,6 +59,7 @@ class Projecting:
             self._defined.add(name)
 
     def view(self, name: str) -> str:
+        """SQL for a whole view."""
         return self._presented(name, self.scan.releases)
 
     def kept(self, name: str, run: range) -> str:
@@ -66,6 +67,7 @@ class Projecting:
         return self.series(name).rows(run)
 
     def added_to(self, name: str, run: range) -> str:
+        """SQL for the rows that a run adds to a view that only grows."""
         projector = self.registry[name]
         is_appended = projector.step and not (projector.merge or projector.present)
         if not (is_appended or projector.only_grows):
@@ -74,8 +76,7 @@ class Projecting:
 
     def series(self, name: str) -> Series:
         if name not in self.opened:
-            projector = self.registry[name]
-            self.opened[name] = self._incremental(projector) if projector.step else self._whole(projector)
+            self.opened[name] = self._open(self.registry[name])
         return self.opened[name]
 
     def _presented(self, name: str, run: range) -> str:
@@ -83,32 +84,38 @@ class Projecting:
         rows = self.kept(name, run) if projector.keeps_rows else ""
         return f"({projector.present(self.steps(run), rows)})" if projector.present else rows
 
-    def _incremental(self, projector: Projector) -> Series:
-        """Its SQL for no release seeds its parts. That shows the settings that it reads, and a change to its code."""
-        step, merge, nothing = projector.step, projector.merge, self.steps(range(0))
-        assert step
-        if merge:
+    def _open(self, projector: Projector) -> Series:
+        if projector.step and projector.merge:
+            return self._folded(projector, projector.step, projector.merge)
+        if projector.step:
+            return self._appended(projector, projector.step)
+        assert projector.project
+        return self._whole(projector, projector.project)
 
-            def advance(rows: str, run: range) -> str:
-                steps = self.steps(run)
-                return merge(steps, f"(FROM {rows} UNION ALL BY NAME ({step(steps)}))")
-
-            blank = merge(nothing, f"({step(nothing)})")
-            return Folded(self.scan, self.shelf, projector.name, blank, projector.version, advance)
-
+    def _appended(self, projector: Projector, step: Step) -> Series:
         def add(run: range) -> None:
             select = step(self.steps(run))
             if "edition" not in self.scan.connection.sql(select).columns:
                 raise WrongUsage(f"The rows of {projector.name} need an `edition`, or the projector needs `merge`.")
             series.keep(run, select)
 
-        series = Appended(self.scan, self.shelf, projector.name, step(nothing), projector.version, add)
+        # The SQL for no release goes into the seed. It shows the settings that are read, and a change to the code.
+        blank = step(self.steps(range(0)))
+        series = Appended(self.shelf, projector.name, blank, projector.version, add)
         return series
 
-    def _whole(self, projector: Projector) -> Series:
-        assert projector.project
+    def _folded(self, projector: Projector, step: Step, merge: Merge) -> Series:
+        def advance(rows: str, run: range) -> str:
+            steps = self.steps(run)
+            return merge(steps, f"(FROM {rows} UNION ALL BY NAME ({step(steps)}))")
+
+        no_steps = self.steps(range(0))
+        blank = merge(no_steps, f"({step(no_steps)})")
+        return Folded(self.shelf, projector.name, blank, projector.version, advance)
+
+    def _whole(self, projector: Projector, project: Project) -> Series:
         scan, history = WholeScan(self.scan), self.scan.history
-        select = projector.project(scan)
+        select = project(scan)
 
         def write(path: Path) -> None:
             for name in scan.views:
@@ -120,7 +127,7 @@ class Projecting:
 
         # Some views show what the log says, which can change while the releases stay the same.
         reads = [(self._made_by(name), history.head, history.last_action_date) for name in scan.views]
-        return Whole(self.scan, self.shelf, projector.name, (projector.version, select, history.digest, reads), write)
+        return Whole(self.shelf, projector.name, (projector.version, select, history.digest, reads), write)
 
     def _made_by(self, name: str) -> object:
         """What changes when the code of a view does."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
 from ledger.errors import WrongUsage
+from projections.engine import sql
 from projections.engine.scan import Scan
 from projections.engine.steps import Steps
 
@@ -21,7 +22,12 @@ class WholeScan(Scan):
     def view(self, name: str) -> str:
         """SQL for another view, at the same point."""
         self.views.append(name)
-        return f'main."{name}"'
+        return f"main.{sql.name(name)}"
+
+
+Project = Callable[[WholeScan], str]
+Step = Callable[[Steps], str]
+Merge = Callable[[Steps, str], str]
 
 
 @dataclass(frozen=True)
@@ -38,10 +44,10 @@ class Projector:
 
     name: str
     version: int
-    project: Callable[[WholeScan], str] | None = None
+    project: Project | None = None
     _: KW_ONLY
-    step: Callable[[Steps], str] | None = None
-    merge: Callable[[Steps, str], str] | None = None
+    step: Step | None = None
+    merge: Merge | None = None
     present: Callable[[Steps, str], str] | None = None
     only_grows: bool = False  # `present` gives the rows that its steps add, which later editions do not change
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ NO_DIFFERENCES = (
 def comparing_settings(feed: Feed) -> object:
     """All of a feed that can change the result of a comparison."""
     kinds = feed.bookkeeping_columns, feed.amount_columns, map(fold, feed.values.date_only)
-    return [*map(sorted, kinds)], feed.amount_rewrites, feed.date_rewrites
+    return [sorted(columns) for columns in kinds], feed.amount_rewrites, feed.date_rewrites
 
 
 def content_fields(scan: Scan) -> dict[str, str]:
@@ -64,49 +65,52 @@ def field_group(scan: Scan) -> str:
 
 
 def find_updates(scan: Scan, pairs: str) -> str | None:
-    """A table that says of each pair which its hashes cannot settle whether it `is_update`. None if they settle all.
+    """Compare the rows of those pairs whose hashes cover different columns, and so cannot tell an update.
 
-    `pairs` is SQL for `_previous`, `_position`, and `is_update` by the hashes.
+    `pairs` is SQL for `_previous`, `_position`, and `is_update` by the hashes. The result is a table of `_position` and
+    `is_update` for the pairs that were compared, or None if the hashes settle all.
     """
     releases, feed = scan.history.releases, scan.feed
-    by_recipe = {release.recipe: release for release in releases}.values()
-    if all(columns_to_compare(feed, old, new) is None for old in by_recipe for new in by_recipe):
+    one_of_each_recipe = {release.recipe: release for release in releases}.values()
+    if all(columns_to_compare(feed, old, new) is None for old, new in product(one_of_each_recipe, repeat=2)):
         return None
     found = scan.connection.sql(f"SELECT _previous, _position, is_update FROM ({pairs}) ORDER BY _position")
     previous, positions, hashes_differ = (column.to_numpy() for column in found.to_arrow_table().columns)
     verdicts = []
     for old, new, rows in _by_headers(releases, previous, positions):
         columns = columns_to_compare(feed, old, new)
-        if columns is not None:
-            rows = rows[hashes_differ[rows]] if old.recipe == new.recipe else rows
-            batches = paired_rows(scan, previous[rows], positions[rows], columns)
-            verdicts += [_verdicts(batch, columns, feed) for batch in batches]
+        if columns is None:
+            continue
+        if old.recipe == new.recipe:  # equal hashes then mean unchanged
+            rows = rows[hashes_differ[rows]]
+        for batch in paired_rows(scan, previous[rows], positions[rows], columns):
+            verdicts.append(_verdicts(batch, feed))
     return sql.load_table(scan.connection, pa.concat_tables(verdicts)) if verdicts else None
 
 
 def text_differences(scan: Scan, pairs: str) -> Iterator[pa.Table]:
     """The fields whose text differs within some pairs of `_previous` and `_position`, in the order of the latter."""
-    found = scan.connection.sql(f"SELECT _previous, _position FROM ({pairs}) ORDER BY _position").to_arrow_table()
+    found = scan.connection.sql(f"SELECT _previous, _position FROM ({pairs}) ORDER BY _position")
+    previous, positions = (column.to_numpy() for column in found.to_arrow_table().columns)
     fields = content_fields(scan)
-    for batch in paired_rows(scan, found[0].to_numpy(), found[1].to_numpy(), [*fields]):
+    for batch in paired_rows(scan, previous, positions, list(fields)):
         tables = [_TEXTS.empty_table()]
-        for place, field in enumerate(fields.values(), start=1):
-            old, new = batch.old[place], batch.new[place]
-            rows = np.flatnonzero(pc.coalesce(pc.not_equal(old, new), pc.xor(old.is_null(), new.is_null())))
+        for folded, field in fields.items():
+            old, new = batch.old[folded], batch.new[folded]
+            rows = np.flatnonzero(_are_distinct(old, new))
             if len(rows):
-                keys = [batch.new["award_id"].take(rows), batch.previous[rows], batch.positions[rows]]
+                keys = [batch.award_ids.take(rows), batch.previous[rows], batch.positions[rows]]
                 tables.append(pa.table([*keys, pa.repeat(field, len(rows)), old.take(rows), new.take(rows)], _TEXTS))
         yield pa.concat_tables(tables).sort_by("_position")  # stable, so the fields stay in the header's order
 
 
 def judged(scan: Scan, texts: pa.Table) -> pa.Table:
-    """With the `edition` of each difference, and whether it `is_change`.
+    """Text differences with their `edition`, and with whether each `is_change`.
 
-    Another spelling of one value is none. Nor, where each release has a recipe of its own, is a column that only one of
-    the two has.
+    Another spelling of the same value is no change. Nor, between two recipes, is a column that only one release has.
     """
     releases = scan.history.releases
-    previous, positions = (texts[name].to_numpy() for name in ("_previous", "_position"))
+    previous, positions = texts["_previous"].to_numpy(), texts["_position"].to_numpy()
     is_change = np.zeros(len(texts), bool)
     for field in pc.unique(texts["field"]).to_pylist():
         rows = np.flatnonzero(pc.equal(texts["field"], field))
@@ -114,11 +118,9 @@ def judged(scan: Scan, texts: pa.Table) -> pa.Table:
         is_change[rows] = np.asarray(differ(before, after, fold(field), scan.feed))
     for old, new, rows in _by_headers(releases, previous, positions):
         if old.recipe != new.recipe:
-            shared = {*map(fold, old.header)} & {*map(fold, new.header)}
-            compared = pa.array(
-                [name for folded, name in content_fields(scan).items() if folded in shared], pa.string()
-            )
-            is_change[rows] &= np.asarray(pc.is_in(texts["field"].take(rows), compared))
+            shared = set(map(fold, old.header)) & set(map(fold, new.header))
+            compared = [name for folded, name in content_fields(scan).items() if folded in shared]
+            is_change[rows] &= np.asarray(pc.is_in(texts["field"].take(rows), pa.array(compared, pa.string())))
     editions = pa.array([release.edition for release in releases], pa.string()).take(positions >> ROW_BITS)
     return pa.table([*texts.columns, editions, is_change], _DIFFERENCES)
 
@@ -133,18 +135,25 @@ def write_differences(scan: Scan, texts: Iterable[pa.Table], path: Path) -> None
 def _by_headers(
     releases: Sequence[Release], previous: np.ndarray, positions: np.ndarray
 ) -> Iterator[tuple[Release, Release, np.ndarray]]:
-    """Pairs in groups whose releases have the same headers and recipes: two such releases, and the group's rows."""
-    firsts: dict[object, int] = {}
-    alike = np.array([firsts.setdefault((each.recipe, each.header), at) for at, each in enumerate(releases)], np.int64)
-    groups = alike[previous >> ROW_BITS] * len(releases) + alike[positions >> ROW_BITS]
+    """Group pairs by the headers and recipes of their releases. Each group comes as two such releases, and its rows."""
+    first_of_kind: dict[object, int] = {}
+    for number, release in enumerate(releases):
+        first_of_kind.setdefault((release.recipe, release.header), number)
+    kinds = np.array([first_of_kind[release.recipe, release.header] for release in releases], np.int64)
+    groups = kinds[previous >> ROW_BITS] * len(releases) + kinds[positions >> ROW_BITS]
     for group in np.unique(groups).tolist():
         old, new = divmod(group, len(releases))
         yield releases[old], releases[new], np.flatnonzero(groups == group)
 
 
-def _verdicts(pairs: Pairs, columns: Sequence[str], feed: Feed) -> pa.Table:
+def _are_distinct(old: pa.ChunkedArray, new: pa.ChunkedArray) -> pa.ChunkedArray:
+    """SQL's IS DISTINCT FROM, which Arrow lacks."""
+    return pc.coalesce(pc.not_equal(old, new), pc.xor(old.is_null(), new.is_null()))
+
+
+def _verdicts(pairs: Pairs, feed: Feed) -> pa.Table:
     is_update = np.zeros(len(pairs.positions), bool)
-    for place, column in enumerate(columns, start=1):
-        old, new = (side[place].combine_chunks() for side in (pairs.old, pairs.new))
+    for column in pairs.new.column_names:
+        old, new = pairs.old[column].combine_chunks(), pairs.new[column].combine_chunks()
         is_update |= np.asarray(differ(old, new, column, feed))
     return pa.table({"_position": pairs.positions, "is_update": is_update})

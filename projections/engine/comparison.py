@@ -16,24 +16,30 @@ _BATCH_ROWS = 8192
 
 
 class Comparison:
-    """The two are on one connection. Under feeds that fold differently, they share no step."""
+    """Two histories on one connection. `old` and `new` are the steps of each since they parted.
+
+    Under feeds that fold differently, they share no step.
+    """
 
     def __init__(self, before: Projections, after: Projections) -> None:
         self._connection = after.scan.connection
         self._is_one_fold = before.fold.links.seed == after.fold.links.seed
-        positions = (side.shelf.positions for side in (before, after))
-        self._shared = common_prefix(*positions) if self._is_one_fold else 0
-        old, new = (Steps(side, side.scan.releases[self._shared :]) for side in (before, after))
+        self._shared = common_prefix(before.shelf.positions, after.shelf.positions) if self._is_one_fold else 0
+        old = Steps(before, before.scan.releases[self._shared :])
+        new = Steps(after, after.scan.releases[self._shared :])
         touched = self._touched(old, new)
-        self.old, self.new = replace(old, awards=touched), replace(new, awards=touched)
-        # For wide rows, both sides' releases in one row. The later side's follow all of the earlier side's.
-        ours, theirs = before.scan.history, after.scan.history
-        self.both = after.scan.of(replace(theirs, releases=ours.releases + theirs.releases[self._shared :]))
-        shared = first_position(self._shared)
-        self._pair = (
-            "position_before AS _previous, position_after + "
-            f"CASE WHEN position_after < {shared} THEN 0 ELSE {first_position(len(old.run))} END AS _position"
-        )
+        self.old = replace(old, awards=touched)
+        self.new = replace(new, awards=touched)
+        # Wide rows are read from one history that has the releases of both: the earlier side's, then the later's own.
+        releases = before.scan.history.releases + after.scan.history.releases[self._shared :]
+        self.both = after.scan.of(replace(after.scan.history, releases=releases))
+
+    @property
+    def _pair(self) -> str:
+        """SQL for a move's two positions, as `both` numbers them."""
+        shared, shift = first_position(self._shared), first_position(len(self.old.run))
+        after = f"CASE WHEN position_after < {shared} THEN position_after ELSE position_after + {shift} END"
+        return f"position_before AS _previous, {after} AS _position"
 
     @cached_property
     def moves(self) -> str:
@@ -41,14 +47,15 @@ class Comparison:
 
         Its `change` is added, dropped, altered, or NULL where the award was only seen in another edition.
         """
-        measures = [*dict.fromkeys([*self.old.feed.measures, *self.new.feed.measures])]
+        measures = list(dict.fromkeys([*self.old.feed.measures, *self.new.feed.measures]))
         values = ["supplier_id", *measures]
         shown = ["edition", *values, *(f"{each}_unparsed" for each in measures)]
 
         def differ(*names: str) -> str:
             return " OR ".join(f"old.{name} IS DISTINCT FROM new.{name}" for name in names)
 
-        old, new = self._standing(self.old, self.new, measures), self._standing(self.new, self.old, measures)
+        old = self._latest(self.old, self.new, measures)
+        new = self._latest(self.new, self.old, measures)
         moves = sql.create_table(
             self._connection,
             f"""
@@ -75,11 +82,14 @@ class Comparison:
         before, after = self.old.projections, self.new.projections
         recipe = before.shelf.positions[-1], before.differences.seed, after.differences.seed
         write = partial(write_differences, self.both, self._texts())
-        kept = Whole(after.scan, after.shelf, "_compared", recipe, write).rows(after.scan.releases)
+        kept = Whole(after.shelf, "_compared", recipe, write).rows(after.scan.releases)
         return f"""(SELECT award_id, field, "before", "after" FROM {kept} WHERE is_change)"""
 
     def _touched(self, old: Steps, new: Steps) -> str | None:
-        """Only an award in a release that one side lacks can differ, or one that left there."""
+        """SQL for the awards that can differ: those in a release that one side lacks, or that left in it.
+
+        None means any award in the steps.
+        """
         if not (old.run and new.run and self._is_one_fold):
             return None
         selects = []
@@ -87,13 +97,13 @@ class Comparison:
             theirs = other.scan.history.releases[self._shared :]
             known = {(release.id, release.segments) for release in theirs}
             releases = side.scan.history.releases
-            own = [at for at in side.run if (releases[at].id, releases[at].segments) not in known]
-            selects.append(f"SELECT award_id FROM {side.scan.narrow(own, None, {})}")
+            own = [number for number in side.run if (releases[number].id, releases[number].segments) not in known]
+            selects.append(f"SELECT award_id FROM {side.scan.narrow(own)}")
             left = f"label = 'left' AND list_contains({sql.numbers(own)}, _release)"
             selects.append(f"SELECT award_id FROM {side.links} WHERE {left}")
         return f"FROM {sql.create_table(self._connection, ' UNION '.join(selects))}"
 
-    def _standing(self, side: Steps, other: Steps, measures: list[str]) -> str:
+    def _latest(self, side: Steps, other: Steps, measures: list[str]) -> str:
         """One side's latest row of each award that either side's steps have.
 
         It is one of its own, or else a row of the shared history, which the other side's steps then replaced.
@@ -120,11 +130,18 @@ class Comparison:
         )"""
 
     def _texts(self) -> Iterator[pa.Table]:
+        """The text differences of the altered awards. Nothing is worked out until they are asked for."""
         altered = f"(SELECT award_id, {self._pair} FROM {self.moves} WHERE change = 'altered')"
         if self.old.run:
             yield from text_differences(self.both, f"FROM {altered}")
-            return
-        # The later side only went on, so what its steps changed is kept, and needs no old segment a second time.
+        else:
+            yield from self._netted(altered)
+
+    def _netted(self, altered: str) -> Iterator[pa.Table]:
+        """Where the later side only went on, its steps have the differences, and no old segment is read again.
+
+        A field that changed several times goes from its first text before to its last text after.
+        """
         differences = self.new.differences
         netted = self._connection.sql(f"""
             WITH ends AS MATERIALIZED (

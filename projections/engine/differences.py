@@ -16,11 +16,11 @@ _VERSION = 1
 class Differences(Appended):
     def __init__(self, fold: Fold) -> None:
         recipe = _VERSION, fold.links.seed, comparing_settings(fold.scan.feed)
-        super().__init__(fold.scan, fold.links.shelf, "_differences", NO_DIFFERENCES, recipe, self._compare)
+        super().__init__(fold.links.shelf, "_differences", NO_DIFFERENCES, recipe, self._compare)
         self._links = fold.links
 
     def _fill(self, runs: list[range]) -> None:
-        """All at once, since each pass reads every old segment."""
+        """Make all that is missing at once, since each pass reads every old segment."""
         for missing in self._missing(range(runs[0].start, runs[-1].stop)):
             self._compare(missing)
 

@@ -37,7 +37,8 @@ _SCHEMA = pa.schema(
 
 
 def editions_table(history: History) -> pa.Table:
-    return pa.Table.from_pylist([_row(history, *numbered) for numbered in enumerate(history.releases)], _SCHEMA)
+    rows = [_row(history, number, release) for number, release in enumerate(history.releases)]
+    return pa.Table.from_pylist(rows, _SCHEMA)
 
 
 def _row(history: History, number: int, release: Release) -> dict[str, object]:

@@ -14,7 +14,6 @@ from projections.engine import sql
 from projections.engine.comparing import comparing_settings, find_updates
 from projections.engine.parts import Part, Shelf
 from projections.engine.positions import first_position, release_of
-from projections.engine.scan import Scan
 from projections.engine.series import Appended
 
 _VERSION = 2
@@ -23,7 +22,7 @@ _VERSION = 2
 # SHA-1 is the quickest of DuckDB's digests, and its `hash` is neither strong nor the same in every version.
 DIGEST = "('0x' || sha1({})[:16])::UBIGINT"
 
-# Where one of the last four is NULL, the observation's own position or digest stands for it.
+# `_first` and `_state` may be NULL where they are the `_position`, and `_state_digest` where it is `_digest`.
 _HEAD_COLUMNS = {
     "award_id": "VARCHAR",
     "_position": "BIGINT",
@@ -31,7 +30,7 @@ _HEAD_COLUMNS = {
     "_first": "BIGINT",  # the award's first membership, which serves as its number
     "_state": "BIGINT",  # the first membership in this content state
     "_state_digest": "UBIGINT",  # and its digest
-    "_was_updated": "BOOLEAN",
+    "_was_updated": "BOOLEAN",  # ever; NULL for an award that was seen once
 }
 _LINK_COLUMNS = {
     "edition": "VARCHAR",
@@ -46,12 +45,12 @@ _LINK_COLUMNS = {
     "_digest_before": "UBIGINT",  # NULL if it is unchanged, with the same digest
     "_state_before": "BIGINT",  # only on an update, so that a later one can find its way back
     "_state_digest_before": "UBIGINT",  # likewise, and NULL where it is `_digest_before`
-    "_is_alike": "BOOLEAN",  # in all that is carried, whose `_before` columns are then NULL
+    "_is_alike": "BOOLEAN",  # nothing that is carried has changed; its `_before` columns are then NULL
 }
 
 
 def carried(feed: Feed) -> dict[str, str]:
-    """What the fold remembers of an observation, so that a total never needs an old segment. With their types."""
+    """The columns that the fold remembers of an observation, with their types. So a total needs no old segment."""
     texts = ["supplier_id", "supplier_id_scheme", "supplier_name", *(f"{each}_unparsed" for each in feed.measures)]
     return dict.fromkeys(feed.measures, sql.MONEY) | dict.fromkeys(texts, "VARCHAR")
 
@@ -60,26 +59,32 @@ class _Heads(Appended):
     """Each part has the last observations within its own run, so a later part overrules an earlier one."""
 
     def _gets_to(self, part: Part, run: range) -> int:
-        is_inside = part.run.start == run.start and self.shelf.reach(part) == part.run.stop <= run.stop
-        return part.run.stop if is_inside else 0
+        """A part cannot be cut, since a row that it overruled is gone. So it serves whole or not at all."""
+        is_inside = part.run.start == run.start and part.run.stop <= run.stop
+        return part.run.stop if is_inside and self.shelf.has_position_of(part) else 0
 
     def _merged(self, rows: str) -> str:
         return f"FROM {rows} WHERE _position IN (SELECT max(_position) FROM {rows} GROUP BY award_id)"
 
 
 class Fold:
-    def __init__(self, scan: Scan, shelf: Shelf) -> None:
-        self.scan = scan
-        self._carried = carried(scan.feed)
-        before = {f"{name}_before": kind for name, kind in self._carried.items()}
-        recipe = _VERSION, scan.narrow((), None, {}), scan.feed.is_snapshot, comparing_settings(scan.feed)
-        self._head_columns, self._link_columns = _HEAD_COLUMNS | self._carried, _LINK_COLUMNS | before
-        self.heads = _Heads(scan, shelf, "_heads", _typed(self._head_columns), recipe, self._keep)
-        self.links = Appended(scan, shelf, "_links", _typed(self._link_columns), recipe, self._keep)
+    """The heads and the links of one history. Making a run of either makes that run of both."""
+
+    def __init__(self, shelf: Shelf) -> None:
+        self.scan = shelf.scan
+        feed = self.scan.feed
+        self._carried = carried(feed)
+        self._head_columns = _HEAD_COLUMNS | self._carried
+        self._link_columns = _LINK_COLUMNS | {f"{name}_before": kind for name, kind in self._carried.items()}
+        # The SQL for no release shows which of the feed's settings the fold reads.
+        recipe = _VERSION, self.scan.narrow(()), feed.is_snapshot, comparing_settings(feed)
+        self.heads = _Heads(shelf, "_heads", _typed(self._head_columns), recipe, self._keep)
+        self.links = Appended(shelf, "_links", _typed(self._link_columns), recipe, self._keep)
 
     def heads_of(self, awards: str, stop: int) -> str:
         """SQL for the last observation, before a release, of the awards whose ids some SQL gives."""
-        return f"({_newest(f'(FROM {self.heads.rows(range(stop))} WHERE award_id IN ({awards}))')})"
+        theirs = f"(FROM {self.heads.rows(range(stop))} WHERE award_id IN ({awards}))"
+        return f"({_newest(theirs)})"
 
     def links_among(self, seen: str) -> str:
         """A table of the links of a few awards, from all their memberships. It is kept nowhere."""
@@ -87,16 +92,20 @@ class Fold:
             return sql.create_table(self.scan.connection, links)
 
     def _keep(self, run: range) -> None:
-        seen = self.scan.narrow(run, None, {})
+        seen = self.scan.narrow(run)
         with sql.in_any_order(self.scan.connection), self._folding(run, seen) as (links, heads):
             self.links.keep(run, links)
             self.heads.keep(run, heads)
 
     @contextmanager
     def _folding(self, run: range, seen: str) -> Iterator[tuple[str, str]]:
-        """SQL for the links and the heads of a run."""
-        # These two first, since making them may fold an earlier run.
-        heads, links = (series.rows(range(run.start)) for series in (self.heads, self.links))
+        """SQL for the links and the heads of a run, which reads two temporary tables.
+
+        `_known` has the run's memberships and the heads that they follow. `_states` has the linked ones among those.
+        """
+        # These two first, since making them may fold an earlier run, which uses the same tables.
+        heads = self.heads.rows(range(run.start))
+        links = self.links.rows(range(run.start))
         execute = self.scan.connection.execute
         execute(f"""
             CREATE OR REPLACE TEMP TABLE _known AS {_typed(self._head_columns)} LIMIT 0;
@@ -151,8 +160,8 @@ class Fold:
         releases = self.scan.history.releases
         editions = f"[{', '.join(sql.literal(releases[number].edition) for number in run)}]::VARCHAR[]"
         return f"""
-            SELECT ({editions})[_release - {run.start} + 1] AS edition, {", ".join([*self._link_columns][1:])}
-            FROM ({rows})
+            SELECT {", ".join(self._link_columns)}
+            FROM (SELECT *, ({editions})[_release - {run.start} + 1] AS edition FROM ({rows}))
         """
 
     def _leavers(self, run: range) -> str:
@@ -169,6 +178,7 @@ class Fold:
         """
 
     def _heads(self, run: range) -> str:
+        """The run's memberships that nothing in it follows."""
         return f"""
             SELECT seen.* REPLACE (
                 chain._first AS _first, nullif(chain._state, seen._position) AS _state,

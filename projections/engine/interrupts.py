@@ -54,6 +54,6 @@ def _listening() -> Iterator[None]:
 def _listen(signals: socket.socket) -> None:
     while number := signals.recv(1):
         if signal.getsignal(number[0]) is signal.default_int_handler:
-            for connection in [*connections]:
+            for connection in list(connections):
                 with suppress(duckdb.ConnectionException):  # it is closed
                     connection.interrupt()

@@ -15,6 +15,7 @@ from ledger.api import Ledger
 from ledger.model.events import Release
 from ledger.storage.store import file_sha256, sha256
 from projections.engine.positions import common_prefix, positions_of
+from projections.engine.scan import Scan
 
 LEDGER_FOLDER = "index/parts"
 _CACHE_FOLDER = "views"
@@ -57,16 +58,17 @@ class Part:
 
 def stored_parts(ledger: Ledger) -> dict[Part, int]:
     """The parts in a ledger, with their sizes."""
-    named = (
-        (Part.named(item.key.removeprefix(f"{LEDGER_FOLDER}/")), item) for item in ledger.store.list(LEDGER_FOLDER)
-    )
-    return {part: item.bytes for part, item in named if part}
+    sizes = {}
+    for item in ledger.store.list(LEDGER_FOLDER):
+        if part := Part.named(item.key.removeprefix(f"{LEDGER_FOLDER}/")):
+            sizes[part] = item.bytes
+    return sizes
 
 
 class Stock:
     """The parts in the cache and in the ledger. Each is checked once, and new ones go only to the cache.
 
-    With `afresh`, none that was made before is seen.
+    With `afresh`, it starts empty, so that every part is made again.
     """
 
     def __init__(self, ledger: Ledger, afresh: bool = False) -> None:
@@ -78,8 +80,10 @@ class Stock:
     @cached_property
     def cached(self) -> list[Part]:
         """The last used first, so that a rebuilt part wins over the one that it replaces."""
+        if self.is_afresh:
+            return []
         used = {}
-        for path in () if self.is_afresh else (self._ledger.cache.root / _CACHE_FOLDER).glob("*.parquet"):
+        for path in (self._ledger.cache.root / _CACHE_FOLDER).glob("*.parquet"):
             with suppress(OSError):  # another process is pruning
                 if part := Part.named(path.name):
                     used[part] = path.stat().st_mtime_ns
@@ -88,7 +92,7 @@ class Stock:
     @cached_property
     def stored(self) -> list[Part]:
         """Those in the ledger that have not been fetched."""
-        return [] if self.is_afresh else [*stored_parts(self._ledger)]
+        return [] if self.is_afresh else list(stored_parts(self._ledger))
 
     def open(self, part: Part) -> Path | None:
         """A checked file. A part that is missing or damaged is not offered again."""
@@ -100,7 +104,9 @@ class Stock:
         return self._checked[part]
 
     def add(self, unsealed: Part, write: Callable[[Path], None]) -> tuple[Part, Path]:
-        cache, cached = self._ledger.cache, self.cached
+        """Write a new part into the cache, and seal it."""
+        cache = self._ledger.cache
+        cached = self.cached  # listed now, or it would have the new part twice
         with cache.scratch() as temporary:
             write(temporary)
             part = unsealed.sealed(file_sha256(temporary))
@@ -133,9 +139,11 @@ class Shelf:
     `relatives` are other histories of the ledger. A part of one is right as far as the two have the same releases.
     """
 
-    def __init__(self, stock: Stock, releases: Sequence[Release], relatives: Iterable[Sequence[Release]]) -> None:
+    def __init__(self, stock: Stock, scan: Scan, relatives: Iterable[Sequence[Release]]) -> None:
         self.stock = stock
-        self.positions = positions_of(releases)
+        self.scan = scan
+        self.positions = positions_of(scan.history.releases)
+        # For each known position, how many of its releases are ours too.
         self._reach = {position: count for count, position in enumerate(self.positions)}
         for theirs in map(positions_of, relatives):
             shared = common_prefix(self.positions, theirs)
@@ -143,7 +151,7 @@ class Shelf:
 
     def has_position_of(self, part: Part) -> bool:
         """Whether a part is of this very history, to its end."""
-        return self.positions[part.run.stop : part.run.stop + 1] == [part.position]
+        return part.run.stop < len(self.positions) and self.positions[part.run.stop] == part.position
 
     def reach(self, part: Part) -> int:
         """The number of the first release for which a part has no right rows."""

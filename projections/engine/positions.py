@@ -47,7 +47,7 @@ def positions_of(releases: Sequence[Release]) -> list[str]:
 
 def common_prefix(ours: Sequence[str], theirs: Sequence[str]) -> int:
     """How many releases two histories start with, given the positions of each."""
-    return sum(one == other for one, other in zip(ours[1:], theirs[1:], strict=False))
+    return max(count for count, (one, other) in enumerate(zip(ours, theirs, strict=False)) if one == other)
 
 
 def overlap(one: range, other: range) -> range:
@@ -55,4 +55,5 @@ def overlap(one: range, other: range) -> range:
 
 
 def _should_merge(earlier: int, later: int) -> bool:
+    """By their weights: the two must fit one run, and the earlier must be at most half as heavy again."""
     return earlier + later <= _RUN_WEIGHT and 2 * earlier <= 3 * later

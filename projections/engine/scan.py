@@ -1,9 +1,10 @@
 """A history's segments as SQL. Nothing here knows about order: that is the fold's."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
@@ -11,6 +12,7 @@ from ledger.api import Ledger
 from ledger.errors import WrongUsage, listed
 from ledger.log.history import History
 from ledger.model.columns import fold, renames
+from ledger.model.events import Release, Segment
 from ledger.model.feeds.feed import LABELS
 from ledger.model.segments import stored_names
 from ledger.storage.objects import Objects
@@ -19,6 +21,7 @@ from projections.engine.editions_table import editions_table
 from projections.engine.positions import first_position, release_of
 
 Text = Callable[[str | None], str]  # SQL for the text of a source column, from its name
+_Layout = frozenset[tuple[str, str]]  # each source column's folded name, with its name in a segment
 
 # With the measures, every name that an award-grain view has of its own. A source column with one of them is renamed.
 OUR_COLUMNS = frozenset(
@@ -33,6 +36,12 @@ _NO_SEGMENT = (
     "(SELECT 0 AS file_index, 0 AS file_row_number, '' AS award_id, '' AS content_hash, '' AS release_id, "
     "NULL::VARCHAR AS edition LIMIT 0)"
 )
+
+
+class PlacedSegment(NamedTuple):
+    start: int  # the position of its first row
+    release: Release
+    segment: Segment
 
 
 class Scan:
@@ -51,7 +60,7 @@ class Scan:
         self.objects = objects
         self.releases = range(len(history.releases))
         self.shared_columns = ("award_id", "content_hash", "supplier_id", *self.feed.measures)
-        self.our_columns = OUR_COLUMNS | {*self.feed.measures}
+        self.our_columns = OUR_COLUMNS | set(self.feed.measures)
 
     def of(self, history: History) -> "Scan":
         """Another history of the same ledger, on the same connection."""
@@ -73,7 +82,7 @@ class Scan:
         """Each source column's name in the views, by its folded name."""
         roles = self.feed.columns.filled()
         shared = [role for role in _VERBATIM_ROLES if fold(roles.get(role, "")) == role]
-        renamed = renames([*self.source_names.values()], self.our_columns, shared)
+        renamed = renames(list(self.source_names.values()), self.our_columns, shared)
         return {folded: renamed.get(name, name) for folded, name in self.source_names.items()}
 
     def column(self, source_name: str | None, table: str = "", *, optional: bool = False) -> str:
@@ -81,7 +90,9 @@ class Scan:
         if source_name and not optional:
             self.require_column(source_name)
         name = self.source_columns.get(fold(source_name or ""))
-        return f"{table}{'.' if table else ''}{sql.name(name)}" if name else sql.literal(None)
+        if not name:
+            return sql.literal(None)
+        return f"{table}.{sql.name(name)}" if table else sql.name(name)
 
     def role(self, role: str, table: str = "") -> str:
         """The same for the column that plays a role or gives a measure; NULL if the feed names none."""
@@ -91,7 +102,7 @@ class Scan:
         return (self.feed.columns.filled() | self.feed.measure_columns).get(role)
 
     def require_column(self, source_name: str) -> None:
-        """A name that no release has ever had is a slip, and NULL would hide it."""
+        """Refuse a name that no release has ever had. It is likely a typing mistake, which NULL would hide."""
         if fold(source_name) in self.source_names:
             return
         headers = {load.event.release.header for load in self.ledger.state().loads.values()}
@@ -128,12 +139,14 @@ class Scan:
             taken = {*ours, *self.shared_columns}
             return ours | {name: text(folded) for folded, name in self.source_columns.items() if name not in taken}
 
-        return self._memberships(releases, values)
+        return self._memberships(self.segments(releases), values)
 
-    def narrow(self, releases: Iterable[int], awards: str | None, columns: Mapping[str, str | None]) -> str:
+    def narrow(
+        self, releases: Iterable[int], awards: str | None = None, columns: Mapping[str, str | None] | None = None
+    ) -> str:
         """The same with only the label, the supplier, the measures, and some source columns under new names.
 
-        `awards` is SQL for the ids to keep. Each measure has its text beside it where that is `_unparsed`.
+        `awards` is SQL for the ids to keep. Where a measure's text is no amount, its `_unparsed` column has that text.
         """
         feed = self.feed
 
@@ -145,39 +158,49 @@ class Scan:
                 "supplier_name": text(feed.columns.supplier_name),
                 **{measure: self._amount(text, measure) for measure in feed.measures},
                 **{f"{measure}_unparsed": text(self.column_of(measure)) for measure in feed.measures},
-                **{name: text(source_name) for name, source_name in columns.items()},
+                **{name: text(source_name) for name, source_name in (columns or {}).items()},
             }
 
+        rows = self._memberships(self.segments(releases), values, awards)
         unparsed = (f"CASE WHEN {each} IS NULL THEN {each}_unparsed END AS {each}_unparsed" for each in feed.measures)
-        return f"(SELECT * REPLACE ({', '.join(unparsed)}) FROM {self._memberships(releases, values, awards)})"
+        return f"(SELECT * REPLACE ({', '.join(unparsed)}) FROM {rows})"
+
+    def texts(self, segments: Sequence[PlacedSegment], columns: Mapping[str, str]) -> str:
+        """These segments' memberships, with only some source columns under new names."""
+        return self._memberships(segments, lambda text: {name: text(source) for name, source in columns.items()})
+
+    def segments(self, releases: Iterable[int]) -> list[PlacedSegment]:
+        placed = []
+        for number in releases:
+            release, start = self.history.releases[number], first_position(number)
+            for segment in release.segments:
+                placed.append(PlacedSegment(start, release, segment))
+                start += segment.rows
+        return placed
 
     def _memberships(
-        self, releases: Iterable[int], values: Callable[[Text], dict[str, str]], awards: str | None = None
+        self, segments: Sequence[PlacedSegment], values: Callable[[Text], dict[str, str]], awards: str | None = None
     ) -> str:
+        if not segments:
+            # The names stand in as text, so that even with no rows this SQL shows which settings it reads.
+            return f"({_select({}, values(lambda name: sql.literal(name and fold(name))))})"
         selects = []
-        for layout, files in self._readers([*releases]).items():
+        for layout, files in self._files_by_layout(segments).items():
             select = _select(files, values(partial(_stored_text, dict(layout))))
             selects.append(f"{select} WHERE segment.award_id IN ({awards})" if awards else select)
-        if not selects:
-            # The names stand in as text, so that even with no rows this SQL shows which settings it reads.
-            selects = [_select({}, values(lambda name: sql.literal(name and fold(name))))]
         return f"({' UNION ALL '.join(selects)})"
 
-    def _readers(self, numbers: list[int]) -> dict[tuple[tuple[str, str], ...], dict[int, Path]]:
-        """Checked files by their first position. Those with the same columns share a reader."""
-        releases = [self.history.releases[number] for number in numbers]
-        paths = iter(self.objects.local_all([segment for release in releases for segment in release.segments]))
-        readers: dict[tuple[tuple[str, str], ...], dict[int, Path]] = defaultdict(dict)
-        layouts = {}
-        for number, release in zip(numbers, releases, strict=True):
-            naming = release.header, *release.renamed.items()
-            if naming not in layouts:
-                layouts[naming] = tuple(sorted(stored_names(release).items()))
-            position = first_position(number)
-            for segment in release.segments:
-                readers[layouts[naming]][position] = next(paths)
-                position += segment.rows
-        return readers
+    def _files_by_layout(self, segments: Sequence[PlacedSegment]) -> dict[_Layout, dict[int, Path]]:
+        """Checked files by their first position, in groups that have the same columns and so can share a reader."""
+        paths = self.objects.local_all([each.segment for each in segments])
+        files: dict[_Layout, dict[int, Path]] = defaultdict(dict)
+        layouts: dict[object, _Layout] = {}  # worked out once for each header, which thousands of releases may share
+        for (start, release, _), path in zip(segments, paths, strict=True):
+            header = release.header, *release.renamed.items()
+            if header not in layouts:
+                layouts[header] = frozenset(stored_names(release).items())
+            files[layouts[header]][start] = path
+        return files
 
     # What the feed's roles give
 
@@ -196,7 +219,8 @@ class Scan:
 
     def _published_label(self, text: Text) -> str:
         """The publisher's label in our words."""
-        label, words = text(self.feed.columns.change_type), zip(self.feed.labels.words, LABELS, strict=True)
+        label = text(self.feed.columns.change_type)
+        words = zip(self.feed.labels.words, LABELS, strict=True)
         cases = " ".join(f"WHEN {sql.literal(theirs)} THEN '{ours}'" for theirs, ours in words)
         return f"CASE {label} {cases} ELSE {label} END"
 

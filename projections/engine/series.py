@@ -15,7 +15,6 @@ from ledger.storage.store import sha256
 from projections.engine import sql
 from projections.engine.parts import Part, Shelf
 from projections.engine.positions import overlap, runs_of
-from projections.engine.scan import Scan
 
 
 class Piece(NamedTuple):
@@ -26,20 +25,23 @@ class Piece(NamedTuple):
     path: Path
 
 
+class _Found(NamedTuple):
+    part: Part
+    path: Path
+
+
 class Series(ABC):
-    """`blank` is SQL for its columns and no rows, and `recipe` is all else that decides its rows."""
+    """`recipe` is all that decides its rows, besides the releases."""
 
-    def __init__(self, scan: Scan, shelf: Shelf, name: str, blank: str, recipe: object) -> None:
-        self.scan = scan
+    def __init__(self, shelf: Shelf, name: str, recipe: object) -> None:
         self.shelf = shelf
+        self.scan = shelf.scan
         self.name = name
-        self.seed = sha256(repr((blank, recipe)).encode())[:16]
-        # With the seed in it, so that whatever is built on this series has a seed that depends on ours.
-        self._blank = f"(FROM ({blank}) LIMIT 0 /* {self.seed} */)"
+        self.seed = sha256(repr(recipe).encode())[:16]
 
+    @abstractmethod
     def rows(self, run: range) -> str:
-        """SQL for the rows of some releases."""
-        return self._rows(run) if run else self._blank
+        """SQL for the rows of some releases. What is missing of them is made first."""
 
     @abstractmethod
     def resting_runs(self) -> list[range]:
@@ -49,6 +51,11 @@ class Series(ABC):
     def part(self, run: range) -> Piece:
         """The part of exactly one of those runs."""
 
+    def pieces(self, run: range) -> list[Piece]:
+        """What there is of a run. Nothing is made."""
+        piece = self.exactly(run)
+        return [piece] if piece else []
+
     def keep(self, run: range, select: str) -> Piece:
         return self.keep_file(run, partial(sql.write_parquet, self.scan.connection, select))
 
@@ -57,26 +64,32 @@ class Series(ABC):
         return Piece(run, *self.shelf.stock.add(unsealed, write))
 
     def exactly(self, run: range) -> Piece | None:
+        """The part of this very run, if there is one. Nothing is made."""
+
         def gets_to(part: Part) -> int:
-            return run.stop if part.run == run and self.shelf.reach(part) == run.stop else 0
+            return run.stop if part.run == run and self.shelf.has_position_of(part) else 0
 
         found = self._find(gets_to, run.stop)
-        return found and Piece(run, *found)
+        return Piece(run, found.part, found.path) if found else None
 
-    @abstractmethod
-    def _rows(self, run: range) -> str: ...
+    def _find(self, gets_to: Callable[[Part], int], goal: int) -> _Found | None:
+        """The undamaged part that gets furthest. The ledger is listed only if no part in the cache gets to the goal.
 
-    def _find(self, gets_to: Callable[[Part], int], goal: int) -> tuple[Part, Path] | None:
-        """The sound part that gets furthest, from the cache if one there will do. `gets_to` is 0 for a useless one."""
+        `gets_to` gives the number of the release before which a part stops being of use, or 0 if it is of none.
+        """
         stock = self.shelf.stock
         while True:
             part = max(self._own(stock.cached), key=gets_to, default=None)
             if part is None or gets_to(part) < goal:
-                part = max(self._own([*stock.cached, *stock.stored]), key=gets_to, default=None)
+                part = max(self._own(stock.cached + stock.stored), key=gets_to, default=None)
             if part is None or not gets_to(part):
                 return None
             if path := stock.open(part):
-                return part, path
+                return _Found(part, path)
+
+    def _no_rows(self, blank: str) -> str:
+        """The seed is in this SQL, so that whatever is built on this series has a seed that depends on ours."""
+        return f"(FROM ({blank}) LIMIT 0 /* {self.seed} */)"
 
     def _own(self, parts: Iterable[Part]) -> list[Part]:
         return [part for part in parts if (part.name, part.seed) == (self.name, self.seed)]
@@ -86,43 +99,53 @@ class Series(ABC):
 
 
 class Appended(Series):
-    """Each release adds rows, which have its `edition`. `make` must keep the rows of the run that it is given."""
+    """Each release adds rows, which have its `edition`.
 
-    def __init__(
-        self, scan: Scan, shelf: Shelf, name: str, blank: str, recipe: object, make: Callable[[range], None]
-    ) -> None:
-        super().__init__(scan, shelf, name, blank, recipe)
+    `blank` is SQL with the series' columns. `make` must work out the rows of a run, and `keep` them.
+    """
+
+    def __init__(self, shelf: Shelf, name: str, blank: str, recipe: object, make: Callable[[range], None]) -> None:
+        super().__init__(shelf, name, (blank, recipe))
+        self._blank = self._no_rows(blank)
         self._make = make
+
+    def rows(self, run: range) -> str:
+        if not run:
+            return self._blank
+        resting = self._runs_through(run.stop)
+        wanted = [overlap(each, run) for each in resting if overlap(each, run)]
+        self._fill(wanted)
+        for each in wanted:
+            if each in resting:
+                self._merge(each)
+        return self._union([piece for each in wanted for piece in self.pieces(each)])
 
     def resting_runs(self) -> list[range]:
         return runs_of(self.scan.history.releases)
 
     def part(self, run: range) -> Piece:
-        rows = self._rows(run)
+        rows = self.rows(run)
         return self.exactly(run) or self.keep(run, self._merged(rows))
 
     def pieces(self, run: range) -> list[Piece]:
-        """What there is of a run, without making anything."""
         return [each for each in self._walk(run) if isinstance(each, Piece)]
 
-    def _rows(self, run: range) -> str:
-        resting = self._runs_through(run.stop)
-        wanted = [part_of for each in resting if (part_of := overlap(each, run))]
-        self._fill(wanted)
-        for each in wanted:
-            if each in resting and len(pieces := self.pieces(each)) > 1:
-                self.keep(each, self._merged(self._union(pieces)))
-        return self._union([piece for each in wanted for piece in self.pieces(each)])
-
     def _fill(self, runs: list[range]) -> None:
-        """A run at a time, which bounds the memory."""
+        """Make what is missing, a run at a time, which bounds the memory."""
+        observer, task = self.scan.ledger.observer, f"Building {self.name.strip('_')}"
         for done, run in enumerate(runs):
             for missing in self._missing(run):
-                self.scan.ledger.observer.progress(f"Building {self.name.strip('_')}", done, len(runs))
+                observer.progress(task, done, len(runs))
                 self._make(missing)
-        self.scan.ledger.observer.progress(f"Building {self.name.strip('_')}", len(runs), len(runs))
+        observer.progress(task, len(runs), len(runs))
+
+    def _merge(self, run: range) -> None:
+        pieces = self.pieces(run)
+        if len(pieces) > 1:
+            self.keep(run, self._merged(self._union(pieces)))
 
     def _merged(self, rows: str) -> str:
+        """SQL for the rows of one part, from those of the pieces that it replaces."""
         return f"FROM {rows}"
 
     def _gets_to(self, part: Part, run: range) -> int:
@@ -138,15 +161,19 @@ class Appended(Series):
         while run:
             gets_to = partial(self._gets_to, run=run)
             if found := self._find(gets_to, run.stop):
-                stop = gets_to(found[0])
-                yield Piece(range(run.start, stop), *found)
+                stop = gets_to(found.part)
+                yield Piece(range(run.start, stop), found.part, found.path)
             else:
-                known = self._own([*self.shelf.stock.cached, *self.shelf.stock.stored])
-                later = (part for part in known if part.run.start in run[1:])
-                starts = (part.run.start for part in later if self._gets_to(part, range(part.run.start, run.stop)))
-                stop = min(starts, default=run.stop)
+                stop = self._next_start(run)
                 yield range(run.start, stop)
             run = range(stop, run.stop)
+
+    def _next_start(self, run: range) -> int:
+        """Where the first useful part begins within a run that starts with none, or else the run's end."""
+        parts = self._own(self.shelf.stock.cached + self.shelf.stock.stored)
+        later = [part for part in parts if part.run.start in run[1:]]
+        starts = [part.run.start for part in later if self._gets_to(part, range(part.run.start, run.stop))]
+        return min(starts, default=run.stop)
 
     def _union(self, pieces: list[Piece]) -> str:
         """In order, with one reader for each stretch of whole parts."""
@@ -159,8 +186,9 @@ class Appended(Series):
         return f"({' UNION ALL '.join(selects)})"
 
     def _cut(self, piece: Piece) -> str:
-        first, last = (sql.literal(self.scan.history.releases[piece.run[end]].edition) for end in (0, -1))
-        return f"FROM {sql.parquet([piece.path])} WHERE edition BETWEEN {first} AND {last}"
+        releases = self.scan.history.releases
+        first, last = releases[piece.run[0]].edition, releases[piece.run[-1]].edition
+        return f"FROM {sql.parquet([piece.path])} WHERE edition BETWEEN {sql.literal(first)} AND {sql.literal(last)}"
 
 
 class Folded(Series):
@@ -170,44 +198,48 @@ class Folded(Series):
     """
 
     def __init__(
-        self, scan: Scan, shelf: Shelf, name: str, blank: str, recipe: object, advance: Callable[[str, range], str]
+        self, shelf: Shelf, name: str, blank: str, recipe: object, advance: Callable[[str, range], str]
     ) -> None:
-        super().__init__(scan, shelf, name, blank, recipe)
+        super().__init__(shelf, name, (blank, recipe))
+        self._blank = self._no_rows(blank)
         self._advance = advance
+
+    def rows(self, run: range) -> str:
+        return sql.parquet([self.part(run).path]) if run else self._blank
 
     def resting_runs(self) -> list[range]:
         return [range(run.stop) for run in runs_of(self.scan.history.releases)]
 
     def part(self, run: range) -> Piece:
-        def gets_to(part: Part) -> int:
-            return part.run.stop if self.shelf.reach(part) == part.run.stop <= run.stop else 0
-
         while not (piece := self.exactly(run)):
-            found = self._find(gets_to, run.stop)
-            reached, rows = (found[0].run.stop, sql.parquet([found[1]])) if found else (0, self._blank)
-            stop = next(each.stop for each in self._runs_through(run.stop) if each.stop > reached)
-            self.keep(range(stop), self._advance(rows, range(reached, stop)))
+            self._advance_towards(run.stop)
         return piece
 
-    def _rows(self, run: range) -> str:
-        return sql.parquet([self.part(run).path])
+    def _advance_towards(self, goal: int) -> None:
+        """Go on from the furthest part that there is, to the end of the next run."""
+
+        def gets_to(part: Part) -> int:
+            return part.run.stop if part.run.stop <= goal and self.shelf.has_position_of(part) else 0
+
+        found = self._find(gets_to, goal)
+        start = found.part.run.stop if found else 0
+        rows = sql.parquet([found.path]) if found else self._blank
+        stop = next(run.stop for run in self._runs_through(goal) if run.stop > start)
+        self.keep(range(stop), self._advance(rows, range(start, stop)))
 
 
 class Whole(Series):
     """Made from the whole history at once, so nothing of an earlier one is of use."""
 
-    def __init__(self, scan: Scan, shelf: Shelf, name: str, recipe: object, write: Callable[[Path], None]) -> None:
-        super().__init__(scan, shelf, name, "", recipe)
+    def __init__(self, shelf: Shelf, name: str, recipe: object, write: Callable[[Path], None]) -> None:
+        super().__init__(shelf, name, recipe)
         self._write = write
 
     def rows(self, run: range) -> str:
-        return self._rows(run)
+        return sql.parquet([self.part(run).path])
 
     def resting_runs(self) -> list[range]:
         return []
 
     def part(self, run: range) -> Piece:
         return self.exactly(run) or self.keep_file(run, self._write)
-
-    def _rows(self, run: range) -> str:
-        return sql.parquet([self.part(run).path])

@@ -1,4 +1,4 @@
-"""Putting users' text into SQL, and opening DuckDB."""
+"""Working with DuckDB: users' text as SQL, working tables, the connection, and its errors as ours."""
 
 import glob
 import os
@@ -56,7 +56,7 @@ def rewritten(text: str, rewrites: Rewrites) -> str:
 
 def numbers(values: Iterable[int]) -> str:
     """A list, as one text, which DuckDB plans far quicker than thousands of literals."""
-    return f"('{[*values]}'::BIGINT[])"
+    return f"('{list(values)}'::BIGINT[])"
 
 
 def create_table(connection: duckdb.DuckDBPyConnection, select: str) -> str:
@@ -73,11 +73,19 @@ def write_parquet(connection: duckdb.DuckDBPyConnection, select: str, path: Path
 
 
 def load_table(connection: duckdb.DuckDBPyConnection, table: pa.Table) -> str:
-    connection.register("_incoming", table)
+    with registered(connection, table) as incoming:
+        return create_table(connection, f"FROM {incoming}")
+
+
+@contextmanager
+def registered(connection: duckdb.DuckDBPyConnection, table: pa.Table) -> Iterator[str]:
+    """A name under which SQL can read an Arrow table in here."""
+    view = f"_arrow_{secrets.token_hex(8)}"
+    connection.register(view, table)
     try:
-        return create_table(connection, "FROM _incoming")
+        yield view
     finally:
-        connection.unregister("_incoming")
+        connection.unregister(view)
 
 
 def connect(cache: Cache) -> duckdb.DuckDBPyConnection:
@@ -106,6 +114,11 @@ def connect(cache: Cache) -> duckdb.DuckDBPyConnection:
 def dictionaries(relation: duckdb.DuckDBPyRelation) -> list[dict[str, Any]]:
     """A small result as Python objects."""
     return [dict(zip(relation.columns, row, strict=True)) for row in relation.fetchall()]
+
+
+def distinct(connection: duckdb.DuckDBPyConnection, value: str, table: str) -> list[Any]:
+    """The few values that an expression has in a table, in order."""
+    return [each for (each,) in connection.execute(f"SELECT DISTINCT {value} FROM {table} ORDER BY 1").fetchall()]
 
 
 @contextmanager

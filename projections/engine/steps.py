@@ -24,7 +24,7 @@ _OWN_NAMES = re.compile(
 
 
 class Projections(Protocol):
-    """What steps are made from. Other projectors go by their names."""
+    """What the engine needs of a `Projecting`, which it cannot import. Other projectors go by their names."""
 
     scan: Scan
     shelf: Shelf
@@ -59,7 +59,7 @@ class Steps:
 
     def seen(self, **columns: str | None) -> str:
         """The run's memberships: `edition`, `award_id`, the supplier and the measures."""
-        return self.scan.narrow(self.run, self.awards, self._known(columns))
+        return self.scan.narrow(self.run, self.awards, self._checked(columns))
 
     def rows(self, **columns: str | None) -> str:
         """The memberships with what they followed, and a row for each award that left.
@@ -75,7 +75,8 @@ class Steps:
             cases = []
             if self.feed.is_snapshot:
                 cases.append(f"WHEN label = 'left' THEN last_seen.{sql.name(name)}")
-            if (folded := fold(source_name or "")) not in self.feed.bookkeeping_columns:
+            folded = fold(source_name or "")
+            if folded not in self.feed.bookkeeping_columns:  # the earlier text is the new one, unless it differs
                 field, old = sql.literal(self.scan.source_names.get(folded)), f"old_{number}"
                 joins.append(f"LEFT JOIN (FROM {self.differences} WHERE field = {field}) AS {old} USING (_position)")
                 cases.append(f"WHEN {old}.field IS NOT NULL THEN {old}.before")
@@ -83,7 +84,8 @@ class Steps:
             before = f"CASE {' '.join(cases)} END" if cases else sql.literal(None)
             values.append(f"{before} AS {sql.name(f'{name}_before')}")
         if self.feed.is_snapshot:  # an award that left was in the release before
-            last_seen = self.scan.narrow(range(max(self.run.start - 1, 0), self.run.stop - 1), self.awards, columns)
+            releases_before = range(max(self.run.start - 1, 0), self.run.stop - 1)
+            last_seen = self.scan.narrow(releases_before, self.awards, columns)
             left = "CASE WHEN label = 'left' THEN step._previous END"
             joins.append(f"LEFT JOIN {last_seen} AS last_seen ON last_seen._position = {left}")
         return f"(SELECT step.*, {', '.join(values)} FROM {rows} AS step {' '.join(joins)})"
@@ -107,14 +109,16 @@ class Steps:
         )"""
 
     def balances(self) -> str:
-        """The same for only the supplier and the measures, and quicker: what was seen again alike has the `sign` 0.
+        """Like `signed`, but quicker, and with only the supplier and the measures.
 
-        A row that went has no `award_id` or `_position`.
+        An award that was seen again with the same ones has one row, whose `sign` is 0. A row that went has no
+        `award_id` or `_position`.
         """
-        replaces = f"NOT {_is_return(self.feed, 'link._release')}"
+        replaces = f"NOT {is_return(self.feed)}"
         names = carried(self.feed)
         return f"""(
-            SELECT (link._position IS NULL)::INTEGER AS sign, seen.edition, seen.award_id, seen._position,
+            SELECT CASE WHEN link._position IS NULL THEN 1 ELSE 0 END AS sign,
+                   seen.edition, seen.award_id, seen._position,
                    {", ".join(f"seen.{name}" for name in names)}
             FROM {self.seen()} AS seen
             LEFT JOIN (SELECT _position FROM {self.links} AS link WHERE _is_alike AND {replaces}) AS link
@@ -149,11 +153,11 @@ class Steps:
     def differences(self) -> str:
         return self.projections.differences.rows(self.run)
 
-    def _known(self, columns: Mapping[str, str | None]) -> Mapping[str, str | None]:
+    def _checked(self, columns: Mapping[str, str | None]) -> Mapping[str, str | None]:
         for name in columns:
             if _OWN_NAMES.fullmatch(name.lower()) or name.lower() in carried(self.feed):
                 raise WrongUsage(f"The steps have a use for the name `{name}`. Give the source column another.")
-        named = {*map(fold, self.feed.named_columns.values())}
+        named = set(map(fold, self.feed.named_columns.values()))
         for source_name in filter(None, columns.values()):
             if fold(source_name) not in named:
                 self.scan.require_column(source_name)
@@ -162,32 +166,38 @@ class Steps:
 
 def step_rows(feed: Feed, seen: str, links: str, awards: str | None = None) -> str:
     """Some memberships joined to their links, as `Steps.rows` describes them."""
-    digest, label = DIGEST.format("seen.content_hash"), "coalesce(link.label, 'new')"
-    is_return = _is_return(feed, "seen._release")
+    digest = DIGEST.format("seen.content_hash")
+    label = "coalesce(link.label, 'new')"
+    returned = is_return(feed)
     before = (
         f"CASE WHEN link._is_alike THEN seen.{name} ELSE link.{name}_before END AS {name}_before"
         for name in carried(feed)
     )
     memberships = f"""
-        SELECT seen.*, {label} AS label, {is_return} AS is_return,
-               link._previous IS NOT NULL AND NOT {is_return} AS replaces,
+        SELECT seen.*, {label} AS label, {returned} AS is_return,
+               link._previous IS NOT NULL AND NOT {returned} AS replaces,
                coalesce(link.is_first_update, false) AS is_first_update,
                -- A publisher that forgets what left its list is right to call it new when it returns.
-               published_label <> {label} AND NOT (published_label = 'new' AND {is_return}) AS is_disagreement,
+               published_label <> {label} AND NOT (published_label = 'new' AND {returned}) AS is_disagreement,
                link._previous, coalesce(link._first, seen._position) AS _first,
                coalesce(link._state, seen._position) AS _state, {digest} AS _digest,
                CASE WHEN link._previous IS NOT NULL THEN coalesce(link._digest_before, {digest}) END AS _digest_before,
                {", ".join(before)}
         FROM {seen} AS seen LEFT JOIN {links} AS link ON link._position = seen._position
     """
+    if not feed.is_snapshot:
+        return f"({memberships})"
+    is_wanted = f"award_id IN ({awards})" if awards else "true"
     leavers = f"""
         SELECT edition, _release, award_id, label, false AS is_return, true AS replaces, false AS is_first_update,
                _previous, _first, _digest_before, {", ".join(f"{name}_before" for name in carried(feed))}
-        FROM {links} WHERE label = 'left' {f"AND award_id IN ({awards})" if awards else ""}
+        FROM {links} WHERE label = 'left' AND {is_wanted}
     """
-    return f"({memberships} UNION ALL BY NAME {leavers})" if feed.is_snapshot else f"({memberships})"
+    return f"({memberships} UNION ALL BY NAME {leavers})"
 
 
-def _is_return(feed: Feed, release: str) -> str:
+def is_return(feed: Feed) -> str:
     """SQL for whether a `link` skips a release of a whole list."""
-    return f"coalesce({release_of('link._previous')} < {release} - 1, false)" if feed.is_snapshot else "false"
+    if not feed.is_snapshot:
+        return "false"
+    return f"coalesce({release_of('link._previous')} < link._release - 1, false)"

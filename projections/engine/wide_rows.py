@@ -1,33 +1,28 @@
 """Fetching scattered rows of source text from the segments, in bounded memory."""
 
-import os
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+import pyarrow.compute as pc
 
-from ledger.model.events import Release, Segment
-from ledger.model.segments import stored_names
-from ledger.observer import Observer
-from ledger.parallel import in_parallel
-from projections.engine.positions import ROW_BITS, first_position
+from ledger.model.events import Release
+from projections.engine import sql
+from projections.engine.positions import ROW_BITS
 from projections.engine.scan import Scan
 
 BATCH_BYTES = 48 * 2**20  # of text, on both sides together
-_THREADS = min(os.cpu_count() or 1, 4)  # each holds a whole segment
-_SEGMENTS_AT_ONCE = 32  # whose slices are then joined, since each has an overhead for every column
-_REREADS = 3  # up to this many batches, reading a segment again is quicker than dealing it
-_CODED_ROWS = 2_000  # in a smaller segment, dictionaries cost more than they save
-_CODED_BYTES = 10  # a column with fewer bytes a row has few values, and is quicker to read as a dictionary
+_DENSE_SHARE = 0.1  # to decode a whole segment for this share of its rows costs about as much as to deal them
 
 
 class Pairs(NamedTuple):
-    """Two memberships each, row by row. The tables have `award_id`, then the columns that were asked for."""
+    """Two memberships of an award in each row. The tables have the columns that were asked for."""
 
+    award_ids: pa.ChunkedArray
     previous: np.ndarray
     positions: np.ndarray
     old: pa.Table
@@ -38,89 +33,109 @@ def paired_rows(scan: Scan, previous: np.ndarray, positions: np.ndarray, columns
     """The rows at two arrays of positions, in their order, a batch at a time. Columns go by their folded names."""
     if not len(positions):
         return
-    row_bytes = np.array([_row_bytes(release) + 4 * len(columns) for release in scan.history.releases])
-    sizes = np.cumsum(row_bytes[previous >> ROW_BITS] + row_bytes[positions >> ROW_BITS])
-    batches = np.split(np.arange(len(positions)), np.flatnonzero(np.diff(sizes // BATCH_BYTES)) + 1)
+    reader = _Reader(scan, columns)
+    batches = _batches(reader.sizes(previous) + reader.sizes(positions))
     wanted = [np.union1d(previous[batch], positions[batch]) for batch in batches]
     with TemporaryDirectory(dir=scan.ledger.cache.scratch_path().parent) as folder:
-        dealer = _Dealer(scan, wanted, columns, Path(folder))
-        for number, batch in enumerate(batches):
-            scan.ledger.observer.progress("Comparing fields", number, len(batches))
-            rows, sides = dealer.batch(number), (previous[batch], positions[batch])
-            old, new = (rows.take(np.searchsorted(wanted[number], side)) for side in sides)
-            del rows
-            yield Pairs(*sides, old, new)
+        fetched = _fetch(reader, wanted, Path(folder))
+        for done, batch in enumerate(batches):
+            scan.ledger.observer.progress("Comparing fields", done, len(batches))
+            yield reader.pairs(next(fetched), previous[batch], positions[batch])
     scan.ledger.observer.progress("Comparing fields", len(batches), len(batches))
 
 
-class _Dealer:
-    """Updates are scattered, so most batches need a few rows of most segments.
+class _Reader:
+    """Reads rows by position, each with its `_position` and `award_id`. Only their own segments are opened."""
 
-    Such a segment is decoded once, and its rows are dealt into a file that has a slice for each batch.
-    """
-
-    def __init__(self, scan: Scan, batches: list[np.ndarray], columns: Sequence[str], folder: Path) -> None:
+    def __init__(self, scan: Scan, columns: Sequence[str]) -> None:
         self._scan = scan
-        self._columns = columns
-        self._schema = pa.schema([(name, pa.string()) for name in ("award_id", *map(str, range(len(columns))))])
-        self._folder = folder
-        self._segments: dict[int, tuple[Release, Segment]] = {}  # by first position
-        for number, release in enumerate(scan.history.releases):
-            start = first_position(number)
-            for segment in release.segments:
-                self._segments[start] = release, segment
-                start += segment.rows
-        self._wanted: dict[int, dict[int, np.ndarray]] = {}  # each segment's rows, for each batch
-        starts = np.array([*self._segments])
-        for number, positions in enumerate(batches):
-            owners = starts[np.searchsorted(starts, positions, side="right") - 1]
-            distinct, firsts = np.unique(owners, return_index=True)
-            for start, rows in zip(distinct.tolist(), np.split(positions - owners, firsts[1:]), strict=True):
-                self._wanted.setdefault(start, {})[number] = rows
+        # Numbered, since a source's own names may clash with ours.
+        self._columns = {f"column_{number}": name for number, name in enumerate(columns)}
+        self._segments = scan.segments(scan.releases)
+        self._starts = np.array([each.start for each in self._segments])
+        self._lengths = np.array([each.segment.rows for each in self._segments])
+        self._row_bytes = np.array([_row_bytes(release) + 4 * len(columns) for release in scan.history.releases])
 
-    def batch(self, number: int) -> pa.Table:
-        """In order of position."""
-        starts = sorted(start for start, wanted in self._wanted.items() if number in wanted)
-        self._scan.objects.local_all([self._segments[start][1] for start in starts])  # on more threads, for S3
-        joined = []
-        for at in range(0, len(starts), _SEGMENTS_AT_ONCE):
-            some = starts[at : at + _SEGMENTS_AT_ONCE]
-            slices = in_parallel(lambda start: self._slice(start, number), some, _THREADS, Observer(), "")
-            joined.append(pa.concat_batches(slices))
-        return pa.Table.from_batches(joined)
+    def sizes(self, positions: np.ndarray) -> np.ndarray:
+        """About how many bytes each of these rows takes in memory."""
+        sizes: np.ndarray = self._row_bytes[positions >> ROW_BITS]
+        return sizes
 
-    def _slice(self, start: int, number: int) -> pa.RecordBatch:
-        wanted, dealt = self._wanted[start], self._folder / str(start)
-        if len(wanted) <= _REREADS:
-            return self._read(start, wanted[number])
-        if not dealt.exists():
-            rows = self._read(start, np.concatenate([*wanted.values()]))
-            options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-            with pa.OSFile(str(dealt), "wb") as file, pa.ipc.new_file(file, self._schema, options=options) as writer:
-                for count in map(len, wanted.values()):
-                    writer.write_batch(rows[:count])
-                    rows = rows[count:]
-        with pa.OSFile(str(dealt)) as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(use_threads=False))
-            return reader.get_batch([*wanted].index(number))
+    def are_dense(self, positions: np.ndarray) -> np.ndarray:
+        """For each of these rows, whether they include a good share of its segment."""
+        owners = self._owners(positions)
+        counts = np.bincount(owners, minlength=len(self._segments))
+        return counts[owners] >= _DENSE_SHARE * self._lengths[owners]
 
-    def _read(self, start: int, rows: np.ndarray) -> pa.RecordBatch:
-        release, segment = self._segments[start]
-        stored, path = stored_names(release), self._scan.objects.local(segment)
-        names = ["award_id", *map(stored.get, self._columns)]
-        coded = _repetitive(path) if segment.rows >= _CODED_ROWS else None
-        with pq.ParquetFile(path, read_dictionary=coded, pre_buffer=False) as file:
-            table = file.read([*dict.fromkeys(filter(None, names))], use_threads=False)
-        (found,) = table.take(rows).combine_chunks().to_batches()
-        arrays = dict(zip(found.schema.names, found.columns, strict=True))
-        blank = pa.nulls(len(rows), pa.string())
-        return pa.RecordBatch.from_arrays([arrays.get(name, blank) for name in names], schema=self._schema)  # casts
+    def read(self, positions: np.ndarray) -> pa.Table:
+        """In no set order."""
+        segments = [self._segments[number] for number in np.unique(self._owners(positions))]
+        rows = self._scan.texts(segments, self._columns)
+        with sql.registered(self._scan.connection, pa.table({"_position": positions})) as wanted:
+            # As a plain semi join, DuckDB would put the wide rows in a hash table when it took them for the fewer.
+            select = f"""
+                SELECT {", ".join(["_position", "award_id", *self._columns])} FROM {rows}
+                WHERE (_position IN (FROM {wanted})) IS TRUE
+            """
+            return self._scan.connection.sql(select).to_arrow_table()
+
+    def pairs(self, rows: pa.Table, previous: np.ndarray, positions: np.ndarray) -> Pairs:
+        old, new = _at(rows, previous), _at(rows, positions)
+        texts = (side.select(list(self._columns)).rename_columns(self._columns) for side in (old, new))
+        return Pairs(new["award_id"], previous, positions, *texts)
+
+    def _owners(self, positions: np.ndarray) -> np.ndarray:
+        """The number of each row's segment."""
+        return np.searchsorted(self._starts[1:], positions, side="right")
 
 
-def _repetitive(path: Path) -> list[int]:
-    group = pq.read_metadata(path).row_group(0)
-    most = _CODED_BYTES * group.num_rows
-    return [at for at in range(group.num_columns) if group.column(at).total_uncompressed_size < most]
+def _fetch(reader: _Reader, batches: list[np.ndarray], folder: Path) -> Iterator[pa.Table]:
+    """The rows of each batch of positions.
+
+    A segment is always decoded whole, and updates are scattered, so most batches need a few rows of most segments.
+    Those rows are read in one pass beforehand, and dealt into files that have a slice for each batch.
+    """
+    if len(batches) == 1:
+        yield reader.read(batches[0])
+        return
+    are_dense = [reader.are_dense(batch) for batch in batches]
+    scattered = [batch[~dense] for batch, dense in zip(batches, are_dense, strict=True)]
+    files = _deal(reader, scattered, folder)
+    for number, batch in enumerate(batches):
+        slices = [_slice_of(file, number) for file in files]
+        yield pa.concat_tables([reader.read(batch[are_dense[number]]), *slices]).combine_chunks()
+
+
+def _deal(reader: _Reader, batches: list[np.ndarray], folder: Path) -> list[Path]:
+    positions = np.unique(np.concatenate(batches))
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    files = []
+    for stretch in _batches(reader.sizes(positions)):
+        wanted = positions[stretch]
+        rows = reader.read(wanted).sort_by("_position").combine_chunks()
+        (in_order,) = rows.to_batches()
+        files.append(folder / str(stretch.start))
+        with pa.OSFile(str(files[-1]), "wb") as file, pa.ipc.new_file(file, rows.schema, options=options) as writer:
+            for batch in batches:
+                start, stop = np.searchsorted(batch, [wanted[0], wanted[-1] + 1])
+                writer.write_batch(in_order.take(np.searchsorted(wanted, batch[start:stop])))
+    return files
+
+
+def _slice_of(path: Path, number: int) -> pa.Table:
+    with pa.OSFile(str(path)) as file:
+        return pa.Table.from_batches([pa.ipc.open_file(file).get_batch(number)])
+
+
+def _at(rows: pa.Table, positions: np.ndarray) -> pa.Table:
+    # Through NumPy, which fails on a row that was not found, where `take` would give blanks.
+    return rows.take(pc.index_in(pa.array(positions), rows["_position"].combine_chunks()).to_numpy())
+
+
+def _batches(sizes: np.ndarray) -> list[slice]:
+    """Consecutive rows of these sizes, in batches of about `BATCH_BYTES`."""
+    _, starts = np.unique(np.cumsum(sizes) // BATCH_BYTES, return_index=True)
+    return [slice(start, stop) for start, stop in pairwise([*starts, len(sizes)])]
 
 
 def _row_bytes(release: Release) -> int:

@@ -1,1 +1,1 @@
-"""The built-in projectors. Each reads only a history, and none reads another."""
+"""The built-in projectors. Each is SQL over the steps of one history."""

@@ -60,7 +60,7 @@ def changes_in(steps: Steps, terminated: str | None) -> str:
 
 
 def changes_at_hand(steps: Steps, terminated: str | None) -> str:
-    """The same, for many queries. What takes comparing is worked out once, into a table.
+    """Like `changes_in`, for a caller with many queries. What takes comparing is worked out once, into a table.
 
     Most changes of a long run only add an award. Those would fill the memory, so they stay in their segments.
     """
@@ -98,9 +98,11 @@ def _changes_of(steps: Steps, rows: str, terminated: str | None) -> str:
 
 
 def _changes(scan: Scan, run: range, rows: str, terminated: str | None, last_seen: str | None) -> str:
+    """The step rows that are changes, with their signals. `last_seen` has the last membership of terminated awards."""
     feed = scan.feed
-    # `_since` is the release of the award's step before this one.
-    rows = f"SELECT *, {release_of('_previous')} + is_return::INTEGER AS _since FROM {rows}"
+    # `_since` is the release of the award's step before this one. For one that returns, that step was its leaving.
+    previous = release_of("_previous")
+    rows = f"SELECT *, CASE WHEN is_return THEN {previous} + 1 ELSE {previous} END AS _since FROM {rows}"
     if terminated and last_seen:
         rows += f" UNION ALL BY NAME {_unobserved(scan, run, terminated, last_seen)}"
     conditions = (f"CASE WHEN {condition} THEN '{signal}' END" for signal, (condition, _) in _RULES.items())
@@ -124,14 +126,15 @@ def _changes(scan: Scan, run: range, rows: str, terminated: str | None, last_see
 
 
 def _measure(name: str) -> str:
-    """Its change is the effect on the total, where a blank or unparsed value counts for nothing."""
+    """A measure's three columns. `_change` is the effect on the total, where a blank or unparsed value is 0."""
     went = f"CASE WHEN replaces THEN {name}_before END"
     return f"{name}, {name}_before, coalesce({name} - {went}, {name}, -{went}) AS {name}_change"
 
 
 def _typed(scan: Scan, rows: str, terminated: str | None) -> str:
     """Step rows with their dates, and with every role, whether or not the feed has it."""
-    present, values = role_columns(scan.feed), {}
+    present = role_columns(scan.feed)
+    values = {}
     for role in _TEXT_ROLES + _DATE_ROLES:
         for name in (role, f"{role}_before"):
             text = f"step.{name}" if role in present else sql.literal(None)
@@ -149,9 +152,8 @@ def _typed(scan: Scan, rows: str, terminated: str | None) -> str:
         is_carried = f"coalesce(day > since.edition_date, true) AND ({is_due})"
         values["terminated_on"] = f"list_max(list_filter(ended.days, lambda day: {is_carried}))"
     own = ["edition", "award_id", "label", "is_return", "replaces", "_digest", "_digest_before"]
-    own += [
-        f"{name}{twin}" for name in ("supplier_id", "supplier_name", *scan.feed.measures) for twin in ("", "_before")
-    ]
+    for name in ("supplier_id", "supplier_name", *scan.feed.measures):
+        own += [name, f"{name}_before"]
     return f"""
         SELECT {", ".join(f"step.{name}" for name in own)}, left(step.edition, 10)::DATE AS edition_date,
                previous.edition AS previous_edition, previous.edition_date AS previous_edition_date,
@@ -169,15 +171,18 @@ def _unobserved(scan: Scan, run: range, terminated: str, last_seen: str) -> str:
 
     It is in the first edition on or after that day, or else in the newest.
     """
-    newest, is_snapshot = len(scan.releases) - 1, scan.feed.is_snapshot
-    values = (
-        f"{'NULL' if is_snapshot else f'seen.{name}'} AS {name}, seen.{name} AS {name}_before"
-        for name in (*carried(scan.feed), *role_columns(scan.feed))
-    )
+    newest = len(scan.releases) - 1
+    names = [*carried(scan.feed), *role_columns(scan.feed)]
+    if scan.feed.is_snapshot:  # the award is off the list, and its last step was to leave
+        last_step = "seen._release + 1"
+        values = ["'absent' AS label", "false AS replaces", *(f"NULL AS {name}" for name in names)]
+    else:
+        last_step = "seen._release"
+        values = ["'unchanged' AS label", "true AS replaces", *(f"seen.{name}" for name in names)]
+    values += [f"seen.{name} AS {name}_before" for name in names]
     return f"""
         SELECT DISTINCT placed.edition, placed._release, placed._release - 1 AS _since, seen.award_id,
-               '{"absent" if is_snapshot else "unchanged"}' AS label, false AS is_return, {not is_snapshot} AS replaces,
-               seen._position AS _previous, {", ".join(values)}
+               false AS is_return, seen._position AS _previous, {", ".join(values)}
         FROM {last_seen} AS seen
         JOIN (
             SELECT award_id, coalesce(later._release, {newest}) AS _release FROM {terminated}
@@ -185,7 +190,7 @@ def _unobserved(scan: Scan, run: range, terminated: str, last_seen: str) -> str:
                 ON action_date <= later.edition_date
         ) AS ended ON ended.award_id = seen.award_id
         JOIN {scan.editions} AS placed ON placed._release = ended._release
-        WHERE placed._release >= {run.start} AND placed._release > seen._release + {int(is_snapshot)}
+        WHERE placed._release >= {run.start} AND placed._release > {last_step}
     """
 
 
@@ -200,8 +205,8 @@ def _last_seen(steps: Steps, terminated: str) -> str | None:
         return None
     heads = steps.projections.fold.heads_of(select, run.stop)
     positions = sql.create_table(scan.connection, f"SELECT _position FROM {heads}")
-    holding = scan.connection.sql(f"SELECT DISTINCT {release_of('_position')} FROM {positions} ORDER BY 1").fetchall()
-    seen = scan.narrow([number for (number,) in holding], None, role_columns(scan.feed))
+    holding = sql.distinct(scan.connection, release_of("_position"), positions)
+    seen = scan.narrow(holding, columns=role_columns(scan.feed))
     return f"(FROM {seen} SEMI JOIN {positions} USING (_position))"
 
 

@@ -17,7 +17,7 @@ _UPDATE_COUNTS = {
 
 
 def _step(steps: Steps) -> str:
-    """A measure has what came, and what `_went` from the latest view."""
+    """What each edition adds to the figures. A measure has the sum that came, and the sum that `_went` for it."""
     counts = {
         "memberships": "label <> 'left'",
         "content_states": "_state = _position",
@@ -40,7 +40,7 @@ def _step(steps: Steps) -> str:
 
 
 def _suppliers_gained(steps: Steps) -> str:
-    """A supplier counts while it holds an award."""
+    """For each edition, the change in the number of suppliers. A supplier counts while it holds an award."""
     return f"""
         SELECT edition, (count(*) FILTER (held > 0) - count(*) FILTER (held - gained > 0)) AS suppliers
         FROM (
@@ -65,23 +65,20 @@ def _present(steps: Steps, rows: str) -> str:
 
     figures = {name: count(name) for name in ("memberships", "content_states")}
     figures["awards"] = f"{count('memberships')} - {count('awards_went')}"
-    in_order = (
-        "new",
-        "unchanged",
-        "updated",
-        *_UPDATE_COUNTS,
-        "label_disagreements",
-        "suppliers",
-        *label_counts(steps),
-    )
-    figures |= {name: count(name) for name in in_order}
+    for name in ("new", "unchanged", "updated", *_UPDATE_COUNTS, "label_disagreements", "suppliers"):
+        figures[name] = count(name)
+    figures |= {name: count(name) for name in label_counts(steps)}  # whole lists have two more, which come last
     if not steps.feed.columns.obligated:
         figures["updates_with_same_obligation"] = "NULL::BIGINT"
     for each in steps.feed.measures:
-        came = so_far(each), count(f"{each}_parsed"), count(f"{each}_unparsed")
-        went = so_far(f"{each}_went"), count(f"{each}_went_parsed"), count(f"{each}_went_unparsed")
-        figures |= _total(f"{each}_latest", *(f"({plus} - {minus})" for plus, minus in zip(came, went, strict=True)))
-        figures |= _total(f"{each}_all_memberships", *came)
+        total, parsed, unparsed = so_far(each), count(f"{each}_parsed"), count(f"{each}_unparsed")
+        figures |= _total(
+            f"{each}_latest",
+            total=f"({total} - {so_far(f'{each}_went')})",
+            parsed=f"({parsed} - {count(f'{each}_went_parsed')})",
+            unparsed=f"({unparsed} - {count(f'{each}_went_unparsed')})",
+        )
+        figures |= _total(f"{each}_all_memberships", total, parsed, unparsed)
     return f"""
         SELECT edition, edition_date, {", ".join(f"{value} AS {name}" for name, value in figures.items())}
         FROM {steps.scan.editions} LEFT JOIN {rows} AS steps USING (edition) ORDER BY edition

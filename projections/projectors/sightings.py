@@ -11,13 +11,14 @@ _MARK = "(md5_number_lower(award_id) >> 32)::BIGINT"
 
 
 def releases_holding(scan: Scan, sightings: str, award_ids: Sequence[str]) -> list[int]:
+    """The numbers of the releases that hold any of these awards, and rarely of one that does not."""
     marks = f"SELECT {_MARK} FROM unnest(?::VARCHAR[]) AS wanted(award_id)"
     select = f"SELECT DISTINCT _release FROM {sightings} WHERE mark IN ({marks}) ORDER BY _release"
-    return [number for (number,) in scan.connection.execute(select, [[*award_ids]]).fetchall()]
+    return [number for (number,) in scan.connection.execute(select, [list(award_ids)]).fetchall()]
 
 
 def _step(steps: Steps) -> str:
-    """In order, since the differences between neighbours are what Parquet stores."""
+    """Sorted marks take less room, since Parquet stores the difference from each to the next."""
     return f"SELECT edition, _release, {_MARK} AS mark FROM {steps.seen()} ORDER BY _release, mark"
 
 

@@ -4,7 +4,8 @@ from projections.engine.positions import release_of
 from projections.engine.steps import Steps
 from projections.projector import Projector
 
-_NAMING = "supplier_id, supplier_id_scheme, supplier_name"
+_NAMING_COLUMNS = ("supplier_id", "supplier_id_scheme", "supplier_name")
+_NAMING = ", ".join(_NAMING_COLUMNS)
 _FURTHER_ROLES = ("supplier_uei", "supplier_cage", "supplier_parent_name", "supplier_parent_uei")
 _IDENTITY = ", ".join([_NAMING, *_FURTHER_ROLES])
 
@@ -26,7 +27,10 @@ def _suppliers_step(steps: Steps) -> str:
 
 
 def _suppliers_merge(steps: Steps, rows: str) -> str:
-    """Sums can take a row back, but a maximum cannot. Where the newest row of a name went, the heads have the next."""
+    """A row that went can be subtracted from a sum, but not from a maximum.
+
+    So a supplier whose `newest` row has been followed is `outdated`, and its newest rows are `found` in the heads.
+    """
     sums = (
         f"coalesce(sum({each}), 0) AS {each}, coalesce(sum({each}_parsed), 0)::BIGINT AS {each}_parsed, "
         f"coalesce(sum({each}_unparsed), 0)::BIGINT AS {each}_unparsed"
@@ -34,7 +38,7 @@ def _suppliers_merge(steps: Steps, rows: str) -> str:
     )
     fold = steps.projections.fold
     bearers = f"SELECT award_id FROM {fold.heads.rows(range(steps.run.stop))} SEMI JOIN outdated USING (supplier_id)"
-    same_naming = " AND ".join(f"summed.{name} IS NOT DISTINCT FROM found.{name}" for name in _NAMING.split(", "))
+    same_naming = " AND ".join(f"summed.{name} IS NOT DISTINCT FROM found.{name}" for name in _NAMING_COLUMNS)
     return f"""
         WITH summed AS MATERIALIZED (
             SELECT {_NAMING}, max(newest) AS newest, sum(awards)::BIGINT AS awards, {", ".join(sums)}

@@ -18,12 +18,13 @@ def newest_retrievals(history: History, objects: Objects) -> str:
     # Retrievals that found the same rows share a segment, which then counts for the newest of them.
     owners = {segment: rank for rank, each in enumerate(history.retrievals) for segment in each.event.segments}
     retrievals = [history.retrievals[rank] for rank in owners.values()]
-    segments = sql.parquet(objects.local_all([*owners])) if owners else _NOTHING
+    segments = sql.parquet(objects.local_all(list(owners))) if owners else _NOTHING
 
     def by_file(values: list[str], kind: str) -> str:
+        """SQL for the value that belongs to a row's segment, from one for each segment."""
         return f"({sql.literal('[' + ', '.join(values) + ']')}::{kind}[])[_file]"
 
-    rank = by_file([*map(str, owners.values())], "INTEGER")
+    rank = by_file([str(rank) for rank in owners.values()], "INTEGER")
     rows = f"(SELECT *, {rank} AS _rank FROM (SELECT *, file_index::BIGINT + 1 AS _file FROM {segments}))"
     times = [f"{each.event.retrieved_at:%Y-%m-%dT%H:%M:%S}" for each in retrievals]
     return f"""
@@ -38,7 +39,7 @@ def newest_retrievals(history: History, objects: Objects) -> str:
 
 
 def standing_transactions(scan: Scan) -> str:
-    """The actions among those, as far as the edition that is read."""
+    """The actions in `newest_retrievals`, up to the day of the edition that is read."""
     last = scan.history.last_action_date
     stop = f" AND action_date <= {sql.literal(last)}::DATE" if last else ""
     return f"FROM ({newest_retrievals(scan.history, scan.objects)}) WHERE transaction_id IS NOT NULL{stop}"

@@ -5,20 +5,20 @@ one before a whole list that some award has left.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from ledger.model.columns import fold
 from projections.engine import sql
 from projections.engine.positions import release_of
-from projections.engine.steps import Steps
+from projections.engine.steps import Steps, is_return
 from projections.projectors.changelog.columns import Column, Names, select, values_in
 
 
 class AppendedRows:
-    """Of a run of releases, each of which has its checkpoint."""
+    """The rows of a run of appended releases. `checkpoints` has the checkpoint of each release."""
 
     def __init__(self, steps: Steps, checkpoints: Sequence[int], names: Names) -> None:
         self._steps = steps
+        self._connection = steps.scan.connection
         self._names = names
         self._checkpoints = sql.numbers(checkpoints)
         self._values = values_in(steps.scan, "seen")
@@ -31,6 +31,7 @@ class AppendedRows:
         return " UNION ALL ".join([self._came(), self._replaced(), *self._left()])
 
     def _came(self) -> str:
+        """Every membership but those that repeat the text of the row before them."""
         return f"""
             {self._select("seen", 1, self._values)}
             FROM {self._steps.wide} AS seen
@@ -38,11 +39,13 @@ class AppendedRows:
         """
 
     def _replaced(self) -> str:
-        values = {**self._values}
+        """The rows that those took the place of."""
+        values = dict(self._values)
         for column in self._carried:
             values[column] = f"CASE WHEN old._is_alike THEN {values[column]} ELSE old.{column.key}_before END"
-        for field in self._distinct("field", self._steps.differences):
-            if (column := Column("source", fold(field))) in values:
+        for field in sql.distinct(self._connection, "field", self._steps.differences):
+            column = Column("source", fold(field))
+            if column in values:
                 at = f"list_position(old._fields, {sql.literal(field)})"
                 values[column] = f"CASE WHEN {at} IS NULL THEN {values[column]} ELSE old._texts[{at}] END"
         return f"""
@@ -52,8 +55,11 @@ class AppendedRows:
         """
 
     def _left(self) -> list[str]:
+        """The rows that went with nothing in their place: one query, or none if no award left."""
+        if not self._steps.feed.is_snapshot:
+            return []
         left = f"(FROM {self._steps.links} WHERE label = 'left')"
-        releases = self._distinct(release_of("_previous"), left) if self._steps.feed.is_snapshot else []
+        releases = sql.distinct(self._connection, release_of("_previous"), left)
         if not releases:
             return []
         rows = f"{self._steps.scan.wide(releases)} AS seen JOIN {left} AS link ON link._previous = seen._position"
@@ -62,14 +68,13 @@ class AppendedRows:
     def _followers(self) -> str:
         """The memberships that took a row's place in the latest view. `_differs` says that the text is another."""
         steps = self._steps
-        is_return = f"{release_of('_previous')} < _release - 1" if steps.feed.is_snapshot else "false"
         before = ", ".join(f"{column.key}_before" for column in self._carried)
         # The supplier and the measures may come from bookkeeping columns, which have no differences.
         has_moved = " OR ".join(f"{each.key} IS DISTINCT FROM {each.key}_before" for each in self._carried)
         return f"""(
             SELECT _position, _is_alike, {before}, _fields, _texts,
                    _fields IS NOT NULL OR (NOT _is_alike AND ({has_moved})) AS _differs
-            FROM (FROM {steps.links} WHERE label <> 'left' AND NOT {is_return})
+            FROM (FROM {steps.links} AS link WHERE label <> 'left' AND NOT {is_return(steps.feed)})
             JOIN {steps.seen()} USING (_position)
             LEFT JOIN (
                 SELECT _position, list(field) AS _fields, list("before") AS _texts
@@ -80,7 +85,3 @@ class AppendedRows:
     def _select(self, table: str, sign: int, values: dict[Column, str]) -> str:
         checkpoint = f"{self._checkpoints}[{table}._release + 1 - {self._steps.run.start}]"
         return select(self._names, checkpoint, sign, values)
-
-    def _distinct(self, value: str, table: str) -> list[Any]:
-        found = self._steps.scan.connection.execute(f"SELECT DISTINCT {value} FROM {table} ORDER BY 1").fetchall()
-        return [each for (each,) in found]

@@ -37,14 +37,14 @@ def widened(known: Names, scan: Scan) -> Names:
     """With the columns that a history adds. One whose name is taken gets its kind in front, until the name is free."""
     new = {column: name for column, name in content(scan).items() if column not in known}
     earlier = {*_OWN, *map(fold, known.values())}
-    taken = earlier | {*map(fold, new.values())}
+    taken = earlier | set(map(fold, new.values()))
     for column, name in new.items():
         if fold(name) in earlier:
             while fold(name) in taken:
                 name = f"{column.kind}_{name}"
             taken.add(fold(name))
             new[column] = name
-    return {**known, **new}
+    return dict(known) | new
 
 
 def values_in(scan: Scan, table: str) -> dict[Column, str]:

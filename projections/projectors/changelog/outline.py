@@ -29,11 +29,16 @@ class Outline:
 
     def stretches(self, since: int) -> list[Stretch]:
         """Those after a checkpoint. An entry that is in none, such as a quarantine, changes no row."""
-        cut = (Stretch([at for at in each.checkpoints if at > since], each.is_revision) for each in self._stretches)
-        return [each for each in cut if each.checkpoints]
+        later = []
+        for stretch in self._stretches:
+            if checkpoints := [checkpoint for checkpoint in stretch.checkpoints if checkpoint > since]:
+                later.append(Stretch(checkpoints, stretch.is_revision))
+        return later
 
     def _follow(self, checkpoint: int, names: Names) -> Names:
-        entry, version = self._scan.ledger.entry(checkpoint), self._state.history_version
+        """Put the next entry in its stretch, and give the columns after it."""
+        version = self._state.history_version
+        entry = self._scan.ledger.entry(checkpoint)
         self._state.apply(entry)
         if self._state.history_version != version:
             self._stretches.append(Stretch([checkpoint], is_revision=True))

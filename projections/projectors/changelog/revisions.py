@@ -22,11 +22,12 @@ def revised_rows(before: Projections, after: Projections, checkpoint: int, names
         sql.write_parquet(after.scan.connection, _differing(before, after), path)
 
     recipe = _VERSION, before.scan.history.digest, after.scan.history.digest
-    kept = Whole(after.scan, after.shelf, "_revised", recipe, write).rows(after.scan.releases)
-    return " UNION ALL ".join(
-        f"{select(names, str(checkpoint), sign, values_in(scan, 'seen'))} FROM {_rows_at(scan, kept, position)}"
-        for sign, scan, position in ((-1, before.scan, "position_before"), (1, after.scan, "position_after"))
-    )
+    kept = Whole(after.shelf, "_revised", recipe, write).rows(after.scan.releases)
+
+    def rows(scan: Scan, sign: int, position: str) -> str:
+        return f"{select(names, str(checkpoint), sign, values_in(scan, 'seen'))} FROM {_rows_at(scan, kept, position)}"
+
+    return f"{rows(before.scan, -1, 'position_before')} UNION ALL {rows(after.scan, 1, 'position_after')}"
 
 
 def _differing(before: Projections, after: Projections) -> str:
@@ -38,11 +39,9 @@ def _differing(before: Projections, after: Projections) -> str:
         old_rows, new_rows = _latest_rows(before), _latest_rows(after)
     else:
         moves = Comparison(before, after).moves
-        old_rows, new_rows = (
-            _rows_at(before.scan, moves, "position_before"),
-            _rows_at(after.scan, moves, "position_after"),
-        )
-    columns = [*{**old_content, **new_content}]
+        old_rows = _rows_at(before.scan, moves, "position_before")
+        new_rows = _rows_at(after.scan, moves, "position_after")
+    columns = list(dict.fromkeys([*old_content, *new_content]))
     return f"""
         SELECT old._position AS position_before, new._position AS position_after
         FROM ({_digests(before.scan, columns)} FROM {old_rows}) AS old
@@ -60,8 +59,7 @@ def _digests(scan: Scan, columns: Iterable[Column]) -> str:
 def _rows_at(scan: Scan, table: str, position: str) -> str:
     """The wide rows, called `seen`, at the positions in a column. Only the segments that hold them are read."""
     wanted = f"(SELECT {position} AS _position FROM {table} WHERE {position} IS NOT NULL)"
-    releases = scan.connection.execute(f"SELECT DISTINCT {release_of('_position')} FROM {wanted} ORDER BY 1").fetchall()
-    wide = scan.wide(number for (number,) in releases)
+    wide = scan.wide(sql.distinct(scan.connection, release_of("_position"), wanted))
     return f"{wide} AS seen SEMI JOIN {wanted} AS wanted ON wanted._position = seen._position"
 
 
