@@ -1,13 +1,17 @@
+import functools
+import gc
 import json
 import os
 import shutil
 import socket
+import tempfile
 import uuid
 from pathlib import Path
 from types import SimpleNamespace
 
 import boto3
 import pytest
+from botocore.loaders import JSONFileLoader
 from s3fs import S3FileSystem
 
 from ledger import Ledger
@@ -25,6 +29,20 @@ ON_CEPH = ("test_stores", "test_races", "test_publishing", "test_changelog")
 
 def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if not item.get_closest_marker("ceph") or item.path.name.startswith(ON_CEPH)]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # so that no collection walks all the imported libraries again
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _quick():
+    """No test waits for the disk, and botocore parses its description of S3 once, not for each client."""
+    load_file = functools.cache(JSONFileLoader().load_file)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(os, "fsync", lambda _: None)  # test_surroundings.py checks when it is called
+        patch.setattr(JSONFileLoader, "load_file", staticmethod(load_file))
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -62,9 +80,9 @@ def _loopback_only(tmp_path_factory):
 def cache(tmp_path_factory, monkeypatch):
     """Each test starts cold, and with no filesystem that remembers another test's endpoint."""
     S3FileSystem.clear_instance_cache()
-    folder = tmp_path_factory.mktemp("cache")
-    monkeypatch.setenv("AWARD_LEDGER_CACHE", str(folder))
-    return folder
+    with tempfile.TemporaryDirectory(dir=tmp_path_factory.getbasetemp(), ignore_cleanup_errors=True) as folder:
+        monkeypatch.setenv("AWARD_LEDGER_CACHE", folder)
+        yield Path(folder)
 
 
 @pytest.fixture(scope="session")

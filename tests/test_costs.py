@@ -22,7 +22,6 @@ def _scaled_down():
     """As many runs for this history as a year of 20,000-row editions has."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(awards, "_RUN_AWARDS", 1_500)
-        patch.setattr("os.fsync", lambda _: None)
         yield
 
 

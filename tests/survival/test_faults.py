@@ -23,7 +23,6 @@ def scenario(tmp_path_factory):
 @pytest.mark.parametrize("verb", VERBS)
 def test_a_write_happens_exactly_once_whichever_call_fails(scenario, tmp_path, monkeypatch, verb, fault):
     monkeypatch.setattr(snapshot, "EVERY", 1)  # so that writing it is among the calls
-    monkeypatch.setattr("os.fsync", lambda _: None)
 
     def attempt(name, *how):
         folder = shutil.copytree(scenario.ledger, tmp_path / name)

@@ -133,7 +133,6 @@ def test_a_day_on_a_new_machine_reads_one_segment_and_one_receipt(s3, tmp_path, 
 @pytest.mark.usefixtures("_no_parts")
 @pytest.mark.parametrize("fault", FAULTS)
 def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_path, monkeypatch, fault):
-    monkeypatch.setattr("os.fsync", lambda _: None)
     add(original, tmp_path / "start", checkpoint=2)
     right = expected(original)
     with Views(original) as views:
