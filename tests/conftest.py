@@ -2,6 +2,7 @@ import functools
 import gc
 import json
 import os
+import random
 import shutil
 import socket
 import tempfile
@@ -18,6 +19,7 @@ from ledger import Ledger
 from tests.corpus.article import write_article
 from tests.corpus.edge import write_edge
 from tests.support.ceph import ceph_gateway
+from tests.support.effort import SEED
 from tests.support.once import made_once
 from tests.support.s3 import S3Server
 
@@ -118,6 +120,19 @@ def ceph(_ceph_endpoint, monkeypatch):
 def url(request, tmp_path):
     """Where a ledger may be created, on each store in turn."""
     return str(tmp_path / "ledger") if request.param == "disk" else request.getfixturevalue(request.param).url
+
+
+@pytest.fixture(params=["sampled", pytest.param("remaining", marks=pytest.mark.slow)])
+def sweep(request):
+    """`sweep(cases, size)` is a seeded sample of that size. The test's slow twin gets all the other cases."""
+    rng = random.Random(f"{SEED} {request.node.name.replace(request.param, '')}")
+
+    def choose(cases, size):
+        cases = list(cases)
+        sample = rng.sample(range(len(cases)), size)
+        return [case for at, case in enumerate(cases) if (at in sample) == (request.param == "sampled")]
+
+    return choose
 
 
 @pytest.fixture(scope="session")

@@ -65,14 +65,15 @@ def rewrite(folder, number, **changes):
 
 @pytest.mark.parametrize("with_snapshot", [True, False])
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, damage, with_snapshot):
+def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, sweep, damage, with_snapshot):
     if not with_snapshot:
         (folder / "index" / "log.zst").unlink()
     right, rng, files = answer(folder), random.Random(SEED), files_in(folder)
     keys = [key for key in sorted(files) if key.startswith(("log/", "events/", "raw/"))]
     if damage == "missing" and not with_snapshot:
         keys.remove(entry_key(7))  # a removed tail, which only --head can show
-    for key in keys * EFFORT:
+    by_folder = [[key for key in keys if key.startswith(name)] for name in ("log/", "events/", "raw/")]
+    for key in [key for each in by_folder for key in sweep(each, 1)] * EFFORT:
         other = rng.choice([each for each in keys if each != key and each[:3] == key[:3]])
         DAMAGE[damage](folder / key, folder / other, rng)
         assert key in named(folder)

@@ -8,6 +8,7 @@ import pytest
 from ledger.api import Ledger
 from ledger.errors import LedgerError, Quarantined
 from ledger.log import snapshot
+from ledger.log.entry import entry_key
 from ledger.storage.local import LocalStore
 from tests.support.faults import FAULTS, Died, FaultyStore
 from tests.support.releases import MANIFESTED
@@ -21,7 +22,7 @@ def scenario(tmp_path_factory):
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("verb", VERBS)
-def test_a_write_happens_exactly_once_whichever_call_fails(scenario, tmp_path, monkeypatch, verb, fault):
+def test_a_write_happens_exactly_once_whichever_call_fails(scenario, tmp_path, monkeypatch, sweep, verb, fault):
     monkeypatch.setattr(snapshot, "EVERY", 1)  # so that writing it is among the calls
 
     def attempt(name, *how):
@@ -38,7 +39,9 @@ def test_a_write_happens_exactly_once_whichever_call_fails(scenario, tmp_path, m
     old, new = outline(Ledger(scenario.ledger)), outline(Ledger(folder))
     assert new[0] == old[0] + 1
     cases = [(at, lasting) for at in range(len(clean.calls)) for lasting in (False, True)]
-    for at, lasting in cases:
+    commit = clean.calls.index(("create", entry_key(new[0])))
+    at_the_commit = [case for case in cases if case[0] == commit]
+    for at, lasting in at_the_commit + sweep((case for case in cases if case not in at_the_commit), 2):
         folder, store, succeeded = attempt(f"{at} {lasting}", at, fault, lasting)
         case = (clean.calls[at], lasting)
         assert outline(Ledger(folder)) in ((new,) if succeeded else (old, new)), case
@@ -53,7 +56,7 @@ def test_a_write_happens_exactly_once_whichever_call_fails(scenario, tmp_path, m
 
 
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_rerun_finishes_a_batch_and_records_its_gap_once(scenario, tmp_path, fault):
+def test_a_rerun_finishes_a_batch_and_records_its_gap_once(scenario, tmp_path, sweep, fault):
     def load(store):
         Ledger.init(store, MANIFESTED).append(
             scenario.days[4], scenario.days[5], pins=scenario.pins, accept_gap="a test"
@@ -61,7 +64,7 @@ def test_a_rerun_finishes_a_batch_and_records_its_gap_once(scenario, tmp_path, f
 
     clean = FaultyStore(LocalStore(tmp_path / "clean"))
     load(clean)
-    for at in range(len(clean.calls)):
+    for at in sweep(range(len(clean.calls)), 5):
         store = FaultyStore(LocalStore(tmp_path / str(at)), at, fault, lasting=True)
         with suppress(LedgerError, Died):
             load(store)
