@@ -22,9 +22,10 @@ class Context:
         self.log = Log(store, actor)
 
     def commit(self, event: Event, paths: Mapping[Stored, Path] | None = None) -> bool:
-        """Write the objects that an event names, then the event. False means: decide again."""
+        """Write the objects that an event names, then the event. False means that another writer committed first."""
+        paths = paths or {}
         for stored in objects_of(event):
-            self.objects.put(stored, (paths or {})[stored])
+            self.objects.put(stored, paths[stored])
         return self.log.commit(event) is not None
 
     def report(
@@ -35,6 +36,7 @@ class Context:
         labels: LabelCounts | None = None,
         notes: Iterable[str] = (),
     ) -> Outcome:
+        """An outcome at the log's present checkpoint, which the observer is told of."""
         state = self.log.state
         outcome = Outcome(
             status=status,

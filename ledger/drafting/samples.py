@@ -16,8 +16,9 @@ from ledger.drafting.vocabulary import ROLES
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.strays import TOTAL
+from ledger.intake.reading.chunk import whole_rows
 from ledger.intake.reading.header import Header, Row
-from ledger.intake.reading.table import CsvFile, whole_rows
+from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold

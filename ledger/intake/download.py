@@ -46,7 +46,7 @@ _DAY_IN_NAME = re.compile(r"(?<=_Full_)[0-9]{8}")  # of the monthly archive
 
 
 class Download:
-    """Private copies of its files."""
+    """Holds private copies of its files, so that what is read is what was hashed."""
 
     def __init__(self, locations: Sequence[Location], folder: Path, observer: Observer) -> None:
         self._observer = observer
@@ -58,7 +58,8 @@ class Download:
         for archive in self.spool.of_role("zip"):
             with archive.path.open("rb") as stream, suppress(ValueError):
                 stamp = archives.award_members(stream, archive.file.url, _LAYOUT, observer.warning)[0].date_time
-                self.zipped_at = datetime(*stamp, tzinfo=UTC) if stamp[0] >= 2000 else None  # 1980 stands for none
+                if stamp[0] >= 2000:  # a zip that has no time says 1980
+                    self.zipped_at = datetime(*stamp, tzinfo=UTC)
         self._parts = [CsvFile(copy.file.name, copy.path, _LAYOUT) for copy in copies]
 
     @property
@@ -83,21 +84,25 @@ class Download:
 
 
 def _in_order(locations: Sequence[Location]) -> tuple[Location, ...]:
-    if folder := next((each for each in locations if each.children() is not None), None):
-        raise WrongUsage(f"{folder} is a folder. Name the zip, or the Contracts_PrimeTransactions CSV.")
-    if len(locations) == 1 and archives.is_zip(locations[0].name):
+    """The files of one download: its zip, or its CSV parts by number."""
+    for location in locations:
+        if location.children() is not None:
+            raise WrongUsage(f"{location} is a folder. Name the zip, or the Contracts_PrimeTransactions CSV.")
+    has_zip = any(archives.is_zip(each.name) for each in locations)
+    if has_zip and len(locations) == 1:
         return tuple(locations)
-    parts = [(names.numbered(each.name, names.pattern_of(_LAYOUT)), each) for each in locations]
-    if not names.are_parts([named for named, _ in parts]) or any(archives.is_zip(each.name) for each in locations):
+    pattern = names.pattern_of(_LAYOUT)
+    parts = [names.numbered(each.name, pattern) for each in locations]
+    if has_zip or not names.are_parts(parts):
         raise WrongUsage("Give one download: a zip, a CSV, or the numbered parts of one CSV.")
-    if len(parts) > 1 or parts[0][0].edition:  # a renamed file may end in any number
-        names.require_all_parts([named for named, _ in parts], str(locations[0]))
-    return tuple(each for _, each in sorted(parts, key=lambda pair: pair[0].part or 0))
+    if len(parts) > 1 or parts[0].edition:  # a renamed file may end in any number
+        names.require_all_parts(parts, str(locations[0]))
+    return tuple(sorted(locations, key=lambda each: names.numbered(each.name, pattern).part or 0))
 
 
 def _faults_of_header(file: CsvFile) -> list[Fault]:
     faults = [each for each in file.faults_of_header() if each.cause != "missing-role"]
-    present = {*map(fold, file.header.names)}
+    present = set(map(fold, file.header.names))
     missing = [repr(column) for column in SOURCE_COLUMNS.values() if column not in present]
     if missing and not file.header.other_kind:
         message = (

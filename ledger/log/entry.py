@@ -45,7 +45,8 @@ def decode(number: int, data: bytes | None) -> Entry:
     if data is None:
         raise Damaged(key, "is missing")
     # Before the checksum, which a newer format may lay out differently.
-    if (stated := _FORMAT.match(data)) and int(stated[1]) > FORMAT:
+    stated = _FORMAT.match(data)
+    if stated and int(stated[1]) > FORMAT:
         raise Refused(
             f"{key} is in ledger format {int(stated[1])}, and this award-ledger reads up "
             f"to format {FORMAT}. Upgrade it."

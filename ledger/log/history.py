@@ -29,12 +29,17 @@ class History:
 
     @classmethod
     def of(cls, state: State, head: str) -> "History":
-        gaps = tuple(state.gaps[before] for before in sorted(state.gaps))
-        history = cls(
-            state.feed, state.checkpoint, head, state.history_version, state.in_order(), dict(state.loads), gaps
+        return cls(
+            feed=state.feed,
+            checkpoint=state.checkpoint,
+            head=head,
+            history_version=state.history_version,
+            releases=state.in_order(),
+            loads=dict(state.loads),
+            gaps=tuple(state.gaps[before] for before in sorted(state.gaps)),
+            # The sort is stable, so of two retrievals of one moment the later entry wins.
+            retrievals=tuple(sorted(state.retrievals, key=lambda each: each.event.retrieved_at)),
         )
-        # The sort is stable, so of two retrievals of one moment the later entry wins.
-        return replace(history, retrievals=tuple(sorted(state.retrievals, key=lambda each: each.event.retrieved_at)))
 
     def through(self, edition: str | None) -> "History":
         """This history, stopped at a point in publication time."""

@@ -17,6 +17,7 @@ from ledger.storage.store import Store, sha256
 
 _ATTEMPTS = 3
 _PARALLEL = 16
+_BATCH = 8 * _PARALLEL
 
 
 class Chain:
@@ -56,14 +57,15 @@ def no_ledger(store: Store) -> Refused:
 def last_number(store: Store, known: int = -1) -> int:
     """The highest entry in the store, looking only past one that is known."""
     listed = store.list("log", after=entry_key(known) if known >= 0 else "")
-    return max((number for item in listed if (number := entry_number(item.key)) is not None), default=known)
+    numbers = (entry_number(item.key) for item in listed)
+    return max((number for number in numbers if number is not None), default=known)
 
 
 def read_entries(store: Store, numbers: Sequence[int]) -> Iterator[bytes | None]:
     """Read by number, since a listing that races a writer may skip one. In batches, to stop early at a hole."""
     with ThreadPoolExecutor(_PARALLEL) as pool:
-        for start in range(0, len(numbers), _PARALLEL * 8):
-            yield from pool.map(store.read, map(entry_key, numbers[start : start + _PARALLEL * 8]))
+        for start in range(0, len(numbers), _BATCH):
+            yield from pool.map(store.read, map(entry_key, numbers[start : start + _BATCH]))
 
 
 class Log:
@@ -131,11 +133,12 @@ class Log:
             # A lost reply, or a refusal of a retry below us, may hide our own entry. Absence proves
             # nothing either, as the write may still land: only the same conditional write is safe.
             try:
-                if (found := self._store.read(key)) is not None:
-                    return found
+                found = self._store.read(key)
             except Unavailable:
-                in_doubt = True
-            in_doubt |= failure.transient
+                found, in_doubt = None, True
+            if found is not None:
+                return found
+            in_doubt = in_doubt or failure.transient
             if not in_doubt:
                 raise failure
         raise OutcomeUnknown(f"It is not known whether {key} was committed. {failure}") from failure
@@ -147,6 +150,7 @@ class Log:
         return entry
 
     def _start_from_snapshot(self) -> None:
+        """Take the snapshot's entries if its last one is in the log, since the hash chain then vouches for all."""
         chain = Chain()
         with suppress(LedgerError):  # a snapshot is only a short cut: use as much of it as holds
             for data in snapshot.read_snapshot(self._store):

@@ -32,7 +32,9 @@ class Undo(Struct, frozen=True, kw_only=True):
 
 
 def revisions_of(state: State, entries: Sequence[Entry]) -> list[Revising]:
-    return [_told(entries[state.version_ends[before] + 1], before + 1) for before in range(1, state.history_version)]
+    """One for each history version after the first. It is the entry that follows the end of the version before."""
+    versions = range(2, state.history_version + 1)
+    return [_revising(entries[state.version_ends[version - 1] + 1], version) for version in versions]
 
 
 def releases_set_by(event: Event) -> dict[str, str | None]:
@@ -48,20 +50,18 @@ def releases_set_by(event: Event) -> dict[str, str | None]:
 
 
 def undo_of(state: State, entries: Sequence[Entry], outcomes: Sequence[Outcome], reason: str) -> Undo | None:
-    """A release that a command found in place is its own if it was backfilled for the same reason: by an earlier run.
+    """The way back from the command that had these outcomes, or None if it revised nothing.
 
     A folder's commits cannot share a history version, as readers rely on a history only growing within one.
     """
     checkpoints = {outcome.checkpoint for outcome in outcomes if outcome.status == "committed"}
-    found = (
-        outcome.edition
-        for outcome in outcomes
-        if outcome.status == "unchanged" or isinstance(entries[outcome.checkpoint].event, GapClosed)
-    )
-    for release in (state.releases[edition] for edition in found if edition in state.releases):
-        entry, event = state.loads[release.id]
-        if event.action == "backfill" and event.reason == reason:
-            checkpoints.add(entry.number)
+    for outcome in outcomes:
+        was_in_place = outcome.status == "unchanged" or isinstance(entries[outcome.checkpoint].event, GapClosed)
+        if was_in_place and outcome.edition in state.releases:
+            # If it was backfilled for the same reason, an earlier run of this command brought it.
+            entry, event = state.loads[state.releases[outcome.edition].id]
+            if event.action == "backfill" and event.reason == reason:
+                checkpoints.add(entry.number)
     revisions = revisions_of(state, entries)
     own = [each for each in revisions if each.checkpoint in checkpoints]
     if not own:
@@ -70,7 +70,7 @@ def undo_of(state: State, entries: Sequence[Entry], outcomes: Sequence[Outcome],
     return Undo(history_version=own[0].history_version - 1, revisions=own, others=others)
 
 
-def _told(entry: Entry, history_version: int) -> Revising:
+def _revising(entry: Entry, history_version: int) -> Revising:
     event = entry.event
     assert isinstance(event, Accepted | Withdrawn | Restored | FeedCorrected)
     return Revising(

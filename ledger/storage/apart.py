@@ -25,12 +25,13 @@ _OWNER_TEXT = re.compile(rb'\{\s*"ledger": "[0-9a-f]{64}"\s*\}\s*')  # anyone ma
 def require_apart(output: Path | Store, storage_options: Mapping[str, Any] | None = None) -> None:
     """Refuse a file or folder to write that is a ledger, or lies among the objects of a ledger or a publish target."""
     require_off_ledgers(output, storage_options)
-    if any(_OWNER_TEXT.fullmatch(_read(root, TARGET_OWNER)) for root in _roots(output, _PUBLISHED, storage_options)):
-        raise WrongUsage(f"{_name(output)} is where `publish` keeps its own files. Give a place apart from them.")
+    for root in _roots(output, _PUBLISHED, storage_options):
+        if _OWNER_TEXT.fullmatch(_read(root, TARGET_OWNER)):
+            raise WrongUsage(f"{_name(output)} is where `publish` keeps its own files. Give a place apart from them.")
 
 
 def require_off_ledgers(output: Path | Store, storage_options: Mapping[str, Any] | None = None) -> None:
-    """The first half of `require_apart`, for a publisher's own folders."""
+    """Refuse only what is a ledger or lies among its objects. This is for a publisher, which writes in a target."""
     itself = LocalStore(output) if isinstance(output, Path) else output
     if any(map(_is_ledger, [itself, *_roots(output, _OWN_FOLDERS, storage_options)])):
         raise WrongUsage(f"{_name(output)} is where a ledger keeps its own objects. Give a place apart from them.")
@@ -38,7 +39,8 @@ def require_off_ledgers(output: Path | Store, storage_options: Mapping[str, Any]
 
 def _roots(output: Path | Store, names: tuple[str, ...], options: Mapping[str, Any] | None) -> Iterator[Store]:
     """The folders in which the output is, or lies below, one of these names."""
-    if path := output if isinstance(output, Path) else output.path(""):
+    path = output if isinstance(output, Path) else output.path("")
+    if path:
         # Where the path leads, and also as it is spelt, since one of those folders may be a link to another disk.
         for place in (Path(os.path.realpath(path)), Path(os.path.abspath(path))):
             yield from (LocalStore(each.parent) for each in (place, *place.parents) if each.name.lower() in names)

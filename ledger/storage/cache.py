@@ -56,13 +56,15 @@ class Cache:
             temporary.unlink(missing_ok=True)
 
     def _prune(self) -> None:
+        """Once in a process, delete what has not been used for a week."""
         if self._pruned:
             return
         self._pruned = True
-        for item in (item for kind in _KINDS for item in self.root.glob(f"{kind}/*")):
-            with suppress(OSError):
-                if time.time() - item.stat().st_mtime > _UNUSED_SECONDS:
-                    _remove(item)
+        for kind in _KINDS:
+            for item in self.root.glob(f"{kind}/*"):
+                with suppress(OSError):
+                    if time.time() - item.stat().st_mtime > _UNUSED_SECONDS:
+                        _remove(item)
 
     @contextmanager
     def _failing(self) -> Iterator[None]:

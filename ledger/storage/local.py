@@ -47,7 +47,7 @@ class LocalStore(Store):
     def _walk(self, folder: str, after: str) -> Iterator[Listed]:
         entries = []
         with suppress(FileNotFoundError, NotADirectoryError):
-            entries = [*os.scandir(self.path(folder))]
+            entries = list(os.scandir(self.path(folder)))
         for entry in entries:
             key = f"{folder}/{entry.name}".lstrip("/")
             if entry.is_dir():

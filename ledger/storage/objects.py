@@ -31,8 +31,9 @@ class Objects:
         data = path.read_bytes()
         for attempts_left in reversed(range(_ATTEMPTS)):
             try:
+                is_new = self._store.create(stored.key, data, stored.sha256)
                 # An object that does not match its own name is of use to no one, so it may be written again.
-                if not self._store.create(stored.key, data, stored.sha256) and self._store.read(stored.key) != data:
+                if not is_new and self._store.read(stored.key) != data:
                     self._store.overwrite(stored.key, data, stored.sha256)
                 return
             except Unavailable as error:

@@ -29,7 +29,8 @@ class Rehearsal(Store):
 
     def list(self, folder: str, after: str = "") -> list[Listed]:
         # Once it has written, a rehearsal has left the real log: others' later entries do not follow its own.
-        return self._scratch.list(folder, after) if self._scratch.list(folder) else self._real.list(folder, after)
+        store = self._scratch if self._scratch.list(folder) else self._real
+        return store.list(folder, after)
 
     def path(self, key: str) -> Path | None:
         rehearsed = self._scratch.path(key)

@@ -67,6 +67,7 @@ class Loader:
                 )
 
     def _staging_ahead(self, deliveries: Sequence[Delivery]) -> Generator[tuple[Candidate, Future[None]], None, None]:
+        """Each candidate in turn, with the work of staging it. Its files are deleted when the next is asked for."""
         queue: deque[tuple[Candidate, Future[None]]] = deque()
         waiting = deque(deliveries)
         pool = ThreadPoolExecutor(_STAGERS)
@@ -101,12 +102,12 @@ class Loader:
 
     def _settle(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
         prepared.result()
-        # No outcome means that another writer committed first, so this one decides again.
-        while not (outcome := self._attempt(candidate, request)):
-            pass
-        return [outcome]
+        while True:
+            if outcome := self._attempt(candidate, request):
+                return [outcome]
 
     def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
+        """None means that another writer committed first, so this one must decide again."""
         state, edition = self._log.state, candidate.delivery.edition
         if request.waivers:
             request = request.less_spent(self._accepted(but=edition))
@@ -157,11 +158,12 @@ class Loader:
         """Record a failure and raise it. The same failure again adds no entry."""
         state, edition = self._log.state, advisor.delivery.edition
         event = events.Quarantined(edition=edition, release_id=identity, fault=fault, files=staged.files)
-        before = [each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause]
-        if not before and not self._context.commit(event, staged.paths):
+        earlier = next((each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause), None)
+        if earlier is None and not self._context.commit(event, staged.paths):
             return None
-        is_given_up = before and before[0].resolved_by and identity not in state.loads
-        message = f"{edition} {'was given up, and still fails' if is_given_up else 'is quarantined'}. {fault.message}"
+        is_given_up = earlier is not None and earlier.resolved_by is not None and identity not in state.loads
+        standing = "was given up, and still fails" if is_given_up else "is quarantined"
+        message = f"{edition} {standing}. {fault.message}"
         if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
             return self._context.report("unchanged", f"{message} Nothing changed.", edition)
         raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None

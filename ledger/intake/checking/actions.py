@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 
 from ledger.intake.checking.keys import check_filled
 from ledger.intake.checking.rows import RowChecker
-from ledger.intake.reading.table import Chunk
+from ledger.intake.reading.chunk import Chunk
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.feeds.feed import Feed
 from ledger.model.formats import parse_dates

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ledger.errors import counted, listed
 from ledger.faults import Faulty
-from ledger.intake.reading.table import Chunk
+from ledger.intake.reading.chunk import Chunk
 from ledger.model import limits
 from ledger.model.columns import fold
 from ledger.model.events import Fault

@@ -6,12 +6,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.intake.checking.gathering import Faults
-from ledger.intake.reading.table import Chunk, is_blank
+from ledger.intake.reading.chunk import Chunk, is_blank
 from ledger.model.feeds.feed import Feed
 
 
 def check_filled(chunk: Chunk, columns: tuple[str, ...], role: str, cause: str, faults: Faults) -> pa.Array:
-    """Which rows are blank, in all of the columns. Those are faults, and so are spaces around a value."""
+    """Flag rows that are blank in all the columns, and values with spaces around them. Returns the blank rows."""
     blank = reduce(pc.and_, (is_blank(chunk.column(name)) for name in columns))
     faults.flag(chunk, columns[0], blank, f"blank-{cause}", f"the {role} is blank.")
     for name in columns:
@@ -23,7 +23,7 @@ def check_filled(chunk: Chunk, columns: tuple[str, ...], role: str, cause: str, 
 
 
 def award_ids(chunk: Chunk, feed: Feed) -> pa.Array:
-    parts = [*map(chunk.column, feed.key_columns)]
+    parts = [chunk.column(name) for name in feed.key_columns]
     if len(parts) > 1:
         # Escaped, so that no two keys give one id.
         escaped = [pc.replace_substring_regex(part, r"[|\\]", r"\\\0") for part in parts]
@@ -34,6 +34,7 @@ def award_ids(chunk: Chunk, feed: Feed) -> pa.Array:
 
 
 def _rekeyed(keys: pa.Array, old_suffix: pa.Array, new_suffix: pa.Array) -> pa.Array:
+    """Each key that ends in its row's old suffix, with the new one in its place."""
     stem = pc.replace_substring_regex(keys, "_[^_]*$", "")
     is_old = pc.equal(keys, pc.binary_join_element_wise(stem, old_suffix, "_"))
     return pc.coalesce(pc.if_else(is_old, pc.binary_join_element_wise(stem, new_suffix, "_"), None), keys)

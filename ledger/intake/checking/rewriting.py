@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.intake.checking.gathering import Faults
-from ledger.intake.reading.table import Chunk
+from ledger.intake.reading.chunk import Chunk
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed
@@ -37,7 +37,7 @@ _FORMATS = {
 
 
 def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
-    dates = {*map(fold, (*feed.values.dates, *feed.values.date_only))}
+    dates = set(map(fold, feed.values.dates + feed.values.date_only))
     widths = {fold(name): width for name, width in feed.values.code_widths.items()}
     amounts = feed.amount_columns
     for column, values in _checked_columns(chunk, feed):
@@ -60,13 +60,14 @@ def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
 
 
 def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
-    """An odd amount is unparsed. A format that is the column's rule would leave its totals wrong."""
+    """A few odd amounts are only unparsed. A format that most of a column has is a fault, as totals would be wrong."""
     amounts = feed.amount_columns
     for name, values in _checked_columns(chunk, feed):
         if name not in amounts:
             continue
         values = rewritten(values, feed.amount_rewrites)
-        if (parses := matches(values, AMOUNT)).false_count < 2:
+        parses = matches(values, AMOUNT)
+        if parses.false_count < 2:
             continue
         plain = values.filter(parses)
         for sign, (formatted, spared) in _FORMATS.items():
@@ -76,8 +77,8 @@ def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
 
 
 def _checked_columns(chunk: Chunk, feed: Feed) -> Iterator[tuple[str, pa.Array]]:
-    """By their folded names."""
-    verbatim = {*map(fold, feed.values.verbatim)}
+    """Each column that the feed does not take verbatim, by its folded name."""
+    verbatim = set(map(fold, feed.values.verbatim))
     return ((name, chunk.column(name)) for name in chunk.names if name not in verbatim)
 
 

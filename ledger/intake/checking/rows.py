@@ -16,7 +16,8 @@ from ledger.index.fingerprints import Fingerprints
 from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.keys import award_ids, check_filled
 from ledger.intake.checking.strays import RunningTotal, without_strays
-from ledger.intake.reading.table import Chunk, CsvFile, whole_rows
+from ledger.intake.reading.chunk import Chunk, whole_rows
+from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.events import Example, Fault
 from ledger.model.feeds.feed import Feed
@@ -68,13 +69,15 @@ class RowChecker(ABC):
         if not self.feed.manifest:
             chunk = without_strays(chunk, key, self.faults)
             self._total.check_last_row(chunk, self.faults)
-        if (blank := check_filled(chunk, key, self.key_name, "award-id", self.faults)).true_count:
+        blank = check_filled(chunk, key, self.key_name, "award-id", self.faults)
+        if blank.true_count:
             chunk = chunk.filter(pc.invert(blank))
         if repeating is not None:
             chunk = self._without_repeats(chunk, repeating)
         if len(chunk.table):
             ids = self.ids_of(chunk)
-            self._fingerprints.append(Fingerprints.of(ids, self.take(chunk, ids)))
+            hashes = self.take(chunk, ids)
+            self._fingerprints.append(Fingerprints.of(ids, hashes))
             self._ids.append(ids)
             self._rows.append(chunk.rows)
             self._files.append(chunk.file)
@@ -89,7 +92,7 @@ class RowChecker(ABC):
         self.repeated_rows += int((~keep).sum())
         return chunk.filter(pa.array(keep))
 
-    # After the pass. All but `order` itself are in that order, which is the keys'.
+    # What the pass found. `order` sorts the rows by key, and the other arrays are in that order.
 
     @cached_property
     def order(self) -> np.ndarray:
@@ -109,14 +112,16 @@ class RowChecker(ABC):
 
     @cached_property
     def repeats(self) -> np.ndarray:
-        """The places whose id the next place has too."""
+        """The positions of the rows that have the same id as the row after them."""
         keys = self.fingerprints.keys
         return np.flatnonzero(keys[1:] == keys[:-1])
 
     def check_unique(self) -> None:
-        if not len(repeats := self.repeats):
+        repeats = self.repeats
+        if not len(repeats):
             return
-        chunks = np.repeat(np.arange(len(self._files)), [*map(len, self._ids)])[self.order]
+        first_in_file = repeats[np.argsort(self.order[repeats + 1])[: limits.EXAMPLES]]
+        chunks = np.repeat(np.arange(len(self._files)), [len(ids) for ids in self._ids])[self.order]
         examples: list[Example] = [
             {
                 "award_id": clipped(self.ids[at].as_py()),
@@ -125,7 +130,7 @@ class RowChecker(ABC):
                 "again_in_file": self._files[chunks[at + 1]],
                 "again_in_row": int(self.rows[at + 1]),
             }
-            for at in repeats[np.argsort(self.order[repeats + 1])[: limits.EXAMPLES]]
+            for at in first_in_file
         ]
         key, file, row, other_file, other_row = examples[0].values()
         where = f"rows {row:,} and {other_row:,} of {file}"

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.intake.checking.gathering import Faults
-from ledger.intake.reading.table import FOOTER_ADVICE, Chunk, is_blank
+from ledger.intake.reading.chunk import Chunk, is_blank
+from ledger.intake.reading.table import FOOTER_ADVICE
 from ledger.model.amounts import MONEY, matches, parse_amounts
 from ledger.model.columns import fold
 from ledger.model.feeds.feed import Feed
@@ -19,7 +20,7 @@ TOTAL = r"(?i)\s*((grand |sub-?)?totals?|sum)\s*(:.*|\(.*)?"
 _TOTALS_ROW = f"a totals row, not an award. {FOOTER_ADVICE}."
 _NOTE = f"a note or a footer, not an award. {FOOTER_ADVICE}."
 _HEADER_AGAIN = "the header again, as when files are joined. Remove the row, or load the files as they were downloaded."
-_NO_CHANCE = 10  # amounts, whose sum no award equals by chance
+_TOO_MANY_FOR_CHANCE = 10  # no award equals the sum of so many amounts by chance
 
 
 def without_strays(chunk: Chunk, key: Sequence[str], faults: Faults) -> Chunk:
@@ -41,9 +42,11 @@ def _strays(chunk: Chunk, key: Sequence[str]) -> Iterator[tuple[str, pa.Array, s
     yield key[0], matches(keys, rf'(?i)\x{{FEFF}}?[\s"]*{_literal(key[0])}[\s"]*'), _HEADER_AGAIN
     for name in key:
         yield name, matches(chunk.column(name), TOTAL), _TOTALS_ROW
-    if (keyless := is_blank(keys)).true_count:  # a total's label may be in the first column, with no key beside it
+    keyless = is_blank(keys)
+    if keyless.true_count:  # a total's label may be in the first column, with no key beside it
         yield first, pc.and_(keyless, matches(chunk.column(first), TOTAL)), _TOTALS_ROW
-    if len(chunk.names) > 1 and (is_prose := matches(keys, r"(?s).*\S \S.*")).true_count:
+    is_prose = matches(keys, r"(?s).*\S \S.*")
+    if len(chunk.names) > 1 and is_prose.true_count:
         others = (chunk.column(name) for name in chunk.names if name != fold(key[0]))
         yield key[0], reduce(pc.and_, map(pc.is_null, others), is_prose), _NOTE
 
@@ -67,7 +70,8 @@ class RunningTotal:
         if not last or last != self._sum - last:
             return
         text = " ".join(values[-1].as_py() or "" for values in chunk.table.columns)
-        if self._amounts > _NO_CHANCE or (self._amounts > 2 and re.search(r"(?i)\b(sub)?totals?\b", text)):
+        says_total = re.search(r"(?i)\b(sub)?totals?\b", text)
+        if self._amounts > _TOO_MANY_FOR_CHANCE or (self._amounts > 2 and says_total):
             is_last = pa.array(chunk.rows == chunk.rows[-1])
             faults.flag(chunk, self._column, is_last, "stray-row", f"the sum of all above it, so {_TOTALS_ROW}")
 

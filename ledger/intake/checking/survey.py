@@ -1,7 +1,8 @@
 """Counting how a release's columns spell their values, for `ledger.rules.spellings` to compare."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,12 +22,31 @@ _SHAPE = bytes.maketrans(b"23456789", b"11111111")
 _ANY_SPELLING = "|".join([*(spelling.usual for spelling in SPELLINGS.values()), r"\d+"])
 
 
+class _Shapes(NamedTuple):
+    """The distinct shapes of several columns' values, end to end."""
+
+    texts: pa.Array
+    cells: np.ndarray  # how many have each shape
+    columns: np.ndarray  # which of `names` each shape is from
+    names: list[str]
+
+    @classmethod
+    def of(cls, columns: Mapping[str, pa.ChunkedArray]) -> "_Shapes":
+        distinct = [pc.value_counts(_shapes(values)) for values in columns.values()]
+        texts, cells = pa.concat_arrays(distinct).flatten()
+        numbers = np.repeat(np.arange(len(columns)), [len(each) for each in distinct])
+        return cls(texts, np.asarray(cells), numbers, list(columns))
+
+    def where(self, kept: np.ndarray) -> "_Shapes":
+        return _Shapes(self.texts.filter(kept), self.cells[kept], self.columns[kept], self.names)
+
+
 class Survey:
     """Covers the hashed columns, since no other can make an update."""
 
     def __init__(self, feed: Feed, recipe: Recipe) -> None:
         self._feed = feed
-        self._hashed = {*recipe.columns} - {*map(fold, feed.values.verbatim)}
+        self._hashed = set(recipe.columns) - set(map(fold, feed.values.verbatim))
         self._rows = 0
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
 
@@ -36,37 +56,39 @@ class Survey:
         if not columns or not len(table):
             return
         self._rows += len(table)
-        amounts, days = self._feed.amount_columns, {*map(fold, self._feed.values.date_only)}
-        distinct = [
-            pc.value_counts(_shapes(normalised(values, name, self._feed) if name in days else values))
-            for name, values in columns.items()
-        ]
-        shapes, cells = pa.concat_arrays(distinct).flatten()
-        names, cells = [*columns], np.asarray(cells)
-        places = np.repeat(np.arange(len(names)), [*map(len, distinct)])
-
-        def count(what: str, found: pa.Array) -> None:
-            where = np.asarray(pc.fill_null(found, False))
-            sums = np.bincount(places[where], cells[where])
-            for at in np.flatnonzero(sums):
-                self._counts[names[at]][what] += int(sums[at])
-
-        count("filled", pc.not_equal(shapes, "NA"))
-        count("blank", pc.is_null(shapes))
-        count("NA", pc.equal(shapes, "NA"))
-        count("padded", pc.not_equal(pc.utf8_trim_whitespace(shapes), shapes))
+        days = set(map(fold, self._feed.values.date_only))
+        for name in days.intersection(columns):
+            columns[name] = normalised(columns[name], name, self._feed)
+        shapes = _Shapes.of(columns)
+        self._count_blanks(shapes)
         # The hash gives an amount one spelling already.
-        kept = np.asarray(pc.fill_null(matches(shapes, _ANY_SPELLING), False))
-        kept = kept & np.array([name not in amounts for name in names])[places]
-        shapes, cells, places = shapes.filter(kept), cells[kept], places[kept]
+        is_amount = np.isin(shapes.names, list(self._feed.amount_columns))[shapes.columns]
+        self._count_spellings(shapes.where(_is_true(matches(shapes.texts, _ANY_SPELLING)) & ~is_amount))
+
+    def _count_blanks(self, shapes: _Shapes) -> None:
+        texts = shapes.texts
+        self._count("filled", shapes, pc.not_equal(texts, "NA"))
+        self._count("blank", shapes, pc.is_null(texts))
+        self._count("NA", shapes, pc.equal(texts, "NA"))
+        self._count("padded", shapes, pc.not_equal(pc.utf8_trim_whitespace(texts), texts))
+
+    def _count_spellings(self, shapes: _Shapes) -> None:
+        texts = shapes.texts
         for word, spelling in SPELLINGS.items():
-            usual = matches(shapes, spelling.usual)
-            count(word, usual)
-            count(f"{word} shown", pc.and_(usual, matches(shapes, spelling.telltale)))
-        count("leading zero", matches(shapes, r"0\d+"))
-        widths = pc.if_else(matches(shapes, rf"\d{{2,{_CODE_DIGITS}}}|[1-9]"), pc.binary_length(shapes), None)
+            usual = matches(texts, spelling.usual)
+            self._count(word, shapes, usual)
+            self._count(f"{word} shown", shapes, pc.and_(usual, matches(texts, spelling.telltale)))
+        self._count("leading zero", shapes, matches(texts, r"0\d+"))
+        widths = pc.if_else(matches(texts, rf"\d{{2,{_CODE_DIGITS}}}|[1-9]"), pc.binary_length(texts), None)
         for width in pc.unique(widths).drop_null().to_pylist():
-            count(f"width {width}", pc.equal(widths, width))
+            self._count(f"width {width}", shapes, pc.equal(widths, width))
+
+    def _count(self, what: str, shapes: _Shapes, found: pa.Array) -> None:
+        """Add to each column's count the cells that have one of the shapes found."""
+        where = _is_true(found)
+        sums = np.bincount(shapes.columns[where], shapes.cells[where])
+        for column in np.flatnonzero(sums):
+            self._counts[shapes.names[column]][what] += int(sums[column])
 
     def spellings(self) -> dict[str, str]:
         has_blanks = any(counts["blank"] for counts in self._counts.values())
@@ -74,6 +96,7 @@ class Survey:
         return {name: words for name, words in found.items() if words}
 
     def _words(self, column: str, file_has_blanks: bool) -> Iterator[str]:
+        """The habits of one column, in the words that `ledger.rules.spellings` knows."""
         counts = self._counts[column]
         filled = counts["filled"]
         words = [
@@ -88,14 +111,21 @@ class Survey:
                 yield f"widths={','.join(map(str, widths))}"
             elif len(widths) == 1:
                 yield f"zeros={widths[0]}"
-        if filled >= _FEW and (not counts["padded"] or counts["padded"] >= max(_FEW, filled / 2)):
-            yield "padded" if counts["padded"] else "bare"
+        if counts["padded"] >= max(_FEW, filled / 2) and filled >= _FEW:
+            yield "padded"
+        elif not counts["padded"] and filled >= _FEW:
+            yield "bare"
         # Among text, NA may be a code. R's leaves no blank in the whole file.
         is_typed = bool(words) or column in self._feed.amount_columns
+        is_na_for_blank = is_typed or (counts["NA"] >= _FEW and not file_has_blanks)
         if counts["blank"] and not counts["NA"]:
             yield "blank"
-        elif counts["NA"] and not counts["blank"] and (is_typed or (counts["NA"] >= _FEW and not file_has_blanks)):
+        elif counts["NA"] and not counts["blank"] and is_na_for_blank:
             yield "NA"
+
+
+def _is_true(found: pa.Array) -> np.ndarray:
+    return np.asarray(pc.fill_null(found, False))
 
 
 def _shapes(values: pa.ChunkedArray) -> pa.Array:

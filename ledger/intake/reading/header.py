@@ -41,7 +41,8 @@ class Row:
 
     @property
     def filled(self) -> int:
-        return sum(bool(cell.strip()) for cell in self.cells)
+        """How many cells are not blank."""
+        return len([cell for cell in self.cells if cell.strip()])
 
     @property
     def label(self) -> str:
@@ -65,6 +66,8 @@ def rows_in(data: bytes, delimiter: str, skips_spaces: bool = False, start: int 
 
 
 class _Width(NamedTuple):
+    """The greater of two is the one that more rows have, or else the wider."""
+
     rows: int  # that have it
     width: int
 
@@ -83,8 +86,9 @@ class Header:
         self.data = data
         self._feed = feed
         self._top = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+        # Spaces after a delimiter are skipped in finding the header, and in the rows only if the file `is_spaced`.
         self.skips_spaces = may_be_spaced and not feed.manifest
-        delimiters = [*dict.fromkeys([feed.files.delimiter, *_DELIMITERS])]
+        delimiters = list(dict.fromkeys([feed.files.delimiter, *_DELIMITERS]))
         keyed = self._with_the_key(delimiters)
         self.has_key = keyed is not None
         self.delimiter, self.row = keyed or self._likeliest(delimiters)
@@ -98,11 +102,12 @@ class Header:
 
     def _with_the_key(self, delimiters: Sequence[str]) -> tuple[str, Row] | None:
         """Line by line, so that a stray quote in a title cannot hide the header."""
-        key, start = {*map(fold, self._feed.key_columns)}, self._top
+        key = set(map(fold, self._feed.key_columns))
+        start = self._top
         for _ in range(_LINES):
             for delimiter in delimiters:
                 row = next(self._rows(delimiter, start), None)
-                if row and key <= {*map(fold, self._feed.our_names(row.cells))}:
+                if row and key <= set(map(fold, self._feed.our_names(row.cells))):
                     return delimiter, row
             if not (line := _FILLED_LINE.match(self.data, start)):
                 break
@@ -127,12 +132,13 @@ class Header:
         if row is None or len(row.cells) < 2:
             return False
         text = self.data[row.start : row.end].rstrip() + b" "
-        return text.count(f"{self.delimiter} ".encode()) >= max(1, sum(map(bool, row.cells[1:])))
+        later_values = [cell for cell in row.cells[1:] if cell]
+        return text.count(f"{self.delimiter} ".encode()) >= max(1, len(later_values))
 
     @property
     def other_kind(self) -> str | None:
         """What the file is, if it is plainly not the feed's."""
-        names = {*map(fold, self.names)}
+        names = set(map(fold, self.names))
         for column, kind in self._feed.files.wrong_files.items():
             if fold(column) in names:
                 return f"{kind}: it has the column {column!r}"
@@ -141,12 +147,13 @@ class Header:
         if not names:
             return "empty. Download it again"
         start = self.data[self._top :].lstrip()
-        if what := next((what for signature, what in _SIGNATURES.items() if start.startswith(signature)), None):
-            return what
+        for signature, kind in _SIGNATURES.items():
+            if start.startswith(signature):
+                return kind
         return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
 
     def faults(self, file: str) -> Iterator[Fault]:
-        names = [*map(fold, self.names)]
+        names = [fold(name) for name in self.names]
         if what := self.other_kind:
             yield Fault("wrong-file", f"{file} is {what}.")
             return
@@ -161,6 +168,11 @@ class Header:
             yield row_numbers(file)
         if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
             yield Fault("header", f"The header of {file} repeats {listed(twice)}, ignoring case and spacing.")
+        yield from self._faults_of_roles(file)
+
+    def _faults_of_roles(self, file: str) -> Iterator[Fault]:
+        """The columns that the feed needs and the file lacks. Those with a similar name are listed first."""
+        names = [fold(name) for name in self.names]
         required = self._feed.required_columns
         if missing := {setting: column for setting, column in required.items() if fold(column) not in names}:
             wanted = listed((f"{column!r} (feed setting `{setting}`)" for setting, column in missing.items()), 30)

@@ -12,14 +12,15 @@ def count(data: bytes, delimiter: str) -> int | None:
     Arrow reads on past such a quote. If it was meant to open a field, the rows since an unclosed one are swallowed.
     """
     text = np.frombuffer(data, np.uint8)
-    is_edge = np.zeros(256, bool)
-    is_edge[[*f'{delimiter}\r\n"'.encode()]] = True
+    is_edge = np.zeros(256, bool)  # the bytes that may stand before an opening quote and after a closing one
+    is_edge[list(f'{delimiter}\r\n"'.encode())] = True
     seen = 0
     for start in range(0, len(text), _BLOCK):
         if data.find(b'"', start, start + _BLOCK) >= 0:
             quotes = np.flatnonzero(text[start : start + _BLOCK] == _QUOTE) + start
             opening, closing = quotes[seen % 2 :: 2], quotes[1 - seen % 2 :: 2]
-            if not is_edge[text.take(np.concatenate([opening - 1, closing + 1]), mode="clip")].all():
+            outside = text.take(np.concatenate([opening - 1, closing + 1]), mode="clip")
+            if not is_edge[outside].all():
                 return None
             seen += len(quotes)
     return seen
@@ -31,7 +32,7 @@ def last_row_end(data: bytes, quotes: int) -> int:
     for start in reversed(range(0, len(text), _BLOCK)):
         block = text[start : start + _BLOCK]
         here = np.flatnonzero(block == _QUOTE)
-        quotes -= len(here)
+        quotes -= len(here)  # which leaves those before this block
         ends = np.flatnonzero((block == ord("\n")) | (block == ord("\r")))
         outside = ends[(quotes + np.searchsorted(here, ends)) % 2 == 0]
         if len(outside):

@@ -4,12 +4,11 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from functools import cached_property, reduce
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +18,7 @@ import pyarrow.csv
 from ledger.errors import clipped, counted
 from ledger.faults import Faulty
 from ledger.intake.reading import quoting
+from ledger.intake.reading.chunk import Chunk, check_sizes
 from ledger.intake.reading.header import Header, Row, row_numbers, rows_in
 from ledger.model import limits
 from ledger.model.columns import fold
@@ -36,44 +36,10 @@ _LINE_ENDS = (b"\n", b"\r")
 csv.field_size_limit(max(csv.field_size_limit(), 2 * CHUNK_BYTES))
 
 
-@dataclass(frozen=True)
-class Chunk:
-    file: str
-    table: pa.Table
-    rows: np.ndarray  # each row's number in the file, where the header is row 1
-    bytes: int
-    is_open_ended: bool = False  # the file ends in its last row, with no line end
-
-    @cached_property
-    def names(self) -> dict[str, str]:
-        """Each column's name in this file, by its folded name."""
-        return {fold(name): name for name in self.table.column_names}
-
-    def column(self, name: str) -> pa.Array:
-        """All blank, if the file lacks it."""
-        if fold(name) not in self.names:
-            return pa.nulls(len(self.table), pa.string())
-        values = self.table[self.names[fold(name)]]
-        return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
-
-    def filter(self, keep: pa.Array) -> "Chunk":
-        return replace(self, table=self.table.filter(keep), rows=self.rows[np.asarray(keep)])
-
-    def without_empty_rows(self) -> "Chunk":
-        is_empty = reduce(pc.and_, (is_blank(self.column(name)) for name in self.names))
-        return self.filter(pc.invert(is_empty))
-
-    def fault(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Fault:
-        """A fault of the rows where `faulty` is true."""
-        found, column = pc.indices_nonzero(faulty), self.names[fold(column)]
-        values = self.table[column].take(found[: limits.EXAMPLES]).to_pylist()
-        examples = [
-            {"file": self.file, "row": int(self.rows[at]), "column": column, "value": value and clipped(value)}
-            for at, value in zip(found[: limits.EXAMPLES].to_pylist(), values, strict=True)
-        ]
-        value = f" is {examples[0]['value']!r}" if values[0] else ""
-        message = f"{self.file}, row {examples[0]['row']:,}, column {column!r}{value}: {problem}"
-        return Fault(cause, message, {"rows": len(found)}, tuple(examples))
+class _BadRow(NamedTuple):
+    number: int
+    cause: str
+    problem: str
 
 
 class CsvFile:
@@ -93,7 +59,7 @@ class CsvFile:
     def faults_of_header(self) -> list[Fault]:
         header, row = self.header, self.header.row
         if header.other_kind:
-            return [*header.faults(self.name)]
+            return list(header.faults(self.name))
         if row.end == len(header.data) < self.bytes:
             limit = f"{limits.HEADER_BYTES:,} bytes"
             return [Fault("limit", f"The header of {self.name} is past the limit of {limit}, or has an open quote.")]
@@ -105,11 +71,12 @@ class CsvFile:
         if row.end == self.bytes and not header.data.endswith(_LINE_ENDS) and not self._feed.manifest:
             problem = "ends in its header, with no line end, so it was probably cut short"
             return [Fault("cut-short", f"{self.name} {problem}.")]
-        return [*header.faults(self.name)]
+        return list(header.faults(self.name))
 
     def chunks(self) -> Iterator[Chunk]:
-        """Whole rows. Arrow's own streaming keeps threads running after a fault, and accepts an open quote."""
-        first_row, at, end = 2, self.header.row.end, self._end_of_rows()
+        """Not Arrow's own streaming, which keeps threads running after a fault and accepts an open quote."""
+        first_row = 2  # the header is row 1
+        at, end = self.header.row.end, self._end_of_rows()
         with self._path.open("rb") as file:
             while at < end:
                 file.seek(at)
@@ -119,11 +86,11 @@ class CsvFile:
                     data = data[: self._last_row_end(data, quotes, first_row)]
                 at += len(data)
                 is_open_ended = at == end and not data.endswith(_LINE_ENDS)
-                if quotes is None or (quotes % 2 and at == end):
-                    self._find_fault(data, first_row, is_open_ended)
+                if quotes is None or (at == end and quotes % 2 == 1):  # a stray quote, or one that is never closed
+                    self._check_rows(data, first_row, is_open_ended)
                 table = self._parse(data, first_row, is_open_ended)
                 chunk = Chunk(self.name, table, np.arange(first_row, first_row + len(table)), len(data), is_open_ended)
-                _check_sizes(chunk)
+                check_sizes(chunk)
                 first_row += len(table)
                 yield self._without_unnamed(chunk)
 
@@ -146,11 +113,12 @@ class CsvFile:
         return min((row.start for row in takewhile(self._is_footer, self.last_rows())), default=self.bytes)
 
     def _is_footer(self, row: Row) -> bool:
-        label, footer = fold(row.label), [*map(fold, self._feed.files.footer)]
+        label = fold(row.label)
+        footer = [fold(pattern) for pattern in self._feed.files.footer]
         if label in footer:
             return True
         # `Total*` also fits the supplier Total Systems, so a row with a key beside its label stays.
-        key = {*map(fold, self._feed.key_columns)}
+        key = set(map(fold, self._feed.key_columns))
         if len(row.cells) == len(self._columns):
             keys = {fold(cell) for name, cell in zip(self._columns, row.cells, strict=True) if fold(name) in key}
             if keys - {"", label}:
@@ -173,14 +141,16 @@ class CsvFile:
         try:
             return self._read(plain)
         except pa.ArrowInvalid:
-            self._find_fault(data, first_row, is_open_ended)
+            self._check_rows(data, first_row, is_open_ended)
         try:
             return self._read(plain, self._on_other_width)
         except pa.ArrowInvalid as error:
             raise Faulty(Fault("malformed", f"{self.name} cannot be read as CSV: {clipped(str(error))}")) from None
 
     def _on_other_width(self, row: Any) -> str:
-        return "error" if row.text.replace(self.header.delimiter, "").replace('"', "").strip() else "skip"
+        """What Arrow is to do with a row that is not as wide as the header: only an empty one is skipped."""
+        content = row.text.replace(self.header.delimiter, "").replace('"', "").strip()
+        return "error" if content else "skip"
 
     def _without_spaces(self, data: bytes) -> bytes:
         """Arrow cannot skip the space after a delimiter, so such a file is written out again for it."""
@@ -203,18 +173,20 @@ class CsvFile:
     def _strictly(self, text: Iterable[str], skips_spaces: bool) -> Iterator[list[str]]:
         return csv.reader(text, delimiter=self.header.delimiter, skipinitialspace=skips_spaces, strict=True)
 
-    def _find_fault(self, data: bytes, first_row: int, is_open_ended: bool) -> None:
-        """Go through a suspect chunk slowly, to name the rows."""
-        found = self._faulty_rows(data, first_row, is_open_ended)
-        if first := next(found, None):
-            cause, row, problem = first
-            if others := [f"{number:,}" for _, number, _ in islice(found, _OTHER_ROWS + 1)]:
-                more = " and more" if len(others) > _OTHER_ROWS else ""
-                problem += f". Other rows that cannot be read: {', '.join(others[:_OTHER_ROWS])}{more}"
-            raise Faulty(self._fault_of_row(cause, row, problem))
+    def _check_rows(self, data: bytes, first_row: int, is_open_ended: bool) -> None:
+        """Go through a suspect chunk slowly, and refuse it with the numbers of any rows that cannot be read."""
+        found = self._bad_rows(data, first_row, is_open_ended)
+        first = next(found, None)
+        if first is None:
+            return
+        problem = first.problem
+        if others := [f"{row.number:,}" for row in islice(found, _OTHER_ROWS + 1)]:
+            more = " and more" if len(others) > _OTHER_ROWS else ""
+            problem += f". Other rows that cannot be read: {', '.join(others[:_OTHER_ROWS])}{more}"
+        raise Faulty(self._fault_of_row(first.cause, first.number, problem))
 
-    def _faulty_rows(self, data: bytes, number: int, is_open_ended: bool) -> Iterator[tuple[str, int, str]]:
-        """Each one's cause, number and problem."""
+    def _bad_rows(self, data: bytes, number: int, is_open_ended: bool) -> Iterator[_BadRow]:
+        """`number` is that of the first row in the data."""
         width, line = len(self._columns), ""
 
         def lines() -> Iterator[str]:
@@ -222,10 +194,10 @@ class CsvFile:
             for line in _text(data):  # noqa: UP028
                 yield line
 
-        def fault(cause: str, problem: str) -> tuple[str, int, str]:
+        def fault(cause: str, problem: str) -> _BadRow:
             if is_open_ended and not line.endswith(("\n", "\r")):
                 problem += ". The file ends there with no line end, so it was probably cut short"
-            return cause, number, problem
+            return _BadRow(number, cause, problem)
 
         try:
             for row in self._strictly(lines(), self.header.is_spaced):
@@ -250,10 +222,11 @@ class CsvFile:
         return problem
 
     def _without_unnamed(self, chunk: Chunk) -> Chunk:
-        """A spreadsheet's empty columns. One that has values would be lost."""
+        """Drop the empty, unnamed columns that a spreadsheet adds. One that has values is a fault."""
         unnamed = [name for name in self._columns if name.startswith(" ")]
         for name in unnamed:
-            if (filled := pc.index(pc.utf8_is_space(chunk.table[name]), False).as_py()) >= 0:
+            filled = pc.index(pc.utf8_is_space(chunk.table[name]), False).as_py()
+            if filled >= 0:
                 if name == self._columns[0]:
                     raise Faulty(row_numbers(self.name))
                 raise Faulty(
@@ -267,41 +240,9 @@ class CsvFile:
         return Fault(cause, f"{self.name}, row {row:,} {problem}.", examples=({"file": self.name, "row": row},))
 
 
-def is_blank(values: pa.Array) -> pa.Array:
-    return pc.fill_null(pc.utf8_is_space(values), True)
-
-
-def whole_rows(table: pa.Table) -> list[bytes]:
-    """Two of these are equal only if the rows are identical in every column."""
-    fields = [column.cast(pa.binary()) for column in table.columns]
-    rows = pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace")  # no UTF-8 text has that byte
-    return [*rows.to_pylist()]
-
-
 def _text(data: bytes) -> IO[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="surrogateescape", newline="")
 
 
 def _is_empty(row: list[str]) -> bool:
     return not "".join(row).strip()
-
-
-def _check_sizes(chunk: Chunk) -> None:
-    if chunk.bytes <= limits.FIELD_BYTES:
-        return
-    row_sizes = np.zeros(len(chunk.table), np.int32)
-    for name in chunk.names:
-        values = chunk.column(name)
-        offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
-        sizes = offsets[1:] - offsets[:-1]
-        if sizes.max(initial=0) > limits.FIELD_BYTES:
-            too_long = pa.array(sizes > limits.FIELD_BYTES)
-            raise Faulty(
-                chunk.fault("limit", f"past the limit of {limits.FIELD_BYTES:,} bytes a field.", name, too_long)
-            )
-        row_sizes += sizes
-    if row_sizes.max(initial=0) > limits.ROW_BYTES:
-        row = chunk.rows[row_sizes.argmax()]
-        raise Faulty(
-            Fault("limit", f"{chunk.file}, row {row:,} is past the limit of {limits.ROW_BYTES:,} bytes a row.")
-        )
