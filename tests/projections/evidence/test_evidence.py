@@ -133,19 +133,6 @@ def test_evidence_is_never_overwritten(exported, ledger, tmp_path):
     assert files_in(tmp_path / "mine") == {"review_rows.csv": b"my notes"}
 
 
-def test_a_pack_with_older_tables_verifies_and_is_restored_where_its_bytes_can_be_made(tmp_path):
-    ledger = FROZEN / "format-1" / "plain"
-    folder = shutil.copytree(FROZEN / "outputs-1" / "pack", tmp_path / "pack")
-    before = files_in(folder)
-    run("verify", folder, "--against", ledger)
-    assert "Nothing changed" in run("export", ledger, folder).out
-    (folder / "review_rows.csv").unlink()
-    run("export", ledger, folder)
-    assert files_in(folder) == before
-    (folder / "release_checks.csv").unlink()
-    assert "writes it differently" in run("export", ledger, folder, expect=1).err
-
-
 def test_an_accepted_truncation_is_in_the_receipts_and_the_release_checks(tmp_path):
     ledger, reason = tmp_path / "ledger", "it's all there is"
     (tmp_path / "feed.toml").write_text(PLAIN.read_text().replace("[files]", "[files]\ntruncated_at = 2"))

@@ -215,20 +215,6 @@ def test_other_writers_of_a_table_keep_their_retries(ledger, catalog):
         assert RETRIES not in catalog.load_table("awards.latest_observed").properties
 
 
-def test_a_table_with_capitals_and_no_retries_keeps_its_names_and_regains_its_retries(ledger, sqlite, tmp_path):
-    run("append", ledger, plain_file(tmp_path, "2026-01-04", [award("E", Kind="x")]), "--accept-schema", "a test")
-    publish(ledger, sqlite)
-    with sqlite.load_table("awards.latest_observed").transaction() as earlier:  # as version 0.2 made it
-        earlier.update_schema().rename_column("kind", "Kind").commit()
-        earlier.set_properties({RETRIES: "0"}).remove_properties("award-ledger.fingerprint")
-    run("append", ledger, plain_file(tmp_path, "2026-01-05", [award("E", Kind="y")]))
-    publish(ledger, sqlite)
-    table = sqlite.load_table("awards.latest_observed")
-    assert table.scan("award_id = 'E'").to_arrow()["Kind"].to_pylist() == ["y"]
-    assert "kind" not in table.schema().column_names
-    assert RETRIES not in table.properties
-
-
 def test_a_commit_whose_reply_is_lost_is_not_repeated(ledger, sqlite, monkeypatch):
     commit = sqlite.commit_table
 

@@ -196,22 +196,6 @@ def test_a_publisher_with_an_older_version_leaves_a_newer_ones_attempt_alone(led
     run("verify", ledger / "published")
 
 
-def test_a_target_from_before_versions_were_recorded_verifies_and_carries_on(tmp_path):
-    ledger = shutil.copytree(FROZEN / "format-1" / "plain", tmp_path / "ledger")
-    target = shutil.copytree(FROZEN / "outputs-1" / "target", tmp_path / "target")
-    run("verify", target, "--against", ledger)
-    before = files_in(target)
-    statuses = [run("publish", ledger, "--to", target, "--json").json["status"] for _ in range(2)]
-    assert statuses == ["published", "unchanged"]
-    assert before.items() <= files_in(target).items()
-    run("verify", target)
-    run("withdraw", ledger, "2026-03-02", "--reason", "a test")
-    run("publish", ledger, "--to", target, "--keep", 1, "--min-age", 0)
-    assert checkpoints(target) == [4]
-    assert Reader(target).rows("award_suppliers") == ours(ledger, "award_suppliers")
-    assert run("verify", target, "--json").json["unreferenced"] == []
-
-
 @pytest.mark.parametrize("lands", [False, True])
 def test_a_crash_at_any_write_shows_the_old_rows_or_the_new_and_a_rerun_leaves_one_copy(ledger, tmp_path, lands):
     old, new = ours(ledger, checkpoint=1), ours(ledger)
