@@ -9,13 +9,14 @@ from typing import Any
 
 from ledger.errors import listed
 from projections.engine import sql
-from projections.warehouse.layout import DATE, TEXT, Layout
+from projections.warehouse.schema import DATE, TEXT, Schema
 
-Checksums = dict[str, tuple[int, int]]
+Checksums = dict[str, tuple[int, int]]  # each bucket's count of rows, and the sum of their hashes
 Execute = Callable[[str], Sequence[tuple[Any, ...]]]
 
 _BUCKET = "LEFT(MD5(COALESCE(award_id, '')), 3)"
 _HALF_BLOCK = "'....'"
+_BUCKETS_SHOWN = 8
 _GROUP = 64  # fields hashed together, which keeps the expression shallow however wide the table
 
 
@@ -23,24 +24,18 @@ def in_buckets(buckets: Iterable[str]) -> str:
     return f"{_BUCKET} IN ({', '.join(map(sql.literal, buckets))})"
 
 
-def row_digest(layout: Layout) -> str:
-    fields = [_framed(name, kind) for name, kind in layout.compared.items()]
-    groups = [f"MD5(CONCAT({', '.join(fields[at : at + _GROUP])}))" for at in range(0, len(fields), _GROUP)]
-    return groups[0] if len(groups) == 1 else f"MD5(CONCAT({', '.join(groups)}))"
-
-
-def portable_hash(layout: Layout) -> str:
+def portable_hash(schema: Schema) -> str:
     """The same number in DuckDB and Snowflake, which share no way to read hexadecimal. 18 digits keep 57 bits."""
-    return f"CAST(TRANSLATE(LEFT({row_digest(layout)}, 18), 'abcdef', '012345') AS BIGINT)"
+    return f"CAST(TRANSLATE(LEFT({_row_digest(schema)}, 18), 'abcdef', '012345') AS BIGINT)"
 
 
-def duckdb_hash(layout: Layout) -> str:
+def duckdb_hash(schema: Schema) -> str:
     """Much cheaper, but only for two sides in one DuckDB, since another version may hash differently.
 
     DuckDB hashes -0.01 as it does 0, so amounts go as text. It reads text 8 bytes at a time, and changes to the last
     bytes of two such blocks can cancel, so each text goes in once more, half a block along.
     """
-    texts = [f"{sql.name(name)}::VARCHAR" for name in layout.compared]
+    texts = [f"{sql.name(name)}::VARCHAR" for name in schema.compared]
     return f"hash({', '.join(f'{text}, {_HALF_BLOCK} || {text}' for text in texts)})"
 
 
@@ -57,24 +52,32 @@ class Comparable:
         return {bucket: (int(count), int(total)) for bucket, count, total in rows}
 
     def hashes(self, buckets: Iterable[str]) -> set[tuple[str, int]]:
-        return {*self._execute(f"SELECT award_id, {self._hash} FROM {self._table} WHERE {in_buckets(buckets)}")}
+        return set(self._execute(f"SELECT award_id, {self._hash} FROM {self._table} WHERE {in_buckets(buckets)}"))
 
 
 def differing(expected: Checksums, found: Checksums) -> list[str]:
     return sorted(bucket for bucket in expected | found if expected.get(bucket) != found.get(bucket))
 
 
-def examples(ledger: Comparable, target: Comparable, buckets: Sequence[str], most: int = 8) -> str:
-    """Names the awards at fault in the first few buckets, in both directions."""
-    expected, found = ledger.hashes(buckets[:most]), target.hashes(buckets[:most])
-    lacking, extra = ({award_id for award_id, _ in rows} for rows in (expected - found, found - expected))
+def examples(ledger: Comparable, warehouse: Comparable, buckets: Sequence[str]) -> str:
+    """Names the awards at fault in the first few buckets."""
+    shown = buckets[:_BUCKETS_SHOWN]
+    expected, found = ledger.hashes(shown), warehouse.hashes(shown)
+    lacking = {award_id for award_id, _ in expected - found}
+    extra = {award_id for award_id, _ in found - expected}
     kinds = {"altered": lacking & extra, "missing": lacking - extra, "not in the ledger": extra - lacking}
     named = "; ".join(f"{kind}: {listed(sorted(map(str, ids)))}" for kind, ids in kinds.items() if ids)
-    return named + ("; and more" if len(buckets) > most else "")
+    return f"{named}; and more" if len(buckets) > len(shown) else named
+
+
+def _row_digest(schema: Schema) -> str:
+    fields = [_framed(name, kind) for name, kind in schema.compared.items()]
+    groups = [f"MD5(CONCAT({', '.join(fields[at : at + _GROUP])}))" for at in range(0, len(fields), _GROUP)]
+    return groups[0] if len(groups) == 1 else f"MD5(CONCAT({', '.join(groups)}))"
 
 
 def _framed(name: str, kind: str) -> str:
-    """Its length goes before each text, so that none can pass for a neighbour's, or for NULL."""
+    """SQL for a value as text that cannot run into its neighbour's, or pass for NULL."""
     value = sql.name(name.upper())
     if kind == DATE:  # Snowflake prints a date as the account's settings say
         value = f"YEAR({value}) * 10000 + MONTH({value}) * 100 + DAY({value})"

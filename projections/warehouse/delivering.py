@@ -1,5 +1,6 @@
 """A delivery from start to end: decide, stage, merge, compare, record."""
 
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -7,40 +8,75 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import duckdb
+import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from ledger.errors import Refused, Unavailable, WrongUsage, listed
+from ledger.errors import Refused, Unavailable, WrongUsage, counted, listed
 from ledger.model.columns import fold
 from ledger.model.editions import now
 from ledger.storage.urls import Url
 from projections.base import BaseViews
 from projections.engine import sql
+from projections.engine.scan import Scan
 from projections.projecting import Projecting
+from projections.results import MONEY, Tabular, relation_of
 from projections.summary import Point, Total, latest_totals
 from projections.warehouse import applying
-from projections.warehouse.changes import Changes
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples
-from projections.warehouse.layout import Layout
+from projections.warehouse.ledger_rows import LedgerRows
 from projections.warehouse.names import table_name
-from projections.warehouse.outgoing import Outgoing
-from projections.warehouse.receipts import Amounts, Receipt, Standing, standing
+from projections.warehouse.next_batch import NextBatch
+from projections.warehouse.opening import open_warehouse
+from projections.warehouse.receipts import Amounts, BatchReceipt, Standing, standing
 from projections.warehouse.tables import Overtaken, Tables
-from projections.warehouse.targets import open_warehouse
+from projections.warehouse.warehouse import Batch
 
 Status = Literal["applied", "replayed", "older"]
 
 _ATTEMPTS = 5
+_AMOUNTS = pa.schema(
+    {"measure": pa.string(), "total": MONEY, "parsed": pa.int64(), "blank": pa.int64(), "malformed": pa.int64()}
+)
 _BEYOND_REPAIR = (
     "It was rolled back. Rewriting the rows did not help, so a column's type may have been changed: "
-    "drop the table, but not the three beside it, and deliver with --repair."
+    "drop the table, but not the three beside it, and deliver with `repair=`."
 )
 
 
-class Delivered(Struct, frozen=True):
+class Delivered(Tabular, Struct, frozen=True):
     status: Status
     target: str
     table: str
-    receipt: Receipt  # of the table's last batch, which is this delivery's only if it was applied
+    receipt: BatchReceipt  # of the table's last batch, which is this delivery's only if it was applied
+
+    def caption(self) -> str:
+        receipt, point, effect = self.receipt, self.receipt.point, self.receipt.effect
+        table, awards = f"{self.table} in {self.target}", counted(receipt.awards, "award")
+        batch = (
+            f"batch {receipt.batch_id} (edition {point.edition or 'none'}, checkpoint {point.checkpoint}, "
+            f"history version {point.history_version})"
+        )
+        if self.status == "older":
+            return f"{table} is already past this point, at {batch}. Nothing changed."
+        if self.status == "replayed":
+            return f"{table} already holds {batch}. Nothing changed.\nIt equals latest_observed: {awards}."
+        cleared = f", after clearing {receipt.cleared:,} for the repair" if receipt.cleared else ""
+        return (
+            f"Delivered {batch} to {table}.\n"
+            f"Sent {counted(receipt.sent, 'row')}: {effect.inserted:,} inserted, {effect.changed:,} changed, "
+            f"{effect.seen_again:,} only seen again, {effect.retracted:,} retracted{cleared}.\n"
+            f"The table holds {awards}, and its totals are the ledger's."
+        )
+
+    def main_columns(self) -> Sequence[str]:
+        return list(_AMOUNTS.names)
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        """A row for each measure of the whole table."""
+        rows = ({"measure": measure} | asdict(each) for measure, each in self.receipt.amounts.items())
+        return relation_of(rows, _AMOUNTS)
 
 
 def deliver(
@@ -59,7 +95,7 @@ def deliver(
     """
     table = table_name(table)
     if accept_malformed is not None and not accept_malformed.strip():
-        raise WrongUsage("--accept-malformed needs a reason, which the receipt keeps.")
+        raise WrongUsage("`accept_malformed=` needs a reason, which the receipt keeps.")
     with closing(open_warehouse(target, views)) as warehouse:
         for _ in range(_ATTEMPTS):
             with suppress(Overtaken):
@@ -71,101 +107,96 @@ def deliver(
 
 @dataclass
 class _Attempt:
+    """One try at a delivery. It raises `Overtaken` if another loader writes first."""
+
     views: BaseViews
     tables: Tables
     accept_malformed: str | None
     repair: bool
     verify: bool
 
-    def run(self) -> tuple[Status, Receipt]:
+    def run(self) -> tuple[Status, BatchReceipt]:
         tables, last = self.tables, self.tables.last
         stands = self._standing(last) if last else "newer"
         if last and stands == "older":
             return "older", last
-        held = self._held(last) if last else None
-        layout = tables.layout.grown(self.views.scan)
-        tables.prepare(layout)
-        outgoing = Outgoing(self.views, layout)
-        if last and stands == "same" and not self.repair:
-            self._check_replay(outgoing)
-            return "replayed", last
-        damaged = self._damaged_buckets(last, layout) if self.repair else []
+        held = self._held_history(last) if last else None
+        tables.prepare(tables.schema.grown(self.views.scan))
+        damaged = self._damaged_buckets(last) if self.repair else []
         if last and stands == "same" and not damaged:
+            if not self.repair:  # which has just compared everything
+                self._check_replay()
             return "replayed", last
-        changes = Changes(outgoing, held, damaged)
+
+        next_batch = NextBatch(self._ledger_rows, held, damaged)
         if self.accept_malformed is None:
-            changes.require_no_new_malformed()
+            next_batch.require_no_new_malformed()
+        batch_id = last.batch_id + 1 if last else 1
         with TemporaryDirectory(dir=self.views.ledger.cache.scratch_path().parent) as folder:
-            return "applied", self._apply(outgoing, changes, last.batch_id + 1 if last else 1, Path(folder, "batch"))
+            return "applied", self._apply(next_batch, batch_id, Path(folder, "batch"))
 
-    def _held(self, last: Receipt) -> Projecting:
-        """The history that the table holds. A column of it that is gone would come back empty, and pass unnoticed."""
-        history = self.views.ledger.history(checkpoint=last.point.checkpoint, edition=last.point.edition)
-        held, layout = self.views.projecting.beside(history), self.tables.layout
-        filled = [safe for safe, name in layout.source_columns.items() if fold(name) in held.scan.source_names]
-        lost = [name for name in (*layout.from_view, *filled) if name not in self.tables.columns_found]
-        if lost and self.tables.columns_found and not self.repair:
-            raise Refused(f"{self.tables.label} differs from the ledger: it has lost {listed(lost)}. {applying.REPAIR}")
-        return held
+    # Deciding
 
-    def _standing(self, last: Receipt) -> Standing:
+    def _standing(self, last: BatchReceipt) -> Standing:
         ledger, history, held = self.views.ledger, self.views.history, last.point
-        if last.ledger != self.views.ledger.id:
+        if last.ledger != ledger.id:
             problem = "was filled from another ledger"
         elif held.checkpoint > ledger.state().checkpoint:
             problem = f"holds checkpoint {held.checkpoint}, which this copy of the ledger has not reached"
-        elif held.head != ledger.history(checkpoint=held.checkpoint).head:
+        elif held.head != ledger.digest(held.checkpoint):
             problem = f"was filled from a fork of this ledger, with another entry at checkpoint {held.checkpoint}"
         else:
             return standing(history, ledger.history(checkpoint=history.checkpoint), held)
         raise Refused(
             f"{self.tables.label} {problem} (head {held.head}). Nothing was delivered. "
-            "Deliver from the ledger that has this head, or to a new table with --table."
+            "Deliver from the ledger that has this head, or to a new table with `table=`."
         )
 
-    def _check_replay(self, outgoing: Outgoing) -> None:
-        """A replay takes no turn, so another loader's batch may land under it, and look like damage."""
-        try:
-            self._compare_whole(outgoing)
-        except Refused:
-            self.tables.require_not_overtaken()
-            applying.require_unique_keys(self.tables)
-            raise
+    def _held_history(self, last: BatchReceipt) -> Projecting:
+        """The history that the table holds."""
+        history = self.views.ledger.history(checkpoint=last.point.checkpoint, edition=last.point.edition)
+        held = self.views.projecting.beside(history)
+        if self.tables.columns_found and not self.repair:
+            self._require_no_lost_column(held.scan)
+        return held
 
-    def _damaged_buckets(self, last: Receipt | None, layout: Layout) -> list[str]:
+    def _require_no_lost_column(self, held: Scan) -> None:
+        """A dropped column that had values would be added again as an empty one, and pass unnoticed."""
+        schema = self.tables.schema
+        filled = [name for name, source_name in schema.source_columns.items() if fold(source_name) in held.source_names]
+        if lost := [name for name in (*schema.from_view, *filled) if name not in self.tables.columns_found]:
+            raise Refused(f"{self.tables.label} differs from the ledger: it has lost {listed(lost)}. {applying.REPAIR}")
+
+    def _damaged_buckets(self, last: BatchReceipt | None) -> list[str]:
+        """Those in which the table is not as its last batch left it."""
         with self.views.working("Comparing"):
-            found = self._in_target(self.tables.awards).checksums()
+            found = self._in_warehouse(self.tables.awards).checksums()
         if last is None:
             return sorted(found)
-        with BaseViews(self.views.ledger, checkpoint=last.point.checkpoint, edition=last.point.edition) as views:
-            held = Outgoing(views, layout)
-            return differing(self._in_ledger(held, held.all_rows()).checksums(), found)
+        with BaseViews(self.views.ledger, checkpoint=last.point.checkpoint, edition=last.point.edition) as then:
+            return differing(self._whole_ledger(LedgerRows(then, self.tables.schema)).checksums(), found)
 
-    def _apply(self, outgoing: Outgoing, changes: Changes, batch_id: int, folder: Path) -> Receipt:
-        # All that can be done before the transaction is, since other loaders wait for it.
+    # Applying
+
+    def _apply(self, next_batch: NextBatch, batch_id: int, folder: Path) -> BatchReceipt:
         views, tables = self.views, self.tables
-        batch, seen_again = changes.write(batch_id, folder), changes.count_seen_again()
-        if self.repair or self.verify:
-            ours, theirs = self._in_ledger(outgoing, outgoing.all_rows()), self._in_target(tables.awards)
-        else:
-            ours = self._in_ledger(outgoing, f"(FROM {sql.parquet(batch.files)} WHERE NOT _retracted)")
-            theirs = self._in_target(f"(SELECT * FROM {tables.awards} WHERE batch_id = {batch_id}) AS sent")
+        # Other loaders wait for the transaction, so all that can be done before it is.
+        batch = next_batch.write(batch_id, folder)
+        seen_again = next_batch.count_seen_again()
+        ours, theirs = self._sides_to_compare(batch, batch_id)
         expected = ours.checksums()
-        with views.working("Adding up balances"):
-            totals = latest_totals(views.projecting)
-        awards = totals["obligated"].rows
-        of_nothing = Total(None, awards, 0, 0)
-        amounts = {measure: Amounts.of(totals.get(measure, of_nothing)) for measure in tables.layout.measures}
+        awards, amounts = self._totals()
         with views.working("Staging"):
             staged = applying.stage(tables, batch)
+
         with views.working("Merging"), tables.turn():
-            cleared = applying.clear(tables, changes.damaged, batch_id) if self.repair else 0
+            cleared = applying.clear(tables, next_batch.damaged, batch_id) if self.repair else 0
             effect = applying.merge(tables, staged, seen_again)
             self._compare(ours, expected, theirs)
             if not applying.adds_up(tables, awards, amounts):
-                self._compare_whole(outgoing)  # to name the awards
+                self._compare_whole()  # to name the awards
                 raise Refused(f"The totals of {tables.label} differ from the ledger's. {applying.REPAIR}")
-            receipt = Receipt(
+            receipt = BatchReceipt(
                 batch_id=batch_id,
                 ledger=views.ledger.id,
                 point=Point.of(views.history),
@@ -183,9 +214,28 @@ class _Attempt:
             tables.record(receipt)
         return receipt
 
-    def _compare_whole(self, outgoing: Outgoing) -> None:
-        ours = self._in_ledger(outgoing, outgoing.all_rows())
-        self._compare(ours, ours.checksums(), self._in_target(self.tables.awards))
+    def _totals(self) -> tuple[int, dict[str, Amounts]]:
+        """The number of awards and the amounts that the table must end with."""
+        with self.views.working("Adding up balances"):
+            totals = latest_totals(self.views.projecting)
+        awards = totals["obligated"].rows
+        all_blank = Total(None, awards, 0, 0)  # a measure that the feed has since lost
+        return awards, {measure: Amounts.of(totals.get(measure, all_blank)) for measure in self.tables.schema.measures}
+
+    # Comparing
+
+    def _check_replay(self) -> None:
+        """A replay takes no turn, so another loader's batch may land under it, and look like damage."""
+        try:
+            self._compare_whole()
+        except Refused:
+            self.tables.require_not_overtaken()
+            applying.require_unique_keys(self.tables)
+            raise
+
+    def _compare_whole(self) -> None:
+        ours = self._whole_ledger(self._ledger_rows)
+        self._compare(ours, ours.checksums(), self._in_warehouse(self.tables.awards))
 
     def _compare(self, ours: Comparable, expected: Checksums, theirs: Comparable) -> None:
         with self.views.working("Comparing"):
@@ -194,9 +244,24 @@ class _Attempt:
             remedy = _BEYOND_REPAIR if self.repair else applying.REPAIR
             raise Refused(f"{self.tables.label} differs from the ledger ({examples(ours, theirs, buckets)}). {remedy}")
 
-    def _in_ledger(self, outgoing: Outgoing, rows: str) -> Comparable:
-        return Comparable(outgoing.execute, rows, self.tables.warehouse.row_hash(self.tables.layout))
+    def _sides_to_compare(self, batch: Batch, batch_id: int) -> tuple[Comparable, Comparable]:
+        """The ledger's and the warehouse's. Unless the whole table is asked for, only the rows that are sent."""
+        if self.repair or self.verify:
+            return self._whole_ledger(self._ledger_rows), self._in_warehouse(self.tables.awards)
+        sent = f"(FROM {sql.parquet(batch.files)} WHERE NOT _retracted)"
+        arrived = f"(SELECT * FROM {self.tables.awards} WHERE batch_id = {batch_id}) AS sent"
+        return Comparable(self._ledger_rows.execute, sent, self._row_hash), self._in_warehouse(arrived)
 
-    def _in_target(self, rows: str) -> Comparable:
-        warehouse = self.tables.warehouse
-        return Comparable(warehouse.execute, rows, warehouse.row_hash(self.tables.layout))
+    def _whole_ledger(self, rows: LedgerRows) -> Comparable:
+        return Comparable(rows.execute, rows.all(), self._row_hash)
+
+    def _in_warehouse(self, table: str) -> Comparable:
+        return Comparable(self.tables.warehouse.execute, table, self._row_hash)
+
+    @property
+    def _ledger_rows(self) -> LedgerRows:
+        return LedgerRows(self.views, self.tables.schema)
+
+    @property
+    def _row_hash(self) -> str:
+        return self.tables.warehouse.row_hash(self.tables.schema)

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.apart import require_apart
 from projections.engine import interrupts, sql
 from projections.warehouse.checksums import duckdb_hash
-from projections.warehouse.layout import Layout
-from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
+from projections.warehouse.schema import Schema
+from projections.warehouse.warehouse import MATCH_COLUMNS, SAME_KEY, Batch, Warehouse
 
 
 class DuckDbFile(Warehouse):
@@ -45,14 +46,29 @@ class DuckDbFile(Warehouse):
         self.execute(f"CREATE TEMPORARY VIEW {staged} AS FROM {sql.parquet(batch.files)}")
         return staged
 
+    def match(self, table: str, staged: str) -> str:
+        """Kept with each row's `rowid`, so that `merge` need not search the whole table again."""
+        self.execute(f"""
+            CREATE TEMPORARY TABLE {staged}_matches AS
+            SELECT {MATCH_COLUMNS}, t.rowid AS held_row FROM {staged} AS s LEFT JOIN {table} AS t ON {SAME_KEY}
+        """)
+        return f"{staged}_matches"
+
     def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
         """Not by MERGE: DuckDB holds updated values in memory until the commit, and a revision may change every row."""
         names = ", ".join(map(self.name, columns))
-        self.execute(f"DELETE FROM {table} AS t USING {staged} AS s WHERE {SAME_KEY}")
+        self.execute(f"DELETE FROM {table} WHERE rowid IN (SELECT held_row FROM {staged}_matches)")
         self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {staged} WHERE NOT _retracted")
 
-    def row_hash(self, layout: Layout) -> str:
-        return duckdb_hash(layout)
+    def repeated_keys(self, table: str) -> list[str]:
+        """Sorting hashes takes a quarter of the time that grouping the keys does. Only equal hashes need the keys."""
+        with sql.failing(f"Delivering to {self.label}"):
+            hashes = self._session.execute(f"SELECT hash(award_id) AS hash FROM {table}").fetchnumpy()["hash"]
+        in_order = np.sort(hashes)
+        return super().repeated_keys(table) if np.any(in_order[1:] == in_order[:-1]) else []
+
+    def row_hash(self, schema: Schema) -> str:
+        return duckdb_hash(schema)
 
     def close(self) -> None:
         with suppress(duckdb.Error):  # what was committed is already durable

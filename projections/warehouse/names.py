@@ -38,7 +38,8 @@ def table_name(text: str) -> str:
 
 def safe_names(source_names: Sequence[str], ours: Collection[str], taken: Collection[str]) -> dict[str, str]:
     """A free name for each source column, in their order."""
-    used, given = {*ours, *taken}, {}
+    used = {*ours, *taken}
+    given = {}
     # A column whose name is already safe keeps it, wherever it stands in the header.
     for source_name in sorted(source_names, key=lambda name: name.lower() != _plain(name)):
         stem = _plain(source_name)
@@ -54,5 +55,6 @@ def safe_names(source_names: Sequence[str], ours: Collection[str], taken: Collec
 
 
 def _plain(name: str) -> str:
+    """Small letters without accents, digits, and an underscore for anything else."""
     letters = "".join(each for each in unicodedata.normalize("NFKD", name) if not unicodedata.combining(each))
     return re.sub("[^a-z0-9]+", "_", letters.casefold()).strip("_")[:_LONGEST]

@@ -29,14 +29,14 @@ class Effect(Struct, frozen=True):
     """What a batch did to the table's rows."""
 
     inserted: int = 0
-    updated: int = 0  # written again: the last two add up to this
+    updated: int = 0  # written again: `changed` plus `seen_again`
     retracted: int = 0
     changed: int = 0
     seen_again: int = 0  # in another edition, with the same content
 
 
-class Receipt(Struct, frozen=True, kw_only=True):
-    """Holds no URL and no setting of the connection, so it cannot hold a credential."""
+class BatchReceipt(Struct, frozen=True, kw_only=True):
+    """The record of one batch. It has no URL and no setting of the connection, so it cannot hold a credential."""
 
     format: Literal[1] = 1
     batch_id: int
@@ -58,10 +58,11 @@ def standing(history: History, uncut: History, held: Point) -> Standing:
     """Deliveries are ordered by history version, then by edition.
 
     Within a version a history only grows, so its newest edition says all. A later version may end earlier, as after
-    a withdrawal. But an `--edition` that leaves out delivered editions which still stand is a step back.
+    a withdrawal. But a history that is cut before delivered editions which still stand is a step back.
     """
     edition, reached = history.edition or "", held.edition or ""
     ours, theirs = (history.history_version, edition), (held.history_version, reached)
-    if ours < theirs or any(edition < release.edition <= reached for release in uncut.releases):
+    leaves_out_delivered = any(edition < release.edition <= reached for release in uncut.releases)
+    if ours < theirs or leaves_out_delivered:
         return "older"
     return "same" if ours == theirs else "newer"

@@ -9,8 +9,8 @@ from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.urls import shown
 from projections.engine import sql
 from projections.warehouse.checksums import portable_hash
-from projections.warehouse.layout import KEY, Layout, nullable
-from projections.warehouse.warehouse import SAME_KEY, Batch, Warehouse
+from projections.warehouse.schema import KEY, Schema, nullable
+from projections.warehouse.warehouse import MATCH_COLUMNS, SAME_KEY, Batch, Warehouse
 
 _CANCELLED = "57014"  # the SQLSTATE of a statement that timed out, waiting for a lock or otherwise
 
@@ -68,8 +68,11 @@ class Snowflake(Warehouse):
         )
         return staged
 
+    def match(self, table: str, staged: str) -> str:
+        return f"(SELECT {MATCH_COLUMNS} FROM {staged} AS s LEFT JOIN {table} AS t ON {SAME_KEY}) AS matched"
+
     def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
-        names = [*map(self.name, columns)]
+        names = [self.name(each) for each in columns]
         changes = (f"{self.name(each)} = s.{self.name(each)}" for each in columns if each not in KEY)
         is_newer = "s.batch_id > COALESCE(t.batch_id, 0)"  # NULL if the column was dropped, and added again
         self.execute(f"""
@@ -80,8 +83,8 @@ class Snowflake(Warehouse):
                 INSERT ({", ".join(names)}) VALUES ({", ".join(f"s.{name}" for name in names)})
         """)
 
-    def row_hash(self, layout: Layout) -> str:
-        return portable_hash(layout)
+    def row_hash(self, schema: Schema) -> str:
+        return portable_hash(schema)
 
     def close(self) -> None:
         with suppress(self._connector.Error):
@@ -93,18 +96,20 @@ class Snowflake(Warehouse):
         if found != statuses:
             raise Unavailable(f"{self.label} answered {statement.split()[0]} with {found}. Nothing was delivered.")
 
-    def _run(self, statement: str, parameters: Sequence[object], kind: Any) -> list[Any]:
+    def _run(self, statement: str, parameters: Sequence[object], cursor_class: Any) -> list[Any]:
         try:
-            with self._connection.cursor(kind) as cursor:
+            with self._connection.cursor(cursor_class) as cursor:
                 cursor.execute(statement, parameters or None)
-                return [*cursor.fetchall()]
+                return list(cursor.fetchall())
         except self._connector.Error as error:
             # A failed upload may quote its signed URL.
             message = f"{statement.split()[0]} failed on {self.label}: {shown(str(error))}"
             is_refusal = isinstance(error, self._connector.ProgrammingError) and error.sqlstate != _CANCELLED
-            raise (Refused if is_refusal else Unavailable)(message) from None
+            if is_refusal:
+                raise Refused(message) from None
+            raise Unavailable(message) from None
 
 
 def _text(text: str) -> str:
-    """In Snowflake's strings, a backslash escapes."""
+    """A string literal. In Snowflake's, a backslash escapes."""
     return sql.literal(text.replace("\\", "\\\\"))

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import msgspec
 
 from ledger.errors import Refused, listed
-from projections.warehouse.layout import Layout, nullable
-from projections.warehouse.receipts import Receipt
+from projections.warehouse.receipts import BatchReceipt
+from projections.warehouse.schema import Schema, nullable
 from projections.warehouse.warehouse import Warehouse
 
 _BATCHES = {
@@ -21,7 +21,9 @@ _BATCHES = {
     "receipt": "VARCHAR NOT NULL",
 }
 _COLUMNS = {"column_number": "BIGINT NOT NULL", "column_name": "VARCHAR NOT NULL", "source_column": "VARCHAR NOT NULL"}
-_OWN = {"_batches": _BATCHES.keys(), "_columns": _COLUMNS.keys(), "_lock": {"turn"}}
+# The column names of the three tables, by the suffix of each. The delivered table has no suffix.
+_SIDE_TABLES = {"_batches": set(_BATCHES), "_columns": set(_COLUMNS), "_lock": {"turn"}}
+_DELIVERED = ""
 
 
 class Overtaken(Exception):
@@ -36,15 +38,16 @@ class Tables:
         self.label = f"{name} in {warehouse.label}"
         self.awards = warehouse.name(name)
         self._name = name
-        self._batches, self._columns, self._lock = (warehouse.name(name + suffix) for suffix in _OWN)
+        self._batches, self._columns, self._lock = (warehouse.name(name + suffix) for suffix in _SIDE_TABLES)
         self._found = self._find()
         self._require_ours()
         # The turn first: whatever is written after it was read makes it stale.
         self._turn = self._read_turn() if "_lock" in self._found else 0
         self.last = self._read_last() if "_batches" in self._found else None
         source_columns = self._read_source_columns() if "_columns" in self._found else {}
-        self.layout = Layout(tuple(self.last.amounts if self.last else measures), source_columns)
-        if foreign := self.columns_found - self.layout.columns.keys() - {*measures}:
+        held_measures = self.last.amounts if self.last else measures
+        self.schema = Schema(tuple(held_measures), source_columns)
+        if foreign := self.columns_found - set(self.schema.columns) - set(measures):
             raise Refused(
                 f"{self.label} has columns that no delivery made: {listed(sorted(foreign))}. Deliveries rewrite whole "
                 "rows, so move them to a table of their own, or rename them back."
@@ -52,29 +55,18 @@ class Tables:
 
     @property
     def columns_found(self) -> set[str]:
-        return self._found.get("", set())
+        """Those that the delivered table really has, whatever `schema` expects."""
+        return self._found.get(_DELIVERED, set())
 
-    def prepare(self, layout: Layout) -> None:
+    def prepare(self, schema: Schema) -> None:
         """Creates whatever is missing. A name is recorded before its column exists, so a failure cannot shift it."""
-        execute, definitions = self.warehouse.execute, self.warehouse.definitions
-        for suffix, statement in {
-            "_batches": f"{self._batches} ({definitions(_BATCHES)})",
-            "_columns": f"{self._columns} ({definitions(_COLUMNS)})",
-            "_lock": f"{self._lock} AS SELECT CAST(0 AS BIGINT) AS turn",  # with its one row, in one step
-        }.items():
-            if suffix not in self._found:
-                execute(f"CREATE TABLE IF NOT EXISTS {statement}")
-        numbered = [(number, *names) for number, names in enumerate(layout.source_columns.items(), 1)]
-        if new := numbered[len(self.layout.source_columns) :]:
+        self._create_side_tables()
+        numbered = [(number, *names) for number, names in enumerate(schema.source_columns.items(), start=1)]
+        if new := numbered[len(self.schema.source_columns) :]:
             with self.turn():
                 self._insert(self._columns, _COLUMNS, new)
-        self.layout = layout
-        if "" not in self._found:
-            execute(f"CREATE TABLE IF NOT EXISTS {self.awards} ({definitions(layout.columns)})")
-            self._found = self._find()  # another loader may have been first, with fewer columns
-        for name, kind in layout.columns.items():
-            if name not in self._found[""]:
-                execute(f"ALTER TABLE {self.awards} ADD COLUMN IF NOT EXISTS {definitions({name: nullable(kind)})}")
+        self.schema = schema
+        self._create_columns()
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -94,14 +86,34 @@ class Tables:
         if self._read_turn() != self._turn:
             raise Overtaken
 
-    def record(self, receipt: Receipt) -> None:
+    def record(self, receipt: BatchReceipt) -> None:
         point, text = receipt.point, msgspec.json.encode(receipt).decode()
         when = receipt.applied_at.isoformat()
         row = receipt.batch_id, point.checkpoint, point.head, point.history_version, point.edition, when, text
         self._insert(self._batches, _BATCHES, [row])
 
+    def _create_side_tables(self) -> None:
+        definitions = {
+            "_batches": f"{self._batches} ({self.warehouse.definitions(_BATCHES)})",
+            "_columns": f"{self._columns} ({self.warehouse.definitions(_COLUMNS)})",
+            "_lock": f"{self._lock} AS SELECT CAST(0 AS BIGINT) AS turn",  # with its one row, in one step
+        }
+        for suffix, definition in definitions.items():
+            if suffix not in self._found:
+                self.warehouse.execute(f"CREATE TABLE IF NOT EXISTS {definition}")
+
+    def _create_columns(self) -> None:
+        execute, definitions = self.warehouse.execute, self.warehouse.definitions
+        if _DELIVERED not in self._found:
+            execute(f"CREATE TABLE IF NOT EXISTS {self.awards} ({definitions(self.schema.columns)})")
+            self._found = self._find()  # another loader may have been first, with fewer columns
+        for name, kind in self.schema.columns.items():
+            if name not in self.columns_found:
+                execute(f"ALTER TABLE {self.awards} ADD COLUMN IF NOT EXISTS {definitions({name: nullable(kind)})}")
+
     def _insert(self, table: str, columns: Mapping[str, str], rows: Sequence[Sequence[object]]) -> None:
-        marks = ", ".join([f"({', '.join('?' * len(columns))})"] * len(rows))
+        row_marks = f"({', '.join('?' for _ in columns)})"
+        marks = ", ".join(row_marks for _ in rows)
         names = ", ".join(map(self.warehouse.name, columns))
         self.warehouse.execute(f"INSERT INTO {table} ({names}) VALUES {marks}", [each for row in rows for each in row])
 
@@ -112,7 +124,7 @@ class Tables:
                 f"{self.warehouse.label} gives no schema that its role can use. "
                 "Name one in connections.toml, or as snowflake://CONNECTION/DATABASE/SCHEMA."
             )
-        names = [self._name + suffix for suffix in ("", *_OWN)]
+        names = [self._name + suffix for suffix in (_DELIVERED, *_SIDE_TABLES)]
         found = defaultdict(set)
         for table, column in self.warehouse.execute(
             "SELECT LOWER(table_name), LOWER(column_name) FROM information_schema.columns WHERE table_catalog = "
@@ -122,14 +134,15 @@ class Tables:
         return dict(found)
 
     def _require_ours(self) -> None:
-        for suffix, columns in self._found.items():
-            # The delivered table's columns vary, so it is known by the table of batches beside it.
-            is_ours = columns == {*_OWN[suffix]} if suffix else "_batches" in self._found
-            if not is_ours:
-                raise Refused(
-                    f"{self.warehouse.label} has a table {self._name}{suffix} that no delivery is known to have made. "
-                    "It was left as it is. Choose another name with --table."
-                )
+        foreign = [suffix for suffix, columns in _SIDE_TABLES.items() if self._found.get(suffix, columns) != columns]
+        # The delivered table's columns vary, so it is known by the table of batches beside it.
+        if _DELIVERED in self._found and "_batches" not in self._found:
+            foreign.append(_DELIVERED)
+        if foreign:
+            raise Refused(
+                f"{self.warehouse.label} has a table {self._name}{foreign[0]} that no delivery is known to have made. "
+                "It was left as it is. Choose another name with `table=`."
+            )
 
     def _read_turn(self) -> int:
         rows = self.warehouse.execute(f"SELECT turn FROM {self._lock}")
@@ -137,14 +150,14 @@ class Tables:
             raise Refused(f"{self._name}_lock in {self.warehouse.label} must have one row. Drop it, and deliver again.")
         return int(rows[0][0])
 
-    def _read_last(self) -> Receipt | None:
+    def _read_last(self) -> BatchReceipt | None:
         rows = self.warehouse.execute(f"SELECT receipt FROM {self._batches} ORDER BY batch_id DESC LIMIT 1")
         try:
-            return msgspec.json.decode(rows[0][0], type=Receipt) if rows else None
+            return msgspec.json.decode(rows[0][0], type=BatchReceipt) if rows else None
         except msgspec.DecodeError as error:
             raise Refused(
                 f"The last receipt of {self.label} cannot be read: {error}. If a newer award-ledger wrote it, upgrade. "
-                f"If it was edited, empty {self._name}_batches and deliver with --repair."
+                f"If it was edited, empty {self._name}_batches and deliver with `repair=`."
             ) from None
 
     def _read_source_columns(self) -> dict[str, str]:

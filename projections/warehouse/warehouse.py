@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ledger.errors import LedgerError, OutcomeUnknown
+from ledger.model.limits import EXAMPLES
 from projections.engine import sql
-from projections.warehouse.layout import Layout
+from projections.warehouse.schema import Schema
 
-SAME_KEY = "t.source = s.source AND t.award_id = s.award_id"  # of the table `t` and the staged rows `s`
+# These two are of the table `t` and the staged rows `s`.
+SAME_KEY = "t.source = s.source AND t.award_id = s.award_id"
+MATCH_COLUMNS = "s._retracted, s.batch_id, t.award_id AS held_award_id, t.batch_id AS held_batch_id"
 
 
 class Batch(NamedTuple):
@@ -36,15 +39,24 @@ class Warehouse(ABC):
         """Makes the files readable under a fresh name, which ends with the session. Not for use in a transaction."""
 
     @abstractmethod
-    def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
-        """Writes the staged rows, whose keys are unique and whose batch is newer, and removes the retracted."""
+    def match(self, table: str, staged: str) -> str:
+        """SQL for the `MATCH_COLUMNS` of each staged row: what the table holds under its key, if anything."""
 
     @abstractmethod
-    def row_hash(self, layout: Layout) -> str:
+    def merge(self, table: str, staged: str, columns: Collection[str]) -> None:
+        """Writes the staged rows and removes the retracted. It follows `match`, in the same transaction."""
+
+    @abstractmethod
+    def row_hash(self, schema: Schema) -> str:
         """SQL for a number per row, on which this warehouse and the ledger's DuckDB agree."""
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def repeated_keys(self, table: str) -> list[str]:
+        """The first few awards that have more than one row."""
+        repeated = f"SELECT award_id FROM {table} GROUP BY source, award_id HAVING COUNT(*) > 1"
+        return [award_id for (award_id,) in self.execute(f"{repeated} ORDER BY 1 LIMIT {EXAMPLES}")]
 
     def tables_named(self, names: Sequence[str]) -> str:
         """A condition on `information_schema` that finds the tables which these lower-case names would reach."""

@@ -12,7 +12,6 @@ from ledger.errors import Refused
 from projections.evidence import pack, sorting
 from projections.views import Views
 from tests.support.command import files_in, run
-from tests.support.paths import FROZEN
 from tests.support.published import Reader, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 

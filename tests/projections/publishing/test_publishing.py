@@ -22,7 +22,6 @@ from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.docs import blocks, page, section
-from tests.support.paths import FROZEN
 from tests.support.published import Reader, by_text, hooked, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download

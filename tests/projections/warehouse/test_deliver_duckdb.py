@@ -11,15 +11,15 @@ from hypothesis import strategies as st
 from ledger.api import Ledger
 from ledger.model.feeds.feed import MEASURES
 from projections.warehouse.checksums import duckdb_hash
-from projections.warehouse.layout import Layout
 from projections.warehouse.names import RESERVED, safe_names
+from projections.warehouse.schema import Schema
 from tests.support.command import files_in, run
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget
 
 HOLD = "import duckdb, sys; held = duckdb.connect(sys.argv[1]); print(flush=True); sys.stdin.read()"
 
-OURS = Layout(MEASURES, {}).ours
+OURS = Schema(MEASURES, {}).ours
 
 
 @pytest.fixture(scope="module")
@@ -90,7 +90,7 @@ def test_wrong_usage_creates_nothing(ledger, tmp_path, monkeypatch, arguments):
     ],
 )
 def test_values_that_duckdb_hashes_alike_are_told_apart(column, value):
-    layout = Layout(MEASURES, {"note": "note"})
+    layout = Schema(MEASURES, {"note": "note"})
     row = ", ".join(f"{value if name == column else 'NULL'} AS {name}" for name in layout.compared)
     hashes = f"SELECT DISTINCT {duckdb_hash(layout)} FROM (SELECT {row} FROM range(4096) AS r(n))"
     assert len(duckdb.connect().sql(hashes).fetchall()) == 4096

@@ -21,14 +21,15 @@ _PROVENANCE = {
 
 
 @dataclass(frozen=True)
-class Layout:
-    """Only ever grows, so that no reader's column changes its meaning."""
+class Schema:
+    """A table's columns and their types. It only ever grows, so that no reader's column changes its meaning."""
 
     measures: tuple[str, ...]
     source_columns: Mapping[str, str]  # each column's name in the source, by its name in the warehouse
 
     @property
     def from_view(self) -> dict[str, str]:
+        """Our columns that are copied from `latest_observed`, apart from the key."""
         return {"content_hash": TEXT, "supplier_id": TEXT} | dict.fromkeys(self.measures, MONEY) | _PROVENANCE
 
     @property
@@ -41,23 +42,24 @@ class Layout:
 
     @property
     def compared(self) -> dict[str, str]:
-        """All that the ledger alone decides."""
+        """The columns whose values the ledger alone decides."""
         return {name: kind for name, kind in self.columns.items() if name != "batch_id"}
 
     @property
     def staged(self) -> dict[str, str]:
         return self.columns | {"_retracted": "BOOLEAN NOT NULL"}
 
-    def grown(self, scan: Scan) -> "Layout":
+    def grown(self, scan: Scan) -> "Schema":
+        """With the measures and source columns that a history adds."""
         if taken := [name for name in scan.feed.measures if name in self.source_columns]:
             raise Refused(
                 f"The table has source text under `{taken[0]}`, which is now a measure. Deliver to a new table."
             )
         measures = tuple(dict.fromkeys([*self.measures, *scan.feed.measures]))
-        known = {*map(fold, self.source_columns.values())}
+        known = {fold(name) for name in self.source_columns.values()}
         new = [name for folded, name in own_columns(scan).items() if folded not in known]
-        named = safe_names(new, Layout(measures, {}).ours, self.source_columns)
-        return Layout(measures, {**self.source_columns, **{safe: name for name, safe in named.items()}})
+        named = safe_names(new, Schema(measures, {}).ours, self.source_columns)
+        return Schema(measures, {**self.source_columns, **{safe: name for name, safe in named.items()}})
 
 
 def nullable(kind: str) -> str:
