@@ -17,12 +17,13 @@ from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.steps import Steps
 from projections.filters import Filters, has_role, require_role, require_suppliers
-from projections.impact import Impact, impact_across
 from projections.money import money
-from projections.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.projectors.changes import SIGNALS, role_columns
 from projections.results import Tabular
-from projections.spans import Span, in_order
+from projections.spans.impact import Impact, impact_across
+from projections.spans.net_diff import CHANGE_COUNTS, Difference, NetDiff
+from projections.spans.news import in_order
+from projections.spans.span import Span
 from projections.summary import Point
 
 Grouping = Literal["agency", "supplier"]
@@ -155,7 +156,9 @@ class Diff(NetDiff, Tabular):
             require_suppliers(feed, url, "`by=supplier`")
             names = [name for name in ("supplier_id", "supplier_name") if has_role(feed, name)]
         key = names[0]
-        values = [key, *(f"arg_max({name}, (coalesce(edition_after, ''), award_id)) AS {name}" for name in names[1:])]
+        values = [key]
+        if len(names) > 1:
+            values.append("arg_max(supplier_name, (coalesce(edition_after, ''), award_id)) AS supplier_name")
         values += ["count(*) AS awards", CHANGE_COUNTS]
         order = "awards"
         if has_role(feed, "obligated"):
@@ -171,8 +174,9 @@ class Diff(NetDiff, Tabular):
 
     @property
     def _listed(self) -> str:
-        wanted = "change <> 'unchanged' OR list_contains(signals || retracted, 'terminated')"
-        return f"(SELECT * EXCLUDE (_fits) FROM {self._signalled} WHERE {'_fits' if self.filters else wanted})"
+        is_notable = "change <> 'unchanged' OR list_contains(signals || retracted, 'terminated')"
+        condition = "_fits" if self.filters else is_notable
+        return f"(SELECT * EXCLUDE (_fits) FROM {self._signalled} WHERE {condition})"
 
     @cached_property
     def _signalled(self) -> str:
@@ -199,7 +203,10 @@ class Diff(NetDiff, Tabular):
         return sql.create_table(self._views.connection, select)
 
     def _unexplained(self) -> str:
-        """The memberships of awards that differ between the ends with no change between: by a column that came back."""
+        """SQL for the memberships of the awards that differ between the ends, and yet have no change between them.
+
+        That happens when a column is dropped from the source, and later comes back with another value.
+        """
         span, connection = self.span, self._views.connection
         awards = f"""
             SELECT award_id FROM {self._comparison.moves} ANTI JOIN {span.gained} USING (award_id)
@@ -230,14 +237,14 @@ def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
     """A span's changes as one row for each award, which `_fits` the filters if any one of its changes does."""
 
     def last(name: str, earlier: str) -> str:
-        """As the end last has it, or else as it stood before what was taken back."""
+        """A column in the award's last change. If all its changes were taken back, `earlier` in the first."""
         at_end = f"arg_max_null({name}, edition) FILTER (is_gained)"
         return f"CASE WHEN bool_or(is_gained) THEN {at_end} ELSE arg_min_null({earlier}, edition) END AS {name}"
 
-    def signals(side: str) -> str:
-        return in_order(f"flatten(list(signals) FILTER ({side}))")
+    def signals(condition: str) -> str:
+        return in_order(f"flatten(list(signals) FILTER ({condition}))")
 
-    def last_with(signal: str) -> str:
+    def last_edition_with(signal: str) -> str:
         return f"max(edition) FILTER (is_gained AND list_contains(changed.signals, '{signal}'))"
 
     values = [last(name, name) for name in ("piid", "url")]
@@ -260,7 +267,8 @@ def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
         UNION ALL BY NAME
         SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_gained, edition)) AS obligated,
                {signals("is_gained")} AS signals, {signals("NOT is_gained")} AS retracted,
-               {last_with("left")} AS left_in, {last_with("returned")} AS returned_in, bool_or(_fits) AS _fits
+               {last_edition_with("left")} AS left_in, {last_edition_with("returned")} AS returned_in,
+               bool_or(_fits) AS _fits
         FROM ({judged} SEMI JOIN {eventful} USING (award_id)) AS changed
         GROUP BY award_id
     """

@@ -12,9 +12,9 @@ from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
 from ledger.storage.urls import Url
 from projections.engine import sql
 from projections.projectors.changes import SIGNAL_ROLES, SIGNALS
-from projections.watching import read_watch_file
+from projections.watch_file import read_watch_file
 
-_TWINS = ("", "_before")
+_TWINS = ("", "_before")  # suffixes: a column as it is after a change, and as it was before
 
 
 class FilterOptions(TypedDict, total=False):
@@ -67,16 +67,22 @@ class Filters:
         """In words, such as `signal cut or left; supplier "acme"`."""
         kinds = {"supplier": self.suppliers, "agency": self.agencies, "award": self.awards}
         parts = [f"signal {' or '.join(self.signals)}"] if self.signals else []
-        parts += [f"""{kind} {" or ".join(f'"{text}"' for text in texts)}""" for kind, texts in kinds.items() if texts]
-        return "; ".join([*parts, f"a watch list of {len(self.watched):,}"] if self.watched else parts)
+        for kind, texts in kinds.items():
+            if texts:
+                quoted = " or ".join(f'"{text}"' for text in texts)
+                parts.append(f"{kind} {quoted}")
+        if self.watched:
+            parts.append(f"a watch list of {len(self.watched):,}")
+        return "; ".join(parts)
 
     def condition(self) -> str:
         """SQL over the columns of `changes`. An award that changed hands fits both its suppliers, and both agencies."""
-        return f"coalesce({' AND '.join(f'({each})' for each in self._conditions()) or 'true'}, false)"
+        conditions = " AND ".join(f"({each})" for each in self._conditions())
+        return f"coalesce({conditions}, false)" if conditions else "true"
 
     def require(self, feed: Feed, ledger: str) -> None:
         """Refuse a filter that nothing in this feed could ever fit, since silence would pass for good news."""
-        if {"left", "returned"} & {*self.signals} and not feed.is_snapshot:
+        if ("left" in self.signals or "returned" in self.signals) and not feed.is_snapshot:
             raise Refused(
                 "Awards leave and return only where each release is the whole list, which this ledger's feed does not "
                 'say. If that is so, give it releases = "snapshot", with `correct_feed`.'
@@ -88,7 +94,8 @@ class Filters:
             require_suppliers(feed, ledger, "`supplier=`")
         if self.agencies:
             require_role(feed, ledger, "agency", "`agency=`")
-            if any(text.isdecimal() for text in self.agencies) and "name" in str(feed.columns.agency).lower():
+            has_code = any(text.isdecimal() for text in self.agencies)
+            if has_code and "name" in str(feed.columns.agency).lower():  # a column of names would never hold it
                 require_role(feed, ledger, "agency_id", "A code in `agency=`")
 
     def _conditions(self) -> Iterator[str]:
@@ -97,7 +104,7 @@ class Filters:
         if self.suppliers:
             yield " OR ".join(is_supplier(self.suppliers, twin) for twin in _TWINS)
         if self.agencies:
-            ids = (f"lower(agency_id{twin}) IN (SELECT lower(text) FROM {_table(self.agencies)})" for twin in _TWINS)
+            ids = (f"lower(agency_id{twin}) IN {_lowered(self.agencies)}" for twin in _TWINS)
             yield " OR ".join([*ids, *(_has_part(f"agency{twin}", self.agencies) for twin in _TWINS)])
         if self.awards:
             yield _is_award(self.awards)
@@ -116,10 +123,12 @@ def has_suppliers(feed: Feed) -> bool:
 
 
 def require_role(feed: Feed, ledger: str, role: str, wanted_by: str) -> None:
+    """`ledger` is its URL, for the remedy. `wanted_by` is the option that needs the role."""
     if has_role(feed, role):
         return
     if feed.name in BUILT_IN and has_role(load_feed(feed.name), role):
-        advice, source = "The built-in feed has it now. If the ledger's is that one, unedited, take it up", feed.name
+        source = feed.name
+        advice = "The built-in feed has it now. If the ledger's is that one, unedited, take it up"
     else:
         source = "feed.toml"
         advice = f"Save what `feed show` prints for the ledger as {source}, add `{role}` under [columns], and run"
@@ -145,25 +154,26 @@ def is_supplier(texts: Sequence[str], twin: str = "") -> str:
 
 
 def _is_supplier_id(texts: Sequence[str], twin: str) -> str:
-    """With its scheme or without."""
-    ids, whole = f"(SELECT lower(text) FROM {_table(texts)})", f"lower(supplier_id{twin})"
+    """With its scheme, as in uei:, or without."""
+    ids = _lowered(texts)
+    whole = f"lower(supplier_id{twin})"
     return f"{whole} IN {ids} OR regexp_replace({whole}, '^[^:]*:', '') IN {ids}"
 
 
 def _is_award(texts: Sequence[str]) -> str:
     return (
-        f"lower(award_id) IN (SELECT lower(text) FROM {_table(texts)}) "
+        f"lower(award_id) IN {_lowered(texts)} "
         f"OR {bare_piid('piid')} IN (SELECT {bare_piid('text')} FROM {_table(texts)})"
     )
 
 
 def _has_part(column: str, texts: Sequence[str]) -> str:
-    """As a subquery, which DuckDB runs once for each distinct value of the column."""
+    """Whether a column contains one of the texts. As a subquery, it runs once for each distinct value."""
 
-    def lowered(text: str) -> str:
+    def plain(text: str) -> str:
         return rf"lower(regexp_replace(nfc_normalize({text}), '[\s\pZ]+', ' ', 'g'))"
 
-    return f"EXISTS (FROM {_table(texts)} WHERE contains({lowered(column)}, {lowered('text')}))"
+    return f"EXISTS (FROM {_table(texts)} WHERE contains({plain(column)}, {plain('text')}))"
 
 
 def _has_words(column: str, texts: Sequence[str]) -> str:
@@ -180,13 +190,17 @@ def _has_words(column: str, texts: Sequence[str]) -> str:
     )"""
 
 
+def _lowered(texts: Sequence[str]) -> str:
+    return f"(SELECT lower(text) FROM {_table(texts)})"
+
+
 def _table(texts: Sequence[str]) -> str:
     return f"unnest({_list(texts)}) AS wanted(text)"
 
 
 def _list(texts: Sequence[str]) -> str:
     """As one literal, which DuckDB plans far quicker than thousands."""
-    return f"""from_json({sql.literal(json.dumps([*texts]))}, '["VARCHAR"]')"""
+    return f"""from_json({sql.literal(json.dumps(list(texts)))}, '["VARCHAR"]')"""
 
 
 def _texts(given: Texts, option: str) -> tuple[str, ...]:

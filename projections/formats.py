@@ -37,7 +37,10 @@ _JSON = msgspec.json.Encoder(enc_hook=str)  # decimals become strings, so money 
 
 
 def by_suffix(name: str | None) -> Format | None:
-    return next((format for format in FORMATS if name and name.lower().endswith(f".{format}")), None)
+    for format in FORMATS:
+        if name and name.lower().endswith(f".{format}"):
+            return format
+    return None
 
 
 def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) -> int:
@@ -63,7 +66,7 @@ def batches_of(
         names.append(name)
     reader = relation.to_arrow_reader(min(most, _BATCH_CELLS // len(names)))
     schema = pa.schema([field.with_name(name) for field, name in zip(reader.schema, names, strict=True)])
-    return schema, (batch.rename_columns(names) for batch in _checked(reader))
+    return schema, (batch.rename_columns(names) for batch in _with_duckdb_errors(reader))
 
 
 def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
@@ -120,7 +123,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         temporary.unlink(missing_ok=True)
 
 
-def _checked(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
+def _with_duckdb_errors(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
     """An error in mid-query reaches us through Arrow, as an OSError. Make it DuckDB's again."""
     try:
         yield from reader
@@ -137,12 +140,13 @@ def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:
     """Intervals as ISO 8601 durations, since Arrow has no text for them."""
     for at, field in enumerate(batch.schema):
         if pa.types.is_interval(field.type):
-            texts = (
-                each and f"P{each.months}M{each.days}DT{Decimal(each.nanoseconds) / 10**9:f}S"
-                for each in batch[at].to_pylist()
-            )
+            texts = [None if each is None else _duration(each) for each in batch[at].to_pylist()]
             batch = batch.set_column(at, field.name, pa.array(texts, pa.string()))
     return batch
+
+
+def _duration(interval: pa.MonthDayNano) -> str:
+    return f"P{interval.months}M{interval.days}DT{Decimal(interval.nanoseconds) / 10**9:f}S"
 
 
 @contextmanager
@@ -173,7 +177,7 @@ def csv_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
     names = _defused(pa.array(schema.names, pa.string())).to_pylist()
 
     def for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
-        return pa.RecordBatch.from_arrays([*map(_cells, _readable(batch).columns)], names)
+        return pa.RecordBatch.from_arrays([_cells(column) for column in _readable(batch).columns], names)
 
     empty = for_spreadsheets(pa.RecordBatch.from_pylist([], schema))
     with pyarrow.csv.CSVWriter(file, empty.schema) as writer:
@@ -181,6 +185,7 @@ def csv_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
 
 
 def _cells(column: pa.Array) -> pa.Array:
+    """Numbers and dates as they are, and all else as safe text. A list or a struct becomes JSON."""
     kind = column.type
     if pa.types.is_decimal(kind) or pa.types.is_primitive(kind):
         return column

@@ -37,12 +37,15 @@ class Terms:
         if not re.fullmatch(AMOUNT, tolerance) or tolerance.startswith("-"):
             raise WrongUsage(f"`tolerance=` takes an amount such as 0.01, not {tolerance!r}.")
         try:
-            return cls(None if cutoff is None else date.fromisoformat(cutoff), Decimal(f"{Decimal(tolerance):.2f}"))
+            day = None if cutoff is None else date.fromisoformat(cutoff)
         except ValueError:
             raise WrongUsage(f"`cutoff=` takes a date such as 2026-09-01, not {cutoff!r}.") from None
+        return cls(day, Decimal(f"{Decimal(tolerance):.2f}"))
 
 
 class Compared(Struct, frozen=True, kw_only=True):
+    """One award's balance beside its actions."""
+
     award_id: str
     status: Status
     balance: Decimal | None
@@ -100,22 +103,22 @@ def reconcile(
     with views.working("Reconciling"):
         compared = comparison(views, award_ids, terms=terms).sql_query()
         views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _compared AS {compared}")
-        counts = views.connection.sql("SELECT status, count(*), sum(actions + later_actions) FROM _compared GROUP BY 1")
-        found = {status: (awards, int(actions)) for status, awards, actions in counts.fetchall()}
+        counts = dict(views.connection.sql("SELECT status, count(*) FROM _compared GROUP BY status").fetchall())
+        [(transactions,)] = views.connection.sql("SELECT sum(actions + later_actions) FROM _compared").fetchall()
         listing = views.connection.sql(f"""
             FROM _compared WHERE status <> 'reconciled'
-            ORDER BY list_position({[*STATUSES]}, status), abs(balance_minus_actions) DESC, award_id
-            {"" if limit is None else f"LIMIT {limit:d}"}
+            ORDER BY list_position({list(STATUSES)}, status), abs(balance_minus_actions) DESC, award_id
+            LIMIT {"NULL" if limit is None else int(limit)}
         """)
         unreconciled = msgspec.convert(sql.dictionaries(listing), list[Compared])
-    statuses = {status: found.get(status, (0, 0))[0] for status in STATUSES}
+    statuses = {status: counts.get(status, 0) for status in STATUSES}
     return Reconciliation(
         checkpoint=views.history.checkpoint,
         edition=views.history.edition,
         cutoff=terms.cutoff,
         tolerance=terms.tolerance,
         awards=sum(statuses.values()),
-        transactions=sum(actions for _, actions in found.values()),
+        transactions=int(transactions or 0),
         reconciled=statuses["reconciled"],
         statuses=statuses,
         unreconciled=unreconciled,
@@ -129,20 +132,26 @@ def comparison(
     terms = terms or Terms()
     with views.working("Reading the balances"):
         latest = views.projecting.view("latest_observed")
-    named = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
+    if award_ids:
+        wanted = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
+        is_listed = "true"
+    else:
+        wanted = "SELECT DISTINCT award_id FROM retrieved"
+        is_listed = "edition IS NOT NULL OR actions > 0"  # or else an id that was once mistyped would stay for good
+    cutoff = sql.literal(str(terms.cutoff) if terms.cutoff else None)
     return views.connection.sql(f"""
         WITH retrieved AS MATERIALIZED (
             SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at, retrieved_from,
                    amount IS NULL AND amount_text IS NOT NULL AS is_unparsed
             FROM ({newest_retrievals(views.history, views.scan.objects)})
         ),
-        wanted AS ({named if award_ids else "SELECT DISTINCT award_id FROM retrieved"}),
+        wanted AS ({wanted}),
         balances AS (
             SELECT award_id, obligated AS balance, edition, edition_date
             FROM {latest} SEMI JOIN wanted USING (award_id)
         ),
         dated AS (
-            SELECT *, coalesce({sql.literal(str(terms.cutoff) if terms.cutoff else None)}::DATE, edition_date) AS cutoff
+            SELECT *, coalesce({cutoff}::DATE, edition_date) AS cutoff
             FROM wanted LEFT JOIN balances USING (award_id) LEFT JOIN retrieved USING (award_id)
         ),
         summed AS (
@@ -163,8 +172,7 @@ def comparison(
                balance, edition, cutoff, actions, actions_total,
                CASE WHEN unparsed = 0 THEN balance - actions_total END AS balance_minus_actions,
                first_action_date, later_actions, retrieved_at, retrieved_from
-        FROM summed
-        {"" if award_ids else "WHERE edition IS NOT NULL OR actions > 0  -- or a mistyped id would be listed for good"}
+        FROM summed WHERE {is_listed}
     """)
 
 

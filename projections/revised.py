@@ -13,7 +13,7 @@ from ledger.model.events import Accepted, FeedCorrected, Restored
 from ledger.model.feeds.feed import Feed
 from projections.base import BaseViews
 from projections.engine.comparing import comparing_settings
-from projections.figures import Figures, figures_by_edition
+from projections.summary import Figures, figures_by_edition
 
 
 class Revised(Struct, frozen=True, kw_only=True):
@@ -30,15 +30,14 @@ def since_first_reported(views: BaseViews) -> Revised | None:
     ledger, now = views.ledger, views.history
     if now.history_version == 1 or not now.edition:
         return None
-    loads = [
-        (entry.event.release.edition, entry.event.action, entry.number)
-        for entry in map(ledger.entry, range(now.checkpoint + 1))
-        if isinstance(entry.event, Accepted)
-    ]
+    entries = map(ledger.entry, range(now.checkpoint + 1))
+    loads = {entry.number: entry.event for entry in entries if isinstance(entry.event, Accepted)}
     # Whoever asks for an edition that was appended and then withdrawn gets an earlier one, and must hear why.
     asked = cutoff(views.edition or now.edition)
-    edition = max([now.edition, *(each for each, action, _ in loads if action == "append" and each <= asked)])
-    first = ledger.history(checkpoint=min(number for each, _, number in loads if each == edition))
+    appended = [load.release.edition for load in loads.values() if load.action == "append"]
+    edition = max([now.edition, *(each for each in appended if each <= asked)])
+    first_loaded = min(checkpoint for checkpoint, load in loads.items() if load.release.edition == edition)
+    first = ledger.history(checkpoint=first_loaded)
     return _revised(edition, first, ledger, _revisions_between(ledger, first, now, edition))
 
 
@@ -72,22 +71,25 @@ def _revised(edition: str, other: History, ledger: Ledger, revisions: list[Revis
 def _revisions_between(ledger: Ledger, earlier: History, later: History, edition: str) -> list[Revising]:
     """For each thing that differs up to an edition, the first revision that made it as it is in the later history."""
     last = cutoff(edition)
-    old, new = ({each.edition: each.id for each in side.releases if each.edition <= last} for side in (earlier, later))
+    old = {release.edition: release.id for release in earlier.releases if release.edition <= last}
+    new = {release.edition: release.id for release in later.releases if release.edition <= last}
     unexplained = {(each, new.get(each)) for each in old | new if old.get(each) != new.get(each)}
-    is_feed_unexplained = _reading(earlier.feed) != _reading(later.feed)
+    settings = _settings_read(later.feed)
+    is_feed_unexplained = _settings_read(earlier.feed) != settings
     found = []
     for revision in ledger.revisions(checkpoint=later.checkpoint)[earlier.history_version - 1 :]:
         event = ledger.entry(revision.checkpoint).event
         editions = unexplained & releases_set_by(event).items()
         feed = event.feed if isinstance(event, FeedCorrected | Restored) else None
-        explains_feed = is_feed_unexplained and feed is not None and _reading(feed) == _reading(later.feed)
+        explains_feed = is_feed_unexplained and feed is not None and _settings_read(feed) == settings
         if editions or explains_feed:
             found.append(revision)
         unexplained -= editions
-        is_feed_unexplained &= not explains_feed
+        if explains_feed:
+            is_feed_unexplained = False
     return found
 
 
-def _reading(feed: Feed) -> object:
+def _settings_read(feed: Feed) -> object:
     """The settings that figures depend on. Where releases are fetched from, for one, revises nothing."""
     return feed.columns, feed.measure_columns, feed.is_snapshot, comparing_settings(feed)

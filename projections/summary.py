@@ -53,6 +53,14 @@ class Total(Struct, frozen=True):
         return cls(row[name], row[rows], row[f"{name}_nonblank"], row[f"{name}_parsed"])
 
 
+class Figures(Struct, frozen=True):
+    """Of the latest observed awards, at one edition."""
+
+    awards: int
+    suppliers: int
+    totals: dict[str, Total]
+
+
 class Summary(Tabular, dict[str, Any]):
     """The figures by name. As a table it is one row, so that the summaries of several points can be stacked."""
 
@@ -107,6 +115,18 @@ def latest_totals(projecting: Projecting) -> dict[str, Total]:
     """Each measure over the latest observed awards."""
     figures = last_totals(projecting)
     return {measure: Total.read(figures, f"{measure}_latest") for measure in projecting.scan.feed.measures}
+
+
+def figures_by_edition(projecting: Projecting) -> dict[str, Figures]:
+    """What reading each edition gives, in edition order."""
+    scan = projecting.scan
+    rows = sql.dictionaries(scan.connection.sql(f"FROM {projecting.view('running_totals')} ORDER BY edition"))
+
+    def figures(row: dict[str, Any]) -> Figures:
+        totals = {measure: Total.read(row, f"{measure}_latest") for measure in scan.feed.measures}
+        return Figures(row["awards"], row["suppliers"], totals)
+
+    return {row["edition"]: figures(row) for row in rows}
 
 
 def top_suppliers(views: BaseViews, top: int | None = 20) -> Rows:

@@ -18,10 +18,15 @@ from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.comparing import field_groups, judged, text_differences
 from projections.engine.positions import ROW_BITS
-from projections.filters import bare_piid, has_role, is_supplier
+from projections.filters import bare_piid, has_role, has_suppliers, is_supplier
 from projections.projectors.changes import changes_among, role_columns, terminations
 from projections.results import MONEY, Rows, Tabular, relation_of
 from projections.summary import Point
+
+_TRANSACTIONS = """
+    SELECT * EXCLUDE (award_id) FROM transactions WHERE award_id = ?
+    ORDER BY action_date, modification, transaction_id
+"""
 
 
 class FieldChange(Struct, frozen=True):
@@ -37,12 +42,14 @@ class FieldChange(Struct, frozen=True):
             return self
         head = _shared(before, after)
         tail = _shared(before[head:][::-1], after[head:][::-1])
-        start, spare = (max(0, shared - most // 5) for shared in (head, tail))
+        context = most // 5
+        start = max(0, head - context)
+        cut_from_end = max(0, tail - context)
 
         def cut(text: str | None) -> str | None:
             if text is None:
                 return None
-            end = min(len(text) - spare, start + most)
+            end = min(len(text) - cut_from_end, start + most)
             return ("..." if start else "") + text[start:end] + ("..." if end < len(text) else "")
 
         return FieldChange(self.field, self.field_group, cut(self.before), cut(self.after))
@@ -137,14 +144,16 @@ def find_awards(views: BaseViews, key: str) -> list[Match]:
     Only an id is found without reading a few columns of every segment.
     """
     columns = role_columns(views.scan.feed)
-    with views.working("Finding the award"), _dropped(views, views.projecting.steps_of([key], **columns)) as steps:
-        found = _matches(views, f"(FROM {steps} WHERE label <> 'left')") or _search(views, key)
+    with views.working("Finding the award"):
+        steps = views.projecting.steps_of([key], **columns)
+        with _dropped(views, steps):
+            found = _matches(views, f"(FROM {steps} WHERE label <> 'left')") or _search(views, key)
     if not found:
         history, feed = views.history, views.history.feed
-        has_suppliers = has_role(feed, "supplier_id") or has_role(feed, "supplier_name")
+        keys = "id or PIID" if feed.columns.piid else "id"
+        suppliers = ", or such a supplier," if has_suppliers(feed) else ""
         raise Refused(
-            f"No award has the {'id or PIID' if feed.columns.piid else 'id'} {key!r}"
-            f"{', or such a supplier,' if has_suppliers else ''} at checkpoint {history.checkpoint}, "
+            f"No award has the {keys} {key!r}{suppliers} at checkpoint {history.checkpoint}, "
             f"through {history.edition or 'no edition'}. To search by other columns, query the view latest_observed."
         )
     return found
@@ -163,10 +172,7 @@ def match_rows(key: str, matches: Sequence[Match]) -> Rows:
 def timeline(views: BaseViews, award: Match | str) -> Timeline:
     """Every observation of an award, oldest first. Text is whatever `find_awards` finds one award by."""
     if isinstance(award, str):
-        key, (award, *others) = award, find_awards(views, award)
-        if others:
-            ids = listed((each.award_id for each in [award, *others]), 3)
-            raise Refused(f"{key!r} fits {len(others) + 1:,} awards: {ids}. `find_awards` lists them all.")
+        award = _only_match(views, award)
     scan = views.scan
     with views.working("Reading the award"):
         columns = {f"{measure}_text": column for measure, column in scan.feed.measure_columns.items()}
@@ -178,33 +184,41 @@ def timeline(views: BaseViews, award: Match | str) -> Timeline:
             changes = sql.dictionaries(views.connection.sql(f"FROM {changes_among(scan, steps, terminations(scan))}"))
     signals = {change["edition"]: change["signals"] for change in changes}
     seen = [row for row in rows if row["label"] != "left"]
-    states = sorted({row["_state"] for row in seen})
+    states = {state: number for number, state in enumerate(sorted({row["_state"] for row in seen}), start=1)}
+    observations = [
+        _observation(views, row, states[row["_state"]], signals.get(row["edition"], []), fields[row["_position"]])
+        for row in seen
+    ]
+    terminated = [change["terminated_on"] for change in changes if change["terminated_on"]]
     return Timeline(
         **asdict(Point.of(views.history)),
         award=award,
-        observations=[
-            _observation(
-                views, row, states.index(row["_state"]) + 1, signals.get(row["edition"], []), fields[row["_position"]]
-            )
-            for row in seen
-        ],
+        observations=observations,
         absences=_absences(rows),
-        terminated_on=max(filter(None, (change["terminated_on"] for change in changes)), default=None),
+        terminated_on=max(terminated, default=None),
         transactions=views.rows(_TRANSACTIONS, [award.award_id]),
     )
 
 
+def _only_match(views: BaseViews, key: str) -> Match:
+    matches = find_awards(views, key)
+    if len(matches) > 1:
+        ids = listed((match.award_id for match in matches), 3)
+        raise Refused(f"{key!r} fits {len(matches):,} awards: {ids}. `find_awards` lists them all.")
+    return matches[0]
+
+
 @contextmanager
-def _dropped(views: BaseViews, table: str) -> Iterator[str]:
-    """A working table that goes after use, since a program may look up thousands of awards on one `Views`."""
-    yield table
+def _dropped(views: BaseViews, table: str) -> Iterator[None]:
+    """Drops a working table after use, since a program may look up thousands of awards on one `Views`."""
+    yield
     views.connection.execute(f"DROP TABLE {table}")
 
 
 def _search(views: BaseViews, key: str) -> list[Match]:
     """Awards of one PIID are in the order of their ids, and a supplier's have the largest first."""
     feed, key = views.history.feed, key.strip()
-    if not key or not any(has_role(feed, role) for role in ("piid", "supplier_id", "supplier_name")):
+    if not key or not (has_role(feed, "piid") or has_suppliers(feed)):
         return []
     seen = views.projecting.steps().seen(**role_columns(feed))
     is_piid = f"{bare_piid('piid')} = {bare_piid(sql.literal(key))}" if feed.columns.piid else "false"
@@ -216,11 +230,13 @@ def _search(views: BaseViews, key: str) -> list[Match]:
         """,
     )
     with _dropped(views, holders):
-        kinds = {kind for (kind,) in views.connection.sql(f"SELECT DISTINCT is_piid FROM {holders}").fetchall()}
-        if not kinds:
+        [(any_by_piid,)] = views.connection.sql(f"SELECT bool_or(is_piid) FROM {holders}").fetchall()
+        if any_by_piid is None:  # there are no holders
             return []
-        rows = f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid = {True in kinds}) USING (award_id))"
-        return _matches(views, rows, "award_id" if True in kinds else "obligated DESC NULLS LAST, award_id")
+        if any_by_piid:
+            return _matches(views, f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid) USING (award_id))")
+        rows = f"(FROM {seen} SEMI JOIN {holders} USING (award_id))"
+        return _matches(views, rows, "obligated DESC NULLS LAST, award_id")
 
 
 def _matches(views: BaseViews, memberships: str, order: str = "award_id") -> list[Match]:
@@ -238,7 +254,8 @@ def _matches(views: BaseViews, memberships: str, order: str = "award_id") -> lis
 
 def _fields(views: BaseViews, pairs: str) -> dict[int, list[FieldChange]]:
     """By the position of the later observation."""
-    found, groups = defaultdict(list), field_groups(views.scan)
+    groups = field_groups(views.scan)
+    found = defaultdict(list)
     for texts in text_differences(views.scan, pairs):
         for row in judged(views.scan, texts).to_pylist():
             if row["is_change"]:
@@ -287,9 +304,3 @@ def _absences(rows: Sequence[dict[str, Any]]) -> list[Absence]:
 def _shared(one: str, other: str) -> int:
     """The length of the start that two texts share."""
     return len(commonprefix([one, other]))  # noqa: RUF071 (these are not paths)
-
-
-_TRANSACTIONS = """
-    SELECT * EXCLUDE (award_id) FROM transactions WHERE award_id = ?
-    ORDER BY action_date, modification, transaction_id
-"""

@@ -18,7 +18,7 @@ from projections.engine.series import Series
 from projections.projecting import Projecting
 from projections.projector import Projector
 
-_DERIVED = "It is derived, and can be deleted"
+_ADVICE = "It is derived, and can be deleted"
 
 
 def verify(
@@ -36,12 +36,13 @@ def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) ->
         remaker = _Remaker(views)
         parts = sorted(stored_parts(ledger), key=lambda part: (part.run.stop, part.file_name))
         for done, part in enumerate(parts, start=1):
-            if (data := ledger.store.read(part.key)) is None:
+            data = ledger.store.read(part.key)
+            if data is None:
                 pass  # a publisher has just pruned it
             elif not part.has_digest(sha256(data)):
-                problems.append(Damage(part.key, f"does not match its checksum. {_DERIVED}"))
+                problems.append(Damage(part.key, f"does not match its checksum. {_ADVICE}"))
             elif deep and remaker.differs(part, data):
-                problems.append(Damage(part.key, f"does not match its segments. {_DERIVED}"))
+                problems.append(Damage(part.key, f"does not match its segments. {_ADVICE}"))
             ledger.observer.progress("Verifying parts", done, len(parts))
     return problems
 
@@ -59,7 +60,8 @@ class _Remaker:
 
     def differs(self, part: Part, data: bytes) -> bool:
         with sql.failing("Making the parts again"), self._views.ledger.cache.scratch() as stored:
-            if not (series := self._series_of(part)):
+            series = self._series_of(part)
+            if not series:
                 return False
             stored.write_bytes(data)
             return self._checksum(stored) != self._checksum(series.part(part.run).path)
@@ -70,7 +72,8 @@ class _Remaker:
             projecting = self._at(version)
             if projecting.shelf.has_position_of(part):
                 with suppress(LedgerError):  # its projector is not installed here
-                    if (series := projecting.series(part.name)).seed == part.seed:
+                    series = projecting.series(part.name)
+                    if series.seed == part.seed:
                         return series
         return None
 

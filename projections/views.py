@@ -30,10 +30,10 @@ if TYPE_CHECKING:
     from projections.diff import Diff
     from projections.evidence.checking import ReceiptCheck
     from projections.evidence.pack import Pack
-    from projections.impact import Impact
     from projections.publishing.iceberg import IcebergTable
     from projections.publishing.publish import Publication
     from projections.reconciliation import Moved, Reconciliation
+    from projections.spans.impact import Impact
     from projections.timeline import Timeline
     from projections.warehouse.delivering import Delivered
 

@@ -13,6 +13,8 @@ from projections.cli.terminal import say, warn
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
+_REPLAYED = "already in the history"
+
 
 class Terminal(Observer):
     """Bars are drawn only on a terminal, and are gone when their work is done."""
@@ -21,6 +23,7 @@ class Terminal(Observer):
         self.as_json = as_json
         self.outcomes: list[Outcome] = []
         self.json: dict[str, Any] = {}  # what a writing command prints beside its outcomes
+        self._replays: list[Outcome] = []  # not said yet
         self._bars: Progress | None = None
         self._tasks: dict[str, TaskID] = {}
         self._lock = Lock()
@@ -37,21 +40,36 @@ class Terminal(Observer):
     def outcome(self, outcome: Outcome) -> None:
         outcome = replace(outcome, message=worded(outcome.message), notes=tuple(map(worded, outcome.notes)))
         self.outcomes.append(outcome)
-        self.say("\n  ".join([outcome.message, *outcome.notes]))
+        if outcome.status == "unchanged" and _REPLAYED in outcome.message:
+            self._replays.append(outcome)
+        else:
+            self.say("\n  ".join([outcome.message, *outcome.notes]))
 
     def warning(self, message: str) -> None:
         with self._lock:
-            self.clear()
+            self._clear()
             warn(worded(message))
 
     def say(self, text: str) -> None:
         """Says nothing with --json, whose one object is all of the output."""
+        self.flush()
         if not self.as_json:
-            with self._lock:
-                self.clear()
-                say(text)
+            say(text)
 
-    def clear(self) -> None:
+    def flush(self) -> None:
+        """Take the bars away, and tell of the replays: a folder that is given daily has hundreds, so in one line."""
+        with self._lock:
+            self._clear()
+            replays, self._replays = self._replays, []
+        if self.as_json or not replays:
+            return
+        if len(replays) == 1:
+            say(replays[0].message)
+        else:
+            editions = f"{replays[0].edition} to {replays[-1].edition}"
+            say(f"{len(replays):,} releases, from {editions}, are {_REPLAYED}. Nothing changed.")
+
+    def _clear(self) -> None:
         if self._bars:
             self._bars.stop()
         self._bars, self._tasks = None, {}
@@ -69,7 +87,7 @@ class Terminal(Observer):
         if self._bars and task in self._tasks:
             self._bars.remove_task(self._tasks.pop(task))
             if not self._tasks:
-                self.clear()
+                self._clear()
 
 
 def _new_bars() -> "Progress":

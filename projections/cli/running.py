@@ -31,7 +31,7 @@ def observing(as_json: bool = False) -> Iterator["Terminal"]:
     try:
         yield terminal
     finally:
-        terminal.clear()
+        terminal.flush()
 
 
 @contextmanager

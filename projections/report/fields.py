@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from ledger.model.feeds.feed import FIELD_GROUPS
 from projections.engine import sql
-from projections.spans import Span
+from projections.spans.span import Span
 
 # A field is routine if it is in this share of the changes, and in at least this many.
 ROUTINE_PERCENT = 90

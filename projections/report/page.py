@@ -23,7 +23,7 @@ from projections.report.listing import listing_of
 from projections.report.log import log_of
 from projections.report.period import Period, period_of
 from projections.report.standing import standing_of
-from projections.spans import Span
+from projections.spans.span import Span
 from projections.summary import Summary, summary
 
 LIMITS = {

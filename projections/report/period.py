@@ -17,7 +17,7 @@ from projections.projectors.changes import SIGNALS
 from projections.report import wording
 from projections.report.movers import Mover, largest_movers
 from projections.report.tallies import Party, Tallies, Tally
-from projections.spans import Span
+from projections.spans.span import Span
 from projections.summary import last_totals, newest_edition_totals
 
 _CAUSES = ("added", "raised", "cut", "left", "returned")  # the signals that move the total

@@ -13,7 +13,7 @@ from projections.diff import Diff
 from projections.filters import Filters
 from projections.timeline import timeline
 from projections.views import Views
-from projections.watching import read_watch_file
+from projections.watch_file import read_watch_file
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
 from tests.support.releases import PLAIN, award

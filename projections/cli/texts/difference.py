@@ -9,7 +9,7 @@ from projections.cli.texts.summary import total_text
 from projections.cli.texts.tables import filled_table, lines, paragraphs, table_text
 from projections.diff import Matching, SignalledDifference
 from projections.money import money
-from projections.net_diff import Difference, Movement
+from projections.spans.net_diff import Difference, Movement
 
 _FIELDS_SHOWN = 12
 _NAME_WIDTH = 32

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from ledger.errors import counted, listed
 from projections.cli.texts.difference import awards_table, difference_text, fields_table, movements_table
 from projections.cli.texts.tables import filled_table, lines, paragraphs
-from projections.impact import EditionChange, Impact, MovedEdition
 from projections.money import money
-from projections.net_diff import Movement
+from projections.spans.impact import EditionChange, Impact, MovedEdition
+from projections.spans.net_diff import Movement
 
 _EDITIONS_IN_DETAIL = 2
 _ROWS_AT_EACH_END = 4

@@ -8,9 +8,9 @@ from ledger.errors import WHY, Call, counted, listed
 from ledger.log.clock import stamp
 from ledger.log.revisions import Revising, Undo
 from projections.cli.remedies import command_line
-from projections.figures import Figures
 from projections.money import money
 from projections.revised import Revised
+from projections.summary import Figures
 
 _REVISIONS_SHOWN = 5
 

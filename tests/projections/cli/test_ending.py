@@ -44,6 +44,16 @@ def test_a_batch_is_finished_when_nobody_reads_its_output(ledger, tmp_path):
     assert len(Ledger(ledger).history().releases) == 3
 
 
+def test_a_folder_that_is_given_again_takes_one_line_for_what_is_loaded(ledger, tmp_path):
+    first, second, third = sorted((tmp_path / "in").iterdir())
+    run("append", ledger, first, second)
+    replayed, appended = run("append", ledger, first, second, third).out.splitlines()[:2]
+    assert replayed == f"2 releases, from {' to '.join(list(DAYS)[:2])}, are already in the history. Nothing changed."
+    assert appended.startswith("Appended")
+    assert run("append", ledger, tmp_path / "in").out.startswith("3 releases")
+    assert len(run("append", ledger, tmp_path / "in", "--json").json["outcomes"]) == 3
+
+
 def test_a_diff_keeps_its_exit_code_when_nobody_reads_its_csv(ledger, tmp_path):
     run("append", ledger, tmp_path / "in")
     reader, writer = os.pipe()

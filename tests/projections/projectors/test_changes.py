@@ -7,7 +7,7 @@ from itertools import accumulate
 
 import pytest
 
-from projections.spans import Span
+from projections.spans.span import Span
 from projections.timeline import timeline
 from projections.views import Views
 from tests.support import model

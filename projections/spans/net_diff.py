@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from projections.engine import sql
 from projections.engine.comparing import field_group
-from projections.spans import Span
+from projections.spans.span import Span
 from projections.summary import Point, Total, latest_totals
 
 CHANGE_COUNTS = ", ".join(f"count(*) FILTER (change = '{each}') AS {each}" for each in ("added", "dropped", "altered"))
@@ -74,12 +74,14 @@ class NetDiff:
 
     @property
     def _listed(self) -> str:
+        """SQL for the awards that it lists."""
         return f"(FROM {self._moves} WHERE change <> 'unchanged')"
 
     @property
     def _moves(self) -> str:
-        """Of whole lists, also the last editions between the two points in which each award left and returned."""
-        absences, new = "", self._comparison.new
+        """SQL for the awards whose latest row differs, and for whole lists when each last left and returned."""
+        new = self._comparison.new
+        absences = ""
         if new.feed.is_snapshot:
             absences = f"""
                 LEFT JOIN (
@@ -121,7 +123,7 @@ class NetDiff:
 
     def _with_fields(self, limit: int | None) -> list[dict[str, Any]]:
         return self._rows(f"""
-            WITH listed AS (FROM {self._listed} {_LARGEST_FIRST} {"" if limit is None else f"LIMIT {limit:d}"})
+            WITH listed AS (FROM {self._listed} {_LARGEST_FIRST} LIMIT {"NULL" if limit is None else int(limit)})
             SELECT listed.*, coalesce(fields, []) AS fields
             FROM listed LEFT JOIN (
                 SELECT award_id, list(struct_pack(field, field_group, "before", "after") ORDER BY field) AS fields

@@ -16,13 +16,14 @@ _HEADING = re.compile(
 )
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 _SEPARATOR = re.compile(r'[,;](?! )|\t|"')  # in a name, a comma has a space after it
+_LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _PADDING = " \t,;"  # what a spreadsheet writes for empty cells
 
 
 def read_watch_file(path: Path) -> tuple[str, ...]:
     lines = ["" if line.lstrip().startswith("#") else line for line in _text(path).split("\n")]
     entries = _entries(lines, path)
-    distinct = tuple(dict.fromkeys(entry.strip() for entry in entries if re.search(r"[^\W_]", entry)))
+    distinct = tuple(dict.fromkeys(entry.strip() for entry in entries if _LETTER_OR_DIGIT.search(entry)))
     if not distinct:
         raise Refused(f"The watch file {path} names no award or supplier.")
     if len(distinct) > MOST_ENTRIES:
@@ -41,8 +42,8 @@ def _text(path: Path) -> str:
     try:
         text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
+        text = None
+    if text is None or "\0" in text:  # UTF-16 may decode, but is full of NULs
         raise Refused(f"The watch file {path} is not UTF-8 text. Save it as UTF-8.")
     return text
 
@@ -50,11 +51,13 @@ def _text(path: Path) -> str:
 def _entries(lines: list[str], path: Path) -> list[str]:
     """Under a header of several columns, the cells of those that name awards or suppliers. Otherwise, the lines."""
     first = next((at for at, line in enumerate(lines) if line.strip(_PADDING)), 0)
-    rows = csv.reader(lines[first:], delimiter=max(",;\t", key=lines[first].count), skipinitialspace=True)
+    delimiter = max(",;\t", key=lines[first].count)
+    rows = csv.reader(lines[first:], delimiter=delimiter, skipinitialspace=True)
     try:
         header = next(rows, [])
         wanted = [place for place, cell in enumerate(header) if _is_heading(cell)]
-        if wanted and sum(bool(cell.strip()) for cell in header) > 1:
+        named = [cell for cell in header if cell.strip()]
+        if wanted and len(named) > 1:
             return [row[place] for row in rows for place in wanted if place < len(row)]
     except csv.Error as error:
         raise Refused(f"The watch file {path} cannot be read as CSV: {error}.") from None

@@ -12,10 +12,11 @@ from msgspec import Struct, structs
 from ledger.model.columns import fold
 from ledger.model.events import Release
 from projections.base import BaseViews
-from projections.figures import Figures, figures_by_edition, totals_by_file
-from projections.net_diff import Difference, Movement, NetDiff, movements
-from projections.spans import Span
-from projections.summary import Total
+from projections.engine import sql
+from projections.projecting import Projecting
+from projections.spans.net_diff import Difference, Movement, NetDiff, movements
+from projections.spans.span import Span
+from projections.summary import Figures, Total, figures_by_edition
 
 _NO_FIGURES = Figures(0, 0, {})
 
@@ -34,7 +35,8 @@ class EditionChange(Struct, frozen=True, kw_only=True):
     columns_added: list[str] = []
     columns_dropped: list[str] = []
     totals: dict[str, Movement]  # of the file's own rows
-    fields: list[dict[str, Any]] = []  # as in `Difference`, as is the next, where there are two files
+    # As in `Difference`. They are empty unless there are two files.
+    fields: list[dict[str, Any]] = []
     awards: list[dict[str, Any]] = []
 
 
@@ -50,7 +52,7 @@ class MovedEdition(Struct, frozen=True, kw_only=True):
 
 
 class Impact(Difference, frozen=True, kw_only=True):
-    """What it has of `Difference` is about the latest view."""
+    """The fields that it inherits are about the latest view."""
 
     editions: list[EditionChange]
     moved_editions: list[MovedEdition]
@@ -66,29 +68,29 @@ def impact_across(span: Span, limit: int | None) -> Impact:
         for entry, event in views.history.loads.values()
         if event.action == "append" and entry.number > before.checkpoint
     }
-    old, new = ({each.edition: each for each in side.releases} for side in (before, views.history))
+    old = {release.edition: release for release in before.releases}
+    new = {release.edition: release for release in views.history.releases}
     with views.working("Comparing totals"):
         moved = [each for each in _moved_editions(span) if each.edition not in appended]
-        old_totals, new_totals = totals_by_file(span.before), totals_by_file(span.after)
+        old_totals, new_totals = _totals_by_file(span.before), _totals_by_file(span.after)
     editions = []
-    for edition in sorted((old | new).keys() - appended):
-        if _id(old.get(edition)) != _id(new.get(edition)):
-            totals = movements(old_totals.get(edition, {}), new_totals.get(edition, {}))
-            editions.append(_edition_change(views, edition, old.get(edition), new.get(edition), totals, limit))
-            limit = None if limit is None else limit - len(editions[-1].awards)
+    for edition in sorted((old.keys() | new.keys()) - appended):
+        old_file, new_file = old.get(edition), new.get(edition)
+        if _id(old_file) == _id(new_file):
+            continue
+        totals = movements(old_totals.get(edition, {}), new_totals.get(edition, {}))
+        change = _file_change(edition, old_file, new_file, totals)
+        if old_file and new_file:
+            change = _with_comparison(change, views, old_file, new_file, limit)
+        editions.append(change)
+        if limit is not None:
+            limit -= len(change.awards)
     return Impact(**structs.asdict(latest), editions=editions, moved_editions=moved)
 
 
-def _edition_change(
-    views: BaseViews,
-    edition: str,
-    old: Release | None,
-    new: Release | None,
-    totals: dict[str, Movement],
-    limit: int | None,
-) -> EditionChange:
-    """A file that only came or went is not read: all its awards did."""
-    whole = EditionChange(
+def _file_change(edition: str, old: Release | None, new: Release | None, totals: dict[str, Movement]) -> EditionChange:
+    """As if all the old file's awards went, and all the new one's came. It reads neither."""
+    return EditionChange(
         edition=edition,
         release_before=_id(old),
         release_after=_id(new),
@@ -98,11 +100,17 @@ def _edition_change(
         dropped=old.rows if old else 0,
         totals=totals,
     )
-    if not (old and new):
-        return whole
-    difference = _compare_files(views, old, new, limit)
+
+
+def _with_comparison(
+    change: EditionChange, views: BaseViews, old: Release, new: Release, limit: int | None
+) -> EditionChange:
+    """Compares two histories of one release each. Their connection closes, so memory is that of one edition."""
+    before = replace(views.history, releases=(old,), gaps=(), retrievals=())
+    with views.apart(replace(before, releases=(new,))) as after:
+        difference = NetDiff(Span(before, after)).difference(limit)
     return structs.replace(
-        whole,
+        change,
         added=difference.added,
         dropped=difference.dropped,
         altered=difference.altered,
@@ -111,13 +119,6 @@ def _edition_change(
         fields=difference.fields,
         awards=difference.awards,
     )
-
-
-def _compare_files(views: BaseViews, old: Release, new: Release, limit: int | None) -> Difference:
-    """Two histories of one release each, under one feed. Their connection closes, so memory is that of one edition."""
-    before, after = (replace(views.history, releases=(each,), gaps=(), retrievals=()) for each in (old, new))
-    with views.apart(after) as apart:
-        return NetDiff(Span(before, apart)).difference(limit)
 
 
 def _moved_editions(span: Span) -> Iterator[MovedEdition]:
@@ -137,12 +138,24 @@ def _moved_editions(span: Span) -> Iterator[MovedEdition]:
             )
 
 
+def _totals_by_file(projecting: Projecting) -> dict[str, dict[str, Total]]:
+    """Each measure over each edition's own rows. An edition with none may be absent."""
+    scan = projecting.scan
+    rows = sql.dictionaries(scan.connection.sql(f"FROM {projecting.kept('running_totals', scan.releases)}"))
+
+    def total(row: dict[str, Any], measure: str) -> Total:
+        parsed = row[f"{measure}_parsed"]
+        return Total(row[measure], row["memberships"], parsed + row[f"{measure}_unparsed"], parsed)
+
+    return {row["edition"]: {measure: total(row, measure) for measure in scan.feed.measures} for row in rows}
+
+
 def _filled(figures: Figures) -> dict[str, Total]:
     return {name: total for name, total in figures.totals.items() if total.nonblank}
 
 
 def _columns_only_in(one: Release, other: Release) -> list[str]:
-    theirs = {*map(fold, other.header)}
+    theirs = {fold(name) for name in other.header}
     return [name for name in one.header if fold(name) not in theirs]
 
 

@@ -1,0 +1,1 @@
+"""What happened between two points: the changes, the net difference, and the impact of a revision."""
