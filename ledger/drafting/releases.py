@@ -11,6 +11,7 @@ from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import archives
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.manifest import Document, digest_in, leads_outside
+from ledger.intake.finding.pins import is_alias
 from ledger.model import limits
 from ledger.model.feeds.patterns import TABLES
 
@@ -37,7 +38,7 @@ def read_manifested(location: Location, award_file: str | None, key: str | None)
     elif manifest := _manifest_in(location):
         manifests = [manifest]
     else:
-        folders = [each for each in location.children() or () if each.name.casefold() != "latest"]
+        folders = [each for each in location.children() or () if not is_alias(each.name)]
         manifests = list(filter(None, map(_manifest_in, folders)))
     return [_read(manifest, award_file, key) for manifest in manifests]
 

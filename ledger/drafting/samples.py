@@ -1,11 +1,9 @@
 """The files that a draft reads, and what it keeps of a whole series of them."""
 
-import hashlib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -13,9 +11,10 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from ledger.drafting.vocabulary import ROLES
-from ledger.errors import Refused, WrongUsage, listed
+from ledger.errors import WrongUsage, listed
 from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.strays import TOTAL
+from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.chunk import whole_rows
 from ledger.intake.reading.header import Header, Row
 from ledger.intake.reading.table import CsvFile
@@ -61,25 +60,15 @@ class Sample:
     def tables(self) -> Iterator[pa.Table]:
         """Its rows, without empty ones and a footer. Reading them fills in `sha256`, `bytes`, `rows` and `footer`."""
         with scratch_folder() as folder:
-            path = folder / "file"
-            self._copy(path)
-            file = CsvFile(self.name, path, self._feed)
+            copy = Spool(folder).copy("awards", self.name, self.name, self._blocks())
+            self.sha256, self.bytes = copy.file.sha256, copy.file.bytes
+            file = CsvFile(self.name, copy.path, self._feed)
             Faults(each for each in file.faults_of_header() if each.cause != "missing-role").check()
             self.footer = _footer(file)
             feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
-            for chunk in CsvFile(self.name, path, feed).chunks():
+            for chunk in CsvFile(self.name, copy.path, feed).chunks():
                 self.rows += len(chunk.table)
                 yield chunk.without_empty_rows().table.rename_columns(list(chunk.names))
-
-    def _copy(self, path: Path) -> None:
-        digest = hashlib.sha256()
-        with path.open("wb") as file:
-            for block in self._blocks():
-                self.bytes += file.write(block)
-                if self.bytes > limits.FILE_BYTES:
-                    raise Refused(f"{self.name} is larger than the limit of {limits.FILE_BYTES:,} bytes.")
-                digest.update(block)
-        self.sha256 = digest.hexdigest()
 
 
 def _footer(file: CsvFile) -> tuple[str, ...]:

@@ -23,14 +23,18 @@ def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...
     """
     if old.recipe is None or new.recipe is None:
         return None
-    columns = {*old.recipe.columns} - feed.bookkeeping_columns
+    columns = set(old.recipe.columns) - feed.bookkeeping_columns
     if old.recipe != new.recipe:
         # A release of format 1 may lack a column of its recipe.
         columns.intersection_update(new.recipe.columns, map(fold, old.header), map(fold, new.header))
-    return None if len(columns) == len(old.recipe.columns) == len(new.recipe.columns) else tuple(sorted(columns))
+    is_all_that_was_hashed = len(columns) == len(old.recipe.columns) == len(new.recipe.columns)
+    return None if is_all_that_was_hashed else tuple(sorted(columns))
 
 
 def differ(old: pa.Array, new: pa.Array, column: str, feed: Feed) -> pa.Array:
     """Row by row, whether two texts of a column differ by more than the content hash would overlook."""
-    meanings = (pc.replace_substring_regex(normalised(side, column, feed), "\r\n?", "\n") for side in (old, new))
-    return pc.not_equal(*(pc.fill_null(side, "") for side in meanings))
+
+    def as_hashed(text: pa.Array) -> pa.Array:
+        return pc.fill_null(pc.replace_substring_regex(normalised(text, column, feed), "\r\n?", "\n"), "")
+
+    return pc.not_equal(as_hashed(old), as_hashed(new))

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from ledger.model.feeds.feed import Feed
 
 Action = Literal["append", "backfill", "replace"]
+FileRole = Literal["manifest", "schema", "awards", "zip", "transactions", "replies"]
 Trust = Literal["pinned", "first-sight", "unpinned"]
 Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
 Example = dict[str, str | int | None]  # of a fault: where it is, and the values there
@@ -32,7 +33,7 @@ class Segment(Stored, frozen=True, kw_only=True):
 class SourceFile(Record, frozen=True, kw_only=True):
     """A file as it was delivered. A member of a zip has no `raw` object of its own."""
 
-    role: Literal["manifest", "schema", "awards", "zip", "transactions", "replies"]
+    role: FileRole
     name: str
     url: str
     bytes: int
@@ -67,7 +68,7 @@ class Release(Record, frozen=True, kw_only=True):
     schema_version: str | None = None
     header: tuple[str, ...]
     renamed: dict[str, str] = {}  # columns that have another name in the segments
-    recipe: Recipe | None = None  # none where the publisher hashes, and in format 1: see `Accepted.recipe`
+    recipe: Recipe | None = None  # None where the publisher hashes, and in format 1: see `Accepted.recipe`
     rows: int
     repeated_rows: int = 0  # identical to an earlier row, and so not among `rows`
     spaced: bool = False  # a space followed each delimiter, and was taken as part of it
@@ -134,6 +135,8 @@ class Accepted(Record, frozen=True, kw_only=True, tag="accepted"):
 
 
 class Quarantined(Record, frozen=True, kw_only=True, tag="quarantined"):
+    """A release was refused for a fault. Its files are kept, and the history is unchanged."""
+
     edition: str
     release_id: Digest
     fault: Fault

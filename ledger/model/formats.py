@@ -43,6 +43,7 @@ def amount_rewrites(example: str) -> Rewrites:
     gap = f"{_SPACE}*"
     prefix, suffix = (f"{gap}(?:{_literal(unit.strip())})?{gap}" for unit in (before, after))
     rewrites = [
+        # Drop the unit and spaces, and then turn brackets into a minus.
         (rf"^{gap}([-+(]?){prefix}([-(]?){gap}([0-9](?:.*[0-9])?){suffix}(\)?){gap}$", r"\1\2\3\4"),
         (r"^\((.*)\)$", r"-\1"),
     ]
@@ -65,17 +66,19 @@ def date_rewrites(date_format: str) -> Rewrites:
     if sorted(order) != ["day", "month", "year"]:
         return ()
     pattern = "".join(f"({_DIRECTIVES[piece][1]})" if piece in _DIRECTIVES else _literal(piece) for piece in pieces)
-    if "" in pieces[2:-1:2]:  # with nothing between two numbers, only their widths tell them apart
+    between = pieces[2:-1:2]
+    if not all(between):  # with nothing between two numbers, only their widths tell them apart
         pattern = pattern.replace("{1,2}", "{2}")
     in_order = "-".join(rf"\{order.index(part) + 1}" for part in ("year", "month", "day"))
-    # The mark keeps the later steps off text that did not fit the format.
+    # The mark, @, keeps the later steps off text that did not fit the format.
     rewrites = [(f"^{_SPACE}*{pattern}(?:[T ,].*)?$", f"@{in_order}")]
     if "%y" in directives:  # as POSIX has it
         rewrites += [("^@(69|[7-9][0-9])-", r"@19\1-"), ("^@([0-9]{2})-", r"@20\1-")]
     if "%m" not in directives:
         for number, month in enumerate(_MONTHS.split(), start=1):
             rewrites.append((f"^(@[0-9]+)-(?i:{month[:3]}|{month})-", rf"\1-{number}-"))
-    return (*rewrites, ("^(@[0-9]+)-([0-9])-", r"\1-0\2-"), ("^(@.*)-([0-9])$", r"\1-0\2"), ("^@", ""))
+    rewrites += [("^(@[0-9]+)-([0-9])-", r"\1-0\2-"), ("^(@.*)-([0-9])$", r"\1-0\2")]  # two digits for month and day
+    return (*rewrites, ("^@", ""))
 
 
 def parse_dates(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:

@@ -15,7 +15,7 @@ from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, schema_difference
 from ledger.rules.spellings import spelling_difference
 
-_SEARCH_PAGE = 10_000
+_SEARCH_PAGE = 10_000  # rows that USAspending gathers at a time
 _MISDATED_AWARDS = 20  # a source does correct a few dates
 
 
@@ -25,7 +25,10 @@ def is_future(edition: str, now: datetime) -> bool:
 
 
 def replay(state: State, request: Request, edition: str, release_id: str, *, in_batch: bool = False) -> str | None:
-    """Why there is nothing to do for this release, if so. In a batch, nobody has singled it out."""
+    """Why there is nothing to do for this release, if so.
+
+    A release `in_batch` came with its whole folder, so nobody has asked for it in particular.
+    """
     standing = state.releases.get(edition)
     if standing and standing.id == release_id:
         return f"{edition} is already in the history."
@@ -45,22 +48,18 @@ def replay(state: State, request: Request, edition: str, release_id: str, *, in_
     return None
 
 
-def require_place(state: State, request: Request, edition: str, now: datetime) -> None:
-    """A wrong date or command is the operator's slip and no fault of the release, so it is not quarantined."""
+def misplacement(state: State, request: Request, edition: str, now: datetime) -> Fault | None:
+    """A wrong date or command. That is the operator's mistake, so the release is refused and not quarantined."""
     if is_future(edition, now):
-        raise Faulty(
-            Fault("future", f"Edition {edition} is in the future: today is {now:%Y-%m-%d}. It was not stored.")
-        )
-    if request.action == "append" and is_future(state.newest or edition, now):
-        raise Faulty(
-            Fault(
-                "behind-future", f"{edition} cannot follow the newest edition, {state.newest}, which is in the future."
-            )
-        )
+        return Fault("future", f"Edition {edition} is in the future: today is {now:%Y-%m-%d}. It was not stored.")
+    if request.action == "append" and state.newest and is_future(state.newest, now):
+        message = f"{edition} cannot follow the newest edition, {state.newest}, which is in the future."
+        return Fault("behind-future", message)
     if request.action == "backfill" and edition in state.releases:
-        raise Faulty(Fault("reissued", f"The history already has {edition}, with other bytes."))
+        return Fault("reissued", f"The history already has {edition}, with other bytes.")
     if request.action == "replace" and edition not in state.releases:
-        raise Faulty(Fault("no-edition", f"The history has no edition {edition} to replace."))
+        return Fault("no-edition", f"The history has no edition {edition} to replace.")
+    return None
 
 
 def accept(state: State, request: Request, release: Release, awards: Lookups) -> Accepted:
@@ -105,7 +104,7 @@ def gap_before(state: State, edition: str, reason: str, *, skipped: bool = False
 
 
 def _gap_to_close(state: State, edition: str) -> Gap:
-    """The next one: labels may reveal a missed edition only some editions later."""
+    """The next open gap, since labels may reveal a missed edition only some editions later."""
     later = [gap for gap in state.gaps.values() if gap.before > edition or (gap.skipped and gap.before == edition)]
     if not later:
         raise Refused(f"No gap is open at or after {edition}. Leave out `closes_gap=`.")
@@ -113,7 +112,7 @@ def _gap_to_close(state: State, edition: str) -> Gap:
 
 
 def _check_schema(state: State, request: Request, release: Release) -> str | None:
-    """The change to record. One option accepts both kinds, so a refusal tells of both."""
+    """The change of schema or spelling to record. One option accepts both kinds, so a refusal tells of both."""
     schema, spelling = schema_difference(state, release), spelling_difference(state, release)
     problems = []
     if schema:
@@ -135,8 +134,8 @@ def _check_schema(state: State, request: Request, release: Release) -> str | Non
 
 def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
     """Why a release seems to be cut short, if it does."""
-    is_counted = release.request and release.request.get("count") == release.rows  # by the source itself
-    if release.rows == state.feed.files.truncated_at and not is_counted:
+    source_count = (release.request or {}).get("count")
+    if release.rows == state.feed.files.truncated_at and release.rows != source_count:
         return f"It has exactly {release.rows:,} rows, where the source cuts a download"
     is_by_hand = state.feed.usaspending and not (state.feed.manifest or release.request)
     if is_by_hand and release.rows and release.rows % _SEARCH_PAGE == 0:
@@ -156,7 +155,7 @@ def _misdating(state: State, release: Release, awards: Lookups) -> Fault | None:
     """Only its name dates a file that is given by hand, and an old download under a later name would win."""
     if state.feed.manifest or release.request or not state.feed.columns.modified:
         return None
-    before, after = awards.last_seen.modified, awards.modified
+    before, after = awards.last_seen.modified, awards.modified  # ordinals of days, and 0 for none
     is_dated_update = awards.is_updated & (before > 0) & (after > 0)
     updates, went_back = int(is_dated_update.sum()), int((is_dated_update & (after < before)).sum())
     if went_back < _MISDATED_AWARDS or 2 * went_back <= updates:

@@ -8,6 +8,7 @@ from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
+from msgspec.structs import replace
 
 from ledger.errors import clipped, counted
 from ledger.faults import Faulty
@@ -27,8 +28,8 @@ class Observed:
     file: str
     award_ids: pa.ChunkedArray
     fingerprints: Fingerprints
-    rows: np.ndarray
-    published: np.ndarray | None
+    rows: np.ndarray  # their numbers in the file
+    published: np.ndarray | None  # the publisher's labels
 
 
 class Lookups(Protocol):
@@ -57,65 +58,97 @@ class Lookups(Protocol):
 
 def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -> LabelCounts:
     """Count the labels, or refuse a disagreement that no gap or revision explains."""
-    observed, last, is_snapshot = awards.observed, awards.last_seen, state.feed.is_snapshot
-    editions = sorted(each for each in state.releases if each < edition)
-    labels = np.where(last.places == NEVER, NEW, np.where(awards.is_updated, UPDATED, UNCHANGED))
-    published = labels if observed.published is None else observed.published
-    disagrees, left, returned = labels != published, None, None
-    if is_snapshot:
-        is_back = (last.places != NEVER) & (last.places < len(editions) - 1)
-        disagrees &= ~(is_back & (published == NEW))
-        left, returned = count_left(state, edition, awards), int(is_back.sum())
-    rows = np.flatnonzero(disagrees)
-    new, unchanged, updated = np.bincount(labels, minlength=len(LABELS)).tolist()
-    counts = LabelCounts(
-        new=new, unchanged=unchanged, updated=updated, disagreements=len(rows), left=left, returned=returned
-    )
-    if not len(rows):
-        return counts
+    labelling = _Labelling(state, edition, awards)
+    disagreeing = labelling.disagreements()
+    if len(disagreeing):
+        unexplained = labelling.unexplained(disagreeing, gaps)
+        if len(unexplained):
+            raise Faulty(labelling.fault(unexplained, len(disagreeing)))
+    new, unchanged, updated = np.bincount(labelling.ours, minlength=len(LABELS)).tolist()
+    counts = LabelCounts(new=new, unchanged=unchanged, updated=updated, disagreements=len(disagreeing))
+    if state.feed.is_snapshot:
+        return replace(counts, left=count_left(state, edition, awards), returned=int(labelling.is_back.sum()))
+    return counts
 
-    # A missed edition can hide an award from us. Only a missed snapshot can make a known one new, by lacking it.
-    gap_can_explain = (published != NEW) | is_snapshot
-    for gap in gaps:
-        if _precedes(gap, edition, editions):
-            unseen_since = last.places[rows] < bisect_left(editions, gap.before)
-            rows = rows[~(unseen_since & gap_can_explain[rows])]
-    for revision in reversed(state.revisions):
-        unseen_since = last.places[rows] < bisect_right(editions, revision.edition)
-        if revision.edition < edition and unseen_since.any():
-            is_explained = awards.is_touched_by(revision)
-            if is_snapshot and revision.before and not revision.after:  # it had left, in the edition that is gone
-                is_explained = is_explained | (published == NEW)
-            rows = rows[~(unseen_since & is_explained[rows])]
-    if not len(rows):
-        return counts
 
-    impossible = rows[~gap_can_explain[rows]]
-    shown = sorted(impossible if len(impossible) else rows, key=observed.rows.__getitem__)[: limits.EXAMPLES]
-    examples: list[Example] = [
-        {
+class _Labelling:
+    """A release's labels, ours and the publisher's. `rows` are always positions in the arrays of `Lookups`."""
+
+    def __init__(self, state: State, edition: str, awards: Lookups) -> None:
+        self._state = state
+        self._edition = edition
+        self._awards = awards
+        self._earlier = sorted(each for each in state.releases if each < edition)
+        self._places = awards.last_seen.places  # of each award's last observation, among the earlier editions
+        self.ours = np.where(self._places == NEVER, NEW, np.where(awards.is_updated, UPDATED, UNCHANGED))
+        self._theirs = self.ours if awards.observed.published is None else awards.observed.published
+
+    @property
+    def is_back(self) -> np.ndarray:
+        """Whether the award is known, and was not in the preceding edition."""
+        is_back: np.ndarray = (self._places != NEVER) & (self._places < len(self._earlier) - 1)
+        return is_back
+
+    def disagreements(self) -> np.ndarray:
+        disagrees = self.ours != self._theirs
+        if self._state.feed.is_snapshot:  # a publisher may well call an award that returns new
+            disagrees &= ~(self.is_back & (self._theirs == NEW))
+        return np.flatnonzero(disagrees)
+
+    def unexplained(self, rows: np.ndarray, gaps: Iterable[Gap]) -> np.ndarray:
+        """Those rows that no gap or revision since the award's last observation explains."""
+        for gap in gaps:
+            if _precedes(gap, self._edition, self._earlier):
+                unseen_since = self._places[rows] < bisect_left(self._earlier, gap.before)
+                rows = rows[~(unseen_since & self._gap_can_explain(rows))]
+        for revision in reversed(self._state.revisions):
+            unseen_since = self._places[rows] < bisect_right(self._earlier, revision.edition)
+            if revision.edition < self._edition and unseen_since.any():
+                is_explained = self._awards.is_touched_by(revision)[rows]
+                if self._state.feed.is_snapshot and revision.before and not revision.after:
+                    is_explained |= self._theirs[rows] == NEW  # it had left, in the edition that is gone
+                rows = rows[~(unseen_since & is_explained)]
+        return rows
+
+    def fault(self, rows: np.ndarray, disagreements: int) -> Fault:
+        observed = self._awards.observed
+        impossible = rows[~self._gap_can_explain(rows)]
+        shown = sorted(impossible if len(impossible) else rows, key=lambda at: observed.rows[at])[: limits.EXAMPLES]
+        examples = tuple(map(self._example, shown))
+        first, last_edition = examples[0], self._last_edition(shown[0])
+        seen = f"it was last observed in {last_edition}" if last_edition else "it was never observed"
+        if len(impossible):
+            cause, verdict = "known-award-labelled-new", "No missed edition can make a known award new"
+        else:
+            cause, verdict = "unexplained-labels", "Only a missed edition would explain that"
+            if not _has_room(last_edition, self._edition, self._earlier):
+                verdict += ", yet no day since then is missing"
+        message = (
+            f"{observed.file} has {counted(len(rows), 'label')} in disagreement with the history. "
+            f"In row {first['row']:,}, {first['award_id']!r} is labelled {first['published']} but is "
+            f"{first['reconstructed']}: {seen}. {verdict}."
+        )
+        counts = {"rows": len(self.ours), "disagreements": disagreements, "unexplained": len(rows)}
+        return Fault(cause, message, counts, examples)
+
+    def _gap_can_explain(self, rows: np.ndarray) -> np.ndarray:
+        """A missed edition can hide an award from us. Only a missed snapshot can make a known one new."""
+        can_explain: np.ndarray = (self._theirs[rows] != NEW) | self._state.feed.is_snapshot
+        return can_explain
+
+    def _example(self, at: int) -> Example:
+        observed = self._awards.observed
+        return {
             "row": int(observed.rows[at]),
             "award_id": clipped(observed.award_ids[at].as_py()),
-            "published": LABELS[published[at]],
-            "reconstructed": LABELS[labels[at]],
-            "last_edition": None if last.places[at] == NEVER else editions[last.places[at]],
+            "published": LABELS[self._theirs[at]],
+            "reconstructed": LABELS[self.ours[at]],
+            "last_edition": self._last_edition(at),
         }
-        for at in shown
-    ]
-    first = examples[0]
-    seen = f"it was last observed in {first['last_edition']}" if first["last_edition"] else "it was never observed"
-    verdict = "No missed edition can make a known award new."
-    if not len(impossible):
-        has_room = _has_room(None if (place := last.places[shown[0]]) == NEVER else editions[place], edition, editions)
-        verdict = f"Only a missed edition would explain that{'' if has_room else ', yet no day since then is missing'}."
-    fault = Fault(
-        "known-award-labelled-new" if len(impossible) else "unexplained-labels",
-        f"{observed.file} has {counted(len(rows), 'label')} in disagreement with the history. In row {first['row']:,}, "
-        f"{first['award_id']!r} is labelled {first['published']} but is {first['reconstructed']}: {seen}. {verdict}",
-        {"rows": len(labels), "disagreements": counts.disagreements, "unexplained": len(rows)},
-        tuple(examples),
-    )
-    raise Faulty(fault)
+
+    def _last_edition(self, at: int) -> str | None:
+        place = int(self._places[at])
+        return None if place == NEVER else self._earlier[place]
 
 
 def count_left(state: State, edition: str, awards: Lookups) -> int:

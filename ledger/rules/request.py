@@ -8,7 +8,8 @@ from typing import Any
 from ledger.errors import Call, WrongUsage
 from ledger.model.events import Accepted, Action
 
-WAIVERS = ("accept_gap", "accept_schema", "accept_truncated", "accept_older")  # a reason for one covers one change
+# A waiver is an option that lets a release in despite a fault. Its reason covers one change, and is then spent.
+WAIVERS = ("accept_gap", "accept_schema", "accept_truncated", "accept_older")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,8 +50,11 @@ class Request:
 
     def less_spent(self, accepted: Iterable[Accepted]) -> "Request":
         """Without the reasons that came in with these releases. The log tells which, so a rerun agrees."""
-        given = self.waivers.items()
-        spent = {waiver: event for event in accepted for waiver, _ in given & reasons_of(event).items()}
+        given = self.waivers
+        spent: dict[str, Accepted] = {}
+        for event in accepted:
+            used = reasons_of(event)
+            spent |= {waiver: event for waiver, reason in given.items() if used[waiver] == reason}
         return replace(self.waiving(dict.fromkeys(spent)), spent={**self.spent, **spent})
 
 

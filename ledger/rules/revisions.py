@@ -10,12 +10,12 @@ from ledger.rules.acceptance import gap_before
 
 def withdraw(state: State, edition: str, reason: str, *, quarantined: bool = False) -> Withdrawn | Dismissed | None:
     """With `quarantined`, only what is in quarantine goes: an accepted release of the edition stays."""
-    is_held = any(each.event.edition == edition for each in state.in_quarantine)
+    is_quarantined = any(each.event.edition == edition for each in state.in_quarantine)
     if edition in state.releases:
         if quarantined:
-            return Dismissed(edition=edition, reason=reason) if is_held else None
+            return Dismissed(edition=edition, reason=reason) if is_quarantined else None
         return Withdrawn(edition=edition, reason=reason)
-    if is_held:
+    if is_quarantined:
         return Withdrawn(edition=edition, reason=reason, gap=gap_before(state, edition, reason, skipped=True))
     if edition in state.set_aside:
         return None
@@ -27,7 +27,8 @@ def withdraw(state: State, edition: str, reason: str, *, quarantined: bool = Fal
 def restore(state: State, then: State, reason: str) -> Restored | None:
     """Back to `then`, with what has been appended since."""
     since = [load.event for load in state.appended if load.entry.number > then.checkpoint]
-    wanted = {release.edition: release.id for release in (*then.releases.values(), *(each.release for each in since))}
+    wanted = {edition: release.id for edition, release in then.releases.items()}
+    wanted |= {each.release.edition: each.release.id for each in since}
     standing = {edition: release.id for edition, release in state.releases.items()}
     editions = {each: wanted.get(each) for each in sorted(wanted | standing) if wanted.get(each) != standing.get(each)}
 
@@ -35,10 +36,12 @@ def restore(state: State, then: State, reason: str) -> Restored | None:
     skipped = [gap for gap in state.skips[len(then.skips) :] if gap.before not in wanted]
     holes = [gap for gap in skipped if gap.before < max(wanted, default="")]
     ever_accepted = {load.event.release.edition for load in state.loads.values()}
-    reopened = ({gap.before for gap in skipped if gap not in holes} & state.set_aside) - ever_accepted - then.set_aside
+    given_up_since = state.set_aside - then.set_aside - ever_accepted
+    reopened = {gap.before for gap in skipped if gap not in holes} & given_up_since
     if not editions and not reopened and then.feed == state.feed:
         return None
-    gaps = {gap.before: gap for gap in (*holes, *(each.gap for each in since if each.gap))} | then.gaps
+    opened_since = [each.gap for each in since if each.gap]
+    gaps = {gap.before: gap for gap in holes + opened_since} | then.gaps
     return Restored(
         reason=reason,
         version=then.history_version,
@@ -53,7 +56,7 @@ def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
     if feed == state.feed:
         return None
     # Only a new name can be misspelt: a column that the source has dropped must not stand in the way of a correction.
-    known = {*map(fold, state.feed.named_columns.values())}
+    known = set(map(fold, state.feed.named_columns.values()))
     known.update(fold(name) for release in state.releases.values() for name in release.header)
     missing = [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if fold(name) not in known]
     if state.releases and missing:
@@ -64,13 +67,15 @@ def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
 def require_same_identity(state: State, feed: Feed) -> None:
     """Stored rows keep their key, hash and edition for good."""
     old, new = _identity(state.feed), _identity(feed)
-    if state.loads and (changed := [f"`{setting}`" for setting in old if old[setting] != new[setting]]):
+    changed = [f"`{setting}`" for setting in old if old[setting] != new[setting]]
+    if state.loads and changed:
         raise Refused(f"Changing {listed(changed)} would change the key or hash of stored rows. Start a new ledger.")
     label = feed.columns.change_type
     for release in (load.event.release for load in state.loads.values()):
         if label and release.recipe and fold(label) in release.recipe.columns:
             raise Refused(f"{label!r} was loaded as content in {release.edition}, so it cannot become the label.")
-        if stored := [name for name in release.header if fold(feed.our_names([name])[0]) != fold(name)]:
+        renamed = zip(release.header, feed.our_names(release.header), strict=True)
+        if stored := [name for name, ours in renamed if fold(name) != fold(ours)]:
             raise Refused(
                 f"{listed(map(repr, stored))} is a column of its own in "
                 f"{release.edition}, so it cannot become an alias."
@@ -79,7 +84,7 @@ def require_same_identity(state: State, feed: Feed) -> None:
 
 def _identity(feed: Feed) -> dict[str, object]:
     return {
-        "columns.award_id": [*map(fold, feed.key_columns)],
+        "columns.award_id": list(map(fold, feed.key_columns)),
         "rekeying": feed.rekeying,
         "columns.content_hash": fold(feed.columns.content_hash or ""),
         "source": feed.source,

@@ -39,7 +39,7 @@ def schema_difference(state: State, release: Release) -> str | None:
 def lost_roles(state: State, release: Release) -> list[str]:
     """The settings whose columns a neighbour has, and this release lacks."""
     theirs = {fold(name) for other in neighbours(state, release.edition) for name in other.header}
-    lost = theirs - {*map(fold, release.header)}
+    lost = theirs - set(map(fold, release.header))
     return [f"`{setting}`" for setting, column in state.feed.named_columns.items() if fold(column) in lost]
 
 

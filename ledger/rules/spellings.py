@@ -4,7 +4,7 @@ A spreadsheet's copy says the same in other text, so its awards would show as up
 show that, since a source may well write `1/31/26`. Two releases that contradict each other do.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ledger.errors import listed
@@ -72,6 +72,7 @@ _RIVALS = (
     {"t/f", "T/F", "true", "True", "TRUE"},
     {"padded", "bare"},
     {"blank", "NA"},
+    {"zeros", "widths"},
 )
 
 
@@ -85,7 +86,8 @@ def spelling_difference(state: State, release: Release) -> str | None:
     differences = []
     for name in release.header:
         for word in release.spellings.get(fold(name), "").split():
-            nearest = [found for side in (earlier, later) if (found := next(_said(side, fold(name), word), None))]
+            on_each_side = (_first_answer(side, fold(name), word) for side in (earlier, later))
+            nearest = [answer for answer in on_each_side if answer]
             if nearest and not any(_agree(word, other) for _, other in nearest):
                 edition, other = nearest[0]
                 differences.append(f"{name!r} has {_shown(word)}, where {edition} has {_shown(other)}")
@@ -93,14 +95,15 @@ def spelling_difference(state: State, release: Release) -> str | None:
     return listed(differences, 3) if differences else None
 
 
-def _said(releases: Sequence[Release], column: str, word: str) -> Iterator[tuple[str, str]]:
-    """What each release says on the question that `word` answers. One with too few values says nothing."""
+def _first_answer(releases: Sequence[Release], column: str, word: str) -> tuple[str, str] | None:
+    """The first edition that has `word` or a rival for a column, and which. One with too few values has neither."""
     kind = _kind(word)
-    rivals = {each for group in (*_RIVALS, {"zeros", "widths"}) if kind in group for each in group}
+    rivals = {each for group in _RIVALS if kind in group for each in group}
     for release in releases:
         for other in release.spellings.get(column, "").split():
             if _kind(other) in rivals:
-                yield release.edition, other
+                return release.edition, other
+    return None
 
 
 def _agree(one: str, other: str) -> bool:
@@ -109,12 +112,17 @@ def _agree(one: str, other: str) -> bool:
     if _kind(one) not in ("zeros", "widths"):
         return False
     # `zeros=5` against `widths=3,4,5`. A ZIP code of 5 digits is not one of 9 that has lost 4.
-    widths, (full,) = ([*map(int, word.partition("=")[2].split(","))] for word in sorted((one, other)))
+    without_zeros, with_zeros = (one, other) if _kind(one) == "widths" else (other, one)
+    widths, [full] = _numbers(without_zeros), _numbers(with_zeros)
     return max(widths) > full or not any(full - 3 <= width < full for width in widths)
 
 
 def _kind(word: str) -> str:
     return word.partition("=")[0]
+
+
+def _numbers(word: str) -> list[int]:
+    return [int(number) for number in word.partition("=")[2].split(",")]
 
 
 def _shown(word: str) -> str:

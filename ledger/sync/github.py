@@ -183,7 +183,7 @@ class GitHubSync:
         delivery = offer.delivery(trust)
         for each in self._run.state.quarantines:
             if each.event.release_id == offer.release_id:
-                kept = KeptLocation.of(delivery.locations[0], each.event.files, self._run.ledger.objects)
+                kept = KeptLocation(delivery.locations[0], each.event.files, self._run.ledger.objects)
                 return replace(delivery, locations=(kept,))
         return delivery
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from ledger.errors import Refused, Remedy, Unavailable, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery, release_id
-from ledger.intake.finding.pins import Pin, pin_of
+from ledger.intake.finding.pins import Pin, is_alias, pin_of
 from ledger.model import limits
 from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
@@ -80,7 +80,7 @@ def offers(run: Run, token: str | None) -> Iterator[Offer]:
     assert feed.github is not None
     pattern = NamePattern(feed.github.tags, feed.editions)
     listing = list_releases(run.web, feed.github, token)
-    releases = [each for each in listing.releases if each.tag_name.casefold() != "latest"]
+    releases = [each for each in listing.releases if not is_alias(each.tag_name)]
     editions = {each.id: named.edition for each in releases if (named := pattern.read(each.tag_name))}
     if others := [each.tag_name for each in releases if each.id not in editions]:
         misfit = f"{feed.github.tags} (`github.tags`): {listed(others)}."

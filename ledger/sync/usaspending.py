@@ -219,7 +219,7 @@ class UsaSpendingSync:
             run.warn(f"USAspending still gives the download that was withdrawn as {max(withdrawn)}. It is left.")
             run.leave(Pending(max(withdrawn), "withdrawn"))
             raise _Halted
-        return KeptLocation.of(file, rejected[0].files, run.ledger.objects) if rejected else file
+        return KeptLocation(file, rejected[0].files, run.ledger.objects) if rejected else file
 
     # Loading it
 

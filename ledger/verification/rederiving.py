@@ -1,33 +1,39 @@
-"""Making a release's segments again from its raw files, to see that they say the same."""
+"""Making an entry's segments again from its raw files, to see that they say the same.
 
-import shutil
+`entry` is always the key of the log entry, which is blamed for what does not agree.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-import pyarrow as pa
+import msgspec
 
-from ledger.errors import Damaged, Refused
+from ledger.errors import Damaged, LedgerError, Refused
 from ledger.intake.candidate import Candidate, Rows
+from ledger.intake.download import Download
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.locations import LocalLocation, Location
-from ledger.model.events import Release, SourceFile
+from ledger.intake.finding.locations import LocalLocation
+from ledger.intake.finding.spool import unpack
+from ledger.intake.reading.replies import Replies, actions_in
+from ledger.model.events import Release, Retrieved, Segment, SourceFile
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment
+from ledger.model.transactions import Staging
 from ledger.observer import Observer
 from ledger.storage.objects import Objects
 from ledger.storage.scratch import scratch_folder
 from ledger.storage.store import file_sha256
 
 
-def rederive(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
-    """`feed` is that of the entry which accepted the release. Parquet bytes vary by library, so compare rows."""
+def rederive_release(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
+    """`feed` is that of the entry which accepted the release."""
     with scratch_folder() as folder:
-        unpacked = {file: unpack(file, entry, objects, folder) for file in release.files if file.raw}
-        manifest = next((path.read_bytes() for file, path in unpacked.items() if file.role == "manifest"), None)
-        locations: list[Location] = [
-            LocalLocation(path) for path in (unpacked.values() if manifest is None else [folder])
-        ]
-        delivery = Delivery(edition=release.edition, locations=tuple(locations), manifest=manifest, stored=release)
+        paths = _unpacked(release.files, entry, objects, folder)
+        manifest = next((path.read_bytes() for file, path in paths.items() if file.role == "manifest"), None)
+        delivered = paths.values() if manifest is None else [folder]
+        locations = tuple(map(LocalLocation, delivered))
+        delivery = Delivery(edition=release.edition, locations=locations, manifest=manifest, stored=release)
         with closing(Candidate(delivery, Observer())) as candidate:
             try:
                 staged = candidate.staged(feed, release.recipe)
@@ -38,22 +44,56 @@ def rederive(release: Release, entry: str, feed: Feed, objects: Objects) -> None
             again = staged.result.release
             if _outline(again) != _outline(release):
                 raise Damaged(entry, "does not describe the release that its raw files make")
-            for stored, fresh in zip(release.segments, again.segments, strict=True):
-                if not read_segment(objects.local(stored)).equals(read_segment(staged.paths[fresh])):
-                    raise Damaged(stored.key, f"does not hold the rows of the raw files of {release.edition}")
+            fresh = [staged.paths[segment] for segment in again.segments]
+            _require_same(release.segments, fresh, objects, f"the rows of the raw files of {release.edition}")
 
 
-def unpack(file: SourceFile, entry: str, objects: Objects, folder: Path) -> Path:
-    assert file.raw is not None
-    path = (folder / file.name).resolve()
-    if not path.is_relative_to(folder.resolve()):
-        raise Damaged(entry, f"names the file {file.name!r}, which leads outside its release")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with pa.input_stream(pa.py_buffer(objects.read(file.raw)), compression="zstd") as source, path.open("wb") as target:
-        shutil.copyfileobj(source, target, 2**20)
-    if file_sha256(path) != file.sha256:
-        raise Damaged(file.raw.key, f"does not unpack to {file.name} as it was delivered")
-    return path
+def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:
+    with scratch_folder() as folder, scratch_folder() as work:
+        paths = _unpacked(event.files, entry, objects, folder)
+        try:
+            again = _staged_transactions(event, paths.values(), work)
+        except (LedgerError, msgspec.DecodeError) as error:
+            raise Damaged(entry, f"names raw files that give no transactions ({error})") from None
+        stated = event.awards, event.transactions, event.unparsed_amounts, len(event.segments)
+        if (len(again.award_ids), again.transactions, again.unparsed_amounts, len(again.segments)) != stated:
+            raise Damaged(entry, "does not describe the transactions that its raw files give")
+        fresh = [again.paths[segment] for segment in again.segments]
+        _require_same(event.segments, fresh, objects, f"the transactions of the raw files of {entry}")
+
+
+def _staged_transactions(event: Retrieved, paths: Iterable[Path], folder: Path) -> Staging:
+    if event.source == "file":
+        return Download([LocalLocation(path) for path in paths], folder, Observer()).stage(is_stored=True)
+    staging = Staging(folder)
+    for path in paths:
+        staging.add(actions_in(msgspec.json.decode(path.read_bytes(), type=list[Replies])))
+    return staging
+
+
+def _unpacked(files: Iterable[SourceFile], entry: str, objects: Objects, folder: Path) -> Mapping[SourceFile, Path]:
+    """The files as they were delivered, written into a folder."""
+    paths = {}
+    for file in files:
+        if file.raw is None:
+            continue
+        path = (folder / file.name).resolve()
+        if not path.is_relative_to(folder.resolve()):
+            raise Damaged(entry, f"names the file {file.name!r}, which leads outside its release")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as target:
+            unpack(objects.read(file.raw), target)
+        if file_sha256(path) != file.sha256:
+            raise Damaged(file.raw.key, f"does not unpack to {file.name} as it was delivered")
+        paths[file] = path
+    return paths
+
+
+def _require_same(segments: Sequence[Segment], fresh: Sequence[Path], objects: Objects, what: str) -> None:
+    """Parquet bytes vary by library, so this compares rows."""
+    for segment, path in zip(segments, fresh, strict=True):
+        if not read_segment(objects.local(segment)).equals(read_segment(path)):
+            raise Damaged(segment.key, f"does not hold {what}")
 
 
 def _outline(release: Release) -> object:

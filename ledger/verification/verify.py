@@ -21,8 +21,7 @@ from ledger.model.feeds.feed import Feed
 from ledger.parallel import in_parallel
 from ledger.storage.store import sha256
 from ledger.verification.damage import Damage, noting
-from ledger.verification.rederiving import rederive
-from ledger.verification.transactions import rederive_transactions
+from ledger.verification.rederiving import rederive_release, rederive_transactions
 
 _PARALLEL = 4
 _BYTES_AT_ONCE = 2**29
@@ -55,17 +54,18 @@ class _Verifier:
     def run(self, head: str | None) -> Verification:
         copied = self._read_snapshot()  # before the log, which is then at least as long
         keys = [item.key for folder in ("events", "transactions", "raw", "log") for item in self._store.list(folder)]
-        raw, entries = self._check_log({number for key in keys if (number := entry_number(key)) is not None})
-        is_whole = len(entries) == max(raw) + 1 and not any(each.key != snapshot.KEY for each in self._problems)
+        raw, entries = self._check_log({number for number in map(entry_number, keys) if number is not None})
+        # The snapshot is derived, so the log can be whole although it is damaged.
+        is_whole = len(entries) == max(raw) + 1 and all(each.key == snapshot.KEY for each in self._problems)
         if head and head not in map(sha256, raw.values()):
             self._problems.append(
                 Damage("log/", f"has no entry with the digest {head}: its tail was removed or rewritten")
             )
 
         named = {stored.key: stored for entry in entries for stored in objects_of(entry.event)}
-        self._check_objects([*named.values()])
+        self._check_objects(list(named.values()))
         if is_whole:
-            self._check_snapshot(copied, [*raw.values()])
+            self._check_snapshot(copied, list(raw.values()))
             with noting(self._problems):
                 self._check_index(State.fold(entries))
         if self._deep and not self._problems:
@@ -81,9 +81,10 @@ class _Verifier:
         )
 
     def _check_log(self, listed: set[int]) -> tuple[dict[int, bytes], list[Entry]]:
+        """The bytes of each entry that is there, and the entries that can be decoded."""
         if not listed:
             raise no_ledger(self._store)
-        # A hole is reported by its first entry, which a listing that raced a writer may merely have skipped.
+        # The first entry of each hole is read too, since a listing that raced a writer may merely have skipped it.
         numbers = sorted({0, *listed, *(number + 1 for number in listed)} - {max(listed) + 1})
         raw, entries = {}, {}
         for number, data in zip(numbers, read_entries(self._store, numbers), strict=True):
@@ -93,11 +94,12 @@ class _Verifier:
                 entry = entries[number] = decode(number, data)
                 if number - 1 in entries and entry.previous != sha256(raw[number - 1]):
                     raise broken_link(number)
-        return raw, [*entries.values()]
+        return raw, list(entries.values())
 
     def _check_objects(self, objects: list[Stored]) -> None:
         def check(stored: Stored) -> list[Damage]:
-            with noting(found := list[Damage]()):
+            found: list[Damage] = []
+            with noting(found):
                 self._check_object(stored)
             return found
 
@@ -134,7 +136,9 @@ class _Verifier:
         """Runs that this history would use. Stale ones are never read."""
         history = stored_sources(state.in_order(), state.feed)
         for sources in stored_runs(history, [item.key for item in self._store.list(FOLDER)]):
-            if (data := self._store.read(key := run_key(sources))) is None:
+            key = run_key(sources)
+            data = self._store.read(key)
+            if data is None:
                 continue  # a writer has just merged it
             if not is_sealed(sources, BytesIO(data)):
                 self._problems.append(Damage(key, f"does not match its checksum. {_DERIVED}"))
@@ -151,11 +155,11 @@ class _Verifier:
         state = State.fold(entries[:1])
         for entry in entries[1:]:
             state.apply(entry)
-            if isinstance(entry.event, Accepted):
-                with noting(self._problems):
-                    release = state.loads[entry.event.release.id].event.release
-                    rederive(release, entry_key(entry.number), state.feed, self._context.objects)
-            elif isinstance(entry.event, Retrieved):
-                with noting(self._problems):
-                    rederive_transactions(entry.event, entry_key(entry.number), self._context.objects)
+            key, objects = entry_key(entry.number), self._context.objects
+            with noting(self._problems):
+                if isinstance(entry.event, Accepted):
+                    release = state.loads[entry.event.release.id].event.release  # with its recipe, in format 1 too
+                    rederive_release(release, key, state.feed, objects)
+                elif isinstance(entry.event, Retrieved):
+                    rederive_transactions(entry.event, key, objects)
             self._context.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)

@@ -116,10 +116,8 @@ class Loader:
             identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
-        try:
-            acceptance.require_place(state, request, edition, now())
-        except Faulty as error:
-            raise Refused(error.fault.message, *advisor.remedies(error.fault)) from None
+        if fault := acceptance.misplacement(state, request, edition, now()):
+            raise Refused(fault.message, *advisor.remedies(fault))
         # A release that comes back keeps its hashes, since `restore` knows it by its id alone.
         earlier_load = state.loads.get(identity)
         recipe = earlier_load.event.release.recipe if earlier_load else None

@@ -32,7 +32,9 @@ def revision_headline(before: State, event: Withdrawn | Dismissed | Restored | F
         case Dismissed():
             return f"Withdrew what was in quarantine for {event.edition}. Its accepted release stays."
         case Restored():
-            changed = [*event.editions, *event.reopened, *["the feed"] * bool(event.feed)]
+            changed = [*event.editions, *event.reopened]
+            if event.feed:
+                changed.append("the feed")
             return f"Restored history version {event.version}, which changes {listed(changed)}."
         case FeedCorrected():
             return f"Corrected the feed: {listed(feed_changes(before.feed, event.feed))}."
@@ -61,10 +63,10 @@ def decisions(event: Accepted) -> Iterator[str]:
 
 
 def notes(state: State, event: Accepted) -> Iterator[str]:
-    """`state` has the release in it."""
+    """All that there is to say of a release, given the state after its commit."""
     release = event.release
     yield from decisions(event)
-    header = {*map(fold, release.header)}
+    header = set(map(fold, release.header))
     lacking = [f"{name!r} (`{key}`)" for key, name in state.feed.named_columns.items() if fold(name) not in header]
     # Said when it is news: for a first release, where the feed may be misspelt, and when the header changes.
     if lacking and (event.schema_change or len(state.releases) == 1):

@@ -39,6 +39,7 @@ class Rehearser(Loader):
             except Refused as refusal:
                 self._refusals.append((edition, refusal))
                 cause = refusal.cause if isinstance(refusal, Quarantined) else ""
-            if cause not in WAIVABLE or (waiver := WAIVABLE[cause][0]) in supposed:
+            if cause not in WAIVABLE or WAIVABLE[cause].keyword in supposed:
                 return []
+            waiver = WAIVABLE[cause].keyword
             supposed[waiver] = new_reason(state, waiver)

@@ -1,6 +1,7 @@
 """The ways on from a refused release, by its cause. Every loading command takes its advice from here."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ledger.errors import WHY, Call, Remedy
 from ledger.intake.finding.delivery import Delivery
@@ -10,19 +11,25 @@ from ledger.model.editions import day_after
 from ledger.model.events import Action, Fault
 from ledger.rules.request import Request, reasons_of
 
-WAIVABLE = {
-    "schema": ("accept_schema", "If the change is real, record it"),
-    "spelling": (
+
+class Waiver(NamedTuple):
+    keyword: str
+    advice: str
+
+
+WAIVABLE = {  # by the cause of a fault
+    "schema": Waiver("accept_schema", "If the change is real, record it"),
+    "spelling": Waiver(
         "accept_schema",
         "Load this file as it was downloaded, or `replace` the other edition with its download. "
         "If the source has changed, record it",
     ),
-    "unexplained-labels": ("accept_gap", "Load the missing editions first, or carry on without them"),
-    "truncated": (
+    "unexplained-labels": Waiver("accept_gap", "Load the missing editions first, or carry on without them"),
+    "truncated": Waiver(
         "accept_truncated",
         "Download it again, and see that nothing limits its rows. If it is known to be whole",
     ),
-    "misdated": ("accept_older", "If the source has really gone back to older records"),
+    "misdated": Waiver("accept_older", "If the source has really gone back to older records"),
 }
 _MISPLACED: dict[str, tuple[Action, str]] = {
     "reissued": ("replace", "To make this the edition's release"),
@@ -38,7 +45,7 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Advisor:
-    """Knows what was asked for one release."""
+    """Gives the remedies for a fault of one delivery, as calls that keep the options of the request."""
 
     ledger: str
     state: State
@@ -59,7 +66,7 @@ class Advisor:
         return hints + self._giving_up()
 
     def _giving_up(self) -> list[Remedy]:
-        """Nothing, if it has been given up before."""
+        """Withdrawing the release from quarantine, if it is still there."""
         edition = self.delivery.edition
         if not any(each.event.edition == edition for each in self.state.in_quarantine):
             return []
@@ -85,13 +92,13 @@ class Advisor:
             for each in self.state.in_quarantine
             if each.event.edition == self.delivery.edition and each.checkpoint > changed
         )
-        return [WAIVABLE[fault.cause][0] for fault in faults if fault.cause in WAIVABLE]
+        return [WAIVABLE[fault.cause].keyword for fault in faults if fault.cause in WAIVABLE]
 
     def _redating(self, modified: str) -> list[Remedy]:
         """A download is from the day of its newest modification or soon after, unless the history has it already."""
         state, edition = self.state, self.delivery.edition
-        held = [each.event.files for each in state.quarantines if each.event.edition == edition][-1]
-        is_loaded = any(is_same_download(held, release.files) for release in state.releases.values())
+        files = [each.event.files for each in state.quarantines if each.event.edition == edition][-1]
+        is_loaded = any(is_same_download(files, release.files) for release in state.releases.values())
         days = [modified, day_after(modified)] if state.feed.editions == "date" else [f"{modified}T23:59:59"]
         free = [each for each in days if each < edition and each not in state.releases]
         if is_loaded or not free:
@@ -106,11 +113,11 @@ class Advisor:
         return pinning(f"{advice}, if you trust it", self.ledger, self.state.feed, self.delivery.locations, request)
 
     def _call(self, request: Request) -> Call:
-        return request.call(self.ledger, [*map(str, self.delivery.locations)])
+        return request.call(self.ledger, list(map(str, self.delivery.locations)))
 
 
 def new_reason(state: State, waiver: str) -> str:
-    """A stand-in that works even if it is left as it is, and was the last time."""
+    """The placeholder for a reason. If the plain one was once used unchanged, it is spent, so it gets a number."""
     is_spent = any(reasons_of(load.event)[waiver] == WHY for load in state.loads.values())
     return f"{WHY}-{len(state.loads)}" if is_spent else WHY
 

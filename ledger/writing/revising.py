@@ -24,7 +24,8 @@ def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:
     """Each turn of the loop after the first follows a commit by another writer."""
     require_reason(reason)
     with writing(context):
-        while event := decide(state := context.log.state):
+        while event := decide(context.log.state):
+            state = context.log.state
             if isinstance(event, Restored | FeedCorrected) and event.feed:
                 require_same_identity(state, event.feed)
                 _require_same_hashes(state, event.feed, context.objects)
@@ -37,16 +38,18 @@ def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:
 def _require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:
     """Declaring a column an amount is harmless if every value is already spelt as the hash would spell it."""
     old = state.feed
-    dates = {*map(fold, old.values.date_only)} ^ {*map(fold, feed.values.date_only)}
+    dates = set(map(fold, old.values.date_only)) ^ set(map(fold, feed.values.date_only))
     columns = (old.amount_columns ^ feed.amount_columns) | dates
     if old.amount_rewrites != feed.amount_rewrites:
         columns |= feed.amount_columns
     # Releases outside the history count too, since `restore` can bring them back.
-    for release in (load.event.release for load in state.loads.values() if columns):
+    for release in (load.event.release for load in state.loads.values()):
         hashed = columns.intersection(release.recipe.columns if release.recipe else ())
         names = {column: name for column, name in stored_names(release).items() if column in hashed}
-        for segment in release.segments if names else ():
-            table = read_segment(objects.local(segment), [*names.values()])
+        if not names:
+            continue
+        for segment in release.segments:
+            table = read_segment(objects.local(segment), list(names.values()))
             for column, name in names.items():
                 if not normalised(table[name], column, old).equals(normalised(table[name], column, feed)):
                     raise Refused(

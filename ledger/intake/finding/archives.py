@@ -16,7 +16,7 @@ from ledger.intake.finding.names import Warn
 from ledger.intake.reading.header import Header
 from ledger.model import limits
 from ledger.model.feeds.feed import Feed
-from ledger.model.feeds.patterns import is_table
+from ledger.model.feeds.patterns import NamePattern, is_table
 
 _ENCRYPTED = 1  # a flag bit
 _STARTS = {b"": "is empty", b"<": "is an HTML or XML page", b"{": "is JSON", b"P": "is damaged or cut short"}
@@ -29,16 +29,17 @@ def is_zip(name: str) -> bool:
 def award_members(stream: IO[bytes], shown: str, feed: Feed, warn: Warn | None = None) -> list[ZipInfo]:
     """The parts of the feed's file, in order: the members whose names fit, or else those whose headers do.
 
-    With `warn`, the other members are looked at too.
+    With `warn`, other members that may hold rows are named, and one whose name nearly fits is refused.
     """
     pattern = names.pattern_of(feed)
     with unzipping(shown, stream), ZipFile(stream) as archive:
         files = members_of(archive)
         fit = names.fitting((each.filename for each in files), pattern)
         members = [each for each in files if each.filename in fit]
-        for each in files:
-            if warn and members and pattern and pattern.nearly_fits(each.filename):
-                raise names.near_miss(f"{each.filename} in {shown}", feed)
+        if warn and members and pattern:
+            for each in files:
+                if pattern.nearly_fits(each.filename):
+                    raise names.near_miss(f"{each.filename} in {shown}", feed)
         if any(each.flag_bits & _ENCRYPTED for each in members or files):
             raise Refused(f"{shown} is protected by a password. Unzip it first.")
         members = members or [each for each in files if _has_the_header(archive, each, feed)]
@@ -46,17 +47,22 @@ def award_members(stream: IO[bytes], shown: str, feed: Feed, warn: Warn | None =
             held = [_described(archive, each, feed) for each in files[:8]] + [each.filename for each in files[8:]]
             wanted = feed.files.pattern or f"CSV file with the column {listed(map(repr, feed.key_columns))}"
             raise Refused(f"{shown} is the wrong download: it has no {wanted}. It holds: {listed(held)}.")
-        parts = [names.numbered(each.filename, pattern) for each in members]
-        if not names.are_parts(parts):
-            held = [each.filename for each in members]
-            raise Refused(f"{shown} holds more than one release: {listed(held)}. Unzip it first.")
-        names.require_all_parts(parts, shown)
-        if (size := sum(member.file_size for member in members)) > limits.FILE_BYTES:
-            raise Refused(f"{shown} unzips to {size:,} bytes, past the limit of {limits.FILE_BYTES:,}.")
+        _require_one_release(members, pattern, shown)
         for other in files:
             if warn and other not in members and names.may_hold_rows(other.filename):
                 names.pass_over(f"{other.filename} in {shown}", _header(archive, other, feed), warn)
     return sorted(members, key=lambda each: names.numbered(each.filename, pattern).part or 0)
+
+
+def _require_one_release(members: list[ZipInfo], pattern: NamePattern | None, shown: str) -> None:
+    parts = [names.numbered(each.filename, pattern) for each in members]
+    if not names.are_parts(parts):
+        held = listed(each.filename for each in members)
+        raise Refused(f"{shown} holds more than one release: {held}. Unzip it first.")
+    names.require_all_parts(parts, shown)
+    size = sum(member.file_size for member in members)
+    if size > limits.FILE_BYTES:
+        raise Refused(f"{shown} unzips to {size:,} bytes, past the limit of {limits.FILE_BYTES:,}.")
 
 
 def members_of(archive: ZipFile) -> list[ZipInfo]:
@@ -69,7 +75,7 @@ def members_of(archive: ZipFile) -> list[ZipInfo]:
 def member_blocks(path: Path, member: ZipInfo, shown: str) -> Iterator[bytes]:
     """zipfile stops at the size that the member declares, and checks its CRC."""
     with path.open("rb") as stream, unzipping(shown, stream), ZipFile(stream) as archive, archive.open(member) as file:
-        while block := file.read(2**20):
+        while block := file.read(limits.MIB):
             yield block
 
 

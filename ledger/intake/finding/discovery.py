@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ledger.errors import LedgerError, Refused, WrongUsage, listed
 from ledger.intake.finding import archives, names
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.locations import Location
+from ledger.intake.finding.locations import Location, files_among
 from ledger.intake.finding.manifest import Declared, Manifest
 from ledger.intake.finding.names import Warn
-from ledger.intake.finding.pins import Pin, pin_of
+from ledger.intake.finding.pins import Pin, is_alias, pin_of
 from ledger.model import limits
 from ledger.model.editions import EXAMPLE, parse_edition
 from ledger.model.events import Trust
@@ -24,33 +24,34 @@ def release_folders(locations: Iterable[Location], manifest: str, observer: Obse
     for location in locations:
         if location.name == manifest:
             yield location.parent
-            continue
-        if not location.is_listable:
+        elif location.is_listable:
+            yield from _releases_in(location, manifest, observer.warning)
+        else:
             yield location
-            continue
-        children = location.children()
-        if children is None:
-            raise Refused(f"{location} is a file, but a release of this feed is a folder with {manifest} in it.")
-        if manifest in (child.name for child in children):
-            yield location
-            continue
-        found = False
-        for child in children:
-            inside = [each.name for each in child.children() or ()]
-            if manifest in inside and child.name.casefold() != "latest":
-                found = True
-                yield child
-            elif inside:
-                why = "it is an alias" if manifest in inside else f"it has no {manifest}"
-                observer.warning(f"Passed over {child}: {why}.")
-            elif names.may_hold_rows(child.name) and not child.name.endswith(".json"):  # here, likely an index
-                observer.warning(f"Passed over {child}: a release of this feed is a folder with {manifest} in it.")
-        if not found:
-            raise Refused(
-                f"{location} has no {manifest}, nor has any folder in it. It holds: "
-                f"{listed(c.name for c in children)}. "
-                "If the manifest has another name, change the feed setting `manifest.file`."
-            )
+
+
+def _releases_in(folder: Location, manifest: str, warn: Warn) -> list[Location]:
+    children = folder.children()
+    if children is None:
+        raise Refused(f"{folder} is a file, but a release of this feed is a folder with {manifest} in it.")
+    if any(child.name == manifest for child in children):
+        return [folder]
+    found = []
+    for child in children:
+        inside = [each.name for each in child.children() or ()]
+        if manifest in inside and not is_alias(child.name):
+            found.append(child)
+        elif inside:
+            why = "it is an alias" if manifest in inside else f"it has no {manifest}"
+            warn(f"Passed over {child}: {why}.")
+        elif names.may_hold_rows(child.name) and not child.name.endswith(".json"):  # here, that is likely an index
+            warn(f"Passed over {child}: a release of this feed is a folder with {manifest} in it.")
+    if not found:
+        raise Refused(
+            f"{folder} has no {manifest}, nor has any folder in it. It holds: {listed(c.name for c in children)}. "
+            "If the manifest has another name, change the feed setting `manifest.file`."
+        )
+    return found
 
 
 def manifested(folder: Location, feed: Feed, trust: Callable[[Pin, Location], Trust]) -> Delivery:
@@ -96,13 +97,12 @@ def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None,
 
 
 def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | Delivery]:
-    """A file stands for itself, and a folder for the files in it that the feed may want."""
+    """A file stands for itself, and a folder for the files in it that the feed may want. A near miss is refused."""
     children, pattern = location.children(), names.pattern_of(feed)
     if children is None:
         yield location
         return
-    # One level down too, where a browser has unzipped each download into its own folder.
-    files = [inner for child in children for inner in _inside(child)]
+    files = files_among(children)
     fit = names.fitting((file.name for file in files), pattern)
     is_empty = True
     for file in files:
@@ -123,13 +123,8 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
         raise Refused(f"{location} holds no release of this feed. It holds: {listed(c.name for c in children)}.")
 
 
-def _inside(location: Location) -> list[Location]:
-    children = location.children()
-    return [location] if children is None else children
-
-
 def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: Warn) -> str:
-    """Of a zip, a file, or the parts of one."""
+    """The edition of a zip, a file, or the parts of one file."""
     file, pattern = files[0], names.pattern_of(feed)
     name = file.name
     if archives.is_zip(name):
@@ -149,6 +144,6 @@ def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: War
 
 
 def _unreadable(location: Location, error: LedgerError) -> Delivery:
-    """It takes its turn by the date in its name, or comes first."""
+    """A delivery that is refused in its turn: by the date in its name, or else first."""
     dated = re.search(r"\d{4}-\d\d-\d\d", location.name)
     return Delivery(edition=dated[0] if dated else "", locations=(location,), error=error)

@@ -13,7 +13,7 @@ from ledger.faults import Faulty
 from ledger.model.columns import tidy
 from ledger.model.editions import parse_edition, parse_moment
 from ledger.model.events import Fault, Window
-from ledger.model.feeds.feed import LABELS, DeclaredFile, Feed, KeyPath
+from ledger.model.feeds.feed import LABELS, DeclaredFile, Expected, Feed, KeyPath
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Document:
             raise Refused(f"{name} is not UTF-8 JSON ({error}). It starts {data[:40]!r}.") from None
 
     def get(self, path: KeyPath, setting: str, name: str = "{name}", name_setting: str | None = None) -> Any:
-        """The value at a path. `name`, which `name_setting` gave, stands in for the step `{name}`, dots and all."""
+        """The value at the path that `setting` gives. In a step, `{name}` stands for `name`, from `name_setting`."""
         steps = path.split(".") if isinstance(path, str) else path
         blamed = [
             (step.replace("{name}", name), name_setting if name_setting and "{name}" in step else setting)
@@ -95,10 +95,8 @@ class Manifest:
         )
         self.award_file = self._file(layout.award_file, "award_file")
         self.schema_file = self._file(layout.schema_file, "schema_file") if layout.schema_file else None
-        self.dataset = self._optional(layout.dataset.key if layout.dataset else None, "dataset", "text", _text)
-        self.source_health = self._optional(
-            layout.source_health.key if layout.source_health else None, "source_health", "text", _text
-        )
+        self.dataset = self._stated(layout.dataset, "dataset")
+        self.source_health = self._stated(layout.source_health, "source_health")
         self.schema_version = self._optional(layout.schema_version, "schema_version", "text", _text)
         self.generated_at: datetime | None = self._optional(layout.generated_at, "generated_at", "a time", parse_moment)
         self.record_count = self._optional(layout.record_count, "record_count", "a count", _count)
@@ -116,24 +114,14 @@ class Manifest:
         self.window = Window(start=start, end=end) if start and end else None
 
     def check_expectations(self) -> None:
-        for what, found, setting in (
-            ("dataset", self.dataset, self._layout.dataset),
-            ("source health", self.source_health, self._layout.source_health),
-        ):
-            if setting and found not in [*map(_text, setting.expect)]:
-                raise Faulty(
-                    Fault(
-                        what.replace(" ", "-"),
-                        f"The manifest gives the {what} as {found!r}, where the feed expects "
-                        f"{listed(map(repr, setting.expect))} (`manifest.{what.replace(' ', '_')}`).",
-                    )
-                )
+        _require_expected("dataset", self.dataset, self._layout.dataset)
+        _require_expected("source_health", self.source_health, self._layout.source_health)
 
     def schema_columns(self, schema: Document) -> tuple[str, ...] | None:
-        path, setting = self._layout.schema_file and self._layout.schema_file.columns, "manifest.schema_file.columns"
-        if not path:
+        layout, setting = self._layout.schema_file, "manifest.schema_file.columns"
+        if not (layout and layout.columns):
             return None
-        names = schema.get(path, setting)
+        names = schema.get(layout.columns, setting)
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             raise schema.misfit(setting, names, "a list of column names")
         return tuple(map(tidy, names))
@@ -159,6 +147,18 @@ class Manifest:
 
     def _optional(self, path: KeyPath | None, setting: str, expected: str, parse: Callable[[Any], T]) -> T | None:
         return self._read(path, setting, expected, parse) if path else None
+
+    def _stated(self, expected: Expected | None, setting: str) -> str | None:
+        return self._optional(expected.key, setting, "text", _text) if expected else None
+
+
+def _require_expected(setting: str, found: str | None, expected: Expected | None) -> None:
+    if expected and found not in [_text(value) for value in expected.expect]:
+        message = (
+            f"The manifest gives the {setting.replace('_', ' ')} as {found!r}, where the feed expects "
+            f"{listed(map(repr, expected.expect))} (`manifest.{setting}`)."
+        )
+        raise Faulty(Fault(setting.replace("_", "-"), message))
 
 
 def leads_outside(name: str) -> bool:

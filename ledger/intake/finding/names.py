@@ -21,7 +21,7 @@ def pattern_of(feed: Feed) -> NamePattern | None:
 
 
 def fitting(names: Iterable[str], pattern: NamePattern | None) -> set[str]:
-    """Of a file that is there under two suffixes, only the pattern's own counts."""
+    """The names that fit. Of a file that is there under two suffixes, only that with the pattern's own does."""
     if pattern is None:
         return set()
     found = {name: named for name in names if (named := pattern.read(name))}
@@ -40,12 +40,13 @@ def numbered(name: str, pattern: NamePattern | None) -> Named:
 
 
 def are_parts(named: Sequence[Named]) -> bool:
+    """Whether these are one file, or numbered parts of one."""
     return len(named) == 1 or (len({each.stem for each in named}) == 1 and named[0].part is not None)
 
 
 def require_all_parts(parts: Sequence[Named], shown: str) -> None:
     numbers = sorted(each.part for each in parts if each.part is not None)
-    if numbers != [*range(1, len(numbers) + 1)]:
+    if numbers != list(range(1, len(numbers) + 1)):
         raise Refused(f"{shown} is not a whole release: its parts must run from 1 up, but are {listed(numbers)}.")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import msgspec
+import tomli_w
 from msgspec import Struct
 
 from ledger.errors import Refused, Unavailable, WrongUsage
@@ -22,16 +23,20 @@ class Pin(Struct, frozen=True):
     sha256: str
 
 
-class _Table(Pin, frozen=True):
+class _Listed(Pin, frozen=True):
     trust: Literal["pinned", "first-sight"] = "pinned"
 
 
 class _PinsFile(Struct):
-    release: list[_Table] = []
+    release: list[_Listed] = []
+
+
+def is_alias(tag: str) -> bool:
+    return tag.casefold() == "latest"
 
 
 def pin_of(tag: str, manifest: bytes) -> Pin:
-    if tag.casefold() == "latest":
+    if is_alias(tag):
         raise Refused("`latest` is an alias that moves, so it cannot be pinned or loaded. Name the release's own tag.")
     return Pin(tag, len(manifest), sha256(manifest))
 
@@ -53,7 +58,7 @@ def read_pins(path: Path) -> dict[Pin, Trust]:
             f"The pins file {path} is not valid: {error}. It is UTF-8 TOML: [[release]] "
             "tables of tag, bytes and sha256."
         ) from None
-    by_trust = sorted(pins, key=lambda pin: pin.trust == "pinned")
+    by_trust = sorted(pins, key=lambda pin: pin.trust == "pinned")  # the last of a pin's entries counts
     return {Pin(pin.tag, pin.bytes, pin.sha256.lower()): pin.trust for pin in by_trust}
 
 
@@ -62,15 +67,12 @@ def add_pins(path: Path, pins: Iterable[Pin], trust: Trust = "pinned") -> list[P
     require_apart(path)
     known = read_pins(path) if path.exists() else {}
     new = [pin for pin in dict.fromkeys(pins) if known.get(pin) not in (trust, "pinned")]
-    tables = [
-        f'\n[[release]]\ntag = {msgspec.json.encode(pin.tag).decode()}\nbytes = {pin.bytes}\nsha256 = "{pin.sha256}"\n'
-        + ("" if trust == "pinned" else f'trust = "{trust}"\n')
-        for pin in new
-    ]
+    marks = {} if trust == "pinned" else {"trust": trust}
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
-            file.write("".join(tables))
+            for pin in new:
+                file.write(f"\n[[release]]\n{tomli_w.dumps(msgspec.structs.asdict(pin) | marks)}")
     except OSError as error:
         raise Unavailable(f"Could not write the pins file {path}: {error.strerror}.") from error
     return new

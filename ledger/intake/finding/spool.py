@@ -3,11 +3,11 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import IO
 
 import pyarrow as pa
 from msgspec.structs import replace
@@ -19,18 +19,16 @@ from ledger.intake.finding.locations import LocalLocation, Location
 from ledger.intake.finding.manifest import Declared, Manifest
 from ledger.model import limits
 from ledger.model.editions import now
-from ledger.model.events import SourceFile, Stored
+from ledger.model.events import FileRole, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
 from ledger.storage.objects import describe
-
-Role = Literal["manifest", "schema", "awards", "zip"]
 
 
 @dataclass(frozen=True)
 class Copy:
     file: SourceFile
     path: Path
-    is_member: bool = False
+    is_member: bool = False  # of a zip, which is stored in its place
 
 
 @dataclass
@@ -45,19 +43,29 @@ class Spool:
         spool, first = cls(folder), delivery.locations[0]
         if delivery.manifest is not None and feed.manifest:
             file = first.child(feed.manifest.file)
-            spool.manifest = manifest = Manifest(str(file), delivery.manifest, feed)
-            spool._copy("manifest", file.name, str(file), [delivery.manifest])
+            manifest = spool.manifest = Manifest(str(file), delivery.manifest, feed)
+            spool.copy("manifest", file.name, str(file), [delivery.manifest])
             if manifest.schema_file:
                 spool._copy_declared("schema", first, manifest.schema_file, limits.MANIFEST_BYTES)
             spool._copy_declared("awards", first, manifest.award_file, limits.FILE_BYTES)
         elif archives.is_zip(first.name):
-            spool._unzip(spool._copy("zip", first.name, str(first), _blocks(first)), feed)
+            spool._unzip(spool.copy("zip", first.name, str(first), _blocks(first)), feed)
         else:
             for part in delivery.locations:
-                spool._copy("awards", part.name, str(part), _blocks(part))
+                spool.copy("awards", part.name, str(part), _blocks(part))
         return spool
 
-    def of_role(self, role: Role) -> list[Copy]:
+    def copy(self, role: FileRole, name: str, url: str, blocks: Iterable[bytes], *, is_member: bool = False) -> Copy:
+        path, digest, size = self.folder / f"file-{len(self.copies)}", hashlib.sha256(), 0
+        with path.open("wb") as target:
+            for block in _at_most(limits.FILE_BYTES, blocks, _too_large(url, limits.FILE_BYTES)):
+                digest.update(block)
+                size += target.write(block)
+        file = SourceFile(role=role, name=name, url=url, bytes=size, sha256=digest.hexdigest())
+        self.copies.append(Copy(file, path, is_member))
+        return self.copies[-1]
+
+    def of_role(self, role: FileRole) -> list[Copy]:
         return [copy for copy in self.copies if copy.file.role == role]
 
     def compress(self) -> tuple[tuple[SourceFile, ...], dict[Stored, Path]]:
@@ -68,7 +76,7 @@ class Spool:
             if not copy.is_member:
                 packed = copy.path.with_suffix(".zst")
                 with copy.path.open("rb") as source, pa.output_stream(packed, compression="zstd") as target:
-                    shutil.copyfileobj(source, target, 2**20)
+                    shutil.copyfileobj(source, target, limits.MIB)
                 raw = describe(packed, "raw", ".zst")
                 objects[raw] = packed
             files.append(replace(copy.file, raw=raw))
@@ -79,44 +87,42 @@ class Spool:
         with archive.path.open("rb") as stream:
             members = archives.award_members(stream, url, feed)
         for member in members:
-            self._copy(
-                "awards", member.filename, url, archives.member_blocks(archive.path, member, url), is_member=True
-            )
+            blocks = archives.member_blocks(archive.path, member, url)
+            self.copy("awards", member.filename, url, blocks, is_member=True)
 
-    def _copy_declared(self, role: Role, folder: Location, declared: Declared, limit: int) -> None:
+    def _copy_declared(self, role: FileRole, folder: Location, declared: Declared, limit: int) -> None:
         location = folder.child(declared.name)
-        if declared.bytes is not None and declared.bytes > limit:
-            raise Refused(f"The manifest gives {location} {declared.bytes:,} bytes, past the limit of {limit:,}.")
-        file = self._copy(role, declared.name, str(location), _blocks(location), limit, declared.bytes).file
+        url = str(location)
+        if declared.bytes is None:
+            blocks = _at_most(limit, _blocks(location), _too_large(url, limit))
+        elif declared.bytes <= limit:
+            too_long = _not_as_declared(url, f"its size is more than the declared {declared.bytes:,} bytes")
+            blocks = _at_most(declared.bytes, _blocks(location), too_long)
+        else:
+            raise Refused(f"The manifest gives {url} {declared.bytes:,} bytes, past the limit of {limit:,}.")
+        file = self.copy(role, declared.name, url, blocks).file
         if declared.bytes not in (None, file.bytes):
-            raise _not_as_declared(file.url, f"its size is {file.bytes:,} bytes, not {declared.bytes:,}")
+            raise _not_as_declared(url, f"its size is {file.bytes:,} bytes, not {declared.bytes:,}")
         if file.sha256 != declared.sha256:
-            raise _not_as_declared(file.url, f"its SHA-256 digest is {file.sha256}, not {declared.sha256}")
+            raise _not_as_declared(url, f"its SHA-256 digest is {file.sha256}, not {declared.sha256}")
 
-    def _copy(
-        self,
-        role: Role,
-        name: str,
-        url: str,
-        blocks: Iterable[bytes],
-        limit: int | None = None,
-        declared: int | None = None,
-        is_member: bool = False,
-    ) -> Copy:
-        limit = limit or limits.FILE_BYTES
-        path, digest, size = self.folder / f"file-{len(self.copies)}", hashlib.sha256(), 0
-        with path.open("wb") as target:
-            for block in blocks:
-                size += len(block)
-                if declared is not None and size > declared:
-                    raise _not_as_declared(url, f"its size is more than the declared {declared:,} bytes")
-                if size > limit:
-                    raise Refused(f"{url} is larger than the limit of {limit:,} bytes.")
-                digest.update(block)
-                target.write(block)
-        file = SourceFile(role=role, name=name, url=url, bytes=size, sha256=digest.hexdigest())
-        self.copies.append(Copy(file, path, is_member))
-        return self.copies[-1]
+
+def unpack(raw: bytes, target: IO[bytes]) -> None:
+    """Write the file that a raw object holds."""
+    with pa.input_stream(pa.py_buffer(raw), compression="zstd") as source:
+        shutil.copyfileobj(source, target, limits.MIB)
+
+
+def _at_most(limit: int, blocks: Iterable[bytes], refusal: Refused) -> Iterator[bytes]:
+    for block in blocks:
+        limit -= len(block)
+        if limit < 0:
+            raise refusal
+        yield block
+
+
+def _too_large(url: str, limit: int) -> Refused:
+    return Refused(f"{url} is larger than the limit of {limit:,} bytes.")
 
 
 def _blocks(file: Location) -> Iterable[bytes]:

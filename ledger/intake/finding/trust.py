@@ -1,6 +1,6 @@
 """The first check of all: whether a manifest matches a pin."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -23,22 +23,12 @@ class Truster:
         self._request = request
         self._ledger = ledger
         self._pin_new = pin_new
-        self._pins: dict[Pin, Trust] = {
-            Pin(release.tag, file.bytes, file.sha256): release.trust
-            for release in (load.event.release for load in state.loads.values())
-            for file in release.files
-            if file.role == "manifest" and release.tag
-        }
-        pins_file = request.pins
-        self.in_file = read_pins(pins_file) if pins_file and (pins_file.exists() or not pin_new) else {}
+        self._pins = dict(_accepted_pins(state))
+        self.in_file: dict[Pin, Trust] = {}
+        if request.pins and (request.pins.exists() or not pin_new):  # `pin_new` will create the file
+            self.in_file = read_pins(request.pins)
         self._pins |= {pin: trust for pin, trust in self.in_file.items() if self._pins.get(pin) != "pinned"}
-        quarantined = (
-            Pin(unquote(file.url.removesuffix(f"/{file.name}").rpartition("/")[2]), file.bytes, file.sha256)
-            for each in state.quarantines
-            for file in each.event.files
-            if file.role == "manifest"
-        )
-        self.last_seen = {pin.tag: pin for pin in (*quarantined, *self._pins)}
+        self.last_seen = {pin.tag: pin for pin in (*_quarantined_pins(state), *self._pins)}
 
     def __call__(self, found: Pin, folder: Location) -> Trust:
         if trust := self.trust_in(found):
@@ -58,7 +48,9 @@ class Truster:
         )
 
     def trust_in(self, found: Pin) -> Trust | None:
-        return self._pins.get(found) or ("first-sight" if self._pin_new and not self.has_changed(found) else None)
+        if found in self._pins:
+            return self._pins[found]
+        return "first-sight" if self._pin_new and not self.has_changed(found) else None
 
     def has_changed(self, found: Pin) -> bool:
         return self.last_seen.get(found.tag, found) != found
@@ -74,9 +66,26 @@ class Truster:
         return pinning(advice, self._ledger, self._state.feed, folders, then)
 
 
+def _accepted_pins(state: State) -> Iterator[tuple[Pin, Trust]]:
+    for load in state.loads.values():
+        release = load.event.release
+        for file in release.files:
+            if file.role == "manifest" and release.tag:
+                yield Pin(release.tag, file.bytes, file.sha256), release.trust
+
+
+def _quarantined_pins(state: State) -> Iterator[Pin]:
+    """A quarantine records no tag, but that is the name of its manifest's folder."""
+    for quarantine in state.quarantines:
+        for file in quarantine.event.files:
+            if file.role == "manifest":
+                folder = file.url.removesuffix(f"/{file.name}")
+                yield Pin(unquote(folder.rpartition("/")[2]), file.bytes, file.sha256)
+
+
 def pinning(advice: str, ledger: str, feed: Feed, folders: Sequence[Location], then: Request) -> Remedy:
     """Pin some releases, and then make a request with those pins."""
-    releases, pins = [*map(str, folders)], then.pins or Path("pins.toml")
+    releases, pins = list(map(str, folders)), then.pins or Path("pins.toml")
     has_own_name = feed.manifest and feed.manifest.file != "manifest.json"
-    pin = Call("pin", None, releases, {"pins": pins, "feed": has_own_name and ledger})
+    pin = Call("pin", None, releases, {"pins": pins, "feed": ledger if has_own_name else None})
     return Remedy(advice, [pin, replace(then, pins=pins).call(ledger, releases)])

@@ -236,8 +236,8 @@ class Feed(Settings, frozen=True, kw_only=True):
         yield from name_problems(self.further_measures, Roles.__struct_fields__)
         if self.releases not in (None, "snapshot", "window"):
             yield f'`releases` must be "snapshot" or "window", not {self.releases!r}'
-        key = [*map(fold, self.key_columns)]
-        if not (key and all(key)) or len({*key}) < len(key):
+        key = list(map(fold, self.key_columns))
+        if not (key and all(key)) or len(set(key)) < len(key):
             yield "`columns.award_id` must name a column, or several different ones"
         if self.rekeying and (len(key) > 1 or key == ["award_id"]):
             yield "`rekeying` needs a key of one column, with a name other than award_id"
@@ -268,6 +268,7 @@ class Feed(Settings, frozen=True, kw_only=True):
         return bool(self.usaspending or (self.manifest and self.manifest.window_start))
 
     def our_names(self, header: Iterable[str]) -> tuple[str, ...]:
+        """A header with the ledger's name in place of each alias."""
         aliases = {fold(alias): tidy(name) for alias, name in self.aliases.items()}
         return tuple(aliases.get(fold(name), name) for name in header)
 
@@ -290,7 +291,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     @property
     def required_columns(self) -> dict[str, str]:
         """The columns that every release must have, by the setting that names them."""
-        if self.manifest:  # a publisher's header is known, but for the roles that only describe an award
+        if self.manifest:  # a publisher's header is fixed, so only the roles that describe an award may be absent
             optional = ("columns.agency", "columns.agency_id", "columns.end_date", "columns.url", "columns.modified")
             return {setting: column for setting, column in self.named_columns.items() if setting not in optional}
         needed = ("columns.award_id", "rekeying", "columns.content_hash", "columns.change_type")
@@ -343,7 +344,7 @@ def load_feed(feed: Feed | str | Path) -> Feed:
     try:
         given = msgspec.to_builtins(feed) if isinstance(feed, Feed) else tomllib.loads(feed_text(feed))
         loaded = msgspec.convert(given, Feed)
-        problems = [*_slips(given, msgspec.to_builtins(loaded)), *loaded.problems()]
+        problems = [*_unknown_or_empty(given, msgspec.to_builtins(loaded)), *loaded.problems()]
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         problems = [str(error)]
     if problems:
@@ -352,11 +353,11 @@ def load_feed(feed: Feed | str | Path) -> Feed:
     return loaded
 
 
-def _slips(given: Any, understood: Any, path: str = "") -> Iterator[str]:
-    """Unknown and empty settings, either of which would switch a check off in silence."""
+def _unknown_or_empty(given: Any, understood: Any, path: str = "") -> Iterator[str]:
+    """Such settings would switch a check off in silence."""
     if isinstance(given, list | tuple):
         for item, as_understood in zip(given, understood, strict=True):
-            yield from _slips(item, as_understood, path)
+            yield from _unknown_or_empty(item, as_understood, path)
     elif isinstance(given, dict) and path != "usaspending.filters.":
         for key, value in given.items():
             if key not in understood:
@@ -364,7 +365,7 @@ def _slips(given: Any, understood: Any, path: str = "") -> Iterator[str]:
             elif value == "":
                 yield f"`{path}{key}` is empty: fill it in, or remove it"
             else:
-                yield from _slips(value, understood[key], f"{path}{key}.")
+                yield from _unknown_or_empty(value, understood[key], f"{path}{key}.")
 
 
 def feed_changes(old: Feed, new: Feed) -> list[str]:

@@ -11,10 +11,12 @@ TABLES = (".csv", ".tsv", ".txt")
 
 _DATE = ("YYYY", "MM", "DD")
 _TIME = ("hh", "mm", "ss")
-_DIGITS = {"YYYY": "{4}", "part": "+"} | dict.fromkeys((*_DATE[1:], *_TIME), "{2}")
+_DIGITS = {"YYYY": "{4}", "MM": "{2}", "DD": "{2}", "hh": "{2}", "mm": "{2}", "ss": "{2}", "part": "+"}
 
 
 class Named(NamedTuple):
+    """What a file's name says."""
+
     edition: str
     part: int | None
     stem: str  # the name without its part number and suffix: the parts of one release share it
@@ -26,7 +28,7 @@ class NamePattern:
     def __init__(self, pattern: str, kind: EditionKind) -> None:
         self._kind = kind
         self.has_parts = "{part}" in pattern
-        self.suffix = pattern[-4:].lower() if is_table(pattern) else ""
+        self.suffix = pattern[pattern.rindex(".") :].lower() if is_table(pattern) else ""
         pieces = re.split(r"(\{\w+\}|\*)", pattern[: len(pattern) - len(self.suffix)])
         ending = f"(?:{'|'.join(map(re.escape, TABLES))})" if self.suffix else ""
         self._regex = re.compile("".join(map(_translate, pieces)) + ending, re.I | re.A)

@@ -18,7 +18,7 @@ from ledger.model.feeds.feed import MEASURES
 from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
-from ledger.verification.transactions import rederive_transactions
+from ledger.verification.rederiving import rederive_transactions
 from ledger.web.client import skipping_waits
 from projections import reconciliation, timeline
 from projections.engine import steps
