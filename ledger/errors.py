@@ -26,7 +26,8 @@ class Call(NamedTuple):
 
     @property
     def given(self) -> dict[str, str | bool]:
-        return {name: value is True or str(value) for name, value in self.options.items() if value}
+        """Each option as text, or True for a switch."""
+        return {name: True if value is True else str(value) for name, value in self.options.items() if value}
 
     def __str__(self) -> str:
         words = [*map(repr, self.arguments), *(f"{name}={value!r}" for name, value in self.given.items())]

@@ -24,8 +24,7 @@ from ledger.model.events import (
     Retrieved,
     Withdrawn,
 )
-from ledger.transactions.notes import retrieval_headline, retrieval_notes
-from ledger.writing.notes import decisions, headline, revision_headline
+from ledger.writing.notes import decisions, headline, retrieval_headline, retrieval_notes, revision_headline
 from projections.results import TIME, Rows
 
 _COLUMNS = {

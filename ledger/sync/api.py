@@ -4,13 +4,14 @@ from ledger.base import BaseLedger
 from ledger.errors import Call, WrongUsage
 from ledger.intake.finding.pins import pins_path
 from ledger.model.editions import cutoff, now, parse_edition
+from ledger.model.feeds.feed import Feed, UsaSpending
 from ledger.rules.acceptance import is_future
 from ledger.rules.request import Request
 from ledger.storage.urls import Url
 from ledger.sync.freshness import future_error
 from ledger.sync.github import GitHubSync
 from ledger.sync.github_api import ambient_token
-from ledger.sync.run import Report, Run
+from ledger.sync.run import Report, SyncRun
 from ledger.sync.usaspending import UsaSpendingSync
 from ledger.web.client import USASPENDING_PACE, Web
 
@@ -51,24 +52,28 @@ def sync(
     if state.newest and is_future(state.newest, now()):
         raise future_error(ledger.url, state.newest)
     with Web(ledger.observer, pace=0 if feed.github else USASPENDING_PACE) as web:
-        run = Run(ledger, web, request, pin_new, since, until)
+        run = SyncRun(ledger, web, request, pin_new, since, until)
         if feed.github:
             GitHubSync(run).sync((token or ambient_token(feed.github)).strip())
-        elif feed.manifest or not (feed.usaspending and feed.editions == "time" and feed.files.pattern):
-            needs = "a [github] table" if feed.manifest else '[usaspending], editions = "time" and `files.pattern`'
-            raise WrongUsage(
-                f"The {feed.name} feed has no source to sync from: it needs {needs}. "
-                "See docs/sync.md; `correct_feed` changes a ledger's feed."
-            )
-        elif feed.is_snapshot:
-            raise WrongUsage(
-                f"The {feed.name} feed is of whole lists, but `sync` fetches only the awards that changed lately: "
-                "all others would seem to have left."
-            )
-        elif pins or pin_new:
-            raise WrongUsage(f"The {feed.name} feed has no manifests to pin. Leave out `pins=` and `pin_new=`.")
         else:
-            UsaSpendingSync(run, feed.usaspending).sync()
+            UsaSpendingSync(run, _usaspending_settings(feed, has_pins=bool(pins or pin_new))).sync()
     if check:
         run.report.check()
     return run.report
+
+
+def _usaspending_settings(feed: Feed, *, has_pins: bool) -> UsaSpending:
+    if feed.manifest or not (feed.usaspending and feed.editions == "time" and feed.files.pattern):
+        needs = "a [github] table" if feed.manifest else '[usaspending], editions = "time" and `files.pattern`'
+        raise WrongUsage(
+            f"The {feed.name} feed has no source to sync from: it needs {needs}. "
+            "See docs/sync.md; `correct_feed` changes a ledger's feed."
+        )
+    if feed.is_snapshot:
+        raise WrongUsage(
+            f"The {feed.name} feed is of whole lists, but `sync` fetches only the awards that changed lately: "
+            "all others would seem to have left."
+        )
+    if has_pins:
+        raise WrongUsage(f"The {feed.name} feed has no manifests to pin. Leave out `pins=` and `pin_new=`.")
+    return feed.usaspending

@@ -65,5 +65,6 @@ def parse_age(text: str) -> timedelta:
 
 
 def _text(age: timedelta) -> str:
-    amounts = age.days, *divmod(age.seconds // 60, 60)
+    hours, minutes = divmod(age.seconds // 60, 60)
+    amounts = age.days, hours, minutes
     return " ".join(f"{amount}{unit}" for amount, unit in zip(amounts, _UNITS, strict=True) if amount) or "0m"

@@ -22,14 +22,14 @@ from ledger.model.events import Action
 from ledger.rules import acceptance
 from ledger.sync.kept import KeptLocation
 from ledger.sync.offers import Incomplete, Offer, offers
-from ledger.sync.run import Pending, Run
+from ledger.sync.run import SyncRun
 from ledger.web.client import Declined
 
 _PINS_A_COMMAND = 10
 
 
 class GitHubSync:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: SyncRun) -> None:
         self._run = run
         self._trust = Truster(run.state, run.request, run.ledger.url, pin_new=run.pin_new)
 
@@ -38,9 +38,10 @@ class GitHubSync:
         offered = [each for each in offers(run, token) if each.edition not in state.set_aside]
         run.report.forgone = [each.edition for each in offered if self._is_forgone(each)]
         offered = [each for each in offered if not self._is_forgone(each)]
-        wanted = [each for each in offered if (run.since or "") <= each.edition <= (run.until or each.edition)]
-        newest = state.newest or ""
-        if newest and (skipped := [each.tag for each in offered if newest < each.edition < (run.since or "")]):
+        since, newest = run.since or "", state.newest or ""
+        wanted = [each for each in offered if since <= each.edition <= (run.until or each.edition)]
+        skipped = [each.tag for each in offered if newest < each.edition < since]
+        if newest and skipped:
             run.require_no_jump(listed(skipped))
         self._append([each for each in wanted if each.edition > newest])
         self._review_all([each for each in wanted if each.edition <= newest])
@@ -53,27 +54,29 @@ class GitHubSync:
         batch: dict[Offer, Delivery] = {}
         for offer in queue:
             try:
-                if delivery := self._delivery(offer):
-                    batch[offer] = delivery
+                delivery = self._delivery(offer)
             except LedgerError as error:
                 if self._load(batch, queue):
                     self._stop(offer, error, queue)
                 return
+            if delivery is None:
+                if self._load(batch, queue):
+                    self._stop_unpinned(queue[queue.index(offer) :])
+                return
+            batch[offer] = delivery
             # The loader downloads ahead, which is wasted behind a release that has failed before.
-            if not delivery or isinstance(delivery.locations[0], KeptLocation):
+            if isinstance(delivery.locations[0], KeptLocation):
                 if not self._load(batch, queue):
                     return
                 batch = {}
-            if not delivery:
-                self._stop_unpinned(queue[queue.index(offer) :])
-                return
         self._load(batch, queue)
 
     def _load(self, batch: dict[Offer, Delivery], queue: Sequence[Offer]) -> bool:
+        """Whether all of the batch loaded. If not, the report says why."""
         try:
             if batch:
                 self._record_first_sights(batch)
-                self._run.load([*batch.values()])
+                self._run.load(list(batch.values()))
         except (Damaged, OutcomeUnknown):
             raise
         except LedgerError as error:
@@ -87,24 +90,24 @@ class GitHubSync:
     def _stop(self, offer: Offer, error: LedgerError, queue: Sequence[Offer]) -> None:
         run, behind = self._run, queue[queue.index(offer) + 1 :]
         if isinstance(error, Quarantined):
-            run.leave(Pending(offer.edition, error.cause, error))
+            run.leave(offer.edition, error.cause, error)
         elif isinstance(error, Incomplete) and not behind:
-            run.warn(f"{error} It is left for the next run.")
-            run.leave(Pending(offer.edition, "incomplete"))
+            self._leave_incomplete(offer, error)
         else:
             skipping = []
             if behind and isinstance(error, Incomplete | Refused):
                 advice = "Newer releases wait for it. To carry on without it"
                 skipping.append(Remedy(advice, [run.jumping_to(behind[0].edition)]))
-            run.leave(_failed(offer, error, *skipping))
+            self._leave_failed(offer, error, *skipping)
         for each in behind:
-            run.leave(Pending(each.edition, "waiting"))
+            run.leave(each.edition, "waiting")
 
     def _stop_unpinned(self, rest: Sequence[Offer]) -> None:
         run, first = self._run, rest[0]
         unseen = (each for each in rest[1:] if each.has_manifest and each.tag not in self._trust.last_seen)
         unpinned = [first] if run.pin_new else [first, *unseen]
-        if is_changed := self._trust.has_changed(first.pin):
+        is_changed = self._trust.has_changed(first.pin)
+        if is_changed:
             problem = f"The manifest of {first.tag} has changed: {self._trust.difference(first.pin)}."
         else:
             problem = f"Not pinned, so not loaded: {listed(each.tag for each in unpinned)}."
@@ -112,9 +115,9 @@ class GitHubSync:
         remedies = [self._trust.pinning("Pin what you trust, and sync again", folders, run.request)]
         if not is_changed:
             remedies.append(Remedy("With `pin_new=`, `sync` pins each new tag on first sight"))
-        run.leave(Pending(first.edition, "changed" if is_changed else "unpinned", Refused(problem, *remedies)))
+        run.leave(first.edition, "changed" if is_changed else "unpinned", Refused(problem, *remedies))
         for each in rest[1:]:
-            run.leave(Pending(each.edition, "unpinned" if each in unpinned else "waiting"))
+            run.leave(each.edition, "unpinned" if each in unpinned else "waiting")
 
     # Not newer than the history
 
@@ -125,38 +128,43 @@ class GitHubSync:
             except (Damaged, OutcomeUnknown):
                 raise
             except LedgerError as error:
-                self._run.leave(_failed(offer, error))
+                self._leave_failed(offer, error)
                 if isinstance(error, Unavailable):
                     return  # each of the others would use up its retries too
 
     def _review(self, offer: Offer) -> None:
         """Nothing is left to do if these bytes were ever accepted. Otherwise it takes a revision."""
         run = self._run
-        cause = "reissued" if offer.edition in run.state.releases else "older"
         try:
             if acceptance.replay(run.state, run.request, offer.edition, offer.release_id):
                 return
             if delivery := self._delivery(offer):
                 self._record_first_sights({offer: delivery})
                 run.load([delivery])  # for its quarantine, which `withdraw` can then dismiss
-                return
-            problem = (
-                f"The publisher has reissued {offer.edition}: its manifest is no longer the one that was accepted."
-                if cause == "reissued"
-                else f"{offer.edition} has appeared late: it is older than the newest edition, and not pinned."
-            )
-            action: Action = "replace" if cause == "reissued" else "backfill"
-            revision = replace(run.request, action=action, reason=WHY, made_by=None)
-            remedy = self._trust.pinning("If you trust it", [offer.folder], revision)
-            run.leave(Pending(offer.edition, cause, Refused(problem, remedy)))
+            else:
+                self._leave_untrusted(offer)
         except Quarantined as error:
             if error.cause == "older":  # a file can be taken out of a folder, but a release stays at its source
                 withdraw = Call("withdraw", run.ledger.url, [offer.edition], {"reason": WHY})
                 error.remedies += (Remedy("To do without it", [withdraw]),)
-            run.leave(Pending(offer.edition, error.cause, error))
+            run.leave(offer.edition, error.cause, error)
         except Incomplete as error:
-            run.warn(f"{error} It is left for the next run.")
-            run.leave(Pending(offer.edition, "incomplete"))
+            self._leave_incomplete(offer, error)
+
+    def _leave_untrusted(self, offer: Offer) -> None:
+        run = self._run
+        action: Action
+        if offer.edition in run.state.releases:
+            cause, action = "reissued", "replace"
+            problem = (
+                f"The publisher has reissued {offer.edition}: its manifest is no longer the one that was accepted."
+            )
+        else:
+            cause, action = "older", "backfill"
+            problem = f"{offer.edition} has appeared late: it is older than the newest edition, and not pinned."
+        revision = replace(run.request, action=action, reason=WHY, made_by=None)
+        remedy = self._trust.pinning("If you trust it", [offer.folder], revision)
+        run.leave(offer.edition, cause, Refused(problem, remedy))
 
     def _is_forgone(self, offer: Offer) -> bool:
         """Whether the operator has chosen to go on without it: in a recorded gap, or by starting later."""
@@ -164,16 +172,28 @@ class GitHubSync:
         if edition in state.releases:
             return False
         is_older = edition < (state.newest or "")
-        if any(
-            (gap.after or "") < edition < gap.before and (is_older or not gap.skipped) for gap in state.gaps.values()
-        ):
-            return True
+        for gap in state.gaps.values():
+            if (gap.after or "") < edition < gap.before and (is_older or not gap.skipped):
+                return True
         if not is_older or edition > min(state.releases):
             return False
+        # It is from before the first edition. That was a choice, if it had been published when the ledger began.
         started = min(load.entry.time for load in state.loads.values())
         return offer.published_at is None or offer.published_at.timestamp() <= started.timestamp()
 
     # Either
+
+    def _leave_incomplete(self, offer: Offer, error: Incomplete) -> None:
+        self._run.warn(f"{error} It is left for the next run.")
+        self._run.leave(offer.edition, "incomplete")
+
+    def _leave_failed(self, offer: Offer, error: LedgerError, *more: Remedy) -> None:
+        """A listed file that is not found is being replaced, so that too is worth another run."""
+        if isinstance(error, Unavailable | Declined):
+            cause = "incomplete" if isinstance(error, Incomplete) else "unavailable"
+            self._run.leave(offer.edition, cause, Unavailable(error.message, *error.remedies, *more))
+        else:
+            self._run.leave(offer.edition, "refused", Refused(error.message, *error.remedies, *more))
 
     def _delivery(self, offer: Offer) -> Delivery | None:
         """None if its manifest is not trusted."""
@@ -192,11 +212,3 @@ class GitHubSync:
         new = [each.pin for each in batch if batch[each].trust == "first-sight" and each.pin not in self._trust.in_file]
         if new and (path := self._run.request.pins):
             self._trust.in_file |= dict.fromkeys(add_pins(path, new, "first-sight"), "first-sight")
-
-
-def _failed(offer: Offer, error: LedgerError, *remedies: Remedy) -> Pending:
-    """A listed file that is not found is being replaced, so that too is worth another run."""
-    if isinstance(error, Unavailable | Declined):
-        cause = "incomplete" if isinstance(error, Incomplete) else "unavailable"
-        return Pending(offer.edition, cause, Unavailable(error.message, *error.remedies, *remedies))
-    return Pending(offer.edition, "refused", Refused(error.message, *error.remedies, *remedies))

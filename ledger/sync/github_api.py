@@ -44,7 +44,7 @@ class Published(Struct, frozen=True):
 
 class Listing(NamedTuple):
     releases: list[Published]  # without drafts and prereleases
-    is_cut: bool  # GitHub has older ones, which it does not list
+    is_cut: bool  # GitHub has more than it lists. Users report that it leaves out the oldest
 
 
 def ambient_token(github: GitHub) -> str:

@@ -1,6 +1,5 @@
 """An offer: a published release, with the edition that its tag states."""
 
-from collections.abc import Iterator
 from functools import cached_property
 
 from ledger.errors import Refused, Remedy, Unavailable, listed
@@ -12,7 +11,7 @@ from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import NamePattern
 from ledger.sync.github_api import Published, folder_url, list_releases
-from ledger.sync.run import Run
+from ledger.sync.run import SyncRun
 from ledger.web.client import Web
 from ledger.web.location import WebLocation
 
@@ -47,7 +46,7 @@ class Offer:
         return release_id(self.edition, [self.pin.sha256])
 
     def delivery(self, trust: Trust) -> Delivery:
-        """`trust` is that of `pin`. What the listing shows to be unfit is refused with no download."""
+        """`trust` is that of `pin`. A file that the listing shows to be wrong is refused with no download."""
         if pin_of(self.tag, self._manifest) != self.pin:
             raise Incomplete(f"The manifest of {self.tag} is not the one that GitHub lists: it is being replaced.")
         delivery, files = discovery.described(self.folder, self._manifest, trust, self._feed)
@@ -74,26 +73,32 @@ class Offer:
             )
 
 
-def offers(run: Run, token: str | None) -> Iterator[Offer]:
+def offers(run: SyncRun, token: str | None) -> list[Offer]:
     """In edition order."""
     feed = run.state.feed
     assert feed.github is not None
     pattern = NamePattern(feed.github.tags, feed.editions)
     listing = list_releases(run.web, feed.github, token)
-    releases = [each for each in listing.releases if not is_alias(each.tag_name)]
-    editions = {each.id: named.edition for each in releases if (named := pattern.read(each.tag_name))}
-    if others := [each.tag_name for each in releases if each.id not in editions]:
+    found, others = [], []
+    for published in sorted(listing.releases, key=lambda each: each.id):
+        if is_alias(published.tag_name):
+            continue
+        if named := pattern.read(published.tag_name):
+            found.append(Offer(named.edition, published, feed, run.web))
+        else:
+            others.append(published.tag_name)
+    if others:
         misfit = f"{feed.github.tags} (`github.tags`): {listed(others)}."
-        if not editions:
+        if not found:
             raise Refused(f"No tag of {feed.github.repository} fits {misfit}")
         run.warn(f"Passed over tags that do not fit {misfit}")
-    if listing.is_cut and editions:
-        _require_reach(run, min(editions.values()))
-    for published in sorted((each for each in releases if each.id in editions), key=lambda r: (editions[r.id], r.id)):
-        yield Offer(editions[published.id], published, feed, run.web)
+    found.sort(key=lambda offer: offer.edition)
+    if listing.is_cut and found:
+        _require_reach(run, found[0].edition)
+    return found
 
 
-def _require_reach(run: Run, oldest: str) -> None:
+def _require_reach(run: SyncRun, oldest: str) -> None:
     """A listing that is cut will do if it goes back to where the history ends."""
     newest = run.state.newest
     if newest and oldest <= newest:

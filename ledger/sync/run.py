@@ -18,7 +18,7 @@ class Pending:
 
     edition: str
     cause: str
-    error: LedgerError | None = None  # where it fails the sync
+    error: LedgerError | None = None  # if it makes the sync fail
 
 
 @dataclass
@@ -36,7 +36,9 @@ class Report:
 
 
 @dataclass
-class Run:
+class SyncRun:
+    """The options of one `sync`, and its report so far."""
+
     ledger: BaseLedger
     web: Web
     asked: Request
@@ -57,8 +59,9 @@ class Run:
     def warn(self, message: str) -> None:
         self.ledger.observer.warning(message)
 
-    def leave(self, pending: Pending) -> None:
-        self.report.pending.append(pending)
+    def leave(self, edition: str, cause: str, error: LedgerError | None = None) -> None:
+        """Report a release as pending. With an error, the sync fails."""
+        self.report.pending.append(Pending(edition, cause, error))
 
     def load(self, deliveries: Sequence[Delivery]) -> None:
         missing = {each.edition for each in deliveries} - self.state.releases.keys()
@@ -75,6 +78,7 @@ class Run:
             )
 
     def again(self, **changes: object) -> Call:
+        """This sync as a call, with some options changed."""
         call = self.request.call(self.ledger.url)
         return call._replace(options={**call.options, **changes})
 

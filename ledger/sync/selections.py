@@ -61,7 +61,7 @@ class ByDay:
             for date_type in ("action_date", "last_modified_date")
             for days in stretches(sorted({each.day for each in self.slices if each.date_type == date_type}))
         ]
-        return {"award_type_codes": [*self.award_types], "time_period": periods}
+        return {"award_type_codes": list(self.award_types), "time_period": periods}
 
     def halves(self) -> list[Self]:
         """By day, then by award type, then by slice."""
@@ -102,8 +102,9 @@ class ByName:
 
     @property
     def filters(self) -> dict[str, Any]:
-        names = {"award_unique_id": self.key} if self.key else {"award_ids": [*self.numbers]}
-        return {"award_type_codes": [*self.award_types], **names}
+        # `award_unique_id` is a search filter that the download's contract omits. If it is dropped, the echo shows it.
+        names = {"award_unique_id": self.key} if self.key else {"award_ids": list(self.numbers)}
+        return {"award_type_codes": list(self.award_types), **names}
 
     def halves(self) -> list[Self]:
         return [replace(self, numbers=half) for half in _halves(self.numbers)]

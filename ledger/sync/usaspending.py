@@ -22,9 +22,9 @@ from ledger.rules.acceptance import is_future
 from ledger.storage.urls import shown
 from ledger.sync import windows
 from ledger.sync.kept import KeptLocation
-from ledger.sync.run import Pending, Run
+from ledger.sync.run import SyncRun
 from ledger.sync.selections import ByDay, ByName
-from ledger.sync.usaspending_api import Count, Downloads
+from ledger.sync.usaspending_api import Downloads
 from ledger.sync.usaspending_files import Contents, contents
 from ledger.sync.windows import Ask
 from ledger.web.location import WebLocation
@@ -37,8 +37,8 @@ S = TypeVar("S", ByDay, ByName)
 FIRST_DAYS = 90  # how far back a new ledger with filters starts, as a few days of one recipient hold nothing
 
 
-class Part(NamedTuple, Generic[S]):
-    """A download that is whole."""
+class Whole(NamedTuple, Generic[S]):
+    """A download that has all that was asked for."""
 
     selection: S
     file: Location
@@ -58,7 +58,7 @@ class _Halted(Exception):
 
 
 class UsaSpendingSync:
-    def __init__(self, run: Run, settings: UsaSpending) -> None:
+    def __init__(self, run: SyncRun, settings: UsaSpending) -> None:
         self._run = run
         self._settings = settings
         self._downloads = Downloads(run.web, settings)
@@ -66,10 +66,11 @@ class UsaSpendingSync:
         self._releases_before = len(releases)
         self._since = (run.since or "")[:10]
         self._until = min(now().date().isoformat(), (run.until or "9999")[:10])
+        # A day is owed while some of it could not be fetched whole. To jump over it with a reason gives it up.
         owed = windows.owed(releases)
         self._owed = {day for day in owed if day >= self._since or not run.request.accept_gap}
         self._must_record = len(self._owed) < len(owed)  # days are given up, which only a release can record
-        self._problems: dict[str, str] = {}  # by day, in this run
+        self._problems: dict[str, str] = {}  # why a day could not be fetched whole, in this run
 
     def sync(self) -> None:
         with suppress(_Halted):
@@ -81,16 +82,19 @@ class UsaSpendingSync:
                 f"Each run asks again, but gets the same until USAspending's next data load. To give up {span(days)}"
             )
             giving_up = Remedy(advice, [self._run.jumping_to(day_after(days.end), until=None)])
-            self._run.leave(Pending(days.start, "incomplete", Unavailable(problem, giving_up)))
+            self._run.leave(days.start, "incomplete", Unavailable(problem, giving_up))
 
     # What to ask for
 
     def _asks(self) -> list[Ask]:
         """Days that are owed, and then the new ones."""
-        asks, releases = self._new_asks(), self._run.state.in_order()
-        asked = {day for ask in asks for day in windows.days_of(ask.window)}
+        new = self._new_asks()
+        asked = {day for ask in new for day in windows.days_of(ask.window)}
         owed = windows.stretches(day for day in self._owed_now() if day not in asked)
-        return [*(ask for days in owed for ask in windows.asks(releases, days, self._settings.late_days)), *asks]
+        return [ask for days in owed for ask in self._asks_for(days)] + new
+
+    def _asks_for(self, days: Window) -> list[Ask]:
+        return list(windows.asks(self._run.state.in_order(), days, self._settings.late_days))
 
     def _owed_now(self) -> list[str]:
         return sorted(day for day in self._owed if self._since <= day <= self._until or day in self._problems)
@@ -106,22 +110,25 @@ class UsaSpendingSync:
         reached = max((each.window.end for each in releases if each.window), default=None)
         if reached and since > day_after(reached):
             run.require_no_jump(span(Window(start=day_after(reached), end=day_after(since, -1))))
-        opening = day_after(now().date().isoformat(), -(FIRST_DAYS if settings.filters else settings.overlap_days))
+        days_back = FIRST_DAYS if settings.filters else settings.overlap_days
+        opening = day_after(now().date().isoformat(), -days_back)
         due = windows.due(releases, since, opening, settings.overlap_days)
         if end := self._last_day_with_awards(Window(start=due.uncovered, end=self._until)):
-            return [*windows.asks(releases, Window(start=due.start, end=end), settings.late_days)]
+            return self._asks_for(Window(start=due.start, end=end))
+        if self._must_record and reached:
+            return self._asks_for(Window(start=max(since, reached), end=reached))
         # The same request as last time gives the same job, which needs no download, unless data was loaded since.
         last = windows.last_asked(releases)
-        if self._must_record and reached:
-            return [*windows.asks(releases, Window(start=max(since, reached), end=reached), settings.late_days)]
         return [last] if last and since <= last.window.end <= self._until else []
 
     def _last_day_with_awards(self, window: Window) -> str | None:
         """Days that USAspending has yet to load must not be recorded as covered, or a stall would lose them."""
         days, types = windows.days_of(window), self._settings.award_types
-        loaded = bisect_left(
-            range(len(days)), True, key=lambda at: not self._downloads.has_loaded(ByDay.modified_on(days[at:], types))
-        )
+
+        def is_empty_from(at: int) -> bool:
+            return not self._downloads.has_loaded(ByDay.modified_on(days[at:], types))
+
+        loaded = bisect_left(range(len(days)), True, key=is_empty_from)
         return days[loaded - 1] if loaded else None
 
     def _fetch(self, ask: Ask) -> None:
@@ -135,11 +142,12 @@ class UsaSpendingSync:
             is_covered = part.selection.is_last and not self._problems.keys() & days
             self._load(part, ask, days, Window(start=days[0], end=days[-1]) if is_covered else None)
 
-    def _fetch_corrected(self, part: Part[ByDay], ask: Ask) -> None:
+    def _fetch_corrected(self, part: Whole[ByDay], ask: Ask) -> None:
         """An award has the dates of its latest action, so only the actions show a change to an earlier one."""
         if not self._releases_before:
             return
-        days, touched = part.selection.days, dict[str, set[str]]()
+        days = part.selection.days
+        touched: dict[str, set[str]] = {}
         for actions in self._parts(replace(part.selection, level="transactions")):
             if isinstance(actions, Cut):
                 self._owe(days, actions.problem)
@@ -172,8 +180,11 @@ class UsaSpendingSync:
 
     # Getting it whole
 
-    def _parts(self, selection: S) -> Iterator[Part[S] | Cut[S]]:
-        """All but those that the history has. A job ends `finished` also when it was cut: only the count shows it."""
+    def _parts(self, selection: S) -> Iterator[Whole[S] | Cut[S]]:
+        """The downloads that make up a selection, less those that the history has.
+
+        A job ends `finished` also when it was cut. Only the count shows that, and then each half is asked for.
+        """
         count = self._downloads.count(selection)
         noun = "awards" if selection.level == "awards" else "actions"
         problem = f"it has {count.calculated_count:,} {noun}, and a download holds {count.maximum_limit:,}"
@@ -186,20 +197,20 @@ class UsaSpendingSync:
             # The job's figure only spares a download that it shows to be short. The file's own rows decide.
             rows = job.total_rows
             if rows is None or count.admits(rows):
-                if not (file := self._unless_loaded(WebLocation(job.file_url, self._run.web))):
+                file = self._unless_loaded(WebLocation(job.file_url, self._run.web))
+                if file is None:
                     yield from self._still_owed(selection)
                     return
                 found = contents(file, self._run.state.feed if selection.level == "awards" else None)
                 if found.rows >= (rows or 0) and count.admits(found.rows):
-                    yield Part(selection, file, found, count.calculated_count)
+                    yield Whole(selection, file, found, count.calculated_count)
                     return
                 rows = found.rows
-            problem = _shortfall(rows, count)
+            problem = f"its download has {counted(rows, 'row')}, where the count is {count.calculated_count:,}"
         halves = selection.halves()
         if not halves:
-            yield Cut(
-                selection, f"Could not fetch {selection} whole, or split it further: {problem}. It was not loaded."
-            )
+            message = f"Could not fetch {selection} whole, or split it further: {problem}. It was not loaded."
+            yield Cut(selection, message)
         for half in halves:
             yield from self._parts(half)
 
@@ -212,18 +223,19 @@ class UsaSpendingSync:
         """The state says which jobs are known, so a rerun loads none twice."""
         run, state, name = self._run, self._run.state, file.name
         accepted = [load.event.release for load in state.loads.values() if load.event.release.files[0].name == name]
-        rejected = [each.event for each in state.quarantines if each.event.files[0].name == name]
+        quarantined = [each.event for each in state.quarantines if each.event.files[0].name == name]
         if any(release.edition in state.releases for release in accepted):
             return file if self._must_record else None
-        if withdrawn := state.set_aside & {*(each.edition for each in accepted), *(each.edition for each in rejected)}:
+        editions = [release.edition for release in accepted] + [event.edition for event in quarantined]
+        if withdrawn := state.set_aside.intersection(editions):
             run.warn(f"USAspending still gives the download that was withdrawn as {max(withdrawn)}. It is left.")
-            run.leave(Pending(max(withdrawn), "withdrawn"))
+            run.leave(max(withdrawn), "withdrawn")
             raise _Halted
-        return KeptLocation(file, rejected[0].files, run.ledger.objects) if rejected else file
+        return KeptLocation(file, quarantined[0].files, run.ledger.objects) if quarantined else file
 
     # Loading it
 
-    def _load(self, part: Part[S], ask: Ask, days: list[str], covered: Window | None) -> None:
+    def _load(self, part: Whole[S], ask: Ask, days: list[str], covered: Window | None) -> None:
         run, shortfall = self._run, max(part.expected - part.contents.rows, 0)
         owed = self._owed.difference(days if covered else ())
         request = {
@@ -232,7 +244,7 @@ class UsaSpendingSync:
             "count": part.expected,
             "shortfall": shortfall,
             "part_of": msgspec.to_builtins(ask.window),
-            "late": [*ask.late],
+            "late": list(ask.late),
             "owed": sorted(owed),
         }
         try:
@@ -241,7 +253,7 @@ class UsaSpendingSync:
             if error.cause not in WAIVABLE:
                 waiting = Remedy("USAspending's next data load will give a new download")
                 error.remedies = (waiting, self._way_past(Window(start=days[0], end=days[-1])))
-            run.leave(Pending(error.edition, error.cause, error))
+            run.leave(error.edition, error.cause, error)
             raise _Halted from None
         self._owed, self._must_record = owed, False
         if shortfall:
@@ -266,7 +278,3 @@ class UsaSpendingSync:
         run, before = self._run, day_after(days.start, -1)
         calls = [run.again(until=before)] if self._since <= before else []
         return Remedy(f"To carry on without {span(days)}", [*calls, run.jumping_to(day_after(days.end), until=None)])
-
-
-def _shortfall(rows: int, count: Count) -> str:
-    return f"its download has {counted(rows, 'row')}, where the count is {count.calculated_count:,}"

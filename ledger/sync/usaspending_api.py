@@ -15,7 +15,7 @@ JOB_TIME = 3600  # seconds. The next run meets the same job, so giving up loses 
 POLL_EVERY = 15
 JOB_ATTEMPTS = 3
 UNKNOWN_POLLS = 8  # a replica may not know a new job yet
-PAGE = 10_000  # it gathers ids in pages of this many, and a timeout cuts only between two
+PAGE = 10_000  # a job gathers ids in pages of this many, and a timeout cuts only between two
 STALE_ROWS, STALE_SHARE = 10, 0.01  # a shortfall up to the larger of these is small
 
 
@@ -71,7 +71,7 @@ class Downloads:
 
     def knows_filters(self) -> bool:
         """Whether the feed's filters match any award, of any day."""
-        filters = self._settings.filters | {"award_type_codes": [*self._settings.award_types]}
+        filters = self._settings.filters | {"award_type_codes": list(self._settings.award_types)}
         return self._count(filters).calculated_count > 0
 
     def request(self, selection: Selection) -> dict[str, Any]:
@@ -97,10 +97,10 @@ class Downloads:
         return selection.filters | self._settings.filters
 
     def _require_understood(self, selection: Selection, used: _Understood) -> None:
-        """It drops what it does not know without a word, and the count would agree with the wrong download."""
+        """The API drops what it does not know without a word, and the count would agree with the wrong download."""
         asked = self._filters(selection)
         holds = {name: name in used.filters for name in asked} | {
-            "award_type_codes": {*(used.filters.get("award_type_codes") or ())} == {*selection.award_types},
+            "award_type_codes": set(used.filters.get("award_type_codes") or ()) == set(selection.award_types),
             "time_period": _periods(used.filters) == _periods(asked),
             "spending_level": used.download_types == [f"elasticsearch_{selection.level}"],
         }

@@ -24,7 +24,7 @@ class Contents:
 
 
 def naming_columns(award_types: Iterable[str]) -> list[str]:
-    """Only those of the types asked for, since a column that none of its files has fails a job."""
+    """The columns that name awards of these types. To ask for one that no file has would fail the job."""
     kinds = {
         _CONTRACTS if code in ("A", "B", "C", "D") or code.startswith("IDV") else _ASSISTANCE for code in award_types
     }
@@ -32,7 +32,7 @@ def naming_columns(award_types: Iterable[str]) -> list[str]:
 
 
 def contents(file: Location, feed: Feed | None) -> Contents:
-    """Of the feed's members, or else of all. The job has finished, so a zip that is unsound is worth another run."""
+    """What the feed's members of a zip hold, or with no feed all of them. An unsound zip is worth another run."""
     found = Contents()
     try:
         with file.open() as stream:

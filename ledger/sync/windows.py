@@ -22,7 +22,7 @@ class Ask(NamedTuple):
     """One step of a sync. It takes one download, unless that has to be split."""
 
     window: Window
-    late: tuple[str, ...]  # earlier days, for what has been published about them since. They are no coverage
+    late: tuple[str, ...]  # earlier days, asked for again for what was published since. This does not cover them
 
 
 def due(releases: Sequence[Release], since: str | None, opening: str, overlap: int) -> Due:
@@ -38,11 +38,13 @@ def due(releases: Sequence[Release], since: str | None, opening: str, overlap: i
             opening = day_after(releases[-1].edition, -overlap)
         start = since or opening
         return Due(start, start)
-    first, uncovered = min(each.start for each in windows), day_after(max(each.end for each in windows))
+    first = min(each.start for each in windows)
+    uncovered = day_after(max(each.end for each in windows))
     holes = uncovered_days(releases)
     # The overlap stays off days that were left out on purpose.
     given_up = [days for days in holes if days.end not in owed(releases)]
-    start = max(day_after(uncovered, -overlap), day_after(given_up[-1].end) if given_up else first, since or "")
+    earliest = day_after(given_up[-1].end) if given_up else first
+    start = max(day_after(uncovered, -overlap), earliest, since or "")
     if since:
         wanted = [max(since, days.start) for days in holes if days.end >= since]
         uncovered = since if since < first else min(wanted, default=max(uncovered, since))
@@ -77,7 +79,7 @@ def last_asked(releases: Sequence[Release]) -> Ask | None:
 def owed(releases: Sequence[Release]) -> list[str]:
     """The days that could not be fetched whole, as the newest synced release has them."""
     requests = (each.request for each in reversed(releases) if each.request)
-    return [*next(requests, {}).get("owed", ())]
+    return list(next(requests, {}).get("owed", ()))
 
 
 def days_of(window: Window) -> tuple[str, ...]:
@@ -89,6 +91,8 @@ def stretches(days: Iterable[str]) -> list[Window]:
     """Days in order, as the fewest windows."""
     found: list[Window] = []
     for day in days:
-        start = found.pop().start if found and day_after(found[-1].end) == day else day
-        found.append(Window(start=start, end=day))
+        if found and day_after(found[-1].end) == day:
+            found[-1] = Window(start=found[-1].start, end=day)
+        else:
+            found.append(Window(start=day, end=day))
     return found

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 import pyarrow as pa
@@ -14,8 +15,8 @@ from ledger.base import BaseLedger
 from ledger.context import Context
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, clipped, counted, listed
 from ledger.intake import download
-from ledger.intake.finding.spool import Copy, Spool
-from ledger.intake.reading.replies import actions_in
+from ledger.intake.finding.spool import Spool
+from ledger.intake.reading.replies import Replies, actions_in
 from ledger.locating import locate
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
@@ -23,13 +24,13 @@ from ledger.model.events import Retrieved, SourceFile
 from ledger.model.feeds.feed import Feed
 from ledger.model.transactions import Staging
 from ledger.observer import Outcome
+from ledger.rules.request import require_reason
 from ledger.storage.scratch import needing_room, scratch_folder
-from ledger.storage.store import sha256
 from ledger.storage.urls import Url, shown
 from ledger.transactions.endpoint import Endpoint
-from ledger.transactions.notes import retrieval_headline, retrieval_notes
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
 from ledger.web.client import USASPENDING_PACE, Web
+from ledger.writing.notes import retrieval_headline, retrieval_notes
 from ledger.writing.writer import writing
 
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
@@ -41,24 +42,26 @@ def load_transactions(
     ledger: BaseLedger, *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
 ) -> Outcome:
     """Store one download: a zip, a CSV, or its parts. It dates from `retrieved_at`, its name or its zip."""
-    if accept_truncated is not None and not accept_truncated.strip():
-        raise WrongUsage("`accept_truncated=` needs a reason.")
-    context, given = ledger.context, None if retrieved_at is None else _moment(retrieved_at)
+    if accept_truncated is not None:
+        require_reason(accept_truncated, "accept_truncated")
+    context = ledger.context
+    given = None if retrieved_at is None else _moment(retrieved_at)
     with _staging(ledger) as folder:
         locations = [locate(file, ledger.storage_options) for file in files]
         found = download.Download(locations, folder, context.observer)
-        moment = given or found.named_time
-        if stored := _stored_before(context.log.state, found, moment):
+        stated = given or found.named_time
+        if stored := _stored_before(context.log.state, found, stated):
             return _already(context, found, stored)
-        staged, is_dated = found.stage(), moment is not None
-        moment = _require_past(found.name, moment or (found.zipped_at and min(found.zipped_at, now())))
+        staged = found.stage()
+        moment = _require_past(found.name, stated or (found.zipped_at and min(found.zipped_at, now())))
         if not staged.transactions:
             return context.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
         sources, raw = found.spool.compress()
-        event = _event(staged, moment, [_as_transactions(file) for file in sources])
+        event = _event("file", staged, moment, map(_as_transactions, sources))
+        # Each turn of the loop after the first follows a commit by another writer.
         while not (stored := _stored_before(context.log.state, found, moment)):
             effect = effect_of(staged, moment, standing_actions(context, staged.award_ids))
-            if len(effect.dropped) and not is_dated:
+            if len(effect.dropped) and not stated:
                 raise Refused(
                     f"{found.name} would drop {_actions_of(effect.dropped)}, and only the time stamp in its zip says "
                     f"that it is the newer. Give the time of the download in UTC, as in {_EXAMPLE}."
@@ -66,7 +69,7 @@ def load_transactions(
             doubt = _at_row_limit(staged.transactions) or _filtered_by_date(effect)
             if doubt and not accept_truncated:
                 options = {"retrieved_at": retrieved_at, "accept_truncated": WHY}
-                call = Call("load_transactions", ledger.url, [*map(str, locations)], options)
+                call = Call("load_transactions", ledger.url, list(map(str, locations)), options)
                 raise Refused(f"{found.name} {doubt}", Remedy("If it is whole", [call]))
             event = replace(event, truncation_reason=accept_truncated if doubt else None)
             if context.commit(event, raw | staged.paths):
@@ -76,7 +79,7 @@ def load_transactions(
 
 def fetch_transactions(ledger: BaseLedger, award_ids: Iterable[str]) -> list[Outcome]:
     """Ask the API for each award's actions. Stops at the first failure; the batches before it stay."""
-    context, wanted = ledger.context, [*dict.fromkeys(award_ids)]
+    context, wanted = ledger.context, list(dict.fromkeys(award_ids))
     url = api_url(ledger.state().feed)
     # The API would take digits for another award's internal number, and answer anything else with nothing.
     if odd := [repr(each) for each in wanted if not each.startswith(("CONT_", "ASST_"))]:
@@ -84,25 +87,35 @@ def fetch_transactions(ledger: BaseLedger, award_ids: Iterable[str]) -> list[Out
             f"The API takes USAspending's generated award ids, which start CONT_ or ASST_, and not {listed(odd)}. "
             "`award` finds the id of a PIID."
         )
-    outcomes, standing = [], standing_actions(context, pa.array(wanted, pa.string()))
+    standing = standing_actions(context, pa.array(wanted, pa.string()))
+    outcomes = []
     with Web(context.observer, pace=USASPENDING_PACE) as web:
+        endpoint = Endpoint(web, url)
         for start in range(0, len(wanted), BATCH):
             with _staging(ledger) as folder:
-                # Dated from its start, since it may miss whatever came later.
-                moment, endpoint, batch = now(), Endpoint(web, url), []
-                for done, award_id in enumerate(wanted[start : start + BATCH], start + 1):
+                moment = now()  # a batch dates from its start, since it may miss whatever came later
+                batch = []
+                for award_id in wanted[start : start + BATCH]:
                     batch.append(endpoint.read(award_id))
-                    context.observer.progress("Fetching transactions", done, len(wanted))
-                rows, staged = actions_in(batch), Staging(folder)
-                staged.add(rows)
-                empty = rows.filter(pc.is_null(rows["transaction_id"]))["award_id"].to_pylist()
-                unknown = tuple(each for each in empty if not endpoint.knows(each))
-                sources, raw = _spooled(msgspec.json.encode(batch), endpoint.url, folder).compress()
-                event = replace(_event(staged, moment, sources), source="api", unknown_awards=unknown)
-                while not context.commit(event, raw | staged.paths):
-                    pass  # no other entry can make this one wrong: times, not log order, say which stands
+                    context.observer.progress("Fetching transactions", start + len(batch), len(wanted))
+                event, staged = _commit_replies(context, endpoint, batch, moment, folder)
                 outcomes.append(_report(context, event, effect_of(staged, moment, standing)))
     return outcomes
+
+
+def _commit_replies(
+    context: Context, endpoint: Endpoint, batch: list[Replies], moment: datetime, folder: Path
+) -> tuple[Retrieved, Staging]:
+    rows, staged, spool = actions_in(batch), Staging(folder), Spool(folder)
+    staged.add(rows)
+    without_actions = rows.filter(pc.is_null(rows["transaction_id"]))["award_id"].to_pylist()
+    unknown = tuple(each for each in without_actions if not endpoint.knows(each))
+    spool.copy("replies", "replies.json", shown(endpoint.url), [msgspec.json.encode(batch)])
+    sources, raw = spool.compress()
+    event = replace(_event("api", staged, moment, sources), unknown_awards=unknown)
+    while not context.commit(event, raw | staged.paths):
+        pass  # no other entry can make this one wrong: times, not log order, say which stands
+    return event, staged
 
 
 def api_url(feed: Feed) -> str:
@@ -155,7 +168,7 @@ def _already(context: Context, found: download.Download, stored: Retrieval) -> O
 
 
 def _at_row_limit(rows: int) -> str | None:
-    if rows != download.CUT_AT and rows % download.PART_ROWS:
+    if rows != download.CUT_AT and rows % download.PART_ROWS != 0:
         return None
     return (
         f"has exactly {rows:,} rows, where USAspending cuts a download or starts another part, so its awards "
@@ -164,10 +177,11 @@ def _at_row_limit(rows: int) -> str | None:
 
 
 def _filtered_by_date(effect: Effect) -> str | None:
-    if not len(missed := effect.out_of_range):
+    missed = effect.out_of_range
+    if not len(missed):
         return None
     return (
-        f"has actions from {effect.days[0]} to {effect.days[1]} only, and would drop {_actions_of(missed)} from "
+        f"has actions from {effect.days.start} to {effect.days.end} only, and would drop {_actions_of(missed)} from "
         "other days, since a retrieval replaces an award's whole set. Download again with no date filter, or "
         "fetch these awards from the API."
     )
@@ -182,15 +196,9 @@ def _as_transactions(file: SourceFile) -> SourceFile:
     return replace(file, role="transactions") if file.role == "awards" else file
 
 
-def _spooled(replies: bytes, url: str, folder: Path) -> Spool:
-    file = SourceFile(role="replies", name="replies.json", url=shown(url), bytes=len(replies), sha256=sha256(replies))
-    (folder / file.name).write_bytes(replies)
-    return Spool(folder, copies=[Copy(file, folder / file.name)])
-
-
-def _event(staged: Staging, moment: datetime, files: Iterable[SourceFile]) -> Retrieved:
+def _event(source: Literal["file", "api"], staged: Staging, moment: datetime, files: Iterable[SourceFile]) -> Retrieved:
     return Retrieved(
-        source="file",
+        source=source,
         retrieved_at=moment,
         awards=len(staged.award_ids),
         transactions=staged.transactions,
@@ -201,7 +209,7 @@ def _event(staged: Staging, moment: datetime, files: Iterable[SourceFile]) -> Re
 
 
 def _report(context: Context, event: Retrieved, effect: Effect) -> Outcome:
-    notes = [*retrieval_notes(event)]
+    notes = list(retrieval_notes(event))
     if effect.outdated:
         notes.append(f"A newer retrieval stands for {counted(effect.outdated, 'award')} of these.")
     if len(effect.dropped):

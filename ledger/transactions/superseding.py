@@ -8,10 +8,12 @@ import pyarrow.compute as pc
 
 from ledger.context import Context
 from ledger.log.history import History
+from ledger.model.events import Window
 from ledger.model.segments import read_segment
 from ledger.model.transactions import SCHEMA, Staging
 
-_KEYS = ["award_id", "transaction_id", "action_date"]
+_KEY = ["award_id", "transaction_id"]
+_COLUMNS = [*_KEY, "action_date"]
 _TIME = pa.timestamp("us", "UTC")
 
 
@@ -19,22 +21,22 @@ _TIME = pa.timestamp("us", "UTC")
 class Effect:
     outdated: int  # awards for which a newer retrieval stands
     dropped: pa.Table  # actions that stand now, and that this retrieval lacks
-    days: tuple[str, str]  # the first and last of its own actions
+    days: Window  # from its first action to its last
 
     @property
     def out_of_range(self) -> pa.Table:
-        """Where a filter by date explains a missing action better than a deletion does."""
+        """The dropped actions outside `days`, which a filter by date explains better than a deletion does."""
         day = pc.field("action_date")
-        return self.dropped.filter((day < self.days[0]) | (day > self.days[1]))
+        return self.dropped.filter((day < self.days.start) | (day > self.days.end))
 
 
 def standing_actions(context: Context, award_ids: pa.Array) -> pa.Table:
-    """The keys and `retrieved_at` of each award's rows in the newest retrieval that has it."""
-    found = [_dated(SCHEMA.empty_table().select(_KEYS), None)]
+    """The key, date and `retrieved_at` of each award's rows in the newest retrieval that has it."""
+    found = [_dated(SCHEMA.empty_table().select(_COLUMNS), None)]
     for each in reversed(History.of(context.log.state, context.log.chain.digests[-1]).retrievals):
         if not len(award_ids):
             break
-        segments = (read_segment(context.objects.local(segment), _KEYS) for segment in each.event.segments)
+        segments = (read_segment(context.objects.local(segment), _COLUMNS) for segment in each.event.segments)
         rows = pa.concat_tables(_of_awards(segment, award_ids) for segment in segments)
         found.append(_dated(rows, each.event.retrieved_at))
         award_ids = award_ids.filter(pc.invert(pc.is_in(award_ids, value_set=pc.unique(rows["award_id"]))))
@@ -44,13 +46,13 @@ def standing_actions(context: Context, award_ids: pa.Array) -> pa.Table:
 def effect_of(staging: Staging, moment: datetime, standing: pa.Table) -> Effect:
     theirs = _of_awards(standing, staging.award_ids)
     is_newer = pc.greater(theirs["retrieved_at"], pa.scalar(moment, _TIME))
-    ours = pa.concat_tables(read_segment(path, _KEYS) for path in staging.paths.values())
+    ours = pa.concat_tables(read_segment(path, _COLUMNS) for path in staging.paths.values())
     superseded = theirs.filter(pc.invert(is_newer)).drop_null()
     days = pc.min_max(ours["action_date"]).as_py()
     return Effect(
         outdated=len(pc.unique(theirs.filter(is_newer)["award_id"])),
-        dropped=superseded.join(ours.select(_KEYS[:2]), _KEYS[:2], join_type="left anti"),
-        days=(days["min"], days["max"]),
+        dropped=superseded.join(ours.select(_KEY), _KEY, join_type="left anti"),
+        days=Window(start=days["min"], end=days["max"]),
     )
 
 

@@ -7,7 +7,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
@@ -35,8 +35,9 @@ LONGEST_BACKOFF = 120  # waits double from 1 to this, so the attempts span six m
 SILENCE = 120  # between two reads
 JSON_TIME = 300
 DOWNLOAD_TIME = 3600
+RATE_LIMIT_WAIT = 60  # where the server does not say
 LONGEST_WAIT = 900  # for a rate limit. A longer one is left to the next run
-USASPENDING_PACE = 1  # between two requests. Under many, it drops connections
+USASPENDING_PACE = 1  # between two requests, since it drops connections when it gets many
 
 _requesting = ContextVar("requesting", default=False)
 for _name in ("httpx", "httpcore.http11", "httpcore.http2", "stamina"):
@@ -66,11 +67,6 @@ class Reply(Generic[T]):
     next_url: str | None  # from the Link header
 
 
-def skipping_waits() -> AbstractContextManager[None]:
-    """For tests: every attempt and poll is made, with no wait between."""
-    return stamina.set_testing(True, attempts=10**6, cap=True)
-
-
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
@@ -92,7 +88,7 @@ class Web:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if "_client" in vars(self):
+        if "_client" in vars(self):  # it is made on first use
             self._client.close()
 
     def json(
@@ -176,7 +172,8 @@ class Web:
 
     def _wait_for_turn(self) -> None:
         with self._turns:
-            if (wait := self._next_turn - time.monotonic()) > 0 and not stamina.is_testing():
+            wait = self._next_turn - time.monotonic()
+            if wait > 0 and not stamina.is_testing():
                 time.sleep(wait)
             self._next_turn = time.monotonic() + self._pace
 
@@ -262,11 +259,14 @@ def _failure(url: str, response: httpx.Response, token: str | None, *, is_redire
     answer = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
     wait = _asked_wait(response.headers)
     if status == 429 or (status == 403 and (wait is not None or "rate limit" in detail.lower())):
-        answer, wait = f"the rate limit is reached ({answer})", 60 if wait is None else wait
+        answer = f"the rate limit is reached ({answer})"
+        wait = wait or RATE_LIMIT_WAIT
     elif status < 500 and status != 408:
         # What a signed URL answers may quote its signature.
-        said = clipped(shown(detail.replace(token, "***") if token else detail), 300) if not is_redirected else ""
-        message = f"{shown(url)} answered {answer}{f': {said}' if said else ''}".rstrip(".") + "."
+        if detail and not is_redirected:
+            without_token = detail.replace(token, "***") if token else detail
+            answer += f": {clipped(shown(without_token), 300)}"
+        message = f"{shown(url)} answered {answer.rstrip('.')}."
         if status == 401 and token and not is_redirected:
             return Refused(f"{message} The token is wrong or has expired: replace it, or leave it out.")
         return Unavailable(message) if status in (401, 403) else Declined(message, status)

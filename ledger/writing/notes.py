@@ -6,8 +6,8 @@ from ledger.errors import counted, listed
 from ledger.log.history import uncovered_days
 from ledger.log.state import State
 from ledger.model.columns import fold
-from ledger.model.editions import day_after
-from ledger.model.events import Accepted, Dismissed, FeedCorrected, Restored, Window, Withdrawn
+from ledger.model.editions import day_after, edition_at
+from ledger.model.events import Accepted, Dismissed, FeedCorrected, Restored, Retrieved, Window, Withdrawn
 from ledger.model.feeds.feed import feed_changes
 from ledger.rules.schemas import neighbours
 
@@ -59,7 +59,7 @@ def decisions(event: Accepted) -> Iterator[str]:
     if disagreements := event.labels.disagreements:
         yield f"A gap or a revision explains {counted(disagreements, 'label disagreement')}. Both labels are kept."
     if event.release.unparsed_amounts:
-        yield f"{counted(event.release.unparsed_amounts, 'unparsed amount')}: kept as text, and NULL in totals."
+        yield _unparsed(event.release.unparsed_amounts)
 
 
 def notes(state: State, event: Accepted) -> Iterator[str]:
@@ -75,6 +75,27 @@ def notes(state: State, event: Accepted) -> Iterator[str]:
         for days in uncovered_days(state.releases.values()):
             if day_after(days.end) == release.window.start or day_after(release.window.end) == days.start:
                 yield f"No release's source window covers {span(days)}."
+
+
+def retrieval_headline(event: Retrieved) -> str:
+    origin = "the API" if event.source == "api" else event.files[0].name
+    return (
+        f"Stored {counted(event.transactions, 'transaction')} of {counted(event.awards, 'award')} from {origin}, "
+        f"as of {edition_at(event.retrieved_at, 'time')}."
+    )
+
+
+def retrieval_notes(event: Retrieved) -> Iterator[str]:
+    if event.unknown_awards:
+        yield f"Unknown to USAspending, so without transactions (ids are exact): {listed(event.unknown_awards)}."
+    if event.unparsed_amounts:
+        yield _unparsed(event.unparsed_amounts)
+    if event.truncation_reason:
+        yield f"Accepted although it may lack actions: {event.truncation_reason}"
+
+
+def _unparsed(amounts: int) -> str:
+    return f"{counted(amounts, 'unparsed amount')}: kept as text, and NULL in totals."
 
 
 def span(days: Window) -> str:

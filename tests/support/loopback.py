@@ -8,6 +8,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import stamina
+
+
+def skipping_waits():
+    """Every attempt and poll is made, with no wait between."""
+    return stamina.set_testing(True, attempts=10**6, cap=True)
+
 
 class Asked(NamedTuple):
     method: str

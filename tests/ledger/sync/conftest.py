@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from ledger.web.client import skipping_waits
 from tests.support.command import run
 from tests.support.github import GitHub, Storage
+from tests.support.loopback import skipping_waits
 
 
 @pytest.fixture(autouse=True)

@@ -19,7 +19,6 @@ from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.verification.rederiving import rederive_transactions
-from ledger.web.client import skipping_waits
 from projections import reconciliation, timeline
 from projections.engine import steps
 from projections.engine.scan import OUR_COLUMNS
@@ -29,6 +28,7 @@ from projections.report.page import render_report
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run
+from tests.support.loopback import skipping_waits
 from tests.support.releases import PLAIN, award, plain_file, to_csv
 from tests.support.transactions import TransactionsApi, action, download
 

@@ -9,14 +9,14 @@ from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.observer import Observer
 from ledger.web import client as web
 from ledger.web.client import Declined, Web
-from tests.support.loopback import Answer, Server, cut, cut_silently, dropped, redirect, status
+from tests.support.loopback import Answer, Server, cut, cut_silently, dropped, redirect, skipping_waits, status
 
 NOON = "Tue, 01 Sep 2026 12:00:00 GMT"  # 1788264000
 
 
 @pytest.fixture
 def server():
-    with Server() as server, web.skipping_waits():
+    with Server() as server, skipping_waits():
         server.pages |= {"/json": b'{"amount": 0.10, "rows": 3}', "/file": b"0123456789"}
         yield server
 
