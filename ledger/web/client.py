@@ -5,7 +5,6 @@ import logging
 import re
 import ssl
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
@@ -14,11 +13,12 @@ from decimal import Decimal
 from email.utils import parsedate_to_datetime
 from functools import cache, cached_property
 from ipaddress import ip_address
-from typing import IO, Any, Generic, Self, TypeVar
+from time import monotonic, sleep, time
+from typing import IO, Any, Generic, Self, TypeVar, cast
 
 import httpx
 import msgspec
-import stamina
+import tenacity
 
 from ledger.errors import Refused, Unavailable, WrongUsage, clipped
 from ledger.model.limits import MIB
@@ -40,7 +40,7 @@ LONGEST_WAIT = 900  # for a rate limit. A longer one is left to the next run
 USASPENDING_PACE = 1  # between two requests, since it drops connections when it gets many
 
 _requesting = ContextVar("requesting", default=False)
-for _name in ("httpx", "httpcore.http11", "httpcore.http2", "stamina"):
+for _name in ("httpx", "httpcore.http11", "httpcore.http2"):
     # These log whole URLs and Location headers. Requests that are not ours are logged as before.
     logging.getLogger(_name).addFilter(lambda _: not _requesting.get())
 
@@ -137,9 +137,7 @@ class Web:
 
     def poll(self, ask: Callable[[], T], *, every: float, within: float) -> T:
         """Ask until `Again` is no longer raised. Waits grow to `every` seconds; after about `within`, it escapes."""
-        attempts = int(within / every) + 1
-        with _unlogged():
-            return stamina.RetryingCaller(attempts, timeout=None, wait_initial=1, wait_max=every)(Again, ask)
+        return _repeated(ask, int(within / every) + 1, every)
 
     @cached_property
     def _client(self) -> httpx.Client:
@@ -151,31 +149,22 @@ class Web:
         )
 
     def _retrying(self, url: str, attempt: Callable[[], T]) -> T:
-        failures = 0
-
-        def backoff(error: BaseException) -> bool | float:
-            nonlocal failures
-            failures += 1
-            if not isinstance(error, Again):
-                return False
-            if failures < ATTEMPTS:
-                when = "" if error.wait is None else f" in {error.wait:.0f} s"
-                self._observer.warning(f"{shown(url)}: {error}. Trying again{when}.")
-            return error.wait or True
+        def warn(error: Again) -> None:
+            when = "" if error.wait is None else f" in {error.wait:.0f} s"
+            self._observer.warning(f"{shown(url)}: {error}. Trying again{when}.")
 
         try:
             with _unlogged():
-                caller = stamina.RetryingCaller(ATTEMPTS, timeout=None, wait_initial=1, wait_max=LONGEST_BACKOFF)
-                return caller(backoff, attempt)
+                return _repeated(attempt, ATTEMPTS, LONGEST_BACKOFF, warn)
         except Again as error:
             raise Unavailable(f"Could not fetch {shown(url)} in {ATTEMPTS} attempts: {error}.") from None
 
     def _wait_for_turn(self) -> None:
         with self._turns:
-            wait = self._next_turn - time.monotonic()
-            if wait > 0 and not stamina.is_testing():
-                time.sleep(wait)
-            self._next_turn = time.monotonic() + self._pace
+            wait = self._next_turn - monotonic()
+            if wait > 0:
+                sleep(wait)
+            self._next_turn = monotonic() + self._pace
 
     @contextmanager
     def _response(self, url: str, post: object, headers: dict[str, str], token: str | None) -> Iterator[httpx.Response]:
@@ -214,6 +203,27 @@ class Web:
         return request
 
 
+def _repeated(
+    attempt: Callable[[], T], attempts: int, longest_wait: float, warn: Callable[[Again], None] | None = None
+) -> T:
+    """Try until `Again` is not raised. The last attempt's escapes."""
+    backoff = tenacity.wait_exponential_jitter(max=longest_wait)
+
+    def failure(state: tenacity.RetryCallState) -> Again:
+        assert state.outcome is not None
+        return cast(Again, state.outcome.exception())
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(Again),
+        stop=tenacity.stop_after_attempt(attempts),
+        wait=lambda state: failure(state).wait or backoff(state),
+        before_sleep=(lambda state: warn(failure(state))) if warn else None,
+        sleep=sleep,
+        reraise=True,
+    )
+    return retrying(attempt)
+
+
 @cache
 def _tls() -> ssl.SSLContext:
     """Reading the certificates is slow, and each URL of a command may have a client of its own."""
@@ -244,11 +254,11 @@ def _redirected(url: str, request: httpx.Request, following: httpx.Request) -> h
 
 def _copy(url: str, response: httpx.Response, target: IO[bytes], limit: int, seconds: float) -> bool:
     """False, and no further reading, once the body is past `limit` bytes."""
-    deadline = time.monotonic() + seconds
+    deadline = monotonic() + seconds
     for block in response.iter_bytes():
         if target.tell() + len(block) > limit:
             return False
-        if time.monotonic() >= deadline:
+        if monotonic() >= deadline:
             raise Unavailable(f"{shown(url)} took longer than the limit of {seconds:,} s.")
         target.write(block)
     return True
@@ -290,7 +300,7 @@ def _detail(url: str, response: httpx.Response) -> str:
 def _asked_wait(headers: httpx.Headers) -> float | None:
     """Times are set against the server's own clock, since ours may differ."""
     with suppress(ValueError, KeyError, OverflowError):
-        now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time.time()
+        now = parsedate_to_datetime(headers["date"]).timestamp() if "date" in headers else time()
         if after := headers.get("retry-after"):
             return max(1, int(after) if after.isdigit() else parsedate_to_datetime(after).timestamp() - now)
         if headers["x-ratelimit-remaining"] == "0":

@@ -6,14 +6,13 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+from unittest.mock import patch
 from urllib.parse import parse_qsl, unquote, urlsplit
-
-import stamina
 
 
 def skipping_waits():
     """Every attempt and poll is made, with no wait between."""
-    return stamina.set_testing(True, attempts=10**6, cap=True)
+    return patch("ledger.web.client.sleep")
 
 
 class Asked(NamedTuple):

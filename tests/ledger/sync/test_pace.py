@@ -1,5 +1,4 @@
 import pytest
-import stamina
 
 from ledger.api import Ledger
 from ledger.sync.api import sync
@@ -12,10 +11,9 @@ from tests.support.transactions import TransactionsApi, action
 def sleeps(monkeypatch):
     """Waits are recorded, and take no time."""
     waits = []
-    monkeypatch.setattr("time.sleep", waits.append)
-    monkeypatch.setattr("time.monotonic", lambda: 1000 + sum(waits))
-    with stamina.set_testing(False):
-        yield waits
+    monkeypatch.setattr("ledger.web.client.sleep", waits.append)
+    monkeypatch.setattr("ledger.web.client.monotonic", lambda: 1000 + sum(waits))
+    return waits
 
 
 def test_sync_asks_usaspending_once_a_second(open_site, sleeps):

@@ -56,6 +56,15 @@ def test_a_passing_fault_is_retried_and_a_lasting_one_is_unavailable(server, cli
     assert len(server.requests) == 2 * web.ATTEMPTS
 
 
+def test_waits_double_unless_the_server_names_one_and_nothing_is_printed(server, client, capsys):
+    server.fail("", status(503), times=3)
+    server.fail("", status(429, retry_after=30))
+    with skipping_waits() as sleep:
+        client.json(f"{server.url}/json", dict)
+    assert [int(call.args[0]) for call in sleep.call_args_list] == [1, 2, 4, 30]
+    assert capsys.readouterr() == ("", "")
+
+
 @pytest.mark.parametrize(
     ("fault", "seconds"),
     [
@@ -141,8 +150,8 @@ def test_no_secret_reaches_a_message_a_traceback_or_a_log_record(server, client,
 def sleeps(monkeypatch):
     """Waits are recorded, and take no time."""
     waits = []
-    monkeypatch.setattr("time.sleep", waits.append)
-    monkeypatch.setattr("time.monotonic", lambda: 1000 + sum(waits))
+    monkeypatch.setattr("ledger.web.client.sleep", waits.append)
+    monkeypatch.setattr("ledger.web.client.monotonic", lambda: 1000 + sum(waits))
     return waits
 
 
