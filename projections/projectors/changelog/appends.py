@@ -28,31 +28,43 @@ class AppendedRows:
         ]
 
     def query(self) -> str:
-        return " UNION ALL ".join([self._came(), self._replaced(), *self._left()])
+        return " UNION ALL ".join([self._came_and_replaced(), *self._left()])
 
-    def _came(self) -> str:
-        """Every membership but those that repeat the text of the row before them."""
+    def _came_and_replaced(self) -> str:
+        """Each membership, and the row whose place it took. If the two have the same text, neither is there."""
+        # The supplier and the measures may come from bookkeeping columns, which have no differences.
+        has_moved = " OR ".join(f"seen.{each.key} IS DISTINCT FROM step.{each.key}_before" for each in self._carried)
         return f"""
-            {self._select("seen", 1, self._values)}
-            FROM {self._steps.wide} AS seen
-            ANTI JOIN (FROM {self._followers()} WHERE NOT _differs) AS same ON same._position = seen._position
+            {select(self._names, self._checkpoint("seen"), "coalesce(step.sign, 1)", self._patched())}
+            FROM {self._steps.wide} AS seen LEFT JOIN {self._replacements()} AS step ON step._position = seen._position
+            WHERE step.sign IS NULL OR step.fields IS NOT NULL OR (NOT step._is_alike AND ({has_moved}))
         """
 
-    def _replaced(self) -> str:
-        """The rows that those took the place of."""
-        values = dict(self._values)
-        for column in self._carried:
-            values[column] = f"CASE WHEN old._is_alike THEN {values[column]} ELSE old.{column.key}_before END"
+    def _replacements(self) -> str:
+        """Two rows, one of each `sign`, for each membership that took another's place in the latest view."""
+        steps = self._steps
+        before = ", ".join(f"{column.key}_before" for column in self._carried)
+        return f"""(
+            SELECT _position, unnest([-1, 1]) AS sign, _is_alike, {before}, fields, texts
+            FROM {steps.links} AS link
+            LEFT JOIN (
+                SELECT _position, list(field) AS fields, list("before") AS texts
+                FROM {steps.differences} GROUP BY _position
+            ) USING (_position)
+            WHERE label <> 'left' AND NOT {is_return(steps.feed)}
+        )"""
+
+    def _patched(self) -> dict[Column, str]:
+        """The values of a membership, or where the sign is -1, those of the row that it replaced."""
+        earlier = {column: ("NOT step._is_alike", f"step.{column.key}_before") for column in self._carried}
         for field in sql.distinct(self._connection, "field", self._steps.differences):
-            column = Column("source", fold(field))
+            place = f"list_position(step.fields, {sql.literal(field)})"
+            earlier[Column("source", fold(field))] = f"{place} IS NOT NULL", f"step.texts[{place}]"
+        values = dict(self._values)
+        for column, (differs, before) in earlier.items():
             if column in values:
-                at = f"list_position(old._fields, {sql.literal(field)})"
-                values[column] = f"CASE WHEN {at} IS NULL THEN {values[column]} ELSE old._texts[{at}] END"
-        return f"""
-            {self._select("seen", -1, values)}
-            FROM {self._steps.wide} AS seen
-            JOIN (FROM {self._followers()} WHERE _differs) AS old ON old._position = seen._position
-        """
+                values[column] = f"CASE WHEN step.sign = -1 AND {differs} THEN {before} ELSE {values[column]} END"
+        return values
 
     def _left(self) -> list[str]:
         """The rows that went with nothing in their place: one query, or none if no award left."""
@@ -63,25 +75,7 @@ class AppendedRows:
         if not releases:
             return []
         rows = f"{self._steps.scan.wide(releases)} AS seen JOIN {left} AS link ON link._previous = seen._position"
-        return [f"{self._select('link', -1, self._values)} FROM {rows}"]
+        return [f"{select(self._names, self._checkpoint('link'), -1, self._values)} FROM {rows}"]
 
-    def _followers(self) -> str:
-        """The memberships that took a row's place in the latest view. `_differs` says that the text is another."""
-        steps = self._steps
-        before = ", ".join(f"{column.key}_before" for column in self._carried)
-        # The supplier and the measures may come from bookkeeping columns, which have no differences.
-        has_moved = " OR ".join(f"{each.key} IS DISTINCT FROM {each.key}_before" for each in self._carried)
-        return f"""(
-            SELECT _position, _is_alike, {before}, _fields, _texts,
-                   _fields IS NOT NULL OR (NOT _is_alike AND ({has_moved})) AS _differs
-            FROM (FROM {steps.links} AS link WHERE label <> 'left' AND NOT {is_return(steps.feed)})
-            JOIN {steps.seen()} USING (_position)
-            LEFT JOIN (
-                SELECT _position, list(field) AS _fields, list("before") AS _texts
-                FROM {steps.differences} GROUP BY _position
-            ) USING (_position)
-        )"""
-
-    def _select(self, table: str, sign: int, values: dict[Column, str]) -> str:
-        checkpoint = f"{self._checkpoints}[{table}._release + 1 - {self._steps.run.start}]"
-        return select(self._names, checkpoint, sign, values)
+    def _checkpoint(self, table: str) -> str:
+        return f"{self._checkpoints}[{table}._release + 1 - {self._steps.run.start}]"

@@ -52,7 +52,7 @@ def values_in(scan: Scan, table: str) -> dict[Column, str]:
     return {column: f"{table}.{sql.name(name)}" for column, name in content(scan).items()}
 
 
-def select(names: Names, checkpoint: str, sign: int, values: Mapping[Column, str]) -> str:
+def select(names: Names, checkpoint: str, sign: int | str, values: Mapping[Column, str]) -> str:
     """The start of a query for the changelog's rows. A column that has no value at this checkpoint is NULL."""
     columns = (f"{values.get(column, column.blank)} AS {sql.name(name)}" for column, name in names.items())
     return f"SELECT {checkpoint}::BIGINT AS checkpoint, ({sign})::INTEGER AS sign, {', '.join(columns)}"
