@@ -104,18 +104,9 @@ class Comparison:
         return f"FROM {sql.create_table(self._connection, ' UNION '.join(selects))}"
 
     def _latest(self, side: Steps, other: Steps, measures: list[str]) -> str:
-        """One side's latest row of each award that either side's steps have.
-
-        It is one of its own, or else a row of the shared history, which the other side's steps then replaced.
-        """
+        """One side's latest row of each award that can differ, with the measures of both sides."""
         own = ["supplier_id", *side.feed.measures, *(f"{each}_unparsed" for each in side.feed.measures)]
-        rows = f"SELECT award_id, _position, _first, _digest, {', '.join(own)} FROM {side.rows()} WHERE label <> 'left'"
-        if self._shared:
-            rows += f"""
-                UNION ALL
-                SELECT award_id, _previous, _first, _digest_before, {", ".join(f"{name}_before" for name in own)}
-                FROM {other.rows()} WHERE replaces AND _previous < {first_position(self._shared)}
-            """
+        rows = self._latest_in_heads(side, own) if side.awards else self._latest_in_steps(side, other, own)
         lacking = [
             f"NULL::{sql.MONEY} AS {each}, NULL::VARCHAR AS {each}_unparsed" for each in measures if each not in own
         ]
@@ -124,10 +115,32 @@ class Comparison:
             SELECT {", ".join(["latest.*", *lacking])}, seen.edition, seen.release_id,
                    first_seen.edition AS first_edition
             FROM ({rows}) AS latest
-            ANTI JOIN {side.links} AS later ON later._previous = latest._position
             JOIN {editions} AS seen ON seen._release = {release_of("latest._position")}
             JOIN {editions} AS first_seen ON first_seen._release = {release_of("latest._first")}
         )"""
+
+    def _latest_in_heads(self, side: Steps, columns: list[str]) -> str:
+        """For the few awards that a revision touched, which spares reading every segment after it."""
+        assert side.awards
+        heads = side.projections.fold.heads_of(side.awards, side.run.stop)
+        listed_from = first_position(side.run[-1]) if side.feed.is_snapshot else 0
+        return f"""
+            SELECT award_id, _position, coalesce(_first, _position) AS _first, _digest, {", ".join(columns)}
+            FROM {heads} WHERE _position >= {listed_from}
+        """
+
+    def _latest_in_steps(self, side: Steps, other: Steps, columns: list[str]) -> str:
+        """A latest row is one of the side's own, or one of the shared history that the other side's steps replaced."""
+        rows = f"""
+            SELECT award_id, _position, _first, _digest, {", ".join(columns)} FROM {side.rows()} WHERE label <> 'left'
+        """
+        if self._shared:
+            rows += f"""
+                UNION ALL
+                SELECT award_id, _previous, _first, _digest_before, {", ".join(f"{name}_before" for name in columns)}
+                FROM {other.rows()} WHERE replaces AND _previous < {first_position(self._shared)}
+            """
+        return f"FROM ({rows}) AS seen ANTI JOIN {side.links} AS later ON later._previous = seen._position"
 
     def _texts(self) -> Iterator[pa.Table]:
         """The text differences of the altered awards. Nothing is worked out until they are asked for."""
