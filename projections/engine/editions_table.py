@@ -1,44 +1,26 @@
 """What the log says of each release in a history, as a table."""
 
-from datetime import date
-
-import pyarrow as pa
+import msgspec
 
 from ledger.log.history import History
 from ledger.model.events import Release
+from projections.engine import sql
 
-# UTC without a zone, which every client can fetch.
-_TIME = pa.timestamp("us")
-_FILE = pa.struct(
-    {"role": pa.string(), "name": pa.string(), "url": pa.string(), "bytes": pa.int64(), "sha256": pa.string()}
-)
-_SCHEMA = pa.schema(
-    {
-        "_release": pa.int32(),
-        "edition": pa.string(),
-        "edition_date": pa.date32(),
-        "release_id": pa.string(),
-        "tag": pa.string(),
-        "window_start": pa.date32(),
-        "window_end": pa.date32(),
-        "generated_at": _TIME,
-        "downloaded_at": _TIME,
-        "loaded_at": _TIME,
-        "checkpoint": pa.int64(),
-        "action": pa.string(),
-        "trust": pa.string(),
-        "source_health": pa.string(),
-        "schema_version": pa.string(),
-        "files": pa.list_(_FILE),
-        "memberships": pa.int64(),
-        "truncation_reason": pa.string(),
-    }
-)
+# The log's times are all in UTC. Here they have no zone, so that every client can fetch them.
+_ROW = """STRUCT(
+    _release INTEGER, edition VARCHAR, edition_date DATE, release_id VARCHAR, tag VARCHAR,
+    window_start DATE, window_end DATE, generated_at TIMESTAMP, downloaded_at TIMESTAMP, loaded_at TIMESTAMP,
+    checkpoint BIGINT, action VARCHAR, trust VARCHAR, source_health VARCHAR, schema_version VARCHAR,
+    files STRUCT(role VARCHAR, name VARCHAR, url VARCHAR, bytes BIGINT, sha256 VARCHAR)[],
+    memberships BIGINT, truncation_reason VARCHAR
+)"""
+_FILE_FIELDS = ("role", "name", "url", "bytes", "sha256")
 
 
-def editions_table(history: History) -> pa.Table:
+def select_editions(history: History) -> str:
+    """The rows go through JSON, since Arrow would import pandas to convert them, which takes longer than most reads."""
     rows = [_row(history, number, release) for number, release in enumerate(history.releases)]
-    return pa.Table.from_pylist(rows, _SCHEMA)
+    return f"SELECT unnest({sql.literal(msgspec.json.encode(rows).decode())}::JSON::{_ROW}[], max_depth := 2)"
 
 
 def _row(history: History, number: int, release: Release) -> dict[str, object]:
@@ -46,11 +28,11 @@ def _row(history: History, number: int, release: Release) -> dict[str, object]:
     return {
         "_release": number,
         "edition": release.edition,
-        "edition_date": date.fromisoformat(release.edition[:10]),
+        "edition_date": release.edition[:10],
         "release_id": release.id,
         "tag": release.tag,
-        "window_start": release.window and date.fromisoformat(release.window.start),
-        "window_end": release.window and date.fromisoformat(release.window.end),
+        "window_start": release.window and release.window.start,
+        "window_end": release.window and release.window.end,
         "generated_at": release.generated_at,
         "downloaded_at": release.downloaded_at,
         "loaded_at": entry.time,
@@ -59,7 +41,7 @@ def _row(history: History, number: int, release: Release) -> dict[str, object]:
         "trust": release.trust,
         "source_health": release.source_health,
         "schema_version": release.schema_version,
-        "files": [{field.name: getattr(file, field.name) for field in _FILE} for file in release.files],
+        "files": [{name: getattr(file, name) for name in _FILE_FIELDS} for file in release.files],
         "memberships": release.rows,
         "truncation_reason": event.truncation_reason,
     }

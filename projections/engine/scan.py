@@ -17,7 +17,7 @@ from ledger.model.feeds.feed import LABELS
 from ledger.model.segments import stored_names
 from ledger.storage.objects import Objects
 from projections.engine import sql
-from projections.engine.editions_table import editions_table
+from projections.engine.editions_table import select_editions
 from projections.engine.positions import first_position, release_of
 
 Text = Callable[[str | None], str]  # SQL for the text of a source column, from its name
@@ -123,7 +123,7 @@ class Scan:
     @cached_property
     def editions(self) -> str:
         """What the log says of each release."""
-        return sql.load_table(self.connection, editions_table(self.history))
+        return sql.create_table(self.connection, select_editions(self.history))
 
     def wide(self, releases: Iterable[int]) -> str:
         """These releases' memberships, with every source column."""

@@ -214,13 +214,14 @@ def test_only_publish_and_rebuild_at_the_head_write_to_the_ledger(folder, files,
     assert parts_in(folder)["running_totals"][-1] == (DAYS, DAYS + 1)
 
 
-def test_earlier_rows_are_the_same_in_many_batches_as_in_one(stored, tmp_path, monkeypatch):
+@pytest.mark.parametrize("batch_bytes", [50_000, 200_000], ids=["all dealt", "some read directly"])
+def test_earlier_rows_are_the_same_in_many_batches_as_in_one(stored, tmp_path, monkeypatch, batch_bytes):
     def field_changes(cache):
         with Views(Ledger(stored, cache=tmp_path / cache)) as views:
             return views.rows("FROM field_changes ORDER BY ALL")
 
     at_once = field_changes("one")
-    monkeypatch.setattr(wide_rows, "BATCH_BYTES", 50_000)
+    monkeypatch.setattr(wide_rows, "BATCH_BYTES", batch_bytes)
     assert len(at_once) == (DAYS - 1) * ROWS // 10
     assert field_changes("many") == at_once
 
