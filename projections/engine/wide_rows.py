@@ -86,7 +86,8 @@ class _Reader:
 
     def _owners(self, positions: np.ndarray) -> np.ndarray:
         """The number of each row's segment."""
-        return np.searchsorted(self._starts[1:], positions, side="right")
+        owners: np.ndarray = np.searchsorted(self._starts, positions, side="right") - 1
+        return owners
 
 
 def _fetch(reader: _Reader, batches: list[np.ndarray], folder: Path) -> Iterator[pa.Table]:
