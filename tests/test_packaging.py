@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from tests.support.effort import slow
+from tests.support.paths import ROOT
 
 
 def call(*command, cwd):
@@ -31,7 +32,7 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
-@pytest.mark.parametrize("how", ["wheel", "git"])
+@pytest.mark.parametrize("how", ["wheel", slow("git")])
 def test_an_installed_package_runs_the_demo(source, tmp_path, how):
     # The new environment borrows this one's libraries, but not its link to the checkout, and needs no network.
     folder = tmp_path / "environment"

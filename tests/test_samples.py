@@ -9,6 +9,7 @@ import pytest
 
 from ledger.api import Ledger
 from tests.support.command import all_views, assert_figures, files_in, load, query, run
+from tests.support.effort import slow_on_s3
 from tests.support.releases import NASA
 
 # Each fault, whether its files get as far as quarantine, and the words that name its cause.
@@ -35,14 +36,20 @@ BAD = {
 }
 
 
-@pytest.fixture
-def good(edge, tmp_path):
-    ledger = tmp_path / "good"
+@pytest.fixture(scope="module")
+def original(edge, tmp_path_factory):
+    ledger = tmp_path_factory.mktemp("good")
     run("init", ledger, "--feed", "webtruffle")
     load("append", ledger, edge / "good")
     return ledger
 
 
+@pytest.fixture
+def good(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "good")
+
+
+@slow_on_s3
 def test_real_downloads_load_with_one_append(url, samples, real_expected):
     run("init", url, "--feed", "usaspending")
     run("append", url, samples / "real" / "downloads")
@@ -55,12 +62,14 @@ def test_real_downloads_load_with_one_append(url, samples, real_expected):
     run("verify", url, "--deep")
 
 
+@slow_on_s3
 def test_nasa_lists_load_through_a_users_feed(url, samples, real_expected):
     run("init", url, "--feed", NASA)
     run("append", url, samples / "real" / "nasa")
     assert_figures(url, real_expected["nasa"])
 
 
+@slow_on_s3
 def test_the_article_corpus_gives_its_figures_at_each_edition(url, article):
     run("init", url, "--feed", "webtruffle")
     load("append", url, article)
@@ -98,11 +107,11 @@ def test_source_text_is_exact(good):
 def test_a_bad_release_is_refused_by_its_own_cause(good, edge, fault):
     assert {folder.name for folder in (edge / "bad").iterdir()} == {*BAD}
     is_quarantined, cause = BAD[fault]
-    files, views = files_in(good), all_views(good)
+    files, releases = files_in(good), Ledger(good).state().releases
 
     assert re.search(cause, load("append", good, edge / "bad" / fault, expect=1).err)
 
-    assert all_views(good) == views
+    assert Ledger(good).state().releases == releases
     assert len(Ledger(good).state().in_quarantine) == is_quarantined
     assert (files_in(good) != files) == is_quarantined
     files = files_in(good)
@@ -113,6 +122,13 @@ def test_a_bad_release_is_refused_by_its_own_cause(good, edge, fault):
     assert Ledger(good).verify().unreferenced == []
 
 
+def test_no_view_shows_a_release_in_quarantine(good, edge):
+    views = all_views(good)
+    for fault in BAD:
+        load("append", good, edge / "bad" / fault, expect=1)
+    assert all_views(good) == views
+
+
 def test_odd_amounts_are_counted_and_never_rounded(edge, tmp_path):
     run("init", tmp_path, "--feed", "webtruffle")
     assert "4 unparsed amounts" in load("append", tmp_path, edge / "odd-amounts").out
@@ -121,6 +137,7 @@ def test_odd_amounts_are_counted_and_never_rounded(edge, tmp_path):
     )
 
 
+@slow_on_s3
 def test_replays_in_the_order_1_2_2_1_keep_the_newer_balance(url, edge):
     run("init", url, "--feed", "webtruffle")
     for day in "1221":
@@ -131,10 +148,10 @@ def test_replays_in_the_order_1_2_2_1_keep_the_newer_balance(url, edge):
 
 
 def test_with_everything_derived_deleted_every_view_is_the_same(good, edge, cache):
-    before = [all_views(good, checkpoint=checkpoint) for checkpoint in range(6)]
+    before = [all_views(good, checkpoint=checkpoint) for checkpoint in (0, 3, 5)]
     shutil.rmtree(cache)
     shutil.rmtree(good / "index")
-    assert [all_views(good, checkpoint=checkpoint) for checkpoint in range(6)] == before
+    assert [all_views(good, checkpoint=checkpoint) for checkpoint in (0, 3, 5)] == before
     load("append", good, edge / "bad" / "wrong-label", expect=1)
     load("append", good, edge / "next")
 

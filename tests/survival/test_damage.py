@@ -20,7 +20,7 @@ from projections.engine.parts import Part
 from projections.verifying import verify
 from projections.views import Views
 from tests.support.command import all_views, files_in, parts_in, run
-from tests.support.effort import EFFORT, SEED
+from tests.support.effort import EFFORT, SEED, slow_except
 from tests.support.faults import flipped
 from tests.support.releases import Publisher, award
 from tests.support.scenario import Scenario, copy_store
@@ -89,12 +89,13 @@ def test_a_damaged_index_or_snapshot_costs_only_time(scenario, tmp_path, damage)
     rng = random.Random(SEED)
     keys = [key for key in files_in(scenario.ledger) if key.startswith("index/") and key != "index/probe"]
     assert len(keys) > 1
+    right = answer(scenario.ledger)
     for number, key in enumerate(keys * EFFORT):
         folder = shutil.copytree(scenario.ledger, tmp_path / str(number))
         DAMAGE[damage](folder / key, folder / entry_key(1), rng)
         assert named(folder) in ([], [key])
         assert damage != "swapped" or named(folder) == [key]
-        assert answer(folder) == answer(scenario.ledger)
+        assert answer(folder) == right
         (outcome,) = scenario.write("append", Ledger(folder))
         assert (outcome.labels.new, outcome.labels.unchanged, outcome.labels.updated) == (1, 1, 1)
 
@@ -131,7 +132,7 @@ def test_another_ledgers_snapshot_is_not_believed(scenario, folder, tmp_path):
     assert named(folder) == ["index/log.zst"]
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("damage", slow_except(DAMAGE, "truncated"))
 def test_a_damaged_cache_costs_only_time(scenario, s3, cache, damage):
     copy_store(LocalStore(scenario.ledger), open_store(s3.url))
     scenario.write("backfill", Ledger(s3.url))
@@ -158,7 +159,7 @@ def test_a_cached_part_of_another_point_is_not_believed(folder, cache):
     assert suppliers() == right
 
 
-@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("damage", slow_except(DAMAGE, "flipped"))
 def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path, damage):
     """A half at a time, so that sound parts lie before and after the damaged ones."""
     run("rebuild", folder)
@@ -176,7 +177,9 @@ def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path
         parts = sorted((folder / "index" / "parts").iterdir())
 
 
-@pytest.mark.parametrize("name", ["_heads", "_links", "_differences", "running_totals", "suppliers"])
+@pytest.mark.parametrize(
+    "name", slow_except(["_heads", "_links", "_differences", "running_totals", "suppliers"], "_links")
+)
 def test_deep_verification_finds_a_sealed_part_with_wrong_rows(folder, name):
     run("rebuild", folder)
     run("verify", folder, "--deep")

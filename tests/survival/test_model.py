@@ -13,6 +13,7 @@ from projections.verifying import verify
 from projections.views import Views
 from tests.support import model
 from tests.support.changelog import filled, netted, published_rows
+from tests.support.effort import slow
 from tests.support.published import by_text
 from tests.survival.machine import Machine, explore
 
@@ -89,8 +90,11 @@ class ViewMachine(Machine):
             model.assert_difference_matches(since, side(known, edition), side(known))
 
 
-@pytest.mark.parametrize("releases", [(None, "snapshot"), ("snapshot", None)], ids=["windows", "snapshots"])
-@pytest.mark.parametrize("feed", ["manifested", "plain"])
-def test_every_view_matches_the_model_however_it_was_built(feed, releases):
+@pytest.mark.parametrize(
+    ("feed", "first"),
+    [("manifested", None), slow("manifested", "snapshot"), slow("plain", None), ("plain", "snapshot")],
+)
+def test_every_view_matches_the_model_however_it_was_built(feed, first):
+    releases = ("snapshot", None) if first else (None, "snapshot")
     machine = type("ViewMachine", (ViewMachine,), {"FEEDS": (feed,), "RELEASES": releases})
     explore(machine, len(feed) + releases.index(None), examples=2, steps=12)

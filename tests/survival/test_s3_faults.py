@@ -9,6 +9,7 @@ from ledger.errors import OutcomeUnknown
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
 from tests.support.command import run
+from tests.support.effort import slow
 from tests.support.faults import flipped
 from tests.support.releases import MANIFESTED
 from tests.support.s3 import error
@@ -75,7 +76,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("folder", ["log/", "events/"])
+@pytest.mark.parametrize("folder", ["log/", slow("events/")])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_an_append_survives(s3, ledger, scenario, fault, folder):
     waiting = on_puts(s3, folder, *FAULTS[fault](s3))

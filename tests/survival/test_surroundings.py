@@ -15,6 +15,7 @@ from ledger.api import Ledger
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
 from tests.support.command import all_views, query, run
+from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.scenario import Scenario, copy_store, outline
 
@@ -30,6 +31,7 @@ AWKWARD = [
     "a::b",
     "a\\b",
 ]
+ALL_AT_ONCE = "".join(AWKWARD) + "/"
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +81,7 @@ def command(*arguments, before=""):
     return [sys.executable, "-B", "-c", f"{before}from projections.cli.main import main; main()", *map(str, arguments)]
 
 
-@pytest.mark.parametrize("folder", ["events/", "log/"])
+@pytest.mark.parametrize("folder", [slow("events/"), "log/"])
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_process_stopped_in_mid_write_is_finished_by_a_rerun(scenario, s3, tmp_path, monkeypatch, stop, folder):
     copy_store(LocalStore(scenario.ledger), open_store(s3.url))
@@ -120,7 +122,7 @@ def test_a_commit_is_durable_before_it_is_visible(tmp_path, monkeypatch):
     assert max(calls.index("raw"), calls.index("events")) < calls.index("log")
 
 
-@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize("name", [ALL_AT_ONCE, *map(slow, AWKWARD)])
 def test_a_path_is_only_a_path(url, tmp_path, monkeypatch, name):
     monkeypatch.setenv("AWARD_LEDGER_CACHE", f"{tmp_path}/cache/{name}")
     (tmp_path / "scratch" / name).mkdir(parents=True)

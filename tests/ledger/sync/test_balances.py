@@ -14,7 +14,7 @@ from ledger.sync.usaspending_api import Count
 from ledger.web.client import ATTEMPTS
 from tests.support.command import query, run
 from tests.support.downloads import HEADER, Action, AssistanceDownloads, Downloads
-from tests.support.effort import EFFORT
+from tests.support.effort import EFFORT, slow
 from tests.support.loopback import dropped
 from tests.support.releases import to_csv
 
@@ -61,7 +61,7 @@ def history_of_actions(rng):
     return public
 
 
-@pytest.mark.parametrize(("server", "kind"), [(Downloads, "A"), (AssistanceDownloads, "04")])
+@pytest.mark.parametrize(("server", "kind"), [(Downloads, "A"), slow(AssistanceDownloads, "04")])
 def test_120_days_end_with_every_balance_right(open_site, server, kind):
     site, rng = open_site(server(), "ledger", cap=500), random.Random(16)
     site.states = ["finished"]

@@ -11,6 +11,7 @@ from ledger.sync.api import sync
 from ledger.sync.github_api import ambient_token
 from ledger.web.client import ATTEMPTS
 from tests.support.command import all_views, files_in, run
+from tests.support.effort import slow_on_s3
 from tests.support.github import SIGNATURE
 from tests.support.loopback import Answer, cut, cut_silently, dropped, status
 from tests.support.releases import MANIFESTED, Publisher, award, manifested
@@ -67,6 +68,7 @@ def reissue(github, folder):
     github.upload(folder)
 
 
+@slow_on_s3
 def test_ten_troubled_days_end_in_the_right_history(github, storage, publisher, make, url, obey, tmp_path):
     Path("feed.toml").write_text(MANIFESTED.read_text() + github.settings)
     run("init", url, "--feed", "feed.toml")
@@ -110,17 +112,17 @@ def test_ten_troubled_days_end_in_the_right_history(github, storage, publisher, 
     run("verify", url, "--deep")
 
 
-def test_the_built_in_feed_syncs_the_article_to_its_figures(github, article):
+def test_the_built_in_feed_syncs_its_publishers_layout(github, edge):
     text = feed_text("webtruffle").replace("webtruffle/us-federal-contract-awards", "acme/awards")
     for real in ("https://api.github.com", "https://github.com", "https://api.usaspending.gov"):
         text = text.replace(real, github.url)
     assert "https://" not in text
     Path("feed.toml").write_text(text)
-    for folder in article.glob("2026-*"):
+    for folder in edge.glob("good/2026-*"):
         github.upload(folder)
     run("init", LEDGER, "--feed", "feed.toml")
-    run("sync", LEDGER, "--pins", article / "pins.toml")
-    assert (editions(), trusts()) == ([25, 26, 27, 29], ["pinned"] * 4)
+    run("sync", LEDGER, "--pins", edge / "good" / "pins.toml")
+    assert (editions(), trusts()) == ([1, 2, 3, 4, 6], ["pinned"] * 5)
 
 
 @pytest.mark.parametrize("has_digests", [True, False])

@@ -9,6 +9,7 @@ from ledger.model.editions import day_after
 from ledger.web.client import ATTEMPTS
 from tests.support.command import files_in, query, run
 from tests.support.downloads import HEADER, Downloads
+from tests.support.effort import slow
 from tests.support.loopback import Answer, cut, dropped, status
 
 LEDGER = "my ledger"
@@ -118,7 +119,7 @@ def quarter(site):
     cron("--since", day(1))
 
 
-@pytest.mark.parametrize("runs", [range(89, 100), [99], [91, 97, 99]])
+@pytest.mark.parametrize("runs", [slow(range(89, 100)), [99], [91, 97, 99]])
 def test_records_published_90_days_late_arrive_by_default(site, quarter, runs):
     site.hold_back(("DOD-slow", day(2), "6.00", "D"), days=93)
     site.hold_back(("DOD-early", day(3), "7.00", "D"), days=87)

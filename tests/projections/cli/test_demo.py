@@ -1,19 +1,22 @@
 """The demo, as a new user meets it."""
 
 import shlex
+import shutil
 
 import pytest
 
 from tests.support.command import files_in, run
 
 
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "a user's demo"
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """Its folder, and what it printed."""
+    folder = tmp_path_factory.mktemp("demo") / "a user's demo"
+    return folder, run("demo", folder).out
 
 
-def test_the_demo_prints_the_ledgers_own_figures_and_ends_with_a_report(folder):
-    out = run("demo", folder).out
+def test_the_demo_prints_the_ledgers_own_figures_and_ends_with_a_report(demo):
+    folder, out = demo
     figures = run("summary", folder / "ledger", "--json").json
     page = (folder / "report.html").read_text(encoding="utf-8")
     for name in ("obligated_latest", "obligated_all_memberships"):
@@ -26,8 +29,9 @@ def test_the_demo_prints_the_ledgers_own_figures_and_ends_with_a_report(folder):
     assert out.split()[-1] == (folder / "report.html").as_uri()
 
 
-def test_every_suggested_command_runs_and_writes_nothing(folder):
-    commands = [shlex.split(line) for line in run("demo", folder).out.splitlines() if line.startswith("  award-ledger")]
+def test_every_suggested_command_runs_and_writes_nothing(demo):
+    folder, out = demo
+    commands = [shlex.split(line) for line in out.splitlines() if line.startswith("  award-ledger")]
     files = files_in(folder)
     assert {"award", "query", "verify"} <= {command[1] for command in commands}
     for command in commands:
@@ -35,8 +39,10 @@ def test_every_suggested_command_runs_and_writes_nothing(folder):
     assert files_in(folder) == files
 
 
-def test_a_rerun_is_harmless_even_after_a_revision(folder):
-    tour = run("demo", folder).out.partition("\n1. ")[2]
+def test_a_rerun_is_harmless_even_after_a_revision(demo, tmp_path):
+    original, out = demo
+    folder = shutil.copytree(original, tmp_path / original.name)
+    tour = out.partition("\n1. ")[2].replace(str(original.parent), str(tmp_path))
     run("withdraw", folder / "ledger", "2026-08-27", "--reason", "a trial")
     files = files_in(folder)
     assert run("demo", folder).out.partition("\n1. ")[2] == tour

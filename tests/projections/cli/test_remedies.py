@@ -9,6 +9,7 @@ import pytest
 from ledger import Ledger
 from ledger.writing import remedies
 from tests.support.command import run
+from tests.support.effort import slow
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 
 LEDGER, FOLDER = "our ledger", Path("the folder")
@@ -95,7 +96,7 @@ def follow(refusal, depth=0):
             follow(result, depth + 1)
 
 
-@pytest.mark.parametrize("verb", ["append", "backfill"])
+@pytest.mark.parametrize("verb", ["append", slow("backfill")])
 @pytest.mark.parametrize("situation", SITUATIONS)
 def test_following_the_remedies_lets_the_whole_folder_load(verb, situation):
     job = [verb, LEDGER, FOLDER, *SITUATIONS[situation](), *(WHY if verb == "backfill" else ())]

@@ -16,15 +16,22 @@ from tests.support.published import Reader, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 
 
-@pytest.fixture
-def ledger(tmp_path):
-    return small_ledger(tmp_path / "ledger", tmp_path / "in")
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("evidence")
+    run("export", small_ledger(folder / "ledger", folder / "in"), folder / "pack")
+    return folder
 
 
 @pytest.fixture
-def exported(ledger, tmp_path):
-    run("export", ledger, tmp_path / "pack")
-    return tmp_path / "pack"
+def ledger(original, tmp_path):
+    shutil.copytree(original / "in", tmp_path / "in")
+    return shutil.copytree(original / "ledger", tmp_path / "ledger")
+
+
+@pytest.fixture
+def exported(original, tmp_path):
+    return shutil.copytree(original / "pack", tmp_path / "pack")
 
 
 def table(folder, name, *columns):
@@ -186,6 +193,7 @@ def test_verify_ties_a_pack_to_its_ledger_wherever_it_is_copied(exported, ledger
     assert "no receipt" in run("verify", exported, "--against", ledger, expect=1).err
 
 
+@pytest.mark.slow
 def test_the_article_pack_has_the_articles_figures(article, article_ledger, tmp_path):
     folder = tmp_path / "pack"
     run("export", article_ledger, folder)

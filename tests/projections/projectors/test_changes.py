@@ -13,6 +13,7 @@ from projections.views import Views
 from tests.support import model
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import query, run
+from tests.support.effort import slow
 from tests.support.releases import NASA, award
 
 A, B, GRANT = "CONT_AWD_A", "CONT_AWD_B", "ASST_NON_G"
@@ -106,7 +107,7 @@ def test_only_a_stored_termination_gives_terminated_and_a_checkpoint_keeps_its_a
     assert signals(awards) == before | {(GRANT, 5): ["terminated"]}
 
 
-@pytest.mark.parametrize("releases", ["window", "snapshot"])
+@pytest.mark.parametrize("releases", [slow("window"), "snapshot"])
 def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
     """Through appends, revisions and changing headers: whole, by span, and award by award."""
     chance, keys = random.Random(len(releases)), [f"CONT_AWD_{number}" for number in range(12)]

@@ -123,6 +123,7 @@ def test_nasa_gives_what_a_plain_comparison_gives(samples, tmp_path):
     assert changes(ledger, "unhashed_changes") == []
 
 
+@pytest.mark.slow
 def test_541_of_the_articles_864_updates_leave_the_obligation_alone(article_ledger):
     counts = """
         SELECT count(*) AS updates, count(*) FILTER (NOT moved) AS alone FROM (

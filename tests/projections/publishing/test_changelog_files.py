@@ -132,7 +132,7 @@ def test_a_day_on_a_new_machine_reads_one_segment_and_one_receipt(s3, tmp_path, 
 
 @pytest.mark.usefixtures("_no_parts")
 @pytest.mark.parametrize("fault", FAULTS)
-def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_path, monkeypatch, fault):
+def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_path, sweep, fault):
     add(original, tmp_path / "start", checkpoint=2)
     right = expected(original)
     with Views(original) as views:
@@ -144,7 +144,7 @@ def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_pa
                 publish(views, to=store, names=["changelog"])
             return folder, store
 
-        for at, call in enumerate(attempt("clean")[1].calls):
+        for at, call in sweep(enumerate(attempt("clean")[1].calls), 3):
             folder, store = attempt(str(at), at, fault, at % 3 > 0)
             assert [*published_tables(folder)] in ([1, 2], [1, 2, 3], [1, 2, 3, 5]), call
             assert verify_receipts(folder).ok, call
@@ -210,7 +210,7 @@ def test_a_fork_of_the_log_is_refused_even_in_a_race_for_another_checkpoint(ledg
 
 
 @pytest.mark.usefixtures("_no_parts")
-def test_verify_names_a_missing_altered_foreign_or_extra_file_and_publishing_repairs_it(original, tmp_path):
+def test_verify_names_a_missing_altered_foreign_or_extra_file_and_publishing_repairs_it(original, tmp_path, sweep):
     good, other, right = tmp_path / "good", tmp_path / "other", expected(original)
     add(original, good)
     add(small_ledger(tmp_path / "another ledger", tmp_path / "in"), other)
@@ -221,7 +221,7 @@ def test_verify_names_a_missing_altered_foreign_or_extra_file_and_publishing_rep
         (file(2), (other / file(2)).read_bytes()),
         *((key, (good / file(3)).read_bytes()) for key in (file(2), file(4), file(6), "changelog/.copy.parquet")),
     ]
-    for number, (key, data) in enumerate(cases):
+    for number, (key, data) in enumerate(sweep(cases, 4)):
         target = shutil.copytree(good, tmp_path / str(number))
         (target / key).write_bytes(data) if data else (target / key).unlink()
         assert [each.key for each in verify_receipts(target).problems] == [key]

@@ -94,6 +94,7 @@ def test_the_dbt_model_follows_the_changelog(ledger, tmp_path):
         assert (by_award(found), len(found)) == (expected, len(expected))
 
 
+@pytest.mark.slow
 def test_one_sum_over_the_glob_gives_the_articles_total(article_ledger, tmp_path):
     run("publish", article_ledger, "--view", "changelog", "--to", tmp_path)
     found = duckdb.connect().sql(f"SELECT sum(sign), sum(sign * obligated) FROM '{tmp_path}/changelog/*.parquet'")

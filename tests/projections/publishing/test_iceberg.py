@@ -257,6 +257,7 @@ def test_the_command_takes_its_catalog_from_pyicebergs_configuration(ledger, sql
     assert (unknown.returncode, b".pyiceberg.yaml" in unknown.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_the_article_corpus_on_glue_has_the_articles_total(article_ledger, glue):
     publish(article_ledger, glue)
     found = glue.load_table("awards.latest_observed").scan(selected_fields=("obligated",)).to_arrow()

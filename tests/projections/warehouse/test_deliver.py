@@ -334,6 +334,7 @@ def test_all_286_columns_of_a_download_arrive(target, samples, tmp_path):
     assert target.names()["1862_land_grant_college"] == "source_1862_land_grant_college"
 
 
+@pytest.mark.slow
 def test_the_article_corpus_gives_its_published_figures(target, article_ledger):
     target.deliver(article_ledger)
     # Without the cast, fakesnow adds up floats.
