@@ -25,12 +25,18 @@ from tests.support.s3 import S3Server
 
 pytest.register_assert_rewrite("tests.support.command", "tests.support.model", "tests.survival.machine")
 
-# Each test that takes `url` could run on Ceph. These do, as they depend on how the server behaves.
+# A test that takes `url` runs on disk, and in CI on moto too. These files depend on how the server behaves, so they run
+# on moto by default, or in CI on Ceph too.
+ON_MOTO = ("test_stores", "test_races")
 ON_CEPH = ("test_stores", "test_races", "test_publishing", "test_changelog")
 
 
 def pytest_collection_modifyitems(items):
     items[:] = [item for item in items if not item.get_closest_marker("ceph") or item.path.name.startswith(ON_CEPH)]
+    for item in items:
+        is_on_moto = hasattr(item, "callspec") and item.callspec.params.get("url") == "s3"
+        if is_on_moto and not item.path.name.startswith(ON_MOTO):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():

@@ -101,6 +101,7 @@ def test_the_handwritten_feed_loads_its_real_source(samples, real_expected, fold
     assert_figures("ledger", {name: expected[name] for name in ("awards", "obligated_latest")})
 
 
+@pytest.mark.slow
 def test_the_alert_sends_each_change_once_and_again_if_sending_fails(demo):
     follow(page("explaining"))
     Path("lists/contracts-2026-09-03.csv").write_text(
@@ -124,6 +125,7 @@ def test_the_outputs_page_can_be_followed(demo):
     assert run("verify", "published", "--json").json["ok"]
 
 
+@pytest.mark.slow
 def test_a_warehouse_follows_the_changelog_on_s3_through_a_correction(demo, s3):
     text = section(page("outputs"), "Feed a warehouse from the changelog on S3").replace("s3://bucket/awards", s3.url)
 

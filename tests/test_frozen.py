@@ -18,6 +18,7 @@ from ledger.log.entry import FORMAT
 from ledger.model.events import Created, Event
 from ledger.transactions.retrieving import load_transactions
 from tests.support.command import query, run
+from tests.support.effort import slow_except
 from tests.support.paths import FROZEN, SCRIPTS
 from tests.support.releases import PLAIN, award, manifested, plain_file
 from tests.support.transactions import action, download
@@ -89,7 +90,7 @@ def test_a_frozen_ledger_verifies_and_gives_its_last_answers(name):
     assert_gives(FROZEN / name, answers(name)[-1])
 
 
-@pytest.mark.parametrize("name", LEDGERS)
+@pytest.mark.parametrize("name", slow_except(LEDGERS, "format-1/plain"))
 def test_a_frozen_ledger_takes_each_kind_of_commit_and_keeps_its_answers_at_every_checkpoint(name, tmp_path):
     folder, frozen = shutil.copytree(FROZEN / name, tmp_path / "ledger"), answers(name)
     ledger = Ledger(folder)

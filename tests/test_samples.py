@@ -9,7 +9,6 @@ import pytest
 
 from ledger.api import Ledger
 from tests.support.command import all_views, assert_figures, files_in, load, query, run
-from tests.support.effort import slow_on_s3
 from tests.support.releases import NASA
 
 # Each fault, whether its files get as far as quarantine, and the words that name its cause.
@@ -49,7 +48,6 @@ def good(original, tmp_path):
     return shutil.copytree(original, tmp_path / "good")
 
 
-@slow_on_s3
 def test_real_downloads_load_with_one_append(url, samples, real_expected):
     run("init", url, "--feed", "usaspending")
     run("append", url, samples / "real" / "downloads")
@@ -62,14 +60,12 @@ def test_real_downloads_load_with_one_append(url, samples, real_expected):
     run("verify", url, "--deep")
 
 
-@slow_on_s3
 def test_nasa_lists_load_through_a_users_feed(url, samples, real_expected):
     run("init", url, "--feed", NASA)
     run("append", url, samples / "real" / "nasa")
     assert_figures(url, real_expected["nasa"])
 
 
-@slow_on_s3
 def test_the_article_corpus_gives_its_figures_at_each_edition(url, article):
     run("init", url, "--feed", "webtruffle")
     load("append", url, article)
@@ -137,7 +133,6 @@ def test_odd_amounts_are_counted_and_never_rounded(edge, tmp_path):
     )
 
 
-@slow_on_s3
 def test_replays_in_the_order_1_2_2_1_keep_the_newer_balance(url, edge):
     run("init", url, "--feed", "webtruffle")
     for day in "1221":

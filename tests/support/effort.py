@@ -17,7 +17,3 @@ def slow_except(cases, *quick):
     """All the cases, of which only these are in the default run."""
     assert all(case in cases for case in quick)
     return [case if case in quick else slow(case) for case in cases]
-
-
-# For a test that takes `url`, where others already show that S3 behaves as a disk does.
-slow_on_s3 = pytest.mark.parametrize("url", ["disk", slow("s3")], indirect=True)

@@ -2,13 +2,16 @@
 
 import pytest
 
+from tests.support.effort import slow
 from tests.survival.machine import Machine, explore
 
 
+@pytest.mark.parametrize("share", [0.2, slow(1)])
 @pytest.mark.parametrize(
     ("feed", "releases", "examples"),
     [("manifested", (None,), 30), ("manifested", ("snapshot", "window"), 25), ("plain", (None, "snapshot"), 25)],
     ids=["windows", "snapshots", "changing headers"],
 )
-def test_every_command_is_accepted_or_refused_as_the_model_says(feed, releases, examples):
-    explore(type("Machine", (Machine,), {"FEEDS": (feed,), "RELEASES": releases}), 0, examples=examples, steps=25)
+def test_every_command_is_accepted_or_refused_as_the_model_says(feed, releases, examples, share):
+    machine = type("Machine", (Machine,), {"FEEDS": (feed,), "RELEASES": releases})
+    explore(machine, 0, examples=round(examples * share), steps=25)

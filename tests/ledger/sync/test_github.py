@@ -11,7 +11,6 @@ from ledger.sync.api import sync
 from ledger.sync.github_api import ambient_token
 from ledger.web.client import ATTEMPTS
 from tests.support.command import all_views, files_in, run
-from tests.support.effort import slow_on_s3
 from tests.support.github import SIGNATURE
 from tests.support.loopback import Answer, cut, cut_silently, dropped, status
 from tests.support.releases import MANIFESTED, Publisher, award, manifested
@@ -68,7 +67,6 @@ def reissue(github, folder):
     github.upload(folder)
 
 
-@slow_on_s3
 def test_ten_troubled_days_end_in_the_right_history(github, storage, publisher, make, url, obey, tmp_path):
     Path("feed.toml").write_text(MANIFESTED.read_text() + github.settings)
     run("init", url, "--feed", "feed.toml")

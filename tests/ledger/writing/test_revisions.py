@@ -8,6 +8,7 @@ import pytest
 
 from ledger.api import Ledger
 from tests.support.command import all_views, assert_figures, files_in, load, query, run
+from tests.support.effort import slow
 from tests.support.releases import NASA
 
 WHY = ("--reason", "a test")
@@ -24,7 +25,12 @@ def answers(edge):
     return json.loads((edge / "expected.json").read_text())
 
 
-def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge, answers, tmp_path):
+def latest(ledger, checkpoint):
+    return query(ledger, "FROM latest_observed ORDER BY award_id", "--checkpoint", checkpoint)
+
+
+@pytest.mark.parametrize("every_view", [False, slow(True)])
+def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge, answers, tmp_path, every_view):
     good, corrected = edge / "good", edge / "corrected" / "2026-09-02"
     past, loaded = {}, [good / day for day in ("2026-09-01", "2026-09-03", "2026-09-04", "2026-09-06")]
 
@@ -33,7 +39,7 @@ def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge,
             assert_figures(ledger, figures | {"history_version": version}, "--edition", edition)
         last = Ledger(ledger).state().checkpoint
         for checkpoint in range(4, last + 1):
-            views = all_views(ledger, checkpoint=checkpoint)
+            views = all_views(ledger, checkpoint=checkpoint) if every_view else latest(ledger, checkpoint)
             assert past.setdefault(checkpoint, views) == views
         files = files_in(ledger)
         for release in loaded:

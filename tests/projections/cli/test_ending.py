@@ -73,6 +73,7 @@ def test_sigterm_leaves_no_staged_release(ledger, tmp_path, monkeypatch):
     assert not [*(tmp_path / "scratch").iterdir()]
 
 
+@pytest.mark.slow
 def test_an_export_that_is_stopped_leaves_nothing_staged_once_it_can_clean_up(ledger, tmp_path):
     run("append", ledger, tmp_path / "in")
     pack = tmp_path / "pack"

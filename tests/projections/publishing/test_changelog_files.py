@@ -144,7 +144,7 @@ def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_pa
                 publish(views, to=store, names=["changelog"])
             return folder, store
 
-        for at, call in sweep(enumerate(attempt("clean")[1].calls), 3):
+        for at, call in sweep(enumerate(attempt("clean")[1].calls), 2):
             folder, store = attempt(str(at), at, fault, at % 3 > 0)
             assert [*published_tables(folder)] in ([1, 2], [1, 2, 3], [1, 2, 3, 5]), call
             assert verify_receipts(folder).ok, call
@@ -158,6 +158,7 @@ def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_pa
 
 
 @pytest.mark.usefixtures("_no_parts")
+@pytest.mark.slow
 def test_runs_that_each_die_after_one_write_to_s3_finish_the_job(original, s3):
     def dying(key, write):
         if write() and key.startswith("changelog"):

@@ -20,6 +20,7 @@ from ledger.errors import Refused, Unavailable, WrongUsage
 from projections.publishing.iceberg import publish_iceberg
 from projections.views import Views
 from tests.support.command import files_in, run
+from tests.support.effort import slow
 from tests.support.iceberg_rest import RestCatalog
 from tests.support.published import by_text, own_view, public_rows, small_ledger
 from tests.support.releases import award, plain_file
@@ -59,7 +60,7 @@ def rest(sqlite):
         yield catalog
 
 
-@pytest.fixture(params=["sqlite", "glue", "rest"])
+@pytest.fixture(params=["sqlite", slow("glue"), slow("rest")])
 def catalog(request):
     return request.getfixturevalue(request.param)
 
@@ -170,14 +171,14 @@ def test_files_carry_the_tables_field_ids(ledger, sqlite):
 @pytest.mark.parametrize(
     ("catalog", "exists", "moment"),
     [
-        ("sqlite", False, "commit_table"),
+        slow("sqlite", False, "commit_table"),
         ("sqlite", True, "commit_table"),
         ("rest", False, "create_table"),
-        ("rest", False, "commit_table"),
+        slow("rest", False, "commit_table"),
     ],
     indirect=["catalog"],
 )
-@pytest.mark.parametrize(("loser", "winner"), [(2, 3), (3, 2), (3, 3)])
+@pytest.mark.parametrize(("loser", "winner"), [slow(2, 3), (3, 2), slow(3, 3)])
 def test_racing_publishers_leave_the_later_checkpoints_rows_once(
     ledger, catalog, monkeypatch, exists, moment, loser, winner
 ):
@@ -195,7 +196,7 @@ def test_racing_publishers_leave_the_later_checkpoints_rows_once(
     assert_equals_view(catalog, ledger)
 
 
-@pytest.mark.parametrize("catalog", ["sqlite", "rest"], indirect=True)
+@pytest.mark.parametrize("catalog", [slow("sqlite"), "rest"], indirect=True)
 def test_a_first_publication_that_fails_leaves_no_table_or_one_that_the_next_fills(ledger, catalog, monkeypatch):
     def unreachable(*_):
         raise ConnectionError
@@ -209,6 +210,7 @@ def test_a_first_publication_that_fails_leaves_no_table_or_one_that_the_next_fil
     assert_equals_view(catalog, ledger)
 
 
+@pytest.mark.parametrize("catalog", ["sqlite", "glue", slow("rest")], indirect=True)
 def test_other_writers_of_a_table_keep_their_retries(ledger, catalog):
     for checkpoint in (1, 3):
         publish(ledger, catalog, checkpoint=checkpoint)
@@ -307,7 +309,7 @@ def test_a_table_whose_rows_someone_changed_is_written_whole(ledger, sqlite):
     assert_equals_view(sqlite, ledger, "changelog")
 
 
-@pytest.mark.parametrize(("loser", "winner"), [(4, 5), (5, 4)])
+@pytest.mark.parametrize(("loser", "winner"), [slow(4, 5), (5, 4)])
 def test_racing_publishers_append_each_row_once(ledger, sqlite, tmp_path, monkeypatch, loser, winner):
     publish(ledger, sqlite, "changelog")
     for day, amount in ((4, "12.50"), (5, "1.00")):  # the first changes nothing

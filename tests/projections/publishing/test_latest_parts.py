@@ -12,6 +12,7 @@ from ledger.intake.reading import table
 from ledger.model.feeds.feed import SupplierScheme, load_feed
 from projections.publishing import latest_parts as module
 from projections.views import Views
+from tests.support.effort import slow_except
 from tests.support.releases import NASA, PLAIN, award, plain_file
 
 
@@ -22,7 +23,7 @@ def assert_is_the_view(ledger, file_bytes=2**30, **point):
         return len(files)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", slow_except(range(3), 0))
 def test_across_segments_schemas_and_revisions(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(table, "CHUNK_BYTES", 512)
     monkeypatch.setattr(module, "_ROW_GROUP_BYTES", 4096)

@@ -22,6 +22,7 @@ from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.docs import blocks, page, section
+from tests.support.effort import slow
 from tests.support.published import Reader, by_text, hooked, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download
@@ -122,7 +123,7 @@ def test_a_later_checkpoint_brings_along_every_view_that_is_served(ledger):
         assert [*run("publish", ledger, "--view", "releases", *point, "--json").json["views"]] == ["releases"]
 
 
-@pytest.mark.parametrize("dropped_at", [1, 2])
+@pytest.mark.parametrize("dropped_at", [slow(1), 2])
 def test_a_view_goes_only_when_it_is_dropped_and_stays_gone(ledger, dropped_at):
     target = ledger / "published"
     run("publish", ledger, "--checkpoint", 1, "--view", "memberships", "--view", "releases")
@@ -195,7 +196,7 @@ def test_a_publisher_with_an_older_version_leaves_a_newer_ones_attempt_alone(led
     run("verify", ledger / "published")
 
 
-@pytest.mark.parametrize("lands", [False, True])
+@pytest.mark.parametrize("lands", [slow(False), True])
 def test_a_crash_at_any_write_shows_the_old_rows_or_the_new_and_a_rerun_leaves_one_copy(ledger, tmp_path, lands):
     old, new = ours(ledger, checkpoint=1), ours(ledger)
     with Views(ledger, checkpoint=1) as earlier, Views(ledger) as views:
@@ -385,7 +386,7 @@ def test_a_damaged_publication_is_named_and_can_be_published_again(ledger):
     run("verify", folder)
 
 
-@pytest.mark.parametrize("checkpoint", [2, 3])
+@pytest.mark.parametrize("checkpoint", [2, slow(3)])
 def test_a_damaged_receipt_says_how_to_go_on(ledger, checkpoint):
     target, only = ledger / "published", ("--drop", "suppliers")
     first = run("publish", ledger, *only, "--checkpoint", checkpoint, "--json").json
@@ -510,6 +511,7 @@ def test_the_segment_list_says_how_to_read_every_measure(tmp_path):
     assert fees.to_pylist() == ["1200.50"]
 
 
+@pytest.mark.slow
 def test_four_engines_read_the_article_corpus_from_s3_with_the_documented_snippets(s3, article_ledger, tmp_path):
     target = f"s3://{s3.bucket}/awards"
     run("publish", article_ledger, "--to", target, "--checkpoint", 1, "--view", "latest_observed")

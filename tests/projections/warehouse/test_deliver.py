@@ -8,6 +8,7 @@ import pytest
 from ledger.api import Ledger
 from ledger.errors import Unavailable
 from tests.support.command import run
+from tests.support.effort import slow
 from tests.support.releases import NASA, PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget, fake_snowflake
 
@@ -17,9 +18,11 @@ SMALLER = WHY | {"accept_truncated": "a test"}
 
 # For what is decided before or above the code that differs between warehouses.
 on_either = pytest.mark.parametrize("target", ["duckdb"], indirect=True)
+# The other tests run on fakesnow in CI only.
+always_on_both = pytest.mark.parametrize("target", ["duckdb", "snowflake"], indirect=True)
 
 
-@pytest.fixture(params=["duckdb", "snowflake"])
+@pytest.fixture(params=["duckdb", slow("snowflake")])
 def target(request, tmp_path):
     if request.param == "duckdb":
         yield DuckDbTarget(tmp_path / "it's [a] warehouse.duckdb")
@@ -51,6 +54,7 @@ def sent(result):
     return receipt["sent"], *(receipt["effect"][each] for each in ("inserted", "updated", "retracted"))
 
 
+@always_on_both
 def test_deliveries_1_2_2_1_leave_the_table_at_2(target, ledger):
     first, second = ("--edition", ONE), ("--checkpoint", 2)
     assert sent(target.deliver(ledger.url, *first)) == (3, 3, 0, 0)
@@ -251,6 +255,7 @@ def test_a_row_that_lost_its_batch_id_is_still_updated(target, ledger):
     target.assert_equals(ledger)
 
 
+@always_on_both
 def test_a_repair_sends_only_what_was_damaged(target, ledger):
     target.deliver(ledger.url)
     assert target.deliver(ledger.url, "--repair")["status"] == "replayed"

@@ -12,6 +12,7 @@ from projections.views import Views
 from projections.warehouse import snowflake as ours
 from projections.warehouse.delivering import deliver
 from tests.support.command import run
+from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import fake_snowflake
 
@@ -126,8 +127,8 @@ def test_a_load_that_goes_wrong_without_an_error_delivers_nothing(account, ledge
 @pytest.mark.parametrize(
     ("ours", "theirs", "moment", "status", "editions"),
     [
-        (TWO, TWO, "BEGIN", "replayed", [ONE, TWO]),
-        (TWO, THREE, "BEGIN", "older", [ONE, THREE]),
+        slow(TWO, TWO, "BEGIN", "replayed", [ONE, TWO]),
+        slow(TWO, THREE, "BEGIN", "older", [ONE, THREE]),
         (THREE, TWO, "BEGIN", "applied", [ONE, TWO, THREE]),
         (ONE, TWO, "SELECT LEFT(MD5", "older", [ONE, TWO]),
     ],
