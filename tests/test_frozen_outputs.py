@@ -12,6 +12,7 @@ from pyiceberg.catalog import load_catalog
 from projections.publishing.iceberg import publish_iceberg
 from projections.views import Views
 from tests.support.command import files_in, run
+from tests.support.effort import slow
 from tests.support.paths import FROZEN
 from tests.support.published import Reader, by_text
 from tests.support.warehouses import DuckDbTarget
@@ -24,7 +25,7 @@ class Case(NamedTuple):
     checkpoint: int  # at which the outputs were left
 
 
-@pytest.fixture(params=["manifested", "plain"])
+@pytest.fixture(params=[slow("manifested"), "plain"])
 def case(request, tmp_path, monkeypatch):
     """The outputs are in the working folder. One ledger has since been revised, and one has gone on in format 2."""
     source, checkpoint = {"manifested": ("format-1/manifested", 4), "plain": ("format-2/continued", 3)}[request.param]
