@@ -18,12 +18,13 @@ from projections.engine import sql
 from projections.engine.steps import Steps
 from projections.filters import Filters, has_role, require_role, require_suppliers
 from projections.money import money
+from projections.points import parse_point
 from projections.projectors.changes import SIGNALS, role_columns
 from projections.results import Tabular
 from projections.spans.impact import Impact, impact_across
 from projections.spans.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.spans.news import in_order
-from projections.spans.span import Span
+from projections.spans.span import Span, history_at_start
 from projections.summary import Point
 
 Grouping = Literal["agency", "supplier"]
@@ -88,11 +89,14 @@ class Diff(NetDiff, Tabular):
         history_version: int | None = None,
         as_of: AsOf | None = None,
     ) -> Self:
-        """The points are those of `Span.between`. It opens views of its own, which `with` closes."""
-        span = Span.between(
-            ledger, start, end, edition=edition, checkpoint=checkpoint, history_version=history_version, as_of=as_of
-        )
-        return cls(span, filters)
+        """A point is an edition, `checkpoint:N` or `as-of:TIME`. The keywords give the axis that a point leaves open.
+
+        `start` may also be a length, such as `7d` or `2w`. The diff opens views of its own, which `with` closes.
+        """
+        known = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).checkpoint
+        end_checkpoint, end_edition = parse_point(ledger, end, known, edition)
+        views = BaseViews(ledger, checkpoint=end_checkpoint, edition=end_edition)
+        return cls(Span(history_at_start(views, start, known, edition), views), filters)
 
     def __enter__(self) -> Self:
         return self

@@ -5,8 +5,6 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property
 
-from ledger.api import Ledger
-from ledger.log.clock import AsOf
 from ledger.log.history import History
 from ledger.model.editions import day_after
 from projections.base import BaseViews
@@ -31,38 +29,11 @@ class Span:
             self.comparison = Comparison(self.before, self.after)
 
     @classmethod
-    def between(
-        cls,
-        ledger: Ledger,
-        start: str,
-        end: str | None = None,
-        *,
-        edition: str | None = None,
-        checkpoint: int | None = None,
-        history_version: int | None = None,
-        as_of: AsOf | None = None,
-    ) -> "Span":
-        """A point is an edition, `checkpoint:N` or `as-of:TIME`. The options give the axis that a point leaves open.
-
-        `start` may also be a length, such as `7d` or `2w`, which is counted back from the last edition of the span.
-        """
-        known = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).checkpoint
-        last, until = parse_point(ledger, end, known, edition)
-        views = BaseViews(ledger, checkpoint=last, edition=until)
-        if _LENGTH.fullmatch(start):
-            return cls.since(views, start)
-        first, since = parse_point(ledger, start, known, edition)
-        return cls(ledger.history(checkpoint=first, edition=since), views)
-
-    @classmethod
     def since(cls, views: BaseViews, start: str) -> "Span":
         """From a point or a length, to the point of some views."""
         history = views.history
-        if length := _LENGTH.fullmatch(start):
-            return cls(_days_earlier(history, int(length[1]) * _DAYS[length[2]]), views)
         last_edition = history.edition if history.is_cut else None
-        checkpoint, edition = parse_point(views.ledger, start, history.checkpoint, last_edition)
-        return cls(views.ledger.history(checkpoint=checkpoint, edition=edition), views)
+        return cls(history_at_start(views, start, history.checkpoint, last_edition), views)
 
     @property
     def is_revised(self) -> bool:
@@ -102,6 +73,14 @@ class Span:
             return side.changes
         with self.views.working("Finding changes"):
             return news(side, other)
+
+
+def history_at_start(end: BaseViews, start: str, checkpoint: int, edition: str | None) -> History:
+    """`start` is a length, which is counted back from the end, or else a point as for `parse_point`."""
+    if length := _LENGTH.fullmatch(start):
+        return _days_earlier(end.history, int(length[1]) * _DAYS[length[2]])
+    checkpoint, edition = parse_point(end.ledger, start, checkpoint, edition)
+    return end.ledger.history(checkpoint=checkpoint, edition=edition)
 
 
 def _days_earlier(history: History, days: int) -> History:

@@ -55,7 +55,7 @@ def publish(
     keep: Annotated[int | None, Option(metavar="N", min=1, help="Delete all but the newest N publications.")] = None,
     min_age: Annotated[
         int | None,
-        Option(metavar="HOURS", min=0, max=10**6, help="With --keep, spare those replaced this lately. By default 24."),
+        Option(metavar="HOURS", min=0, max=10**6, help="With --keep, wait this long to delete one. By default 24."),
     ] = None,
     iceberg: Annotated[str | None, Option(metavar="NAMESPACE", help="Publish as Iceberg tables instead.")] = None,
     catalog: Annotated[str | None, Option(metavar="NAME", help="A catalog in pyiceberg's configuration.")] = None,

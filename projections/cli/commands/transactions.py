@@ -29,7 +29,7 @@ def transactions(
         str | None, Option(metavar="WHY", help="Accept a file that seems cut short or filtered by date.")
     ] = None,
     no_fetch: Annotated[bool, Option("--no-fetch", help="Only reconcile what is stored.")] = False,
-    max_awards: Annotated[int, Option(metavar="N", min=1, help="The most moved awards to fetch.")] = 100,
+    max_awards: Annotated[int, Option(metavar="N", min=1, help="With no AWARD_ID, fetch at most this many.")] = 100,
     cutoff: Annotated[
         str | None, Option(metavar="DATE", help="Count actions up to here. By default, each balance's edition.")
     ] = None,

@@ -130,7 +130,7 @@ def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
 
     told, ends = Counter(), [*range(awards.ledger.state().checkpoint + 1)]
     for end in ends[1:]:
-        span = Span.between(awards.ledger, f"checkpoint:{end - 1}", f"checkpoint:{end}")
+        span = Span.since(Views(awards.ledger, checkpoint=end), f"checkpoint:{end - 1}")
         gained, lost = (
             Counter(span.views.connection.sql(f"SELECT award_id, unnest(signals) FROM {table}").fetchall())
             for table in (span.gained, span.lost)
