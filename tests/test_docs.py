@@ -206,8 +206,11 @@ def test_the_readme_lists_every_page_and_the_source_names_no_other():
 
 
 def test_the_architecture_page_names_only_paths_that_exist():
-    paths = re.findall(r"`((?:ledger|projections|tests|scripts)/[\w/.-]*)`", page("architecture"))
-    assert len(paths) > 15
+    text = page("architecture")
+    paths = re.findall(r"`((?:ledger|projections|tests|scripts)/[\w/.-]*)`", text)
+    for package, table in re.findall(r"^\| In `(\w+)/`.*\n((?:\|.*\n)+)", text, re.M):
+        paths += [f"{package}/{name}" for name in re.findall(r"`(\w+/|\w+\.py)`", table)]
+    assert len(paths) > 30
     assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
