@@ -1,6 +1,6 @@
 """A source: a release as the index reads it, so that its rows can be compared with those of another release."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -71,20 +71,24 @@ class Basis:
     def __init__(self, feed: Feed, release: Release) -> None:
         self.feed = feed
         self._release = release
-        self._sources: dict[str, Source] = {}
+        self._releases: tuple[Release, ...] = ()
+        self._sources: Sources = ()
 
     def serves(self, feed: Feed, release: Release) -> bool:
         return (feed, release.recipe, release.header) == (self.feed, self._release.recipe, self._release.header)
 
-    def sources(self, releases: Iterable[Release]) -> Sources:
-        return tuple(map(self._source, releases))
+    def sources(self, releases: Sequence[Release]) -> Sources:
+        """Each release of a batch asks about the history that the one before did, and one release more."""
+        releases = tuple(releases)
+        known = len(self._releases)
+        if releases[:known] != self._releases:
+            known = 0
+        self._sources = self._sources[:known] + tuple(map(self._source, releases[known:]))
+        self._releases = releases
+        return self._sources
 
     def _source(self, release: Release) -> Source:
-        known = self._sources.get(release.id)
-        if known is None or known.release is not release:
-            columns = columns_to_compare(self.feed, release, self._release)
-            known = self._sources[release.id] = Source.of(release, self.feed, columns)
-        return known
+        return Source.of(release, self.feed, columns_to_compare(self.feed, release, self._release))
 
 
 def stored_sources(history: Sequence[Release], feed: Feed) -> Sources:

@@ -117,6 +117,11 @@ class State:
             return releases
         return releases[: bisect_left(releases, before, key=lambda release: release.edition)]
 
+    def editions(self, before: str | None = None) -> list[str]:
+        """The editions of `in_order`."""
+        editions = list(self.releases)
+        return editions if before is None else editions[: bisect_left(editions, before)]
+
     @property
     def newest(self) -> str | None:
         return next(reversed(self.releases), None)

@@ -78,7 +78,7 @@ class _Labelling:
         self._state = state
         self._edition = edition
         self._awards = awards
-        self._earlier = sorted(each for each in state.releases if each < edition)
+        self._earlier = state.editions(before=edition)
         self._places = awards.last_seen.places  # of each award's last observation, among the earlier editions
         self.ours = np.where(self._places == NEVER, NEW, np.where(awards.is_updated, UPDATED, UNCHANGED))
         self._theirs = self.ours if awards.observed.published is None else awards.observed.published

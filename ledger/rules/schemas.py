@@ -1,5 +1,6 @@
 """Whether a release has the ledger's schema."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 
 from ledger.errors import listed
@@ -45,9 +46,10 @@ def lost_roles(state: State, release: Release) -> list[str]:
 
 def neighbours(state: State, edition: str) -> list[Release]:
     """The releases at, just before and just after an edition. If all were withdrawn, the last one loaded."""
-    before = max((each for each in state.releases if each < edition), default="")
-    after = min((each for each in state.releases if each > edition), default="")
-    found = [state.releases[each] for each in (edition, before, after) if each in state.releases]
+    editions = state.editions()
+    start, end = bisect_left(editions, edition), bisect_right(editions, edition)
+    nearest = editions[start:end] + editions[:start][-1:] + editions[end : end + 1]
+    found = [state.releases[each] for each in nearest]
     return found or [load.event.release for load in state.loads.values()][-1:]
 
 
