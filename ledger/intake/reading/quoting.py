@@ -6,7 +6,7 @@ _QUOTE = ord('"')
 _BLOCK = 2**18  # stays in the processor's cache
 
 
-def count(data: bytes, delimiter: str) -> int | None:
+def count(data: memoryview, delimiter: str) -> int | None:
     """How many quotes some rows have, or None if one stands inside a field, as in `5" pipe`.
 
     Arrow reads on past such a quote. If it was meant to open a field, the rows since an unclosed one are swallowed.
@@ -16,17 +16,16 @@ def count(data: bytes, delimiter: str) -> int | None:
     is_edge[list(f'{delimiter}\r\n"'.encode())] = True
     seen = 0
     for start in range(0, len(text), _BLOCK):
-        if data.find(b'"', start, start + _BLOCK) >= 0:
-            quotes = np.flatnonzero(text[start : start + _BLOCK] == _QUOTE) + start
-            opening, closing = quotes[seen % 2 :: 2], quotes[1 - seen % 2 :: 2]
-            outside = text.take(np.concatenate([opening - 1, closing + 1]), mode="clip")
-            if not is_edge[outside].all():
-                return None
-            seen += len(quotes)
+        quotes = np.flatnonzero(text[start : start + _BLOCK] == _QUOTE) + start
+        opening, closing = quotes[seen % 2 :: 2], quotes[1 - seen % 2 :: 2]
+        outside = text.take(np.concatenate([opening - 1, closing + 1]), mode="clip")
+        if not is_edge[outside].all():
+            return None
+        seen += len(quotes)
     return seen
 
 
-def last_row_end(data: bytes, quotes: int) -> int:
+def last_row_end(data: memoryview, quotes: int) -> int:
     """Just past the last line end that is outside quotes, or 0. `quotes` is their `count`."""
     text = np.frombuffer(data, np.uint8)
     for start in reversed(range(0, len(text), _BLOCK)):

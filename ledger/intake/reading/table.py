@@ -77,22 +77,28 @@ class CsvFile:
         """Not Arrow's own streaming, which keeps threads running after a fault and accepts an open quote."""
         first_row = 2  # the header is row 1
         at, end = self.header.row.end, self._end_of_rows()
-        with self._path.open("rb") as file:
-            while at < end:
-                file.seek(at)
-                data = file.read(min(end - at, CHUNK_BYTES))
-                quotes = quoting.count(data, self.header.delimiter)
-                if at + len(data) < end:
-                    data = data[: self._last_row_end(data, quotes, first_row)]
-                at += len(data)
-                is_open_ended = at == end and not data.endswith(_LINE_ENDS)
-                if quotes is None or (at == end and quotes % 2 == 1):  # a stray quote, or one that is never closed
-                    self._check_rows(data, first_row, is_open_ended)
-                table = self._parse(data, first_row, is_open_ended)
-                chunk = Chunk(self.name, table, np.arange(first_row, first_row + len(table)), len(data), is_open_ended)
-                check_sizes(chunk)
-                first_row += len(table)
-                yield self._without_unnamed(chunk)
+        while at < end:
+            data = self._mapped(at, min(end - at, CHUNK_BYTES))
+            quotes = quoting.count(data, self.header.delimiter)
+            if at + len(data) < end:
+                data = data[: self._last_row_end(data, quotes, first_row)]
+            size = len(data)
+            at += size
+            is_open_ended = at == end and bytes(data[-1:]) not in _LINE_ENDS
+            if quotes is None or (at == end and quotes % 2 == 1):  # a stray quote, or one that is never closed
+                self._check_rows(data, first_row, is_open_ended)
+            table = self._parse(data, first_row, is_open_ended)
+            del data  # its pages count as memory while the chunk is being stored
+            chunk = Chunk(self.name, table, np.arange(first_row, first_row + len(table)), size, is_open_ended)
+            check_sizes(chunk)
+            first_row += len(table)
+            yield self._without_unnamed(chunk)
+
+    def _mapped(self, start: int, size: int) -> memoryview:
+        """Some of the file, without copying it. That is safe because the file is a private copy."""
+        with pa.memory_map(str(self._path)) as file:
+            file.seek(start)
+            return memoryview(file.read_buffer(size))
 
     def last_rows(self) -> Iterator[Row]:
         """The last lines that are not blank, from the end upwards. Their places are those in the file."""
@@ -125,9 +131,9 @@ class CsvFile:
                 return False
         return any(fnmatchcase(label, each.replace("[", "[[]")) for each in footer)
 
-    def _last_row_end(self, data: bytes, quotes: int | None, first_row: int) -> int:
+    def _last_row_end(self, data: memoryview, quotes: int | None, first_row: int) -> int:
         if quotes is None:
-            rows = rows_in(data, self.header.delimiter, self.header.is_spaced)
+            rows = rows_in(bytes(data), self.header.delimiter, self.header.is_spaced)
             end = max((row.end for row in rows if row.end < len(data)), default=0)
         else:
             end = quoting.last_row_end(data, quotes)
@@ -136,7 +142,7 @@ class CsvFile:
             raise Faulty(self._fault_of_row("limit", first_row, problem))
         return end
 
-    def _parse(self, data: bytes, first_row: int, is_open_ended: bool) -> pa.Table:
+    def _parse(self, data: memoryview, first_row: int, is_open_ended: bool) -> pa.Table:
         plain = self._without_spaces(data) if self.header.is_spaced else data
         try:
             return self._read(plain)
@@ -152,13 +158,13 @@ class CsvFile:
         content = row.text.replace(self.header.delimiter, "").replace('"', "").strip()
         return "error" if content else "skip"
 
-    def _without_spaces(self, data: bytes) -> bytes:
+    def _without_spaces(self, data: memoryview) -> memoryview:
         """Arrow cannot skip the space after a delimiter, so such a file is written out again for it."""
         plain = io.StringIO()
         csv.writer(plain, delimiter=self.header.delimiter).writerows(self._strictly(_text(data), skips_spaces=True))
-        return plain.getvalue().encode(errors="surrogateescape")
+        return memoryview(plain.getvalue().encode(errors="surrogateescape"))
 
-    def _read(self, data: bytes, on_other_width: Callable[[Any], str] | None = None) -> pa.Table:
+    def _read(self, data: memoryview, on_other_width: Callable[[Any], str] | None = None) -> pa.Table:
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=self._columns, block_size=len(data) + 1, use_threads=False),
@@ -173,7 +179,7 @@ class CsvFile:
     def _strictly(self, text: Iterable[str], skips_spaces: bool) -> Iterator[list[str]]:
         return csv.reader(text, delimiter=self.header.delimiter, skipinitialspace=skips_spaces, strict=True)
 
-    def _check_rows(self, data: bytes, first_row: int, is_open_ended: bool) -> None:
+    def _check_rows(self, data: memoryview, first_row: int, is_open_ended: bool) -> None:
         """Go through a suspect chunk slowly, and refuse it with the numbers of any rows that cannot be read."""
         found = self._bad_rows(data, first_row, is_open_ended)
         first = next(found, None)
@@ -185,7 +191,7 @@ class CsvFile:
             problem += f". Other rows that cannot be read: {', '.join(others[:_OTHER_ROWS])}{more}"
         raise Faulty(self._fault_of_row(first.cause, first.number, problem))
 
-    def _bad_rows(self, data: bytes, number: int, is_open_ended: bool) -> Iterator[_BadRow]:
+    def _bad_rows(self, data: memoryview, number: int, is_open_ended: bool) -> Iterator[_BadRow]:
         """`number` is that of the first row in the data."""
         width, line = len(self._columns), ""
 
@@ -240,7 +246,7 @@ class CsvFile:
         return Fault(cause, f"{self.name}, row {row:,} {problem}.", examples=({"file": self.name, "row": row},))
 
 
-def _text(data: bytes) -> IO[str]:
+def _text(data: memoryview) -> IO[str]:
     return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="surrogateescape", newline="")
 
 
