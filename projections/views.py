@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from projections.evidence.checking import ReceiptCheck
     from projections.evidence.pack import Pack
     from projections.publishing.iceberg import IcebergTable
-    from projections.publishing.publish import Publication
+    from projections.publishing.publication import Publication
     from projections.reconciliation import Moved, Reconciliation
     from projections.spans.impact import Impact
     from projections.timeline import Timeline

@@ -14,6 +14,7 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window, WindowSpec
 from pyspark.sql import functions as F
 
 FACTS = ("award_id", "content_hash", "edition", "release_id")
+MEASURES = ("obligated", "outlay", "current_value", "potential_value")  # that every ledger has
 AMOUNT = r"\A[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?\z"  # tested first, since a cast would round `1.005`
 
 # Working columns, under names that the ledger keeps source columns from having.
@@ -92,10 +93,12 @@ def is_update(listing: SegmentList, in_order: WindowSpec) -> Column:
 def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
     # Editions are ISO text, so their order as text is their order in time.
     in_order = Window.partitionBy("award_id").orderBy("edition")
-    award, state = Window.partitionBy("award_id"), Window.partitionBy("award_id", STATE)
+    award = Window.partitionBy("award_id")
+    state = Window.partitionBy("award_id", STATE)
     edition, updated = F.col("edition"), is_update(listing, in_order)
     # An unchanged membership stays in the state of the one before, whatever its own hash.
-    seen = seen.withColumn(STATE, F.when(F.coalesce(updated, F.lit(True)), F.col("content_hash")))
+    starts_state = F.coalesce(updated, F.lit(True))
+    seen = seen.withColumn(STATE, F.when(starts_state, F.col("content_hash")))
     seen = seen.withColumn(STATE, F.last(STATE, ignorenulls=True).over(in_order))
     times = {each["edition"]: each["generated_at"] for each in listing["segments"] if each["generated_at"]}
 
@@ -107,6 +110,7 @@ def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
         return {f"{prefix}edition": value, f"{prefix}edition_date": F.substring(value, 1, 10).cast("date")}
 
     def view(own: dict[str, Column], kept: Column) -> DataFrame:
+        """The columns that all three views share, then its own, then the source's, for the rows that are `kept`."""
         ours = {name: F.col(name) for name in ("award_id", "content_hash", "supplier_id", *listing["measures"])} | own
         theirs = [column(name) for name in listing["columns"] if name not in ours]
         selected = seen.select(*(value.alias(name) for name, value in ours.items()), *theirs, kept.alias(IS_KEPT))
@@ -114,6 +118,8 @@ def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
 
     label = F.when(updated, "updated").when(~updated, "unchanged").otherwise("new")
     last_in_state = F.max(edition).over(state)
+    # Of whole lists, an award that the newest lacks has left.
+    latest_edition = F.lit(listing["edition"]) if listing["is_snapshot"] else F.max(edition).over(award)
     return {
         "memberships": view(
             {
@@ -137,9 +143,15 @@ def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
         ),
         "latest_observed": view(
             {**dated("", edition), **dated("first_", F.min(edition).over(award)), "release_id": F.col("release_id")},
-            edition == (F.lit(listing["edition"]) if listing["is_snapshot"] else F.max(edition).over(award)),
+            edition == latest_edition,
         ),
     }
+
+
+def with_defaults(listing: SegmentList) -> SegmentList:
+    """A list is never rewritten, so one that version 0.1 published lacks the keys that were added since."""
+    measures = {name: listing["roles"].get(name) for name in MEASURES}
+    return {"measures": measures, "amount_rewrites": [], "compared": [], "is_snapshot": False} | listing
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -155,13 +167,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"{given.segment_list} is not a segment list. Give the file that a pointer names as `segments`.")
     if not listing["segments"]:
         parser.exit(1, f"The history at checkpoint {listing['checkpoint']} has no rows.\n")
-    # A list is never rewritten, so one from a ledger of format 1 may lack these.
-    measures = {
-        name: listing["roles"].get(name) for name in ("obligated", "outlay", "current_value", "potential_value")
-    }
-    listing = {"measures": measures, "amount_rewrites": [], "compared": [], "is_snapshot": False} | listing
+    listing = with_defaults(listing)
     seen = observations(spark, given.ledger.rstrip("/"), listing)
-    if (found := seen.count()) != (listed := sum(each["rows"] for each in listing["segments"])):
+    found, listed = seen.count(), sum(each["rows"] for each in listing["segments"])
+    if found != listed:
         parser.exit(1, f"The segments have {found:,} rows where the list says {listed:,}. Verify the ledger.\n")
     for name, frame in views(seen, listing).items():
         frame.write.parquet(f"{given.output.rstrip('/')}/{name}", compression="zstd")

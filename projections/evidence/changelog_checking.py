@@ -7,7 +7,7 @@ from ledger.observer import Observer
 from ledger.storage.store import Store
 from ledger.verification.damage import Damage, noting
 from projections.publishing import changelog_layout as layout
-from projections.publishing.changelog_layout import Claim, Progress
+from projections.publishing.changelog_layout import ChangelogReceipt, Claim
 from projections.publishing.seals import is_sealed
 
 
@@ -15,8 +15,8 @@ class ChangelogCheck:
     def __init__(self, store: Store, observer: Observer) -> None:
         self._store = store
         self._observer = observer
-        self.receipt: Progress | None = None
-        self.heads: dict[str, Claim | Progress] = {}  # by the key that states each
+        self.receipt: ChangelogReceipt | None = None
+        self.records: dict[str, Claim | ChangelogReceipt] = {}  # by key; each states a head
         self.sizes: list[int] = []
         self.problems: list[Damage] = []
         self.unreferenced: list[str] = []
@@ -25,34 +25,47 @@ class ChangelogCheck:
         # In the reverse order of writing, so that a publisher at work causes no alarm.
         with noting(self.problems):
             if receipt := layout.last_receipt(self._store):
-                self.receipt = self.heads[layout.receipt_key(receipt.checkpoint)] = receipt
-        listed = [item.key for item in self._store.list(layout.FILES)]
+                self.receipt = receipt
+                self.records[layout.receipt_key(receipt.checkpoint)] = receipt
+        listed = {item.key for item in self._store.list(layout.FILES)}
         with noting(self.problems):
             claims = self._claims()
             self._check_files(claims)
-            self._check_others(sorted({*listed} - {layout.file_key(each.checkpoint) for each in claims}))
+            self._check_others(sorted(listed - {layout.file_key(each.checkpoint) for each in claims}))
+
+    @property
+    def _last_file(self) -> int:
+        """The checkpoint of the last file that the receipt covers."""
+        return self.receipt.last_file if self.receipt else 0
 
     def _claims(self) -> list[Claim]:
+        """Each leads to the next. They must reach the receipt's last file, and may go on past it."""
         claims: list[Claim] = []
-        previous, last = 0, self.receipt.last_file if self.receipt else 0
-        while (data := self._store.read(key := layout.claim_key(previous))) is not None or previous < last:
-            claims.append(layout.decode(key, data, Claim))
-            self.heads[key], previous = claims[-1], claims[-1].checkpoint
-        return claims
+        previous = 0
+        while True:
+            key = layout.claim_key(previous)
+            data = self._store.read(key)
+            if data is None and previous >= self._last_file:
+                return claims
+            claim = layout.decode(key, data, Claim)
+            claims.append(claim)
+            self.records[key] = claim
+            previous = claim.checkpoint
 
     def _check_files(self, claims: list[Claim]) -> None:
         for done, claim in enumerate(claims, start=1):
             key = layout.file_key(claim.checkpoint)
-            is_finished = done < len(claims) or (self.receipt and claim.checkpoint <= self.receipt.last_file)
+            # Only the very last claim may still be waiting for its file.
+            is_finished = done < len(claims) or claim.checkpoint <= self._last_file
             with noting(self.problems):
-                if (data := self._store.read(key)) is not None:
+                data = self._store.read(key)
+                if data is not None:
                     self.sizes.append(len(data))
                     if not is_sealed(data, claim.head):
                         raise Damaged(key, f"does not match its seal. {layout.REPAIR}")
                 elif is_finished:
-                    raise Damaged(
-                        key, f"is missing. Delete the folder {layout.RECEIPTS}, and publish the changelog again"
-                    )
+                    advice = f"Delete the folder {layout.RECEIPTS}, and publish the changelog again"
+                    raise Damaged(key, f"is missing. {advice}")
             self._observer.progress("Verifying the changelog", done, len(claims))
 
     def _check_others(self, keys: list[str]) -> None:

@@ -10,6 +10,7 @@ from ledger.api import Ledger
 from ledger.errors import Damaged, Refused
 from ledger.log.entry import entry_key
 from ledger.observer import Observer
+from ledger.storage.apart import TARGET_OWNER
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
@@ -41,7 +42,7 @@ def kind_of(store: Store) -> Place | None:
     """What has receipts here. None for a ledger, or for nothing."""
     if store.read(entry_key(0)) is not None:
         return None
-    if store.read(layout.OWNER) is not None:
+    if store.read(TARGET_OWNER) is not None:
         return "target"
     if store.read(PACK_RECEIPT) is not None:
         return "pack"
@@ -68,16 +69,16 @@ def verify_receipts(
 
 class _Checker:
     def __init__(
-        self, store: Store, ledger: Ledger | None, observer: Observer, options: Mapping[str, Any] | None
+        self, store: Store, ledger: Ledger | None, observer: Observer, storage_options: Mapping[str, Any] | None
     ) -> None:
         self._store = store
-        self._options = options
-        self._changelog = ChangelogCheck(store, observer)
-        self._files: dict[str, int] = {}  # that were checked, each only once, with their sizes
         self._ledger = ledger
         self._observer = observer
-        self._checked: dict[str, Evidence] = {}
+        self._storage_options = storage_options
+        self._changelog = ChangelogCheck(store, observer)
+        self._receipts: dict[str, Evidence] = {}  # by key
         self._followed: Evidence | None = None  # through the highest pointer
+        self._files: dict[str, int] = {}  # the size of each that was checked, by key
         self._problems: list[Damage] = []
         self._unreferenced: list[str] = []
 
@@ -85,42 +86,48 @@ class _Checker:
         target = Target(self._store)
         if kind == "target":
             self._check_target(target)
+        elif kind == "pack":
+            self._check_receipt(target.contents(""), PACK_RECEIPT)
         else:
             contents = target.contents("")
-            self._check(contents, PACK_RECEIPT if kind == "pack" else contents.receipt_key or layout.receipt_name(1))
-        checked, changelog = [*self._checked.values()], self._changelog
-        if head and head.lower() not in {each.head for each in checked} | {
-            each.head for each in changelog.heads.values()
-        }:
+            self._check_receipt(contents, contents.receipt_key or layout.receipt_name(1))
+        heads = {each.head for each in self._receipts.values()}
+        heads.update(each.head for each in self._changelog.records.values())
+        if head and head.lower() not in heads:
             self._problems.append(Damage(self._store.url, f"has no receipt with the head {head}"))
+        return self._result(kind)
+
+    def _result(self, kind: Place) -> ReceiptCheck:
+        changelog = self._changelog
+        newest = next(reversed(self._receipts.values()), None)
+        last = self._followed or newest or changelog.receipt
         sizes = [*self._files.values(), *changelog.sizes]
-        last = self._followed or (checked[-1] if checked else changelog.receipt)
-        accounted = {*self._files, *(each.key for each in self._problems)}
+        accounted_for = {*self._files, *(each.key for each in self._problems)}
         return ReceiptCheck(
             ok=not self._problems,
             kind=kind,
-            receipts=[*self._checked, *filter(changelog_layout.RECEIPT.fullmatch, changelog.heads)],
+            receipts=[*self._receipts, *filter(changelog_layout.RECEIPT.fullmatch, changelog.records)],
             checkpoint=last.checkpoint if last else None,
             head=last.head if last else None,
             files=len(sizes),
             bytes=sum(sizes),
-            problems=[*dict.fromkeys(self._problems)],  # several receipts may name one folder
-            unreferenced=[key for key in self._unreferenced if key not in accounted],
+            problems=list(dict.fromkeys(self._problems)),  # several receipts may name one folder
+            unreferenced=[key for key in self._unreferenced if key not in accounted_for],
         )
 
     def _check_target(self, target: Target) -> None:
         if self._store.read(PACK_RECEIPT) is not None:  # a pack was exported to the same folder
             everything = target.contents("").files
-            packs = {key: item for key, item in everything.items() if "/" not in key and key != layout.OWNER}
-            self._check(Contents("", packs), PACK_RECEIPT)
+            of_pack = {key: item for key, item in everything.items() if "/" not in key and key != TARGET_OWNER}
+            self._check_receipt(Contents("", of_pack), PACK_RECEIPT)
         self._check_pointers(target)
-        for _, contents in target.publications():
+        for contents in target.publications():
             if contents.receipt_key:
-                self._check(contents, contents.receipt_key)
+                self._check_receipt(contents, contents.receipt_key)
             else:
                 self._unreferenced += [item.key for item in contents.files.values()]
         self._check_changelog()
-        has_publication = self._changelog.heads or any(key != PACK_RECEIPT for key in self._checked)
+        has_publication = self._changelog.records or any(key != PACK_RECEIPT for key in self._receipts)
         if not has_publication and not self._problems:
             self._problems.append(Damage(f"{layout.PUBLICATIONS}/", "holds no finished publication"))
 
@@ -129,7 +136,7 @@ class _Checker:
         self._problems += self._changelog.problems
         self._unreferenced += self._changelog.unreferenced
         with noting(self._problems):
-            for key, stated in self._changelog.heads.items():
+            for key, stated in self._changelog.records.items():
                 self._require_in_log(key, stated.checkpoint, stated.head)
 
     def _check_pointers(self, target: Target) -> None:
@@ -141,37 +148,43 @@ class _Checker:
         highest_by_checkpoint = {each.checkpoint: each for each in target.pointers()}
         for each in highest_by_checkpoint.values():
             with noting(self._problems):
-                if (pointer := target.pointer(each.key)) is None:
+                pointer = target.pointer(each.key)
+                if pointer is None:  # it has just been pruned
                     continue
                 folder = layout.publication_folder(each.checkpoint, pointer.edition)
                 key = f"{folder}/{layout.receipt_name(each.number)}"
-                if (data := self._store.read(key)) is None:
+                data = self._store.read(key)
+                if data is None:
                     raise Damaged(key, f"is missing, though {each.key} leads to it")
                 if pointer != Pointer.to(key, data):
                     raise Damaged(each.key, f"does not match {key}")
                 self._followed = Receipt.decode(key, data).evidence
 
-    def _check(self, contents: Contents, key: str) -> None:
+    def _check_receipt(self, contents: Contents, key: str) -> None:
         with noting(self._problems):
-            evidence = self._checked[key] = Receipt.decode(key, self._store.read(key)).evidence
+            evidence = Receipt.decode(key, self._store.read(key)).evidence
+            self._receipts[key] = evidence
             self._check_files(self._store, contents, [each for each in evidence.outputs if not each.publication])
             self._unreferenced += [
                 item.key
                 for path, item in contents.files.items()
                 if not (path == PACK_RECEIPT or layout.RECEIPT.fullmatch(path))
             ]
-            for name in sorted({each.publication for each in evidence.outputs if each.publication}):
-                target = Target(self._store if contents.folder else self._surrounding_target())
-                outputs = [each for each in evidence.outputs if each.publication == name]
-                self._check_files(target.store, target.contents(f"{layout.PUBLICATIONS}/{name}"), outputs)
+            self._check_earlier_files(contents, evidence)
             self._require_in_log(key, evidence.checkpoint, evidence.head)
 
+    def _check_earlier_files(self, contents: Contents, evidence: Evidence) -> None:
+        """Those of unchanged views, which lie in the folders of earlier publications."""
+        for name in sorted({each.publication for each in evidence.outputs if each.publication}):
+            store = self._store if contents.folder else self._surrounding_target()
+            outputs = [each for each in evidence.outputs if each.publication == name]
+            self._check_files(store, Target(store).contents(f"{layout.PUBLICATIONS}/{name}"), outputs)
+
     def _surrounding_target(self) -> Store:
-        """Of a single publication, whose unchanged views lie in earlier ones."""
-        folder = self._store.path("")
-        return open_store(
-            folder.resolve().parent.parent if folder else self._store.url.rsplit("/", 2)[0], self._options
-        )
+        """Two folders up, where only one publication is being checked."""
+        if folder := self._store.path(""):
+            return open_store(folder.resolve().parent.parent)
+        return open_store(self._store.url.rsplit("/", 2)[0], self._storage_options)
 
     def _require_in_log(self, key: str, checkpoint: int, head: str) -> None:
         if self._ledger and not self._ledger.has_entry(checkpoint, head):
@@ -185,9 +198,9 @@ class _Checker:
                 with noting(self._problems):
                     _check_file(store, key, output, contents.files.get(output.path))
             self._observer.progress("Verifying files", done, len(outputs))
-        globbed = {layout.folder_of(output) for output in outputs if output.view}
+        view_folders = {layout.parent(output.path) for output in outputs if output.view}
         for path, item in contents.files.items():
-            if path.partition("/")[0] in globbed and is_found_by_readers(path) and item.key not in self._files:
+            if path.partition("/")[0] in view_folders and is_found_by_readers(path) and item.key not in self._files:
                 self._problems.append(Damage(item.key, "is not in the receipt, but lies where readers will find it"))
 
 

@@ -5,9 +5,12 @@ from shutil import rmtree
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+import duckdb
 import msgspec
+import pyarrow as pa
+from collections.abc import Sequence
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ledger.errors import Refused, Unavailable, WrongUsage, listed
 from ledger.storage.apart import require_apart
@@ -19,19 +22,35 @@ from projections.evidence.equations import equations
 from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
 from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
+from projections.results import Tabular, relation_of
 from projections.summary import summary
 
 REVIEW_LIMIT = 1000
 TABLES_VERSION = 2  # raise it when the same history would give other bytes
 _STAGING = ".exporting-"
+_FILES = pa.schema({"path": pa.string(), "rows": pa.int64(), "bytes": pa.int64(), "sha256": pa.string()})
 _STATED_ELSEWHERE = {*Evidence.__struct_fields__, "caveats"}
 _CSV_POLICY = "UTF-8. An empty field is NULL. Text that a spreadsheet would run as a formula has ' put before it."
 
 
-class Pack(Struct, frozen=True, kw_only=True):
+class Pack(Tabular, Struct, frozen=True, kw_only=True):
     status: Literal["exported", "unchanged"]
     folder: str
     receipt: Receipt
+
+    def caption(self) -> str:
+        evidence = self.receipt.evidence
+        point = f"checkpoint {evidence.checkpoint} (edition {evidence.edition or 'none'})"
+        if self.status == "exported":
+            return f"Exported {point} to {self.folder}."
+        return f"{self.folder} already has {point}, and its files match its receipt. Nothing changed."
+
+    def main_columns(self) -> Sequence[str]:
+        return "path", "rows", "bytes"
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        """A row for each file."""
+        return relation_of(map(asdict, self.receipt.evidence.outputs), _FILES)
 
 
 def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
@@ -51,28 +70,32 @@ def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -
         "csv": _CSV_POLICY,
         "tables_version": TABLES_VERSION,
     }
-    evidence = replace(evidence, policies=evidence.policies | policies)
     try:
-        earlier = _earlier_receipt(path / PACK_RECEIPT, evidence)
-        path.mkdir(parents=True, exist_ok=True)
-        for abandoned in path.glob(f"{_STAGING}*"):  # by a run that was killed
-            rmtree(abandoned, ignore_errors=True)
-        # Staged on the pack's own disk, so that each file appears whole.
-        with TemporaryDirectory(prefix=_STAGING, dir=path) as name:
-            staging = Path(name)
-            evidence = _stage(views, staging, evidence, review_limit)
-            if earlier:
-                _require_agreement(path / PACK_RECEIPT, earlier.evidence, evidence)
-            receipt = earlier or Receipt.of("pack", evidence)
-            absent = _absent(receipt.evidence.outputs, evidence.outputs, path)
-            if not earlier:
-                (staging / PACK_RECEIPT).write_bytes(readable_json(receipt))
-                absent.append(PACK_RECEIPT)
-            for file in absent:
-                (staging / file).replace(path / file)
+        return _export(views, path, replace(evidence, policies=evidence.policies | policies), review_limit)
     except OSError as error:
         raise Unavailable(f"Could not write the pack in {path}: {error.strerror or error}.") from error
-    return Pack(status="exported" if absent else "unchanged", folder=str(path), receipt=receipt)
+
+
+def _export(views: BaseViews, folder: Path, evidence: Evidence, review_limit: int) -> Pack:
+    earlier = _earlier_receipt(folder / PACK_RECEIPT, evidence)
+    folder.mkdir(parents=True, exist_ok=True)
+    for abandoned in folder.glob(f"{_STAGING}*"):  # by a run that was killed
+        rmtree(abandoned, ignore_errors=True)
+    # Staged on the pack's own disk, so that each file appears whole.
+    with TemporaryDirectory(prefix=_STAGING, dir=folder) as name:
+        staging = Path(name)
+        evidence = _stage(views, staging, evidence, review_limit)
+        if earlier:
+            _require_agreement(folder / PACK_RECEIPT, earlier.evidence, evidence)
+            receipt = earlier
+            absent = _absent(earlier.evidence.outputs, evidence.outputs, folder)
+        else:
+            receipt = Receipt.of("pack", evidence)
+            (staging / PACK_RECEIPT).write_bytes(readable_json(receipt))
+            absent = [*_absent(evidence.outputs, evidence.outputs, folder), PACK_RECEIPT]  # the receipt comes last
+        for file in absent:
+            (staging / file).replace(folder / file)
+    return Pack(status="exported" if absent else "unchanged", folder=str(folder), receipt=receipt)
 
 
 def _earlier_receipt(path: Path, wanted: Evidence) -> Receipt | None:
@@ -87,7 +110,7 @@ def _earlier_receipt(path: Path, wanted: Evidence) -> Receipt | None:
 
 
 def _require_agreement(path: Path, earlier: Evidence, fresh: Evidence) -> None:
-    """The same tables have the same bytes. Those of another version still have the same figures."""
+    """Under one `TABLES_VERSION` the files must be the same. Under another, the figures still must."""
     if earlier.policies.get("tables_version") == TABLES_VERSION and earlier.outputs != fresh.outputs:
         raise _occupied(path, "lists other files than this version of award-ledger writes")
     if differing := [name for name, value in earlier.figures.items() if fresh.figures.get(name, value) != value]:
@@ -95,8 +118,9 @@ def _require_agreement(path: Path, earlier: Evidence, fresh: Evidence) -> None:
 
 
 def _stage(views: BaseViews, staging: Path, evidence: Evidence, review_limit: int) -> Evidence:
+    """Write the tables, and return the evidence with its figures, equations and outputs filled in."""
     figures = {name: value for name, value in summary(views).items() if name not in _STATED_ELSEWHERE}
-    held = equations(views, figures)
+    reconciled = equations(views, figures)
     outputs = []
     for name, select in tables(views.projecting.steps(), review_limit).items():
         relation, path = views.query(select), staging / name
@@ -104,7 +128,8 @@ def _stage(views: BaseViews, staging: Path, evidence: Evidence, review_limit: in
             rows = formats.write(relation, "csv", file)
         outputs.append(_described(path, rows))
     outputs.append(_write_latest_observed(views, staging))
-    return replace(evidence, figures=msgspec.json.decode(msgspec.json.encode(figures)), equations=held, outputs=outputs)
+    as_written = msgspec.json.decode(msgspec.json.encode(figures))  # so that they compare with an earlier receipt's
+    return replace(evidence, figures=as_written, equations=reconciled, outputs=outputs)
 
 
 def _write_latest_observed(views: BaseViews, staging: Path) -> Output:

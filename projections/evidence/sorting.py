@@ -19,8 +19,8 @@ def by_award(views: BaseViews, view: str, scratch: Path) -> tuple[pa.Schema, Ite
     """A view with one row per award. Its rows are dealt into ranges of keys on disk, then sorted range by range."""
     relation = views.relation(view)
     numbered = f"SELECT award_id, row_number() OVER (ORDER BY award_id) AS number FROM {sql.name(view)}"
-    step = BUCKET_CELLS // len(relation.columns)
-    bounds = [row["award_id"] for row in views.rows(f"FROM ({numbered}) WHERE number % {step} = 0 ORDER BY number")]
+    bucket_rows = BUCKET_CELLS // len(relation.columns)
+    bounds = [row["award_id"] for row in views.rows(f"FROM ({numbered}) WHERE number % {bucket_rows} = 0 ORDER BY number")]
     buckets = [scratch / f"bucket-{number}.arrow" for number in range(len(bounds) + 1)]
     schema, batches = formats.batches_of(relation)
     _deal(schema, batches, bounds, buckets)
@@ -45,4 +45,4 @@ def _sorted(bucket: Path) -> list[pa.RecordBatch]:
     with pa.OSFile(str(bucket)) as file:
         rows = pa.ipc.open_stream(file).read_all()
     bucket.unlink()
-    return [*rows.sort_by("award_id").to_batches()]
+    return list(rows.sort_by("award_id").to_batches())

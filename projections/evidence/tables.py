@@ -21,7 +21,7 @@ def tables(steps: Steps, review_limit: int) -> dict[str, str]:
 def _release_checks(steps: Steps) -> str:
     """What the log says of each release, beside what its rows say when counted again."""
     labels = [f"count(*) FILTER (published_label = '{label}') AS published_{label}" for label in LABELS]
-    when_none = "0" if steps.feed.columns.change_type else "NULL"
+    when_none = "0" if steps.feed.columns.change_type else "NULL"  # a source with no labels has no count of them
     published = [f"coalesce(nullif(published_{label}, 0), {when_none}) AS published_{label}" for label in LABELS]
     return f"""
         SELECT edition, tag, release_id, trust, window_start, window_end, generated_at, schema_version, source_health,
@@ -80,8 +80,8 @@ def _amount_checks(steps: Steps) -> str:
             FROM running_totals
         """
 
-    populations = {"latest": "awards", "all_memberships": "memberships"}
-    rows = [row(measure, *population) for measure in steps.feed.measures for population in populations.items()]
+    populations = {"latest": "awards", "all_memberships": "memberships"}  # and the column that counts each
+    rows = [row(measure, name, count) for measure in steps.feed.measures for name, count in populations.items()]
     return f"FROM ({' UNION ALL '.join(rows)}) ORDER BY through_edition, measure, population"
 
 

@@ -11,47 +11,59 @@ from projections.base import BaseViews
 from projections.formats import batches_of
 from projections.projectors.changelog.rows import Changelog
 from projections.publishing import changelog_layout as layout
-from projections.publishing.changelog_layout import Claim, Progress
-from projections.publishing.checks import require_in_log
+from projections.publishing.changelog_layout import ChangelogReceipt, Claim
+from projections.publishing.choosing import require_in_log
 from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.publishing.target import Target
 
 
 class ChangelogPublisher:
+    """Refuses, as it is made, a target whose changelog is of another log."""
+
     def __init__(self, views: BaseViews, target: Target) -> None:
         self._views = views
         self._ledger = views.ledger
         self._target = target
         self._where = f"{target.store.url}/{layout.FILES}"
+        last = layout.last_receipt(target.store, near=views.history.checkpoint)
+        self._receipt = last or ChangelogReceipt(checkpoint=0, head=self._ledger.id)
+        require_in_log(self._ledger, self._receipt.checkpoint, self._receipt.head, self._where)
         self.added: list[str] = []  # the files that the last receipt did not cover
 
-    def run(self, last_receipt: Progress | None) -> Progress:
+    def run(self) -> ChangelogReceipt:
         """Bring the target up to the views' checkpoint. Returns its receipt, which may be of a later one."""
-        history = self._views.history
-        progress = last_receipt or Progress(checkpoint=0, head=self._ledger.id)
-        if progress.checkpoint >= history.checkpoint:
-            return progress
-        since, task = progress.checkpoint, "Publishing the changelog"
+        history, since = self._views.history, self._receipt.checkpoint
+        if since >= history.checkpoint:
+            return self._receipt
+        task = "Publishing the changelog"
         with self._views.working(task):
             for checkpoint, select in Changelog(self._views.projecting).by_checkpoint(since):
                 self._ledger.observer.progress(task, checkpoint - since - 1, history.checkpoint - since)
-                progress = self._add(progress, checkpoint, select)
-        if progress.checkpoint < history.checkpoint:  # the last ones had no rows, and need not be looked at again
-            progress = self._record(replace(progress, checkpoint=history.checkpoint, head=history.head))
-        return progress
+                self._add(checkpoint, select)
+        if self._receipt.checkpoint < history.checkpoint:  # the last ones had no rows, and need no second look
+            self._record(replace(self._receipt, checkpoint=history.checkpoint, head=history.head))
+        return self._receipt
 
-    def _add(self, progress: Progress, checkpoint: int, select: str) -> Progress:
-        head, key = self._ledger.digest(checkpoint), layout.file_key(checkpoint)
+    def _add(self, checkpoint: int, select: str) -> None:
+        head, key, before = self._ledger.digest(checkpoint), layout.file_key(checkpoint), self._receipt
         rows, data = self._parquet(select, head)
         if not rows:
-            return progress
-        self._claim(progress.last_file, Claim(checkpoint=checkpoint, head=head))
+            return
+        self._claim(before.last_file, Claim(checkpoint=checkpoint, head=head))
         found = self._target.settle(key, data)  # a rival's has the same rows, perhaps in another order
-        if found is not data and not is_sealed(found, head):
+        if found != data and not is_sealed(found, head):
             raise Refused(f"{self._target.store.url}/{key} is damaged, or is not of this log. {layout.REPAIR}.")
         self.added.append(key)
-        counts = {"files": progress.files + 1, "rows": progress.rows + rows, "bytes": progress.bytes + len(found)}
-        return self._record(Progress(checkpoint=checkpoint, head=head, last_file=checkpoint, **counts))
+        self._record(
+            ChangelogReceipt(
+                checkpoint=checkpoint,
+                head=head,
+                last_file=checkpoint,
+                files=before.files + 1,
+                rows=before.rows + rows,
+                bytes=before.bytes + len(found),
+            )
+        )
 
     def _parquet(self, select: str, head: str) -> tuple[int, bytes]:
         """Not written by DuckDB, which would make a column required in the files that have no NULL in it."""
@@ -73,8 +85,8 @@ class ChangelogPublisher:
                 f"By {key}, the next file in {self._where} is of checkpoint {theirs.checkpoint}, not {ours.checkpoint}."
             )
 
-    def _record(self, progress: Progress) -> Progress:
-        key = layout.receipt_key(progress.checkpoint)
-        found = layout.decode(key, self._target.settle(key, layout.encode(key, progress)), Progress)
+    def _record(self, receipt: ChangelogReceipt) -> None:
+        key = layout.receipt_key(receipt.checkpoint)
+        found = layout.decode(key, self._target.settle(key, layout.encode(key, receipt)), ChangelogReceipt)
         require_in_log(self._ledger, found.checkpoint, found.head, self._where)
-        return found
+        self._receipt = found

@@ -28,12 +28,14 @@ _RECENT = 32  # checkpoints, among which the last receipt is looked for first
 
 
 class Claim(Struct, frozen=True, kw_only=True):
+    """Which file comes next."""
+
     checkpoint: int
     head: Digest
 
 
-class Progress(Struct, frozen=True, kw_only=True):
-    """A receipt. Its counts are of all the files so far."""
+class ChangelogReceipt(Struct, frozen=True, kw_only=True):
+    """Everything up to a checkpoint is there. The counts are of all the files so far."""
 
     checkpoint: int
     head: Digest
@@ -43,7 +45,7 @@ class Progress(Struct, frozen=True, kw_only=True):
     bytes: int = 0
 
 
-Record = TypeVar("Record", Claim, Progress)
+Record = TypeVar("Record", Claim, ChangelogReceipt)
 
 
 def file_key(checkpoint: int) -> str:
@@ -58,7 +60,7 @@ def claim_key(previous: int) -> str:
     return f"{RECEIPTS}/{previous:020d}-next.json"
 
 
-def encode(key: str, record: Claim | Progress) -> bytes:
+def encode(key: str, record: Claim | ChangelogReceipt) -> bytes:
     return sealed(readable_json(msgspec.structs.asdict(record) | {"seal": BLANK}), key)
 
 
@@ -68,9 +70,12 @@ def decode(key: str, data: bytes | None, kind: type[Record]) -> Record:
     return msgspec.json.decode(data, type=kind)
 
 
-def last_receipt(store: Store, near: int = 0) -> Progress | None:
-    """With `near`, a checkpoint that it is unlikely to be far below, only the end of the folder is listed."""
-    for after in dict.fromkeys([receipt_key(near - _RECENT) if near > _RECENT else "", ""]):
-        if keys := [item.key for item in store.list(RECEIPTS, after) if RECEIPT.fullmatch(item.key)]:
-            return decode(keys[-1], store.read(keys[-1]), Progress)
-    return None
+def last_receipt(store: Store, near: int = 0) -> ChangelogReceipt | None:
+    """`near` is a checkpoint that it is probably close to. The end of the folder is then listed first."""
+    keys = _receipt_keys(store, after=receipt_key(near - _RECENT)) if near > _RECENT else []
+    keys = keys or _receipt_keys(store, after="")
+    return decode(keys[-1], store.read(keys[-1]), ChangelogReceipt) if keys else None
+
+
+def _receipt_keys(store: Store, after: str) -> list[str]:
+    return [item.key for item in store.list(RECEIPTS, after) if RECEIPT.fullmatch(item.key)]

@@ -8,33 +8,39 @@ import numpy as np
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
-from projections.publishing.checks import public_rows
-from projections.publishing.latest_parts import cuts_of
+from projections.publishing.choosing import public_rows
+from projections.publishing.latest_files import latest_selections
+
+_WIDE_VIEWS = (LATEST_OBSERVED.name, MEMBERSHIPS.name, CONTENT_STATES.name)  # too large to read twice
 
 
 def fingerprint(views: BaseViews, name: str, through: str | None = None) -> str:
     """Equal only for equal columns and rows. With `through`, of the rows whose `edition` is no later than that."""
     relation = views.relation(name)
-    digest = hashlib.sha256(repr((views.version(name), relation.columns, [*map(str, relation.types)])).encode())
+    types = [str(each) for each in relation.types]
+    digest = hashlib.sha256(repr((views.version(name), relation.columns, types)).encode())
     with views.working(f"Comparing {name}"):
-        is_wide = name in (LATEST_OBSERVED.name, MEMBERSHIPS.name, CONTENT_STATES.name)
-        for fact in (_sources if is_wide else _sums)(views, name, through):
-            digest.update(fact)
+        if name in _WIDE_VIEWS:
+            for fact in _origins(views, name, through):
+                digest.update(fact)
+        else:
+            digest.update(_sum_of_rows(views, name, through))
     return digest.hexdigest()
 
 
-def _sums(views: BaseViews, name: str, through: str | None) -> Iterator[bytes]:
-    """Sums, since the rows are in no set order. A row with no edition counts as an early one."""
+def _sum_of_rows(views: BaseViews, name: str, through: str | None) -> bytes:
+    """The rows' digests are added up, since they come in no set order. A row with no edition counts as early."""
     is_wanted = f"(edition::VARCHAR > {sql.literal(through)}) IS NOT true" if through else "true"
-    rows = (
-        f"(SELECT md5_number(row(*COLUMNS(*))::VARCHAR) AS digest FROM ({public_rows(views, name)}) WHERE {is_wanted})"
-    )
-    sums = f"SELECT count(*), sum((digest >> 64)::UBIGINT), sum((digest % (1::UHUGEINT << 64))::UBIGINT) FROM {rows}"
-    yield repr(views.connection.execute(sums).fetchall()).encode()
+    rows = f"({public_rows(views, name)})"
+    sums = views.connection.execute(f"""
+        SELECT count(*), sum((digest >> 64)::UBIGINT), sum((digest % (1::UHUGEINT << 64))::UBIGINT)
+        FROM (SELECT md5_number(row(*COLUMNS(*))::VARCHAR) AS digest FROM {rows} WHERE {is_wanted})
+    """)
+    return repr(sums.fetchall()).encode()
 
 
-def _sources(views: BaseViews, name: str, through: str | None) -> Iterator[bytes]:
-    """These views are too large to read twice. They are some rows of some segments, and a way to read those."""
+def _origins(views: BaseViews, name: str, through: str | None) -> Iterator[bytes]:
+    """What a wide view is made from: the SQL that reads a segment, the segments, and which of their rows it takes."""
     history = views.history
     yield views.scan.wide(()).encode()
     if name != LATEST_OBSERVED.name:
@@ -42,6 +48,8 @@ def _sources(views: BaseViews, name: str, through: str | None) -> Iterator[bytes
         yield from (segment.sha256.encode() for segment in history.segments if segment.rows)
         return
     editions = np.array([release.edition for release in history.releases], "S")
-    for cut in cuts_of(views):
-        if len(cut.first_releases) and (through is None or cut.release.edition <= through):
-            yield from (cut.segment.sha256.encode(), cut.is_latest.tobytes(), editions[cut.first_releases].tobytes())
+    for selection in latest_selections(views):
+        if through is None or selection.release.edition <= through:
+            yield selection.segment.sha256.encode()
+            yield selection.is_latest.tobytes()
+            yield editions[selection.first_releases].tobytes()

@@ -16,7 +16,7 @@ from ledger.storage.opening import open_store
 from ledger.storage.urls import local_path, shown
 from projections.base import BaseViews
 from projections.engine import sql
-from projections.publishing.checks import (
+from projections.publishing.choosing import (
     DEFAULT_VIEWS,
     chosen_views,
     public_rows,
@@ -25,8 +25,8 @@ from projections.publishing.checks import (
     require_publishable,
     still_dropped,
 )
+from projections.publishing.files import FILE_BYTES, parquet_files
 from projections.publishing.growth import Growth
-from projections.publishing.parts import FILE_BYTES, parquet_parts
 
 try:
     from pyiceberg import exceptions
@@ -43,7 +43,7 @@ except Exception as error:  # pyiceberg reads its configuration as it is importe
 
 _ATTEMPTS = 3
 _LOST_RACE = (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, exceptions.ValidationException)
-# By a REST catalog such as Glue's, by a kind of catalog that has none, and by Glue for S3 Tables.
+# Raised by a REST catalog such as Glue's, by a kind of catalog that has none, and by Glue for S3 Tables.
 _NO_STAGED_CREATE = (exceptions.RESTError, NotImplementedError, ValueError)
 _RETRIES = TableProperties.COMMIT_NUM_RETRIES
 _LEDGER = "award-ledger.ledger"
@@ -78,19 +78,15 @@ def publish_iceberg(
     """
     if views.history.is_cut:
         raise WrongUsage("An Iceberg table follows the whole history. Publish an earlier edition as Parquet.")
-    names = [*names]
-    chosen = chosen_views(views, names, drop)
+    asked_for = list(names)
+    chosen = chosen_views(views, asked_for, drop)
     with _failing(f"open the namespace {namespace}"):
         opened = catalog if isinstance(catalog, Catalog) else _configured(catalog)
         if not opened.namespace_exists(namespace):
             opened.create_namespace_if_not_exists(namespace)
         present = [identifier[-1] for identifier in opened.list_tables(namespace)]
         require_known(drop, dict.fromkeys([*views.names, *present]))
-        key = f"{_DROPPED}.{views.ledger.id[:16]}"
-        before = opened.load_namespace_properties(namespace).get(key, "").split()
-        dropped = sorted({*still_dropped(before, names), *(name for name in drop if name in DEFAULT_VIEWS)})
-        if dropped != before:
-            opened.update_namespace_properties(namespace, updates={key: " ".join(dropped)})
+        dropped = _record_dropped(opened, namespace, views.ledger.id, asked_for, drop)
         chosen = [name for name in chosen if name not in dropped]
         tables = {name: _Table(views, opened, f"{namespace}.{name}", name) for name in [*views.names, *drop]}
         served = [name for name in tables if name in present and name not in chosen and tables[name].is_ours()]
@@ -101,7 +97,21 @@ def publish_iceberg(
     return published + [tables[name].drop() for name in served if name in drop]
 
 
+def _record_dropped(
+    catalog: Catalog, namespace: str, ledger_id: str, asked_for: Collection[str], drop: Collection[str]
+) -> list[str]:
+    """The default views that stay out of a namespace. A property of it remembers them for the next publication."""
+    key = f"{_DROPPED}.{ledger_id[:16]}"
+    before = catalog.load_namespace_properties(namespace).get(key, "").split()
+    dropped = sorted({*still_dropped(before, asked_for), *(name for name in drop if name in DEFAULT_VIEWS)})
+    if dropped != before:
+        catalog.update_namespace_properties(namespace, updates={key: " ".join(dropped)})
+    return dropped
+
+
 class _Table:
+    """The table of one view, which need not exist yet."""
+
     def __init__(self, views: BaseViews, catalog: Catalog, identifier: str, view: str) -> None:
         self._views = views
         self._catalog = catalog
@@ -160,8 +170,8 @@ class _Table:
 
     def _commit(self, table: Table | None) -> None:
         """The table or its new columns, the rows and the checkpoint all come in one commit."""
-        history = self._views.history
-        growth, added = Growth(self._views, self._view), None
+        growth = Growth(self._views, self._view)
+        added = None  # SQL for the rows to append, where those that the table has still stand
         with self._views.working(f"Reading {self._view}"):
             if table and _has_our_rows(table) and not self._has_older_version(table):
                 added = growth.since(_checkpoint(table), table.properties.get(_FINGERPRINT))
@@ -173,36 +183,43 @@ class _Table:
         location = transaction.table_metadata.location
         if local_path(location):
             require_apart(open_store(location))
-        point = {
-            _FINGERPRINT: growth.fingerprint,
+
+        properties = self._properties(growth.fingerprint)
+        replaced = [task.file for task in table.scan().plan_files()] if table and not added else []
+        # Even with no rows to add there is a snapshot, since only that makes a racing publisher's commit fail.
+        snapshots = transaction.update_snapshot(snapshot_properties=properties)
+        update = snapshots.overwrite() if replaced else snapshots.fast_append()
+        with update as snapshot:
+            for file in replaced:
+                snapshot.delete_data_file(file)
+            for file in self._write(transaction, columns.names, rows):
+                snapshot.append_data_file(file)
+        transaction.set_properties(properties).commit_transaction()
+
+    def _properties(self, fingerprint: str) -> dict[str, str]:
+        """What the table and its snapshot say of their rows."""
+        history = self._views.history
+        return {
+            _FINGERPRINT: fingerprint,
             _VERSION: str(self._views.version(self._view)),
             _CHECKPOINT: str(history.checkpoint),
             _HEAD: history.head,
             "award-ledger.history-version": str(history.history_version),
             "award-ledger.edition": history.edition or "",
         }
-        replaced = [task.file for task in table.scan().plan_files()] if table and not added else []
-        # Even with no rows to add there is a snapshot, since only that makes a racing publisher's commit fail.
-        snapshots = transaction.update_snapshot(snapshot_properties=point)
-        with snapshots.overwrite() if replaced else snapshots.fast_append() as snapshot:
-            for file in replaced:
-                snapshot.delete_data_file(file)
-            for file in self._write(transaction, columns.names, rows):
-                snapshot.append_data_file(file)
-        transaction.set_properties(point).commit_transaction()
 
     def _create(self, schema: pa.Schema) -> Transaction:
         """Staged if the catalog allows, so that no reader sees the table before it has its rows."""
         try:
             return self._catalog.create_table_transaction(self._identifier, schema, properties=self._owner)
         except _NO_STAGED_CREATE:
-            return _tried_once(self._catalog.create_table(self._identifier, schema, properties=self._owner))
+            return _without_retries(self._catalog.create_table(self._identifier, schema, properties=self._owner))
 
     def _alter(self, table: Table, schema: pa.Schema) -> Transaction:
-        # Tables from before fingerprints were made with no retries, which hinders their other writers.
-        lacks_retries = table.properties.get(_RETRIES) == "0" and _FINGERPRINT not in table.properties
-        transaction = _tried_once(table)
-        if lacks_retries:
+        # Version 0.1 recorded no version, and turned retries off for all of a table's writers, such as compaction.
+        has_our_old_setting = _VERSION not in table.properties and table.properties.get(_RETRIES) == "0"
+        transaction = _without_retries(table)
+        if has_our_old_setting:
             transaction.remove_properties(_RETRIES)
         if self._has_older_version(table):
             _delete_retyped_columns(transaction, schema)
@@ -213,16 +230,17 @@ class _Table:
     def _write(self, transaction: Transaction, columns: list[str], rows: str) -> Iterator[DataFile]:
         metadata, table = transaction.table_metadata, transaction._table  # a new table has no other handle
         fields = [metadata.schema().find_field(name, case_sensitive=False) for name in columns]
-        spelt = ", ".join(
+        renamed = ", ".join(
             f"{sql.name(name)} AS {sql.name(field.name)}" for name, field in zip(columns, fields, strict=True)
         )
-        select = f"SELECT {spelt} FROM ({rows})"
+        select = f"SELECT {renamed} FROM ({rows})"
         ids = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}"
-        attempt = secrets.token_hex(8)
-        with parquet_parts(self._views, f"Writing {self._view}", select, FILE_BYTES, ids) as parts:
-            for number, part in enumerate(part for part in parts if pq.read_metadata(part).num_rows):
-                location = table.location_provider().new_data_location(f"{attempt}-{number:05d}.parquet")
-                with part.open("rb") as source, table.io.new_output(location).create() as destination:
+        run = secrets.token_hex(8)
+        with parquet_files(self._views, f"Writing {self._view}", select, FILE_BYTES, ids) as files:
+            with_rows = [file for file in files if pq.read_metadata(file).num_rows]
+            for number, file in enumerate(with_rows):
+                location = table.location_provider().new_data_location(f"{run}-{number:05d}.parquet")
+                with file.open("rb") as source, table.io.new_output(location).create() as destination:
                     shutil.copyfileobj(source, destination, 2**23)
                 yield parquet_file_to_data_file(table.io, metadata, location)
 
@@ -240,10 +258,10 @@ def _checkpoint(table: Table) -> int:
     return int(table.properties.get(_CHECKPOINT, -1))
 
 
-def _tried_once(table: Table) -> Transaction:
-    """pyiceberg's own retry would put our rows beside the winner's. The loser must decide again.
+def _without_retries(table: Table) -> Transaction:
+    """After a lost race, pyiceberg's own retry would put our rows beside the winner's. The loser must decide again.
 
-    The setting is on our copy of the metadata only. The catalog is sent changes, and this is not one.
+    The setting is made on our copy of the metadata only, so it never reaches the catalog.
     """
     table.metadata = table.metadata.model_copy(update={"properties": table.properties | {_RETRIES: "0"}})
     return table.transaction()

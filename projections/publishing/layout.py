@@ -2,9 +2,9 @@
 
 ledger.json                                           whose target this is
 pointers/CHECKPOINT-NUMBER.json                       the highest wins
-publications/CHECKPOINT_EDITION/receipt-NUMBER.json   each holds all that the one before it does
-publications/CHECKPOINT_EDITION/segments-ATTEMPT.json
-publications/CHECKPOINT_EDITION/VIEW-vVERSION-ATTEMPT/part-00000.parquet
+publications/CHECKPOINT_EDITION/receipt-NUMBER.json   each names all the files that the one before it does
+publications/CHECKPOINT_EDITION/segments-RUN.json
+publications/CHECKPOINT_EDITION/VIEW-vVERSION-RUN/part-00000.parquet
 
 Two runs may split the same rows differently, so they never share a folder. The receipt says whose files count.
 VERSION is the projector's. A folder without one was written before versions were recorded, and is the oldest.
@@ -17,15 +17,13 @@ import re
 from msgspec import Struct
 
 from ledger.model.events import Digest
-from ledger.storage.apart import TARGET_OWNER
 from ledger.storage.store import sha256
 from projections.publishing.receipt import Evidence, Output, Receipt
 
-OWNER = TARGET_OWNER
 POINTERS = "pointers"
 PUBLICATIONS = "publications"
 
-FOLDER = re.compile(r"(?P<checkpoint>\d{20})_(\d{4}-\d\d-\d\d(T\d{6})?|empty)")
+FOLDER = re.compile(r"\d{20}_(\d{4}-\d\d-\d\d(T\d{6})?|empty)")
 POINTER = re.compile(rf"{POINTERS}/(?P<checkpoint>\d{{20}})-(?P<number>\d{{3}})\.json")
 RECEIPT = re.compile(r"receipt-(?P<number>\d{3})\.json")
 _LEFT_BY_A_KILL = r"\.[0-9a-f]{16}\.tmp"
@@ -47,7 +45,7 @@ class Pointer(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def to(cls, key: str, data: bytes) -> "Pointer":
-        evidence, folder = Receipt.decode(key, data).evidence, key.rpartition("/")[0]
+        evidence, folder = Receipt.decode(key, data).evidence, parent(key)
         return cls(
             checkpoint=evidence.checkpoint,
             head=evidence.head,
@@ -56,7 +54,7 @@ class Pointer(Struct, frozen=True, kw_only=True):
             receipt=key,
             receipt_sha256=sha256(data),
             segments=next(f"{folder}/{each.path}" for each in evidence.outputs if not each.view),
-            views={view: key_of(folder, files[0]).rpartition("/")[0] for view, files in served(evidence).items()},
+            views={view: parent(key_of(folder, files[0])) for view, files in served(evidence).items()},
         )
 
 
@@ -73,8 +71,12 @@ def receipt_name(number: int) -> str:
     return f"receipt-{number:03d}.json"
 
 
-def part_path(view: str, version: int, attempt: str, number: int) -> str:
-    return f"{view}-v{version}-{attempt}/part-{number:05d}.parquet"
+def segment_list_path(run: str) -> str:
+    return f"segments-{run}.json"
+
+
+def view_file_path(view: str, version: int, run: str, number: int) -> str:
+    return f"{view}-v{version}-{run}/part-{number:05d}.parquet"
 
 
 def version_in(path: str) -> float:
@@ -90,9 +92,9 @@ def versions(outputs: list[Output]) -> dict[str | None, float]:
 
 def served(evidence: Evidence) -> dict[str, list[Output]]:
     """The files that readers are led to, for each view."""
-    newest = {output.view: folder_of(output) for output in evidence.outputs if output.view}
+    newest = {output.view: parent(output.path) for output in evidence.outputs if output.view}
     return {
-        view: [output for output in evidence.outputs if folder_of(output) == folder]
+        view: [output for output in evidence.outputs if parent(output.path) == folder]
         for view, folder in newest.items()
         if view not in evidence.dropped_views
     }
@@ -107,5 +109,5 @@ def key_of(folder: str, output: Output) -> str:
     return f"{home_of(folder, output)}/{output.path}".lstrip("/")
 
 
-def folder_of(output: Output) -> str:
-    return output.path.rpartition("/")[0]
+def parent(key: str) -> str:
+    return key.rpartition("/")[0]

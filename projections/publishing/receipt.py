@@ -20,7 +20,7 @@ from projections.base import BaseViews
 
 FORMAT = 1
 PACK_RECEIPT = "receipt.json"
-READING_TRANSACTIONS = ("transactions", "changes")  # views
+READING_TRANSACTIONS = ("transactions", "changes")  # the views that retrievals are an input of
 Kind = Literal["pack", "publication"]
 
 _NETWORK_URL = re.compile(r"(https?|s3a?|gc?s|az|abfss?|adl)://", re.I)
@@ -137,7 +137,8 @@ class Receipt(Struct, frozen=True, kw_only=True):
         if data is None:
             raise Damaged(key, "is missing")
         try:
-            if (stated := msgspec.json.decode(data, type=_Versioned).format) > FORMAT:
+            stated = msgspec.json.decode(data, type=_Versioned).format
+            if stated > FORMAT:
                 raise Refused(f"{key} is in format {stated}, and this award-ledger reads up to {FORMAT}. Upgrade it.")
             receipt = msgspec.json.decode(data, type=cls)
             written = msgspec.json.decode(data)["evidence"]  # with any keys that a later version added
@@ -180,11 +181,11 @@ def provenance(views: BaseViews, outputs: Sequence[Output] = ()) -> Evidence:
             InputRetrieval(checkpoint, event.retrieved_at, event.source, _files(event.files), event.truncation_reason)
             for checkpoint, event in retrievals
         ],
-        open_gaps=[*history.gaps],
+        open_gaps=list(history.gaps),
         uncovered_days=uncovered_days(history.releases),
-        policies={**_POLICIES},
+        policies=dict(_POLICIES),
         limitations=[*history.feed.caveats, *_LIMITATIONS],
-        outputs=[*outputs],
+        outputs=list(outputs),
     )
 
 

@@ -1,4 +1,8 @@
-"""Files that carry their own digest, so that one write both adds a file and vouches for it."""
+"""Files that carry their own digest, so that one write both adds a file and vouches for it.
+
+A file is written with `BLANK` in it, whose zeros are then replaced. A seal's subject is what the file must belong to,
+such as its key or a head, so that a sound file in the wrong place fails too.
+"""
 
 from mmap import mmap
 from pathlib import Path
@@ -11,7 +15,7 @@ BLANK = _LABEL.decode() + "0" * _DIGITS
 
 
 def _seal_in(data: bytes | mmap, subject: str) -> tuple[int, bytes]:
-    """Where the digits of the last seal start, and what they must be. They cover the subject and all other bytes."""
+    """Where the digits of the last seal start, and what they must be: a digest of the subject and all other bytes."""
     start = data.rfind(_LABEL) + len(_LABEL)
     before, after = memoryview(data)[:start], memoryview(data)[start + _DIGITS :]
     return start, sha256(f"{subject} {sha256(before)} {sha256(after)}".encode()).encode()

@@ -50,22 +50,30 @@ class SegmentList(Struct, frozen=True, kw_only=True):
 
 
 def segment_list(scan: Scan) -> SegmentList:
-    history, feed, names = scan.history, scan.feed, scan.source_columns
+    history, feed = scan.history, scan.feed
+    names = scan.source_columns  # in the views, by folded name
+    # Releases with the same header and recipe share a layout, and any one of them stands for it.
     by_layout = {(release.header, release.recipe): release for release in history.releases}
     numbers = {layout: number for number, layout in enumerate(by_layout)}
 
     def in_views(columns: Iterable[str]) -> list[str]:
         return sorted(names[fold(column)] for column in columns if fold(column) in names)
 
+    compared = []
+    for (earlier, old), (later, new) in product(enumerate(by_layout.values()), repeat=2):
+        columns = columns_to_compare(feed, old, new)
+        if columns is not None:
+            compared.append(Compared(earlier, later, in_views(columns)))
+
     return SegmentList(
         checkpoint=history.checkpoint,
         head=history.head,
         edition=history.edition,
         is_snapshot=feed.is_snapshot,
-        columns=[*names.values()],
+        columns=list(names.values()),
         roles={role: names[fold(column)] for role, column in feed.columns.filled().items() if fold(column) in names},
         measures={measure: names.get(fold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
-        amount_rewrites=[*feed.amount_rewrites],
+        amount_rewrites=list(feed.amount_rewrites),
         supplier_ids=[
             {"scheme": each.scheme, "column": names[fold(each.column)]}
             for each in feed.supplier_ids
@@ -75,11 +83,7 @@ def segment_list(scan: Scan) -> SegmentList:
             {names[folded]: stored for folded, stored in stored_names(release).items()}
             for release in by_layout.values()
         ],
-        compared=[
-            Compared(earlier, later, in_views(columns))
-            for (earlier, old), (later, new) in product(enumerate(by_layout.values()), repeat=2)
-            if (columns := columns_to_compare(feed, old, new)) is not None
-        ],
+        compared=compared,
         amount_columns=in_views(feed.amount_columns),
         date_only_columns=in_views(feed.values.date_only),
         segments=[

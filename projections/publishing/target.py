@@ -12,11 +12,12 @@ import msgspec
 
 from ledger.api import Ledger
 from ledger.errors import Damaged, Refused, Unavailable
-from ledger.storage.apart import TARGET_FOLDERS, require_apart, require_off_ledgers
+from ledger.storage.apart import TARGET_FOLDERS, TARGET_OWNER, require_apart, require_off_ledgers
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, sha256
 from ledger.storage.urls import Url
 from projections.publishing import layout
+from projections.publishing.choosing import require_in_log
 from projections.publishing.layout import Pointer
 from projections.publishing.receipt import Evidence, Output, Receipt, readable_json
 
@@ -47,11 +48,17 @@ class Contents:
 
     @property
     def receipts(self) -> list[int]:
-        return sorted(int(match["number"]) for path in self.files if (match := layout.RECEIPT.fullmatch(path)))
+        """Their numbers, lowest first."""
+        matches = map(layout.RECEIPT.fullmatch, self.files)
+        return sorted(int(match["number"]) for match in matches if match)
+
+    @property
+    def checkpoint(self) -> int:
+        return int(PurePosixPath(self.folder).name.partition("_")[0])
 
     @property
     def receipt_key(self) -> str | None:
-        """The receipt that counts. Without one, the folder is an unfinished attempt."""
+        """The receipt that counts. Without one, the folder is of an unfinished run."""
         return self.files[layout.receipt_name(self.receipts[-1])].key if self.receipts else None
 
 
@@ -77,6 +84,13 @@ class Target:
             if (match := layout.POINTER.fullmatch(item.key))
         ]
 
+    def pointers_of(self, ledger: Ledger) -> list[PointerKey]:
+        """The same, once the highest is known to come from this ledger's log."""
+        pointers = self.pointers()
+        if pointers and (highest := self.pointer(pointers[-1].key)):
+            require_in_log(ledger, highest.checkpoint, highest.head, self.store.url)
+        return pointers
+
     def pointer(self, key: str) -> Pointer | None:
         """None if it has been pruned since it was listed."""
         data = self.store.read(key)
@@ -89,7 +103,7 @@ class Target:
         return Contents(folder, {item.key.removeprefix(f"{folder}/"): item for item in self.store.list(folder)})
 
     def evidence(self, key: str) -> Evidence | None:
-        """Of a receipt. None if it has been pruned since it was listed."""
+        """What a receipt states. None if it has been pruned since it was listed."""
         data = self.store.read(key)
         return None if data is None else self.evidence_in(key, data)
 
@@ -103,28 +117,30 @@ class Target:
         """The keys of a publication's files that are missing or have another size."""
         homes = {layout.home_of(folder, output) for output in outputs}
         sizes = {item.key: item.bytes for home in homes for item in self.store.list(home)}
-        return [key for output in outputs if sizes.get(key := layout.key_of(folder, output)) != output.bytes]
+        expected = {layout.key_of(folder, output): output.bytes for output in outputs}
+        return [key for key, size in expected.items() if sizes.get(key) != size]
 
-    def publications(self) -> list[tuple[int, Contents]]:
-        """Each with its checkpoint, lowest first."""
-        found: dict[tuple[int, str], dict[str, Listed]] = defaultdict(dict)
+    def publications(self) -> list[Contents]:
+        """Lowest first."""
+        found: dict[str, dict[str, Listed]] = defaultdict(dict)
         for item in self.store.list(layout.PUBLICATIONS):
             name, _, path = item.key.removeprefix(f"{layout.PUBLICATIONS}/").partition("/")
-            if match := layout.FOLDER.fullmatch(name):
-                found[int(match["checkpoint"]), f"{layout.PUBLICATIONS}/{name}"][path] = item
-        return [(checkpoint, Contents(folder, files)) for (checkpoint, folder), files in found.items()]
+            if layout.FOLDER.fullmatch(name):
+                found[f"{layout.PUBLICATIONS}/{name}"][path] = item
+        return [Contents(folder, files) for folder, files in found.items()]
 
     def claim(self, ledger_id: str) -> None:
         """Checkpoints of two ledgers do not compare, so a target serves one."""
         ours = readable_json({"ledger": ledger_id})
-        owner = self.store.read(layout.OWNER)
+        owner = self.store.read(TARGET_OWNER)
         if owner is None:
-            owner = self.settle(layout.OWNER, ours)
-            if owner == ours and self.store.create(layout.OWNER, ours, sha256(ours)):
-                self.store.delete(layout.OWNER)
+            owner = self.settle(TARGET_OWNER, ours)
+            # Creating it a second time must fail, or no later conditional write can be trusted.
+            if owner == ours and self.store.create(TARGET_OWNER, ours, sha256(ours)):
+                self.store.delete(TARGET_OWNER)
                 raise Refused(f"{self.store.url} ignores If-None-Match, so one publisher could overwrite another.")
         if owner != ours:
-            raise Refused(f"{self.store.url} belongs to another ledger, by its {layout.OWNER}. Give another `to=`.")
+            raise Refused(f"{self.store.url} belongs to another ledger, by its {TARGET_OWNER}. Give another `to=`.")
 
     def settle(self, key: str, data: bytes) -> bytes:
         """Create an object unless it exists, and return what is there. That may be ours even after a refusal."""

@@ -9,16 +9,12 @@ from projections.money import money
 if TYPE_CHECKING:  # each command loads only its own output
     from projections.evidence.pack import Pack
     from projections.publishing.iceberg import IcebergTable
-    from projections.publishing.publish import Publication
+    from projections.publishing.publication import Publication
     from projections.warehouse.delivering import Delivered
 
 
 def publication_text(result: "Publication") -> str:
-    point = f"checkpoint {result.checkpoint} (edition {result.edition or 'none'})"
-    if result.status == "published":
-        parts = [f"Published {point} to {result.target}."]
-    else:
-        parts = [f"{result.target} already has {point}. No rows were written."]
+    parts = [result.caption()]
     rows = [(name, each.rows, each.files, each.bytes, each.folder) for name, each in result.views.items()]
     parts.append(table_text(["view", "rows", "files", "bytes", "folder"], rows))
     if added := result.changelog_files:
@@ -45,39 +41,20 @@ def iceberg_text(tables: "list[IcebergTable]") -> str:
 
 
 def delivery_text(result: "Delivered") -> str:
-    receipt, point, effect = result.receipt, result.receipt.point, result.receipt.effect
-    table = f"{result.table} in {result.target}"
-    batch = (
-        f"batch {receipt.batch_id} (edition {point.edition or 'none'}, checkpoint {point.checkpoint}, "
-        f"history version {point.history_version})"
-    )
-    if result.status == "older":
-        return f"{table} is already past this point, at {batch}. Nothing changed."
-    awards = counted(receipt.awards, "award")
-    if result.status == "replayed":
-        return f"{table} already holds {batch}. Nothing changed.\nIt equals latest_observed: {awards}."
-    cleared = f", after clearing {receipt.cleared:,} for the repair" if receipt.cleared else ""
+    if result.status != "applied":
+        return result.caption()
     amounts = [
-        (name, money(each.total), each.parsed, each.blank, each.malformed) for name, each in receipt.amounts.items()
+        (name, money(each.total), each.parsed, each.blank, each.malformed)
+        for name, each in result.receipt.amounts.items()
     ]
-    return (
-        f"Delivered {batch} to {table}.\n"
-        f"Sent {counted(receipt.sent, 'row')}: {effect.inserted:,} inserted, {effect.changed:,} changed, "
-        f"{effect.seen_again:,} only seen again, {effect.retracted:,} retracted{cleared}.\n"
-        f"The table holds {awards}, and its totals are the ledger's.\n\n"
-        + table_text(("", "total", "parsed", "blank", "malformed"), amounts, right=[1])
-    )
+    table = table_text(("", "total", "parsed", "blank", "malformed"), amounts, right=[1])
+    return f"{result.caption()}\n\n{table}"
 
 
 def pack_text(pack: "Pack") -> str:
     evidence = pack.receipt.evidence
-    point = f"checkpoint {evidence.checkpoint} (edition {evidence.edition or 'none'})"
-    if pack.status == "exported":
-        headline = f"Exported {point} to {pack.folder}."
-    else:
-        headline = f"{pack.folder} already has {point}, and its files match its receipt. Nothing changed."
     return lines(
-        headline,
+        pack.caption(),
         table_text(["file", "rows", "bytes"], [(each.path, each.rows, each.bytes) for each in evidence.outputs]),
         f"All {len(evidence.equations)} equations hold.",
         f"Head: {evidence.head}",

@@ -23,73 +23,92 @@ from ledger.model.segments import stored_names
 from ledger.parallel import in_parallel
 from projections.base import BaseViews
 from projections.engine.positions import ROW_BITS, first_position
-from projections.projectors.awards import standing_steps
-from projections.publishing.parts import scratch_folder
+from projections.projectors.awards import LATEST_OBSERVED, standing_steps
+from projections.publishing.files import scratch_folder
 
-VIEW = "latest_observed"
+VIEW = LATEST_OBSERVED.name
 _ROW_GROUP_BYTES = 16 * 2**20  # as stored
 _THREADS = min(os.cpu_count() or 1, 3)  # each holds a row group, several times over
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
-class _Cut(NamedTuple):
+class Selection(NamedTuple):
     """The rows of one segment that are their awards' latest."""
 
     release: Release
     segment: Segment
-    is_latest: np.ndarray
-    first_releases: np.ndarray  # of the rows that are kept
+    is_latest: np.ndarray  # for each row of the segment
+    first_releases: np.ndarray  # for each selected row, the number of the release that first had its award
+
+    @property
+    def rows(self) -> int:
+        return len(self.first_releases)
 
     @property
     def bytes(self) -> int:
-        return self.segment.bytes * len(self.first_releases) // self.segment.rows
+        """Its share of the segment's size."""
+        return self.segment.bytes * self.rows // self.segment.rows
 
     @property
     def weight(self) -> int:
-        """A cell takes memory however well it compresses."""
-        return max(self.bytes, len(self.first_releases) * len(self.release.header))
+        """For bounding memory, where a cell counts however well it compresses."""
+        return max(self.bytes, self.rows * len(self.release.header))
 
 
 @contextmanager
-def latest_parts(views: BaseViews, file_bytes: int) -> Iterator[list[Path]]:
-    """Temporary files, as `parquet_parts` would give them."""
-    cuts = [cut for cut in cuts_of(views) if len(cut.first_releases)]
-    writer, files = _Writer(views, cuts), [*_batched(cuts, file_bytes, lambda cut: cut.bytes)] or [[]]
+def latest_files(views: BaseViews, file_bytes: int) -> Iterator[list[Path]]:
+    """Temporary files, as `parquet_files` would give them."""
+    selections = list(latest_selections(views))
+    writer = _Writer(views, selections)
+    # An empty view is one file with no rows.
+    batches = list(_batched(selections, file_bytes, lambda each: each.bytes)) or [[]]
     with scratch_folder(views) as folder:
         folder.mkdir()
-        parts = {folder / f"{number}.parquet": cuts for number, cuts in enumerate(files)}
-        observer = views.ledger.observer
-        in_parallel(lambda path: writer.write(path, parts[path]), [*parts], _THREADS, observer, f"Writing {VIEW}")
-        yield [*parts]
+        files = {folder / f"{number}.parquet": batch for number, batch in enumerate(batches)}
+        task = f"Writing {VIEW}"
+        in_parallel(lambda path: writer.write(path, files[path]), list(files), _THREADS, views.ledger.observer, task)
+        yield list(files)
 
 
-def cuts_of(views: BaseViews) -> Iterator[_Cut]:
+def latest_selections(views: BaseViews) -> Iterator[Selection]:
+    """One for each segment that has a row of the view."""
     with views.working(f"Building {VIEW}"):
         steps = standing_steps(views.projecting.steps())
-        (followed,) = _sorted(views, f"SELECT _previous FROM {steps.links}")
-        positions, firsts = _sorted(views, f"SELECT _position, _first FROM {steps.links} WHERE label <> 'left'")
+        (superseded,) = _sorted(views, f"SELECT _previous FROM {steps.links}")
+        repeats, firsts = _sorted(views, f"SELECT _position, _first FROM {steps.links} WHERE label <> 'left'")
     for number in steps.run:
         release, start = views.history.releases[number], first_position(number)
         for segment in release.segments:
-            gone, again = (
-                slice(*np.searchsorted(each, [start, start + segment.rows])) for each in (followed, positions)
-            )
-            is_latest, first = np.ones(segment.rows, bool), np.full(segment.rows, number, np.int32)
-            is_latest[followed[gone] - start] = False
-            first[positions[again] - start] = firsts[again] >> ROW_BITS
-            yield _Cut(release, segment, is_latest, first[is_latest])
-            start += segment.rows
+            end = start + segment.rows
+            is_latest = np.ones(segment.rows, bool)
+            is_latest[superseded[_between(superseded, start, end)] - start] = False
+            # A row with no link is its award's first.
+            first_releases = np.full(segment.rows, number, np.int32)
+            linked = _between(repeats, start, end)
+            first_releases[repeats[linked] - start] = firsts[linked] >> ROW_BITS
+            if is_latest.any():
+                yield Selection(release, segment, is_latest, first_releases[is_latest])
+            start = end
 
 
 def _sorted(views: BaseViews, select: str) -> list[np.ndarray]:
     return [column.to_numpy() for column in views.connection.sql(f"{select} ORDER BY 1").to_arrow_table().columns]
 
 
-def _batched(cuts: Iterable[_Cut], most: int, size_of: Callable[[_Cut], int]) -> Iterator[list[_Cut]]:
+def _between(positions: np.ndarray, start: int, end: int) -> slice:
+    """Where sorted positions are at least `start` and below `end`."""
+    return slice(*np.searchsorted(positions, [start, end]))
+
+
+def _batched(
+    selections: Iterable[Selection], most: int, size_of: Callable[[Selection], int]
+) -> Iterator[list[Selection]]:
+    """A batch ends with the selection that takes its size to `most`."""
     batch, size = [], 0
-    for cut in cuts:
-        batch.append(cut)
-        if (size := size + size_of(cut)) >= most:
+    for selection in selections:
+        batch.append(selection)
+        size += size_of(selection)
+        if size >= most:
             yield batch
             batch, size = [], 0
     if batch:
@@ -97,39 +116,41 @@ def _batched(cuts: Iterable[_Cut], most: int, size_of: Callable[[_Cut], int]) ->
 
 
 class _Writer:
-    def __init__(self, views: BaseViews, cuts: Sequence[_Cut]) -> None:
+    def __init__(self, views: BaseViews, selections: Sequence[Selection]) -> None:
         self._objects = views.scan.objects
         self._feed = views.history.feed
+        # The folded name of each source column, by its name in the view.
         self._sources = {
             name: folded for folded, name in views.scan.source_columns.items() if name not in views.scan.our_columns
         }
         self._editions = pa.array([release.edition for release in views.history.releases], pa.string())
         self._dates = pa.array([date.fromisoformat(each.edition[:10]) for each in views.history.releases], pa.date32())
-        self._coded = self._repetitive(max(cuts, key=lambda cut: cut.segment.rows)) if cuts else set()
+        self._coded = self._repetitive(max(selections, key=lambda each: each.segment.rows)) if selections else set()
         plain = views.relation(VIEW).limit(0).to_arrow_table().schema
         self._schema = pa.schema([each.with_type(_CODED) if each.name in self._coded else each for each in plain])
 
-    def write(self, path: Path, cuts: Sequence[_Cut]) -> None:
+    def write(self, path: Path, selections: Sequence[Selection]) -> None:
         # Rows are in no order by a repetitive source column, so its minimum and maximum would rule nothing out.
         ranged = [name for name in self._schema.names if name not in self._coded]
         coded = [*self._coded, "edition", "edition_date", "first_edition", "first_edition_date", "release_id"]
-        options = {"compression": "zstd", "store_schema": False, "use_dictionary": coded, "write_statistics": ranged}
-        with pq.ParquetWriter(path, self._schema, **options) as writer:
-            for group in _batched(cuts, _ROW_GROUP_BYTES, lambda cut: cut.weight):
+        with pq.ParquetWriter(
+            path, self._schema, compression="zstd", store_schema=False, use_dictionary=coded, write_statistics=ranged
+        ) as writer:
+            for group in _batched(selections, _ROW_GROUP_BYTES, lambda each: each.weight):
                 writer.write_table(pa.concat_tables(map(self._rows, group)).unify_dictionaries())
 
-    def _repetitive(self, sample: _Cut) -> set[str]:
+    def _repetitive(self, sample: Selection) -> set[str]:
         """The source columns that a dictionary suits, going by one segment."""
         stored = stored_names(sample.release)
         table = pq.ParquetFile(self._objects.local(sample.segment)).read()
         present = {name: table[stored[folded]] for name, folded in self._sources.items() if folded in stored}
         return {name for name, values in present.items() if pc.count_distinct(values).as_py() * 4 < len(values)}
 
-    def _rows(self, cut: _Cut) -> pa.Table:
-        stored, roles = stored_names(cut.release), self._feed.columns
+    def _rows(self, selection: Selection) -> pa.Table:
+        stored, roles = stored_names(selection.release), self._feed.columns
         coded = [stored[self._sources[name]] for name in self._coded if self._sources[name] in stored]
-        with pq.ParquetFile(self._objects.local(cut.segment), read_dictionary=coded) as file:
-            table = file.read(use_threads=False).filter(cut.is_latest)
+        with pq.ParquetFile(self._objects.local(selection.segment), read_dictionary=coded) as file:
+            table = file.read(use_threads=False).filter(selection.is_latest)
 
         def column(name: str | None) -> pa.Array:
             return table[stored[fold(name)]] if name and fold(name) in stored else pa.nulls(len(table), pa.string())
@@ -147,10 +168,10 @@ class _Writer:
             **{name: table[name] for name in ("award_id", "content_hash", "edition", "release_id")},
             "supplier_id": pc.coalesce(text(roles.supplier_id), *prefixed),
             **{measure: amounts(measure) for measure in self._feed.measures},
-            "edition_date": pa.repeat(date.fromisoformat(cut.release.edition[:10]), len(table)),
-            "first_edition": self._editions.take(cut.first_releases),
-            "first_edition_date": self._dates.take(cut.first_releases),
-            "change_type": text(roles.change_type),
+            "edition_date": pa.repeat(date.fromisoformat(selection.release.edition[:10]), len(table)),
+            "first_edition": self._editions.take(selection.first_releases),
+            "first_edition_date": self._dates.take(selection.first_releases),
+            "change_type": text(roles.change_type),  # in the view only if the source's label has this very name
             **{name: column(folded) for name, folded in self._sources.items()},
         }
         return pa.Table.from_arrays(

@@ -14,14 +14,17 @@ _ROW_GROUP_BYTES = 64 * 2**20  # in memory, for each thread
 
 
 @contextmanager
-def parquet_parts(views: BaseViews, task: str, select: str, file_bytes: int, *options: str) -> Iterator[list[Path]]:
+def parquet_files(views: BaseViews, task: str, select: str, file_bytes: int, *options: str) -> Iterator[list[Path]]:
     """Temporary files with the rows in no set order. An empty result is one file, so that its columns are known."""
-    sizes = f"FILE_SIZE_BYTES {file_bytes:d}", f"ROW_GROUP_SIZE_BYTES {min(file_bytes, _ROW_GROUP_BYTES):d}"
-    settings = ", ".join(["FORMAT parquet", "COMPRESSION zstd", "COMPRESSION_LEVEL 1", *sizes, *options])
+    settings = [
+        "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1",
+        f"FILE_SIZE_BYTES {file_bytes:d}, ROW_GROUP_SIZE_BYTES {min(file_bytes, _ROW_GROUP_BYTES):d}",
+        *options,
+    ]
     with scratch_folder(views) as folder:
         with views.working(task), sql.in_any_order(views.connection):
-            views.connection.execute(f"COPY ({select}) TO {sql.literal(str(folder))} ({settings})")
-        yield sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))
+            views.connection.execute(f"COPY ({select}) TO {sql.literal(str(folder))} ({', '.join(settings)})")
+        yield sorted(folder.iterdir(), key=lambda path: (len(path.name), path.name))  # so that 10 follows 9
 
 
 @contextmanager

@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from ledger.api import Ledger
 from ledger.intake.reading import table
 from ledger.model.feeds.feed import SupplierScheme, load_feed
-from projections.publishing import latest_parts as module
+from projections.publishing import latest_files as module
 from projections.views import Views
 from tests.support.effort import slow_except
 from tests.support.releases import NASA, PLAIN, award, plain_file
 
 
 def assert_is_the_view(ledger, file_bytes=2**30, **point):
-    with Views(ledger, **point) as views, module.latest_parts(views, file_bytes) as files:
+    with Views(ledger, **point) as views, module.latest_files(views, file_bytes) as files:
         found = pa.concat_tables(pq.ParquetFile(file).read() for file in files)
         assert found.sort_by("award_id").equals(views.table("latest_observed").sort_by("award_id"))
         return len(files)

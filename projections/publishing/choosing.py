@@ -1,4 +1,4 @@
-"""What may be published, as Parquet and as Iceberg alike."""
+"""Which views and rows may be published, as Parquet and as Iceberg alike."""
 
 from collections.abc import Collection, Iterable
 
@@ -15,7 +15,8 @@ DEFAULT_VIEWS = ("latest_observed", "suppliers", "releases")
 
 
 def chosen_views(views: BaseViews, names: Iterable[str], drop: Collection[str]) -> list[str]:
-    chosen = [*dict.fromkeys(names)] or [name for name in DEFAULT_VIEWS if name not in drop]
+    """Those named, or else the defaults."""
+    chosen = list(dict.fromkeys(names)) or [name for name in DEFAULT_VIEWS if name not in drop]
     if both := [name for name in chosen if name in drop]:
         raise WrongUsage(f"{both[0]} cannot be both published and dropped.")
     if drop and views.history.is_cut:
@@ -38,11 +39,13 @@ def require_known(names: Iterable[str], known: Collection[str]) -> None:
 
 def require_publishable(views: BaseViews, names: Collection[str]) -> None:
     require_known(names, views.names)
-    if "transactions" in names or (views.history.retrievals and {*names} & {*READING_TRANSACTIONS}):
+    shows_retrievals = views.history.retrievals and any(name in READING_TRANSACTIONS for name in names)
+    if "transactions" in names or shows_retrievals:
         _require_named_cutoff(views.history)
 
 
 def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> None:
+    """What is already published must come from this very log, and not from a fork of it."""
     if not ledger.has_entry(checkpoint, head):
         raise Refused(
             f"{where} holds a checkpoint {checkpoint} that is not in the log of {ledger.url}. Either a copy of this "
@@ -52,7 +55,7 @@ def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> No
 
 def public_rows(views: BaseViews, name: str) -> str:
     """SQL for a view as others may see it. Only `releases` holds anything of the machine that loaded it."""
-    views.relation(name)
+    views.relation(name)  # defines the view
     if name != "releases":
         return f"FROM {sql.name(name)}"
     urls = {public_url(file.url) for release in views.history.releases for file in release.files}
