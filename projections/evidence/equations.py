@@ -8,7 +8,6 @@ from ledger.model.feeds.feed import LABELS
 from projections.base import BaseViews
 from projections.publishing.receipt import Equation
 
-
 Figure = int | Decimal | None
 Sides = dict[str, tuple[Figure, Figure]]  # by the equation's text
 

@@ -1,5 +1,6 @@
 """Exporting the evidence pack: its tables as CSV, then the receipt."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryDirectory
@@ -8,7 +9,6 @@ from typing import Literal
 import duckdb
 import msgspec
 import pyarrow as pa
-from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 

@@ -32,6 +32,9 @@ RESULTS = {
     "find_awards": lambda views: views.find_awards("S1"),
     "log": lambda views: views.log(),
     "reconcile": lambda views: views.reconcile("A", cutoff=date(2026, 9, 3), tolerance=Decimal("0.01")),
+    "publish": lambda views: views.publish(f"{views.ledger.url}-published"),
+    "export": lambda views: views.export(f"{views.ledger.url}-pack"),
+    "deliver": lambda views: views.deliver(f"{views.ledger.url}.duckdb", accept_malformed="a test"),
 }
 
 

@@ -47,6 +47,13 @@ def test_across_segments_schemas_and_revisions(tmp_path, monkeypatch, seed):
     assert_is_the_view(ledger)
 
 
+def test_with_a_label_column_that_has_the_name_of_its_role(tmp_path):
+    feed = load_feed(PLAIN)
+    ledger = Ledger.init(tmp_path / "ledger", replace(feed, columns=replace(feed.columns, change_type="change_type")))
+    ledger.append(plain_file(tmp_path, "2026-03-01", [award("A", change_type="new")]))
+    assert_is_the_view(ledger)
+
+
 def test_on_real_downloads_and_lists(samples, tmp_path):
     Ledger.init(tmp_path / "a", "usaspending").append(samples / "real" / "downloads")
     Ledger.init(tmp_path / "b", NASA).append(samples / "real" / "nasa")

@@ -401,6 +401,12 @@ def test_a_damaged_receipt_says_how_to_go_on(ledger, checkpoint):
     assert Reader(target).rows() == ours(ledger)
 
 
+def test_an_emptied_receipt_is_damage_even_where_no_pointer_leads_to_it(ledger):
+    earlier = ("publish", ledger, "--edition", "2026-01-02", "--json")
+    (ledger / "published" / run(*earlier).json["receipt"]).write_bytes(b"")
+    assert "is not a valid receipt" in run(*earlier, expect=1).err
+
+
 def test_pruning_spares_what_a_pointer_names_although_its_receipt_is_lost(ledger, tmp_path):
     target = ledger / "published"
     run("publish", ledger, "--view", "latest_observed")
