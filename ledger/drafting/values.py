@@ -37,12 +37,13 @@ def draft_formats(columns: Columns, roles: Mapping[str, str]) -> Iterator[Findin
 
 
 def _amount_format(amounts: pa.Array) -> Iterator[Finding]:
-    examples = ["", "$1,234.56", "1 234,56"]
+    examples = ["1234.56", "$1,234.56", "1 234,56"]
     # `1.000` may be one or a thousand, so it is read as either only where other amounts show which.
-    if matches(amounts, r".*,[0-9]{1,2}\D*").true_count:
+    if matches(amounts, r".*,([0-9]{1,2}|[0-9]{4,})\D*").true_count:
         examples.append("1.234,56 €")
-    elif matches(amounts, r".*(\.[0-9]{4,}|([0-9]{4}|,[0-9]{3})\.[0-9]{3})\D*").true_count:
-        examples += ["1234.5600", "$1,234.5600"]
+    if matches(amounts, r".*([.,][0-9]{4,}|([0-9]{4}|,[0-9]{3})\.[0-9]{3})\D*").true_count:
+        examples += [example.replace("56", "5600") for example in examples]
+    examples[0] = ""  # the plain form needs no setting
     unparsed = {example: parse_amounts(amounts, amount_rewrites(example)).null_count for example in examples}
     best = min(examples, key=lambda example: unparsed[example])
     if unparsed[best]:

@@ -326,6 +326,8 @@ def test_an_untidy_file_loads_through_its_draft(tmp_path, data):
         (["1.000", "2.500"], "1234.56"),
         (["4000.0000", "2.5000"], "1234.5600"),
         (["$4,000.000", "$2.500"], "$1,234.5600"),
+        (["4000,0000", "2,5000"], "1 234,5600"),
+        (["4.000,0000", "2,5000"], "1.234,5600 €"),
     ],
 )
 def test_an_amount_format_is_drafted_only_where_the_values_show_it(tmp_path, amounts, example):
