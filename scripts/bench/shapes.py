@@ -43,8 +43,8 @@ def _start_changelog_after(checkpoint: int, folder: Path, published: Path) -> No
     target = Target.of(ledger, published)
     target.claim(ledger.id)
     key = changelog_layout.receipt_key(checkpoint)
-    progress = changelog_layout.Progress(checkpoint=checkpoint, head=ledger.digest(checkpoint))
-    target.settle(key, changelog_layout.encode(key, progress))
+    receipt = changelog_layout.ChangelogReceipt(checkpoint=checkpoint, head=ledger.digest(checkpoint))
+    target.settle(key, changelog_layout.encode(key, receipt))
 
 
 def _seconds_a_commit(ledger: Path, first: int, last: int) -> float:
