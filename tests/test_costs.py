@@ -41,6 +41,7 @@ def read_from(s3, folder):
     return [request for request in s3.requests if request.method == "GET" and request.key.startswith(folder)]
 
 
+@pytest.mark.slow
 def test_a_cold_append_on_s3_takes_few_requests_and_reads_no_segment(s3, history, tmp_path):
     ledger, releases, pins = history
     s3.upload(ledger, "")

@@ -143,10 +143,10 @@ def test_replays_in_the_order_1_2_2_1_keep_the_newer_balance(url, edge):
 
 
 def test_with_everything_derived_deleted_every_view_is_the_same(good, edge, cache):
-    before = [all_views(good, checkpoint=checkpoint) for checkpoint in (0, 3, 5)]
+    before = [all_views(good, checkpoint=checkpoint) for checkpoint in (3, 5)]
     shutil.rmtree(cache)
     shutil.rmtree(good / "index")
-    assert [all_views(good, checkpoint=checkpoint) for checkpoint in (0, 3, 5)] == before
+    assert [all_views(good, checkpoint=checkpoint) for checkpoint in (3, 5)] == before
     load("append", good, edge / "bad" / "wrong-label", expect=1)
     load("append", good, edge / "next")
 

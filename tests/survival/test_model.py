@@ -91,10 +91,14 @@ class ViewMachine(Machine):
 
 
 @pytest.mark.parametrize(
-    ("feed", "first"),
-    [("manifested", None), slow("manifested", "snapshot"), slow("plain", None), ("plain", "snapshot")],
+    ("feed", "first", "steps"),
+    [
+        ("manifested", None, 5),
+        ("plain", "snapshot", 5),
+        *(slow(feed, first, 12) for feed in ("manifested", "plain") for first in (None, "snapshot")),
+    ],
 )
-def test_every_view_matches_the_model_however_it_was_built(feed, first):
+def test_every_view_matches_the_model_however_it_was_built(feed, first, steps):
     releases = ("snapshot", None) if first else (None, "snapshot")
     machine = type("ViewMachine", (ViewMachine,), {"FEEDS": (feed,), "RELEASES": releases})
-    explore(machine, len(feed) + releases.index(None), examples=2, steps=12)
+    explore(machine, len(feed) + releases.index(None), examples=2, steps=steps)

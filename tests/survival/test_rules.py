@@ -6,7 +6,7 @@ from tests.support.effort import slow
 from tests.survival.machine import Machine, explore
 
 
-@pytest.mark.parametrize("share", [0.2, slow(1)])
+@pytest.mark.parametrize("share", [0.3, slow(1)])
 @pytest.mark.parametrize(
     ("feed", "releases", "examples"),
     [("manifested", (None,), 30), ("manifested", ("snapshot", "window"), 25), ("plain", (None, "snapshot"), 25)],

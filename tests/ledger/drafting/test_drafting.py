@@ -11,7 +11,6 @@ from ledger.drafting.draft import draft_feed
 from ledger.errors import WrongUsage
 from ledger.model.feeds.feed import load_feed
 from tests.support.command import assert_figures, query, run
-from tests.support.effort import slow
 from tests.support.loopback import Server
 from tests.support.releases import plain_file, to_csv
 from tests.support.transactions import action, download
@@ -157,7 +156,8 @@ def test_the_edge_corpus_gives_the_built_in_feeds_settings_and_answers(tmp_path,
     assert (drafted.manifest, drafted.columns) == (built_in.manifest, built_in.columns)
 
 
-@pytest.mark.parametrize("by_name", [slow(False), True])
+@pytest.mark.parametrize("by_name", [False, True])
+@pytest.mark.slow
 def test_nasa_lists_are_keyed_by_url_and_names_count_only_on_request(tmp_path, samples, real_expected, by_name):
     nasa = samples / "real" / "nasa"
     ledger = load_with_draft(tmp_path, nasa, nasa, "--column", "award_id=URL", *["--suppliers-by-name"] * by_name)

@@ -6,6 +6,8 @@ import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+import pytest
+
 from tests.support.command import all_views, run
 from tests.support.paths import DOCS
 from tests.support.releases import MANIFESTED, Publisher, award
@@ -45,6 +47,7 @@ def daily_jobs(url, github, days):
         run("publish", url, "--keep", 1, "--min-age", 0)
 
 
+@pytest.mark.slow
 def test_the_policies_allow_what_writers_and_readers_do(s3, github):
     daily_jobs(s3.url, github, days=2)
     run("withdraw", s3.url, "2026-09-02", "--reason", "a test")

@@ -146,6 +146,7 @@ def test_a_new_schema_needs_a_reason_and_views_hold_the_union(ledger, edge):
     assert "Recorded a schema change (it adds 'cage_status'): announced" in story
 
 
+@pytest.mark.slow
 def test_nasa_lists_backfilled_in_any_order_equal_the_load_in_order(samples, real_expected, tmp_path):
     files = sorted((samples / "real" / "nasa").iterdir())
     in_order, shuffled = Ledger.init(tmp_path / "a", NASA), Ledger.init(tmp_path / "b", NASA)

@@ -17,7 +17,6 @@ from ledger.model.feeds.feed import MEASURES
 from projections.engine.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support.command import all_views, assert_figures, files_in, query, run
-from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1"]
@@ -141,7 +140,8 @@ def test_source_columns_that_clash_with_ours_are_renamed(tmp_path):
     assert len(run("diff", ledger.url, "--from", "2026-03-01", "--json").json["fields"]) == len(names)
 
 
-@pytest.mark.parametrize("value", [slow(""), "true"])
+@pytest.mark.parametrize("value", ["", "true"])
+@pytest.mark.slow
 def test_no_name_that_our_sql_uses_can_be_taken_over_by_a_source_column(tmp_path, value):
     source = "".join(path.read_text() for path in Path(projections.__file__).parent.rglob("*.py"))
     aliases = (

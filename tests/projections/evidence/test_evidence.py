@@ -87,6 +87,7 @@ def test_the_receipt_can_be_checked_with_none_of_our_code(exported, ledger, tmp_
         assert each["rows"] == len(table(exported, each["path"].removesuffix(".csv")))
 
 
+@pytest.mark.slow
 def test_a_checkpoint_gives_the_same_evidence_whatever_the_cache_threads_or_later_commits(tmp_path, cache):
     days = {  # every update moves the obligation by as much, so the review rows are all ties
         f"2026-01-0{day}": [award(f"A{n * 7919 % 25_000}", f"{day}.00", f"S{n % 9}") for n in range(day, 25_000, day)]

@@ -113,6 +113,7 @@ def test_a_file_is_sealed_without_a_copy_in_memory(tmp_path):
     assert is_sealed(path.read_bytes(), "head")
 
 
+@pytest.mark.slow
 def test_a_day_on_a_new_machine_reads_one_segment_and_one_receipt(s3, tmp_path, monkeypatch):
     monkeypatch.setattr(changelog_layout, "_RECENT", 2)
     small_ledger(s3.url, tmp_path / "in")
