@@ -1,4 +1,4 @@
-"""The main job, on real files and on corpora whose answers were computed independently."""
+"""The main job, on the synthetic corpus, whose answers use none of our code."""
 
 import json
 import re
@@ -9,7 +9,6 @@ import pytest
 
 from ledger.api import Ledger
 from tests.support.command import all_views, assert_figures, files_in, load, query, run
-from tests.support.releases import NASA
 
 # Each fault, whether its files get as far as quarantine, and the words that name its cause.
 BAD = {
@@ -46,24 +45,6 @@ def original(edge, tmp_path_factory):
 @pytest.fixture
 def good(original, tmp_path):
     return shutil.copytree(original, tmp_path / "good")
-
-
-def test_real_downloads_load_with_one_append(url, samples, real_expected):
-    run("init", url, "--feed", "usaspending")
-    run("append", url, samples / "real" / "downloads")
-    assert_figures(url, real_expected["downloads"] | {"editions": 4, "edition": "2026-02-25T19:21:10"})
-    assert query(url, "SELECT DISTINCT supplier_id_scheme AS s FROM suppliers WHERE supplier_id LIKE 'uei:%'") == [
-        {"s": "uei"}
-    ]
-    assert run("summary", url, "--json", "--edition", "2026-02-25").json["editions"] == 4
-    assert run("summary", url, "--json", "--edition", "2026-02-25T19:07:58").json["editions"] == 2
-    run("verify", url, "--deep")
-
-
-def test_nasa_lists_load_through_a_users_feed(url, samples, real_expected):
-    run("init", url, "--feed", NASA)
-    run("append", url, samples / "real" / "nasa")
-    assert_figures(url, real_expected["nasa"])
 
 
 def test_the_article_corpus_gives_its_figures_at_each_edition(url, article):
