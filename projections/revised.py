@@ -12,7 +12,7 @@ from ledger.model.editions import cutoff
 from ledger.model.events import Accepted, FeedCorrected, Restored
 from ledger.model.feeds.feed import Feed
 from projections.base import BaseViews
-from projections.engine.comparing import comparing_settings
+from projections.engine.fields import comparing_settings
 from projections.summary import Figures, figures_by_edition
 
 

@@ -16,7 +16,7 @@ from msgspec.structs import asdict
 from ledger.errors import Refused, counted, listed
 from projections.base import BaseViews
 from projections.engine import sql
-from projections.engine.comparing import field_groups, judged, text_differences
+from projections.engine.fields import field_groups, judged, text_differences
 from projections.engine.positions import ROW_BITS
 from projections.filters import bare_piid, has_role, has_suppliers, is_supplier
 from projections.projectors.changes import changes_among, role_columns, terminations

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 
 from projections.engine import sql
-from projections.engine.comparing import find_updates, text_differences, write_differences
+from projections.engine.fields import find_updates, text_differences, write_differences
 from projections.engine.positions import common_prefix, first_position, release_of
 from projections.engine.series import Whole
 from projections.engine.steps import Projections, Steps

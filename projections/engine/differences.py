@@ -6,7 +6,7 @@ Only what differs is kept: with the new row, that gives the old one whole. The n
 
 from functools import partial
 
-from projections.engine.comparing import NO_DIFFERENCES, comparing_settings, text_differences, write_differences
+from projections.engine.fields import NO_DIFFERENCES, comparing_settings, text_differences, write_differences
 from projections.engine.fold import Fold
 from projections.engine.series import Appended
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from ledger.model.feeds.feed import Feed
 from projections.engine import sql
-from projections.engine.comparing import comparing_settings, find_updates
+from projections.engine.fields import comparing_settings, find_updates
 from projections.engine.parts import Part, Shelf
 from projections.engine.positions import first_position, release_of
 from projections.engine.series import Appended

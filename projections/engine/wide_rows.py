@@ -65,7 +65,8 @@ class _Reader:
         """For each of these rows, whether they include a good share of its segment."""
         owners = self._owners(positions)
         counts = np.bincount(owners, minlength=len(self._segments))
-        return counts[owners] >= _DENSE_SHARE * self._lengths[owners]
+        is_dense: np.ndarray = counts[owners] >= _DENSE_SHARE * self._lengths[owners]
+        return is_dense
 
     def read(self, positions: np.ndarray) -> pa.Table:
         """In no set order."""
@@ -86,8 +87,7 @@ class _Reader:
 
     def _owners(self, positions: np.ndarray) -> np.ndarray:
         """The number of each row's segment."""
-        owners: np.ndarray = np.searchsorted(self._starts, positions, side="right") - 1
-        return owners
+        return np.searchsorted(self._starts, positions, side="right") - 1
 
 
 def _fetch(reader: _Reader, batches: list[np.ndarray], folder: Path) -> Iterator[pa.Table]:

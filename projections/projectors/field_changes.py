@@ -5,7 +5,7 @@
 
 from functools import partial
 
-from projections.engine.comparing import field_group
+from projections.engine.fields import field_group
 from projections.engine.positions import release_of
 from projections.engine.steps import Steps
 from projections.projector import Projector

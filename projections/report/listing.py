@@ -10,7 +10,7 @@ from msgspec import Struct
 from ledger.model.feeds.feed import FIELD_GROUPS
 from projections.base import BaseViews
 from projections.engine import sql
-from projections.engine.comparing import field_groups
+from projections.engine.fields import field_groups
 from projections.report import wording
 from projections.report.change import Change, read_changes, shown_columns
 from projections.report.period import Period

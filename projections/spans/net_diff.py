@@ -7,7 +7,7 @@ import duckdb
 from msgspec import Struct
 
 from projections.engine import sql
-from projections.engine.comparing import field_group
+from projections.engine.fields import field_group
 from projections.spans.span import Span
 from projections.summary import Point, Total, latest_totals
 

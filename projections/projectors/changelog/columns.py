@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ledger.model.columns import fold
 from projections.engine import sql
-from projections.engine.comparing import content_fields
+from projections.engine.fields import content_fields
 from projections.engine.scan import Scan
 
 _OWN = ("checkpoint", "sign")
