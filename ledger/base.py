@@ -12,7 +12,7 @@ from ledger.log.clock import AsOf, checkpoint_at
 from ledger.log.entry import Entry
 from ledger.log.history import History
 from ledger.log.log import Chain
-from ledger.log.revisions import Revising, revisions_of
+from ledger.log.revisions import Revision, revisions_of
 from ledger.log.state import State
 from ledger.model.editions import Edition, edition_text
 from ledger.observer import Observer, Outcome
@@ -99,7 +99,7 @@ class BaseLedger:
         state = self.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
         return History.of(state, self.digest(state.checkpoint)).through(edition_text(edition))
 
-    def revisions(self, *, checkpoint: int | None = None) -> list[Revising]:
+    def revisions(self, *, checkpoint: int | None = None) -> list[Revision]:
         """One for each history version after the first."""
         return revisions_of(self.state(checkpoint=checkpoint), self.context.log.chain.entries)
 

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from ledger.model.events import LabelCounts
 
+REPLAYED = "already in the history"  # in the outcome of a release that is given again
+
 
 class Outcome(Struct, frozen=True, kw_only=True):
     """What one step of a command did."""

@@ -115,8 +115,8 @@ class BaseViews:
         fresh = Stock(self.ledger, afresh=True)
         self.projecting = Projecting(self.scan, fresh, self.projecting.registry, ())
         results: dict[str, LedgerError | None] = {}
-        has_edition = self.history.last_action_date is not None
-        for name in as_list(view) or [name for name in self.names if not (has_edition and name == CHANGELOG.name)]:
+        readable = [name for name in self.names if name != CHANGELOG.name or not self.history.names_an_edition]
+        for name in as_list(view) or readable:
             try:
                 self._define(name)
                 results[name] = None

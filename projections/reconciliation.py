@@ -14,11 +14,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import WrongUsage, counted
-from ledger.model.amounts import AMOUNT
+from ledger.model.amounts import AMOUNT, MONEY
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.transactions import newest_retrievals
-from projections.results import MONEY, TIME, Tabular, relation_of
+from projections.results import TIME, Tabular, relation_of
 
 # In the order in which they are listed.
 Status = Literal["differs", "unparsed", "no-actions", "not-retrieved", "no-balance", "reconciled"]

@@ -7,7 +7,6 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-MONEY = pa.decimal128(38, 2)
 TIME = pa.timestamp("us", "UTC")
 
 

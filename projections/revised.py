@@ -7,7 +7,7 @@ from msgspec import Struct
 from ledger.api import Ledger
 from ledger.errors import Damaged
 from ledger.log.history import History
-from ledger.log.revisions import Revising, releases_set_by
+from ledger.log.revisions import Revision, releases_set_by
 from ledger.model.editions import cutoff
 from ledger.model.events import Accepted, FeedCorrected, Restored
 from ledger.model.feeds.feed import Feed
@@ -22,7 +22,7 @@ class Revised(Struct, frozen=True, kw_only=True):
     edition: str
     checkpoint: int  # the other one
     time: datetime  # of that checkpoint
-    revisions: list[Revising]  # that make the difference; none that was undone or overtaken
+    revisions: list[Revision]  # that make the difference; none that was undone or overtaken
 
 
 def since_first_reported(views: BaseViews) -> Revised | None:
@@ -61,14 +61,14 @@ def first_figures(views: BaseViews, revised: Revised) -> Figures | None:
         return None
 
 
-def _revised(edition: str, other: History, ledger: Ledger, revisions: list[Revising]) -> Revised | None:
+def _revised(edition: str, other: History, ledger: Ledger, revisions: list[Revision]) -> Revised | None:
     if not revisions:
         return None
     time = ledger.entry(other.checkpoint).time
     return Revised(edition=edition, checkpoint=other.checkpoint, time=time, revisions=revisions)
 
 
-def _revisions_between(ledger: Ledger, earlier: History, later: History, edition: str) -> list[Revising]:
+def _revisions_between(ledger: Ledger, earlier: History, later: History, edition: str) -> list[Revision]:
     """For each thing that differs up to an edition, the first revision that made it as it is in the later history."""
     last = cutoff(edition)
     old = {release.edition: release.id for release in earlier.releases if release.edition <= last}

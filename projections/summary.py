@@ -10,10 +10,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
+from ledger.model.amounts import MONEY
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
-from projections.results import MONEY, Rows, Tabular, relation_of
+from projections.results import Rows, Tabular, relation_of
 
 _HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left")
 _LISTS = ("open_gaps", "uncovered_days", "truncations")

@@ -14,13 +14,14 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from ledger.errors import Refused, counted, listed
+from ledger.model.amounts import MONEY
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.fields import field_groups, judged, text_differences
 from projections.engine.positions import ROW_BITS
 from projections.filters import bare_piid, has_role, has_suppliers, is_supplier
 from projections.projectors.changes import changes_among, role_columns, terminations
-from projections.results import MONEY, Rows, Tabular, relation_of
+from projections.results import Rows, Tabular, relation_of
 from projections.summary import Point
 
 _TRANSACTIONS = """

@@ -61,6 +61,11 @@ class History:
         return self.releases[-1].edition if self.releases else None
 
     @property
+    def names_an_edition(self) -> bool:
+        """Whether it was asked for through an edition, even the newest."""
+        return self.last_action_date is not None
+
+    @property
     def segments(self) -> list[Segment]:
         return [segment for release in self.releases for segment in release.segments]
 

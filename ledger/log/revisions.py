@@ -11,7 +11,7 @@ from ledger.model.events import Accepted, Event, FeedCorrected, GapClosed, Resto
 from ledger.observer import Outcome
 
 
-class Revising(Struct, frozen=True, kw_only=True):
+class Revision(Struct, frozen=True, kw_only=True):
     """One revision, as the log tells it."""
 
     checkpoint: int
@@ -27,14 +27,14 @@ class Undo(Struct, frozen=True, kw_only=True):
     """Restoring `history_version` undoes a whole command."""
 
     history_version: int
-    revisions: list[Revising]  # the command's own, those of its earlier runs too
-    others: list[Revising]  # made since it began, and so undone with it
+    revisions: list[Revision]  # the command's own, those of its earlier runs too
+    others: list[Revision]  # made since it began, and so undone with it
 
 
-def revisions_of(state: State, entries: Sequence[Entry]) -> list[Revising]:
+def revisions_of(state: State, entries: Sequence[Entry]) -> list[Revision]:
     """One for each history version after the first. It is the entry that follows the end of the version before."""
     versions = range(2, state.history_version + 1)
-    return [_revising(entries[state.version_ends[version - 1] + 1], version) for version in versions]
+    return [_revision(entries[state.version_ends[version - 1] + 1], version) for version in versions]
 
 
 def releases_set_by(event: Event) -> dict[str, str | None]:
@@ -70,10 +70,10 @@ def undo_of(state: State, entries: Sequence[Entry], outcomes: Sequence[Outcome],
     return Undo(history_version=own[0].history_version - 1, revisions=own, others=others)
 
 
-def _revising(entry: Entry, history_version: int) -> Revising:
+def _revision(entry: Entry, history_version: int) -> Revision:
     event = entry.event
     assert isinstance(event, Accepted | Withdrawn | Restored | FeedCorrected)
-    return Revising(
+    return Revision(
         checkpoint=entry.number,
         history_version=history_version,
         time=entry.time,

@@ -41,7 +41,7 @@ class Retrieval(NamedTuple):
     event: Retrieved
 
 
-class Revision(NamedTuple):
+class RevisedEdition(NamedTuple):
     """An edition whose release is not the one that was appended: it was backfilled, replaced or withdrawn."""
 
     edition: str
@@ -134,15 +134,15 @@ class State:
         return [each for each in self.quarantines if each.event.release_id == release_id]
 
     @property
-    def revisions(self) -> list[Revision]:
+    def revised_editions(self) -> list[RevisedEdition]:
         """The net effect of all revisions, so that one which has been undone counts for nothing."""
         appended = {load.event.release.edition: load.event.release for load in self.appended}
-        revisions = []
+        revised = []
         for edition in sorted(appended | self.releases):
             before, after = appended.get(edition), self.releases.get(edition)
             if before is None or after is None or before.id != after.id:
-                revisions.append(Revision(edition, before, after))
-        return revisions
+                revised.append(RevisedEdition(edition, before, after))
+        return revised
 
     def _accept(self, entry: Entry, event: Accepted) -> None:
         if event.recipe and not self.recipe:

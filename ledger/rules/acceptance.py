@@ -10,6 +10,7 @@ from ledger.log.state import State
 from ledger.model.comparing import SharedRecipe
 from ledger.model.editions import parse_moment
 from ledger.model.events import Accepted, Fault, Gap, GapClosed, Release, SchemaChange
+from ledger.observer import REPLAYED
 from ledger.rules.labels import Lookups, classify, count_left
 from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, schema_difference
@@ -31,7 +32,7 @@ def replay(state: State, request: Request, edition: str, release_id: str, *, in_
     """
     standing = state.releases.get(edition)
     if standing and standing.id == release_id:
-        return f"{edition} is already in the history."
+        return f"{edition} is {REPLAYED}."
     last = state.last_stood.get(edition)
     is_superseded = last is not None and last.id != release_id and (last is standing or in_batch)
     # A revision may go back to what was set aside, but `backfill` only where nothing has taken its place.

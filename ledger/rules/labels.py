@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from ledger.errors import clipped, counted
 from ledger.faults import Faulty
 from ledger.index.fingerprints import NEVER, Fingerprints, LastSeen
-from ledger.log.state import Revision, State
+from ledger.log.state import RevisedEdition, State
 from ledger.model import limits
 from ledger.model.events import Example, Fault, Gap, LabelCounts, Release
 from ledger.model.feeds.feed import LABELS
@@ -52,7 +52,7 @@ class Lookups(Protocol):
     def count_in(self, release: Release) -> int:
         """How many of the awards another release has."""
 
-    def is_touched_by(self, revision: Revision) -> np.ndarray:
+    def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         """Whether a revision added, dropped or altered the award."""
 
 
@@ -101,7 +101,7 @@ class _Labelling:
             if _precedes(gap, self._edition, self._earlier):
                 unseen_since = self._places[rows] < bisect_left(self._earlier, gap.before)
                 rows = rows[~(unseen_since & self._gap_can_explain(rows))]
-        for revision in reversed(self._state.revisions):
+        for revision in reversed(self._state.revised_editions):
             unseen_since = self._places[rows] < bisect_right(self._earlier, revision.edition)
             if revision.edition < self._edition and unseen_since.any():
                 is_explained = self._awards.is_touched_by(revision)[rows]

@@ -12,7 +12,7 @@ from ledger.index.awards import AwardIndex
 from ledger.index.fingerprints import DAY, NEVER, LastSeen
 from ledger.index.sources import Source
 from ledger.intake.candidate import Rows
-from ledger.log.state import Revision, State
+from ledger.log.state import RevisedEdition, State
 from ledger.model.comparing import columns_to_compare
 from ledger.model.events import Release, Segment, Stored
 
@@ -59,7 +59,7 @@ class StagedLookups:
         except Damaged:  # loading its edition again may be how it is mended
             return min(release.rows, self._release.rows)
 
-    def is_touched_by(self, revision: Revision) -> np.ndarray:
+    def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         _, before, after = revision
         if before and after:
             columns = columns_to_compare(self._feed, before, after)

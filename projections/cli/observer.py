@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from ledger.observer import Observer, Outcome
+from ledger.observer import REPLAYED, Observer, Outcome
 from projections.cli.remedies import worded
 from projections.cli.terminal import say, warn
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
-
-_REPLAYED = "already in the history"
 
 
 class Terminal(Observer):
@@ -40,7 +38,7 @@ class Terminal(Observer):
     def outcome(self, outcome: Outcome) -> None:
         outcome = replace(outcome, message=worded(outcome.message), notes=tuple(map(worded, outcome.notes)))
         self.outcomes.append(outcome)
-        if outcome.status == "unchanged" and _REPLAYED in outcome.message:
+        if outcome.status == "unchanged" and REPLAYED in outcome.message:
             self._replays.append(outcome)
         else:
             self.say("\n  ".join([outcome.message, *outcome.notes]))
@@ -67,7 +65,7 @@ class Terminal(Observer):
             say(replays[0].message)
         else:
             editions = f"{replays[0].edition} to {replays[-1].edition}"
-            say(f"{len(replays):,} releases, from {editions}, are {_REPLAYED}. Nothing changed.")
+            say(f"{len(replays):,} releases, from {editions}, are {REPLAYED}. Nothing changed.")
 
     def _clear(self) -> None:
         if self._bars:

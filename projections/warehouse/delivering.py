@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import Refused, Unavailable, WrongUsage, counted, listed
+from ledger.model.amounts import MONEY
 from ledger.model.columns import fold
 from ledger.model.editions import now
 from ledger.storage.urls import Url
@@ -21,7 +22,7 @@ from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.scan import Scan
 from projections.projecting import Projecting
-from projections.results import MONEY, Tabular, relation_of
+from projections.results import Tabular, relation_of
 from projections.summary import Point, Total, latest_totals
 from projections.warehouse import applying
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import WHY, Call, counted, listed
 from ledger.log.clock import stamp
-from ledger.log.revisions import Revising, Undo
+from ledger.log.revisions import Revision, Undo
 from projections.cli.remedies import command_line
 from projections.money import money
 from projections.revised import Revised
@@ -55,7 +55,7 @@ def undo_text(url: str, undo: Undo) -> str:
     return "\n".join(lines)
 
 
-def _revision_lines(revisions: Sequence[Revising]) -> list[str]:
+def _revision_lines(revisions: Sequence[Revision]) -> list[str]:
     lines = []
     for each in revisions[:_REVISIONS_SHOWN]:
         action = f"{each.action} of {listed(each.editions, 3)}" if each.editions else each.action

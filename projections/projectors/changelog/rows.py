@@ -55,7 +55,7 @@ class Changelog:
 
 
 def require_no_edition(history: History) -> None:
-    if history.last_action_date:  # which only a read that names an edition has
+    if history.names_an_edition:
         raise WrongUsage(
             "The changelog follows the log and has no editions. Leave out `edition=`, or give `checkpoint=`."
         )
