@@ -142,6 +142,8 @@ class Ledger(BaseLedger):
     @checked
     def pin(self, *releases: Url, pins: Url) -> dict[Pin, bool]:
         """Record these releases' manifests in a pins file. Says of each whether it is new there."""
+        if not self.store.is_lasting:
+            raise WrongUsage("A dry run writes nothing, so it cannot `pin`.")
         locations = [locate(release, self.storage_options) for release in releases]
         return pin(*locations, pins=pins, feed=self.state().feed, observer=self.observer)
 
@@ -201,7 +203,7 @@ class Ledger(BaseLedger):
         """Load what is new at the feed's source. Without `check`, what cannot be loaded is reported, not raised."""
         from ledger.sync.api import sync
 
-        first, last = edition_text(since, exact=True), edition_text(until, exact=True)
+        first, last = edition_text(since), edition_text(until)
         return sync(self, pin_new=pin_new, since=first, until=last, token=token, check=check, **options)
 
     @checked
@@ -226,7 +228,7 @@ class Ledger(BaseLedger):
     @checked
     def withdraw(self, edition: Edition, *, reason: str, quarantined: bool = False) -> list[Outcome]:
         """Take an edition out. With `quarantined`, give up only its quarantined releases."""
-        exact = parse_edition(edition_text(edition, exact=True), self.state().feed.editions)
+        exact = parse_edition(edition_text(edition), self.state().feed.editions)
         return revise(
             self.context, reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined)
         )
@@ -250,7 +252,7 @@ class Ledger(BaseLedger):
 
     @contextmanager
     def dry_run(self) -> Iterator["Ledger"]:
-        """A stand-in for this ledger, on which every verb works and nothing is written."""
+        """A stand-in for this ledger, on which loading, correcting and reading work, and nothing is written."""
         with scratch_folder() as scratch:
             yield Ledger(
                 Rehearsal(self.store, scratch),
@@ -332,6 +334,6 @@ def _request(action: Action, options: LoadOptions, reason: str | None = None, cl
     given: dict[str, Any] = {
         **options,
         "pins": pins_path(pins) if pins else None,
-        "edition": edition_text(options.get("edition"), exact=True),
+        "edition": edition_text(options.get("edition")),
     }
     return Request(action=action, reason=reason, closes_gap=closes_gap, **given)

@@ -65,7 +65,7 @@ class BaseLedger:
         is_known = checkpoint < len(self.context.log.chain) or checkpoint <= self.state().checkpoint
         return is_known and checkpoint >= 0 and self.digest(checkpoint) == digest
 
-    def log(self) -> list[Entry]:
+    def entries(self) -> list[Entry]:
         known = self.state().checkpoint
         return self.context.log.chain.entries[: known + 1]
 

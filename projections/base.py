@@ -104,6 +104,7 @@ class BaseViews:
             # A relation reads its tables anew at each use, by when the frames' names are gone.
             return relation.materialize() if frames else relation
 
+    @checked
     def rows(self, text: str, parameters: Parameters | None = None, **frames: object) -> list[dict[str, Any]]:
         """A small result, as dictionaries."""
         with sql.failing("The query"):
@@ -143,6 +144,12 @@ class BaseViews:
                 yield
         finally:
             self.ledger.observer.progress(task, 1, 1)
+
+    def require_lasting(self, verb: str) -> None:
+        """An output records its checkpoint, and one of a dry run would shut the real ledger out of that place."""
+        self._require_open()
+        if not self.ledger.store.is_lasting:
+            raise WrongUsage(f"A dry run writes nothing, so it cannot `{verb}`. Query its views instead.")
 
     def _require_open(self) -> None:
         if self.is_closed:

@@ -129,6 +129,7 @@ class Diff(NetDiff, Tabular):
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.awards()
 
+    @checked
     def difference(self, limit: int | None = 20) -> SignalledDifference:
         net = super().difference(limit)
         with self._views.working("Comparing"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypedDict
 
-from ledger.arguments import Texts, as_list
+from ledger.arguments import Texts, at_least_one
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
 from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
 from ledger.storage.urls import Url
@@ -57,7 +57,7 @@ class Filters:
             _texts(supplier, "supplier"),
             _texts(agency, "agency"),
             _texts(award, "award"),
-            read_watch_file(Path(watch)) if watch else (),
+            read_watch_file(Path(watch)) if watch is not None else (),
         )
 
     def __bool__(self) -> bool:
@@ -204,7 +204,7 @@ def _list(texts: Sequence[str]) -> str:
 
 
 def _texts(given: Texts, option: str) -> tuple[str, ...]:
-    texts = tuple(text.strip() for text in as_list(given))
+    texts = tuple(text.strip() for text in at_least_one(given, option))
     if not all(texts):
         raise WrongUsage(f"`{option}=` was given no text.")
     return texts

@@ -4,7 +4,7 @@ from datetime import date, timedelta
 
 from ledger.api import Ledger
 from ledger.errors import WrongUsage
-from ledger.model.editions import cutoff
+from ledger.model.editions import cutoff, edition_text
 
 AnyPoint = str | date | int
 Start = AnyPoint | timedelta  # of a span, which may also be given by its length
@@ -13,14 +13,12 @@ Start = AnyPoint | timedelta  # of a span, which may also be given by its length
 def point_text(point: Start) -> str:
     """As the command would be given it."""
     if isinstance(point, timedelta):
-        if point.days < 0 or point != timedelta(point.days):
-            raise WrongUsage(f"A span's length is a positive number of whole days, and {point!r} is not.")
+        if point != timedelta(point.days):
+            raise WrongUsage(f"A span's length is a number of whole days, and {point!r} is not.")
         return f"{point.days}d"
     if isinstance(point, date):
-        return point.isoformat()
+        return edition_text(point)
     if isinstance(point, int):
-        if point < 0:
-            raise WrongUsage(f"An integer is a checkpoint, and they count up from 0, so {point} is none.")
         return f"checkpoint:{point}"
     return point
 

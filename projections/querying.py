@@ -20,7 +20,7 @@ from ledger.storage.urls import shown
 
 Parameters = Mapping[str, Any] | Sequence[Any]  # for $name, or for ?
 
-_NOT_A_QUERY = "A query is one SELECT statement. To write its result to a file, use --output."
+_NOT_A_QUERY = "A query is one SELECT statement. To save its result, use --output, or in Python the relation."
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
 _READING_TABLE_FUNCTIONS = re.compile(
     r"(read|parquet|duckdb|pragma)_\w+|sniff_csv|glob|range|generate_series|unnest|repeat|repeat_row|json_each|json_tree"
@@ -100,9 +100,12 @@ def _as_arrow(name: str, frame: object, views: Sequence[str]) -> pa.Table:
             "Values for the query's ? marks go in `parameters`."
         )
     try:
-        return pa.RecordBatchReader.from_stream(frame).read_all()
+        table = pa.RecordBatchReader.from_stream(frame).read_all()
     except (pa.ArrowException, ValueError) as error:
-        raise WrongArgument(f"The table `{name}` cannot be read: {'; '.join(map(str, error.args))}.") from None
+        cause = "; ".join(map(str, error.args))
+        raise WrongArgument(f"`{name}` cannot be read as a table with named columns: {cause}.") from None
+    unnamed_indexes = [column for column in table.column_names if column.startswith("__index_level_")]  # of pandas
+    return table.drop_columns(unnamed_indexes)
 
 
 def _review(connection: duckdb.DuckDBPyConnection, text: str) -> bool:

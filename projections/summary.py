@@ -65,9 +65,13 @@ class Figures(Struct, frozen=True):
 class Summary(Tabular, dict[str, Any]):
     """The figures by name. As a table it is one row, so that the summaries of several points can be stacked."""
 
+    def __init__(self, figures: Mapping[str, Any]) -> None:
+        super().__init__(figures)
+        self.remarks: list[str] = []  # for the caption
+
     def caption(self) -> str:
         point = Point(*(self[name] for name in Point.__struct_fields__))
-        return "\n".join([f"The {self['feed']} feed at {point.in_words()}", *self["caveats"]])
+        return "\n".join([f"The {self['feed']} feed at {point.in_words()}", *self.remarks, *self["caveats"]])
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         row = self._figures()

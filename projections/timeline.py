@@ -98,7 +98,10 @@ class Observation(Struct, frozen=True, kw_only=True):
     sources: list[Source]  # the release's award file, or its parts
 
     def as_row(self) -> dict[str, object]:
-        row = asdict(self) | {"label": self.reconstructed_change, "fields": [change.field for change in self.fields]}
+        row = asdict(self) | {
+            "label": self.reconstructed_change,
+            "source_fields": [change.field for change in self.fields],
+        }
         for measure, balance in self.balances.items():
             row |= {measure: balance.amount, f"{measure}_net_change": balance.net_change}
         return row
@@ -128,7 +131,7 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
         return "\n".join(lines)
 
     def main_columns(self) -> Sequence[str]:
-        return "edition", "label", "signals", "obligated", "obligated_net_change", "fields"
+        return "edition", "label", "signals", "obligated", "obligated_net_change", "source_fields"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each observation."""
@@ -136,7 +139,7 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
         columns = {"edition": pa.string(), "label": pa.string(), "state": pa.int64(), "signals": texts}
         for measure in self.observations[0].balances:
             columns |= {measure: MONEY, f"{measure}_net_change": MONEY}
-        return relation_of((each.as_row() for each in self.observations), pa.schema(columns | {"fields": texts}))
+        return relation_of((each.as_row() for each in self.observations), pa.schema(columns | {"source_fields": texts}))
 
 
 def find_awards(views: BaseViews, key: str) -> list[Match]:

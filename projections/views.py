@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from ledger.api import Ledger
-from ledger.arguments import Texts, as_list, checked
+from ledger.arguments import Texts, as_list, at_least_one, checked
 from ledger.errors import WrongUsage
 from ledger.log.clock import AsOf
 from ledger.model.editions import Edition, edition_text
@@ -21,6 +21,7 @@ from projections.filters import FilterOptions, Filters
 from projections.points import AnyPoint, Start, parse_point, point_text
 from projections.projector import Projector
 from projections.results import Rows
+from projections.revised import Revised, since_checkpoint, since_first_reported
 from projections.summary import Summary, summary, top_suppliers
 
 if TYPE_CHECKING:
@@ -79,7 +80,14 @@ class Views(BaseViews):
     @checked
     def summary(self) -> Summary:
         """Counts and totals, with their coverage."""
-        return summary(self)
+        figures = summary(self)
+        if first := self.since_first_reported():
+            figures.remarks.append(
+                f"{first.edition} was revised after checkpoint {first.checkpoint} first reported it."
+            )
+        if later := self.since_checkpoint():
+            figures.remarks.append(f"{later.edition} has been revised since. Checkpoint {later.checkpoint} has that.")
+        return figures
 
     @checked
     def suppliers(self, top: int | None = 20) -> Rows:
@@ -122,14 +130,14 @@ class Views(BaseViews):
         award_ids: Texts = None,
         *,
         cutoff: str | date | None = None,
-        tolerance: str | Decimal | int = "0.00",
+        tolerance: str | Decimal | int | float = "0.00",
         limit: int | None = None,
     ) -> "Reconciliation":
         """Set the stored transactions of these awards, or of all, against their balances."""
         from projections.reconciliation import Terms, reconcile
 
-        terms = Terms.parse(edition_text(cutoff, exact=True), str(tolerance))
-        return reconcile(self, as_list(award_ids), terms=terms, limit=limit)
+        terms = Terms.parse(edition_text(cutoff), str(tolerance))
+        return reconcile(self, at_least_one(award_ids, "award_ids"), terms=terms, limit=limit)
 
     @checked
     def moved_awards(self, most: int = 100) -> "Moved":
@@ -146,6 +154,14 @@ class Views(BaseViews):
         from projections.story import story, story_rows
 
         return story_rows(story(self.ledger, edition=self.edition, checkpoint=self.history.checkpoint))
+
+    def since_first_reported(self) -> Revised | None:
+        """The revisions by which this edition reads otherwise than when it came in, if any."""
+        return since_first_reported(self)
+
+    def since_checkpoint(self) -> Revised | None:
+        """The revisions by which it reads otherwise today than at this checkpoint, if any."""
+        return since_checkpoint(self)
 
     @checked
     def impact(self, outcomes: Sequence[Outcome], limit: int | None = 20) -> "Impact | None":
@@ -203,7 +219,7 @@ class Views(BaseViews):
         if min_age is not None and keep is None:
             raise WrongUsage("`min_age=` needs `keep=`.")
         age = MIN_AGE if min_age is None else min_age
-        names = as_list(view)
+        names = at_least_one(view, "view")
         publication = publish(self, to=to, names=names, drop=as_list(drop), keep=keep, min_age=age)
         self._warn_of_repeated_awards(names)
         return publication
@@ -215,7 +231,7 @@ class Views(BaseViews):
         """Write views as Iceberg tables. A catalog's name is looked up in pyiceberg's configuration."""
         from projections.publishing.iceberg import publish_iceberg
 
-        names = as_list(view)
+        names = at_least_one(view, "view")
         tables = publish_iceberg(self, namespace, catalog=catalog, names=names, drop=as_list(drop))
         self._warn_of_repeated_awards(names)
         return tables

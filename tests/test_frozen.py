@@ -95,7 +95,7 @@ def test_a_frozen_ledger_takes_each_kind_of_commit_and_keeps_its_answers_at_ever
     folder, frozen = shutil.copytree(FROZEN / name, tmp_path / "ledger"), answers(name)
     ledger = Ledger(folder)
     commit_each_kind(ledger, tmp_path / "in")
-    added = ledger.log()[len(frozen) :]
+    added = ledger.entries()[len(frozen) :]
     assert {type(entry.event) for entry in added} == set(get_args(Event)) - {Created}
     assert {entry.format for entry in added} == {FORMAT}
 

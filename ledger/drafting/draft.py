@@ -25,10 +25,13 @@ from ledger.storage.urls import Url
 _DOWNLOADS = ("usaspending", "usaspending-assistance")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Draft:
     text: str  # the feed file
     findings: list[Finding]
+
+    def __repr__(self) -> str:
+        return self.text
 
     @property
     def open_points(self) -> list[Finding]:

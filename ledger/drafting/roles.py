@@ -19,7 +19,8 @@ from ledger.drafting.vocabulary import (
 )
 from ledger.errors import WrongUsage, clipped, counted, listed
 from ledger.model.columns import fold
-from ledger.model.feeds.feed import BUILT_IN, LABELS, MEASURES
+from ledger.model.feeds.feed import BUILT_IN, LABELS
+from ledger.model.feeds.measures import MEASURES
 
 _ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*[)\s\p{Sc}]*"
 _SEVERAL = "A key can also be a list of columns."

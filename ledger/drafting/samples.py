@@ -21,7 +21,8 @@ from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import fold
-from ledger.model.feeds.feed import MEASURES, Feed, FileLayout, Roles
+from ledger.model.feeds.feed import Feed, FileLayout, Roles
+from ledger.model.feeds.measures import MEASURES
 from ledger.storage.scratch import scratch_folder
 
 CANDIDATES = 20  # files of one release, or kinds of file in one folder, that may be the award file

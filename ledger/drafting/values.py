@@ -15,7 +15,8 @@ from ledger.errors import counted
 from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.amounts import matches, parse_amounts
 from ledger.model.columns import fold
-from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, MEASURES, Values
+from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, Values
+from ledger.model.feeds.measures import MEASURES
 from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"

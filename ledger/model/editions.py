@@ -11,14 +11,12 @@ EXAMPLE = {"date": "2026-09-01", "time": "2026-02-25T19:04:41"}
 
 
 @overload
-def edition_text(edition: Edition, *, exact: bool = False) -> str: ...
+def edition_text(edition: Edition) -> str: ...
 @overload
-def edition_text(edition: Edition | None, *, exact: bool = False) -> str | None: ...
-def edition_text(edition: Edition | None, *, exact: bool = False) -> str | None:
-    """As the command would be given it. Where it names an `exact` edition, a midnight is its day, as in pandas."""
-    if not isinstance(edition, date):
-        return edition
-    return edition.isoformat().removesuffix("T00:00:00") if exact else edition.isoformat()
+def edition_text(edition: Edition | None) -> str | None: ...
+def edition_text(edition: Edition | None) -> str | None:
+    """As the command would be given it. A midnight with no zone is its whole day, since pandas holds dates so."""
+    return edition.isoformat().removesuffix("T00:00:00") if isinstance(edition, date) else edition
 
 
 def parse_moment(text: str) -> datetime:

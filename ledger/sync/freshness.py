@@ -1,7 +1,7 @@
 """Whether a ledger is being kept up to date."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 
 from ledger.base import BaseLedger
@@ -13,12 +13,12 @@ from ledger.writing.remedies import withdrawing_future
 _UNITS = {"d": "days", "h": "hours", "m": "minutes"}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Freshness:
     edition: str | None  # the newest
     age: timedelta | None  # None if there is no edition, or it is in the future
     max_age: timedelta
-    ledger: str = field(repr=False)
+    ledger: str
 
     @property
     def is_fresh(self) -> bool:
@@ -33,7 +33,7 @@ class Freshness:
     def __bool__(self) -> bool:
         return self.is_fresh
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         if self.age is None:
             return self.errors[0].message if self.edition else "Stale: the ledger has no edition."
         verdict, side = ("Fresh", "within") if self.is_fresh else ("Stale", "past")

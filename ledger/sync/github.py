@@ -210,5 +210,6 @@ class GitHubSync:
     def _record_first_sights(self, batch: dict[Offer, Delivery]) -> None:
         """Before the load, so that a tag which changes after a failed one is noticed."""
         new = [each.pin for each in batch if batch[each].trust == "first-sight" and each.pin not in self._trust.in_file]
-        if new and (path := self._run.request.pins):
+        path = self._run.request.pins
+        if new and path and self._run.ledger.store.is_lasting:
             self._trust.in_file |= dict.fromkeys(add_pins(path, new, "first-sight"), "first-sight")

@@ -37,6 +37,9 @@ class Verification(Struct, frozen=True, kw_only=True):
     problems: list[Damage]
     unreferenced: list[str]  # left by a crash or a lost race, or on their way in; harmless
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 def verify(context: Context, head: str | None = None, deep: bool = False) -> Verification:
     if head is not None and not re.fullmatch("[0-9a-fA-F]{64}", head):

@@ -37,6 +37,9 @@ class ReceiptCheck(Struct, frozen=True, kw_only=True):
     problems: list[Damage]
     unreferenced: list[str]  # no receipt names them, and no glob of a view's folder finds them
 
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 def kind_of(store: Store) -> Place | None:
     """What has receipts here. None for a ledger, or for nothing."""

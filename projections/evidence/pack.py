@@ -55,6 +55,7 @@ class Pack(Tabular, Struct, frozen=True, kw_only=True):
 
 def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
     """Write the pack to a folder. No file there is replaced: one of ours must already have the same bytes."""
+    views.require_lasting("export")
     path = local_path(folder)
     if path is None:
         raise WrongUsage(f"A pack is written to a local folder, not to {shown(str(folder))}. Copy it there afterwards.")

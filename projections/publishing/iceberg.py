@@ -76,6 +76,7 @@ def publish_iceberg(
 
     This ledger's other tables in the namespace move to the same checkpoint, except those in `drop`, which go.
     """
+    views.require_lasting("publish")
     if views.history.is_cut:
         raise WrongUsage("An Iceberg table follows the whole history. Publish an earlier edition as Parquet.")
     asked_for = list(names)

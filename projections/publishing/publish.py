@@ -35,6 +35,7 @@ def publish(
     A view that this point already has is written again only if its projector's version has risen. The changelog stands
     apart from the pointers, and is published only when it is named.
     """
+    views.require_lasting("publish")
     if keep is not None and keep < 1:
         raise WrongUsage("Keep at least one publication.")
     if CHANGELOG.name in drop:

@@ -3,17 +3,22 @@
 The latest view alone says little of an old edition, whose awards later editions may all have seen again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+import duckdb
+import pyarrow as pa
 from msgspec import Struct, structs
 
+from ledger.errors import counted, listed
+from ledger.model.amounts import MONEY
 from ledger.model.columns import fold
 from ledger.model.events import Release
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
+from projections.results import Tabular, relation_of
 from projections.spans.net_diff import Difference, Movement, NetDiff, movements
 from projections.spans.span import Span
 from projections.summary import Figures, Total, figures_by_edition
@@ -50,12 +55,36 @@ class MovedEdition(Struct, frozen=True, kw_only=True):
     suppliers_after: int
     totals: dict[str, Movement]
 
+    def as_row(self) -> dict[str, object]:
+        row = structs.asdict(self)
+        for measure, movement in self.totals.items():
+            row[f"{measure}_before"], row[f"{measure}_after"] = movement.before.total, movement.after.total
+            row[f"{measure}_net_change"] = movement.net_change
+        return row
 
-class Impact(Difference, frozen=True, kw_only=True):
+
+class Impact(Tabular, Difference, frozen=True, kw_only=True):
     """The fields that it inherits are about the latest view."""
 
     editions: list[EditionChange]
     moved_editions: list[MovedEdition]
+
+    def caption(self) -> str:
+        return (
+            f"Editions revised: {listed(each.edition for each in self.editions)}\n"
+            f"Latest observed awards: {self.added:,} added, {self.dropped:,} dropped, {self.altered:,} altered\n"
+            f"The figures of {counted(len(self.moved_editions), 'edition')} move:"
+        )
+
+    def main_columns(self) -> Sequence[str]:
+        return "edition", "awards_before", "awards_after", "obligated_after", "obligated_net_change"
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        """A row for each edition whose figures moved."""
+        counts = ("awards_before", "awards_after", "suppliers_before", "suppliers_after")
+        amounts = [f"{measure}_{which}" for measure in self.totals for which in ("before", "after", "net_change")]
+        columns = {"edition": pa.string()} | dict.fromkeys(counts, pa.int64()) | dict.fromkeys(amounts, MONEY)
+        return relation_of((each.as_row() for each in self.moved_editions), pa.schema(columns))
 
 
 def impact_across(span: Span, limit: int | None) -> Impact:

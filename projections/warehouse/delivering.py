@@ -94,6 +94,7 @@ def deliver(
     `accept_malformed` takes the reason. With `repair`, rows that were changed in the warehouse are overwritten.
     With `verify`, the whole table is compared with the ledger, as it is on a replay and for a repair.
     """
+    views.require_lasting("deliver")
     table = table_name(table)
     if accept_malformed is not None and not accept_malformed.strip():
         raise WrongUsage("`accept_malformed=` needs a reason, which the receipt keeps.")

@@ -47,9 +47,24 @@ def test_pin_and_sync(tmp_path):
             github.upload(publisher.publish(day, award("A")))
         assert list(ledger.pin(tmp_path / "upstream", pins=tmp_path / "pins.toml").values()) == [True] * 3
 
+        with ledger.dry_run() as rehearsal:
+            assert len(rehearsal.sync(pin_new=True, pins=tmp_path / "unwritten.toml").loaded) == 3
+        assert not (tmp_path / "unwritten.toml").exists()
+
         report = ledger.sync(pins=tmp_path / "pins.toml", until=pd.Timestamp("2026-09-02"))
         assert report.loaded == ["2026-09-01", "2026-09-02"]
         assert ledger.sync(pins=tmp_path / "pins.toml").loaded == ["2026-09-03"]
+
+
+def test_verify_is_true_or_false(ledger):
+    assert ledger.verify()
+    next(Path("ledger/events").iterdir()).write_bytes(b"damaged")
+    assert not ledger.verify()
+
+
+def test_a_feed_is_not_given_as_its_text(ledger):
+    with pytest.raises(WrongUsage, match="Save it to a file"):
+        ledger.correct_feed(ledger.show_feed(), reason="a test")
 
 
 def test_fresh_is_true_or_false(ledger, monkeypatch):

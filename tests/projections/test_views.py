@@ -1,7 +1,7 @@
 """`Views` as a notebook uses it. What its methods compute is tested with their commands."""
 
 import pickle
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -15,6 +15,7 @@ from ledger import Ledger
 from ledger.errors import Refused, WrongUsage
 from projections import Views
 from projections.cli.main import build
+from tests.support.command import files_in
 from tests.support.releases import PLAIN, award, plain_file
 
 MARKUP = "<b>S2</b> $1 and $2"
@@ -66,6 +67,7 @@ def test_every_command_has_a_method():
         (datetime(2026, 9, 2, 17), 3),
         (pd.Timestamp("2026-09-02"), 3),
         ("2026-09-02", 3),
+        (np.datetime64("2026-09-02", "ns"), 3),
         (2, 2),
         (np.int64(2), 2),
         ("checkpoint:2", 2),
@@ -169,7 +171,50 @@ def test_the_outputs(views, tmp_path):
 def test_the_impact_of_a_dry_run(ledger):
     with ledger.dry_run() as rehearsal:
         outcomes = rehearsal.withdraw(date(2026, 9, 3), reason="a trial")
-        assert Views(rehearsal).impact(outcomes).totals["obligated"].net_change == Decimal("-4.00")
+        impact = Views(rehearsal).impact(outcomes)
+    assert impact.totals["obligated"].net_change == Decimal("-4.00")
+    assert impact.pl().select("edition", "obligated_after").rows() == [("2026-09-03", Decimal("28.50"))]
+    assert "Editions revised: 2026-09-03" in repr(impact)
+
+
+def test_a_dry_run_reaches_no_output(ledger, tmp_path):
+    before = files_in(ledger.url)
+    with ledger.dry_run() as rehearsal:
+        rehearsal.withdraw("2026-09-03", reason="a trial")
+        views = Views(rehearsal)
+        for write in (
+            views.publish,
+            lambda: views.publish_iceberg("awards"),
+            lambda: views.export(tmp_path / "pack"),
+            lambda: views.deliver(tmp_path / "warehouse.duckdb"),
+            lambda: rehearsal.pin(tmp_path, pins=tmp_path / "pins.toml"),
+        ):
+            with pytest.raises(WrongUsage, match="A dry run writes nothing"):
+                write()
+    assert (files_in(ledger.url), files_in(tmp_path)) == (before, {})
+
+
+def test_a_summary_says_that_its_edition_was_revised(ledger):
+    with ledger.dry_run() as revised:
+        revised.withdraw("2026-09-01", reason="a trial")
+        assert "was revised after checkpoint 2 first reported it" in repr(Views(revised, "2026-09-02").summary())
+        assert "has been revised since. Checkpoint 4" in repr(Views(revised, 2).summary())
+    assert "revised" not in repr(Views(ledger, 2).summary())
+
+
+def test_a_date_that_went_through_pandas_covers_its_day_in_a_feed_of_times(tmp_path):
+    (tmp_path / "feed.toml").write_text('editions = "time"\n' + PLAIN.read_text())
+    ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
+    for hour in (0, 9):
+        ledger.append(plain_file(tmp_path, "any", [award(f"A{hour}")]), edition=datetime(2026, 9, 2, hour))
+    day = Views(ledger).query("SELECT edition_date FROM releases").df()["edition_date"][0]
+    assert Views(ledger, day).history.edition == Views(ledger, edition=day).history.edition == "2026-09-02T09:00:00"
+    assert Views(ledger, datetime(2026, 9, 2, tzinfo=UTC)).history.edition == "2026-09-02T00:00:00"
+
+
+def test_values_from_a_frame_serve_as_they_are(views):
+    mine = pd.DataFrame({"n": [3, 1, 2]}).sort_values("n")
+    assert views.rows("FROM mine WHERE n = ?", [mine["n"][0]], mine=mine) == [{"n": 3}]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +224,7 @@ def test_the_impact_of_a_dry_run(ledger):
         (lambda views: Views(views.ledger, edition=2), "must be text or a date, not int"),
         (lambda views: Views(views.ledger, checkpoint="2"), "must be an integer, not str"),
         (lambda views: Views(views.ledger, 2, edition="2026-09-01"), "either as `at` or by keywords"),
-        (lambda views: Views(views.ledger, -1), "they count up from 0"),
+        (lambda views: Views(views.ledger, -1), "cannot be negative"),
         (lambda views: views.diff(1.5), "must be text, a date, an integer or a timedelta"),
         (lambda views: views.diff(timedelta(hours=36)), "whole days"),
         (lambda views: views.diff(1, signals="cut"), "Did you mean `signal`?"),
@@ -189,6 +234,15 @@ def test_the_impact_of_a_dry_run(ledger):
         (lambda views: views.query("FROM changes", params=[1]), "go in `parameters`"),
         (lambda views: views.query("FROM changes", Changes=pa.table({"a": [1]})), "is the name of a view"),
         (lambda views: views.query("FROM mine", mine=pd.DataFrame({"a": [1, "b"]})), "`mine` cannot be read"),
+        (lambda views: views.query("FROM mine", mine=pd.Series([1])), "a table with named columns"),
+        (lambda views: views.diff(1, award=[]), "`award=` was given an empty list"),
+        (lambda views: views.diff(1, watch=""), "Cannot read the watch file"),
+        (lambda views: views.diff(1, award=pd.DataFrame({"award_id": ["A"]})), "Give one column"),
+        (lambda views: views.diff(1).difference(-1), "cannot be negative"),
+        (lambda views: views.reconcile([]), "an empty list"),
+        (lambda views: views.publish(view=[]), "an empty list"),
+        (lambda views: views.publish(keep=1, min_age=timedelta(-1)), "cannot be negative"),
+        (lambda views: views.rows(3), "`text` of Views.rows()"),
     ],
 )
 def test_a_wrong_call_is_named(views, call, message):
@@ -199,6 +253,12 @@ def test_a_wrong_call_is_named(views, call, message):
 
 def test_closed_views_say_so(views):
     views.close()
-    for call in (views.summary, views.suppliers, lambda: views.table("changes"), lambda: views.query("SELECT 1")):
+    for call in (
+        views.summary,
+        views.suppliers,
+        lambda: views.table("changes"),
+        lambda: views.query("SELECT 1"),
+        views.publish,
+    ):
         with pytest.raises(WrongUsage, match="have been closed"):
             call()

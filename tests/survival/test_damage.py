@@ -231,7 +231,7 @@ def test_a_writer_does_not_commit_into_a_hole(scenario, folder):
 
 def test_deep_verification_finds_a_segment_that_its_raw_files_do_not_give(scenario, folder):
     scenario.write("append", Ledger(folder))
-    entries = Ledger(folder).log()
+    entries = Ledger(folder).entries()
     event = entries[8].event
     rewrite(folder, 8, event=replace(event, release=replace(event.release, segments=entries[1].event.release.segments)))
     shutil.rmtree(folder / "index")
@@ -251,7 +251,7 @@ def test_deep_verification_finds_an_index_that_its_segments_do_not_give(folder):
 
 
 def test_an_object_that_does_not_match_its_name_is_written_again(scenario, folder):
-    (segment,) = Ledger(folder).log()[6].event.release.segments
+    (segment,) = Ledger(folder).entries()[6].event.release.segments
     (folder / segment.key).write_bytes(b"damaged")
     Ledger(folder).backfill(scenario.days[7], pins=scenario.pins, reason="a test")
     assert named(folder) == []
@@ -267,7 +267,7 @@ def test_an_unreferenced_object_is_listed_and_changes_nothing(scenario, folder):
 def test_quarantined_files_are_verified_too(scenario, folder):
     with pytest.raises(Quarantined):
         scenario.write("quarantine", Ledger(folder))
-    key = Ledger(folder).log()[-1].event.files[-1].raw.key
+    key = Ledger(folder).entries()[-1].event.files[-1].raw.key
     (folder / key).unlink()
     assert named(folder) == [key]
 

@@ -89,7 +89,7 @@ def test_eight_different_writes_equal_a_serial_order_and_a_reader_sees_whole_rel
 
     serial = Ledger.init(tmp_path / "serial", PLAIN)
     serial.append(*first)
-    for entry in ledger.log()[4:]:
+    for entry in ledger.entries()[4:]:
         match event := entry.event:
             case Accepted():
                 options = {} if event.action == "append" else why

@@ -47,7 +47,7 @@ def on_puts(s3, folder, *faults):
 def appended(s3):
     ledger = Ledger(s3.url)
     assert ledger.verify().ok
-    return [entry.event.release.edition for entry in ledger.log()[8:] if hasattr(entry.event, "release")]
+    return [entry.event.release.edition for entry in ledger.entries()[8:] if hasattr(entry.event, "release")]
 
 
 def lose_reply(s3):

@@ -17,8 +17,7 @@ from msgspec import Struct, field
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.model.columns import fold, tidy
 from ledger.model.editions import EditionKind
-from ledger.model.feeds.measures import MEASURES as MEASURES
-from ledger.model.feeds.measures import name_problems
+from ledger.model.feeds.measures import MEASURES, name_problems
 from ledger.model.feeds.patterns import NamePattern
 from ledger.model.formats import Rewrites, amount_rewrites, date_rewrites
 
@@ -331,6 +330,8 @@ def feed_text(name: str | Path) -> str:
     """The TOML of a built-in feed, or of a user's file."""
     if name in BUILT_IN:
         return files(__package__).joinpath(f"{name}.toml").read_text(encoding="utf-8")
+    if "\n" in str(name):
+        raise WrongUsage("A feed is given by its name or its path, not by its text. Save it to a file.")
     if not Path(name).is_file():
         raise WrongUsage(f"{name} is neither a built-in feed ({listed(BUILT_IN)}) nor a file.")
     try:

@@ -74,7 +74,7 @@ def transactions(
             opened.fetch_transactions(wanted)
         with Views(opened, **at) as views:
             warn_of_revisions(views)
-            result = views.reconcile(wanted, cutoff=cutoff, tolerance=tolerance, limit=limit or None)
+            result = views.reconcile(wanted or None, cutoff=cutoff, tolerance=tolerance, limit=limit or None)
         terminal.json["reconciliation"] = result
         terminal.say(reconciliation_text(result))
 

@@ -14,8 +14,8 @@ from ledger.api import Ledger
 from ledger.errors import Refused
 from ledger.log import entry
 from ledger.model.amounts import parse_amounts
-from ledger.model.feeds.feed import BUILT_IN, MEASURES, load_feed
-from ledger.model.feeds.measures import name_problems
+from ledger.model.feeds.feed import BUILT_IN, load_feed
+from ledger.model.feeds.measures import MEASURES, name_problems
 from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates, rewritten
 from tests.support.paths import FROZEN
 from tests.support.releases import MANIFESTED, PLAIN, award, plain_file
@@ -47,7 +47,7 @@ def test_a_stored_feed_opens_with_settings_that_would_be_refused_today(tmp_path)
 def test_a_ledger_of_format_1_takes_entries_of_format_2(tmp_path):
     ledger = Ledger(shutil.copytree(FROZEN / "format-1" / "plain", tmp_path / "ledger"))
     ledger.append(plain_file(tmp_path, "2026-04-01", [award("A", "1.00", Edition="2", added="y")]))
-    *old, new = ledger.log()
+    *old, new = ledger.entries()
     assert ({each.format for each in old}, new.format) == ({1}, 2)
     assert "amount" in new.event.release.recipe.columns
     # A reader of format 1 looks for the version here, before anything else.

@@ -14,7 +14,7 @@ from ledger.api import Ledger
 from ledger.errors import Damaged
 from ledger.intake import download as downloads
 from ledger.intake.reading import table
-from ledger.model.feeds.feed import MEASURES
+from ledger.model.feeds.measures import MEASURES
 from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
 from ledger.transactions.retrieving import fetch_transactions, load_transactions

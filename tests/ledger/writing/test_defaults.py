@@ -142,7 +142,7 @@ def test_losing_more_than_half_of_an_editions_awards_needs_a_reason(ledger, tmp_
         with pytest.raises(Quarantined, match=f"lacks {lost} of the 114 awards"):
             revise(reissue, reason="a test")
     revise(reissue, reason="a test", accept_truncated="they were mistakes")
-    assert ledger.log()[-1].event.truncation_reason == (lost and "they were mistakes")
+    assert ledger.entries()[-1].event.truncation_reason == (lost and "they were mistakes")
 
 
 @pytest.mark.parametrize("is_withdrawn", [False, True])

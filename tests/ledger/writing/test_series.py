@@ -77,7 +77,7 @@ def test_a_snapshot_that_lacks_most_of_the_one_before_needs_a_reason(verb):
     with pytest.raises(Quarantined, match="lacks 6 of the 10 awards of 2026-03-01"):
         load(file(2, awards(range(4))), **options)
     load(file(2, awards(range(4))), accept_truncated="they were closed", **options)
-    assert ledger.log()[-1].event.truncation_reason == "they were closed"
+    assert ledger.entries()[-1].event.truncation_reason == "they were closed"
 
 
 def test_withdrawing_the_snapshot_that_an_award_left_explains_its_return_as_new():
@@ -186,7 +186,7 @@ def test_a_file_is_misdated_if_most_of_its_updates_go_back_and_twenty_do(dated, 
         with pytest.raises(Quarantined, match="goes back in 20 of its 39 updates"):
             append_cold(release)
     assert append_cold(release, accept_older="a test") == ((0, 0, len(notes)), 0)
-    assert dated.log()[-1].event.older_reason == ("a test" if is_misdated else None)
+    assert dated.entries()[-1].event.older_reason == ("a test" if is_misdated else None)
 
 
 @pytest.mark.parametrize(("remedy", "edition"), [(0, "2026-03-02"), (1, "2026-03-12")])

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ledger.api import Ledger
-from ledger.model.feeds.feed import MEASURES
+from ledger.model.feeds.measures import MEASURES
 from projections.warehouse.checksums import duckdb_hash
 from projections.warehouse.names import RESERVED, safe_names
 from projections.warehouse.schema import Schema
