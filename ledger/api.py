@@ -246,6 +246,7 @@ class Ledger(BaseLedger):
         corrected = _entered(feed)
         return revise(self.context, reason, lambda state: revisions.correct_feed(state, corrected, reason))
 
+    @checked
     def way_back(self, outcomes: Sequence[Outcome], *, reason: str) -> Undo | None:
         """What to `restore` to undo the call that had these outcomes and this reason. None if it revised nothing."""
         return undo_of(self.state(), self.context.log.chain.entries, outcomes, reason)
@@ -319,6 +320,8 @@ def is_ledger(name: Feed | str | Path) -> bool:
 
 def _entered(name: Feed | str | Path) -> Feed:
     """A feed on its way into the log, which every reader sees and nothing erases."""
+    if isinstance(name, str) and "\n" in name:
+        raise WrongUsage("A feed is given by its name or its path, not by its text. Save it to a file.")
     if not isinstance(name, Feed) and "://" in str(name):
         raise WrongUsage(f"{shown(str(name))} is a URL, but a feed is a built-in one or a local file.")
     feed = load_feed(name)

@@ -75,6 +75,11 @@ class Views(BaseViews):
     def __repr__(self) -> str:
         return f"Views({self.ledger.url!r}, edition={self.history.edition!r}, checkpoint={self.history.checkpoint})"
 
+    @property
+    def checkpoint(self) -> int:
+        """To keep, and give to a later `diff` as its start."""
+        return self.history.checkpoint
+
     # Asking
 
     @checked
@@ -155,10 +160,12 @@ class Views(BaseViews):
 
         return story_rows(story(self.ledger, edition=self.edition, checkpoint=self.history.checkpoint))
 
+    @checked
     def since_first_reported(self) -> Revised | None:
         """The revisions by which this edition reads otherwise than when it came in, if any."""
         return since_first_reported(self)
 
+    @checked
     def since_checkpoint(self) -> Revised | None:
         """The revisions by which it reads otherwise today than at this checkpoint, if any."""
         return since_checkpoint(self)

@@ -25,22 +25,24 @@ def demo(tmp_path, monkeypatch):
 def test_the_examples_run(demo, capsys):
     exec("\n".join(example for example in EXAMPLES if example != ASSET), {})
     printed = capsys.readouterr().out
+    assert "Net change in obligations: -$40,000.00" in printed
     assert "Avionics" in printed
     assert "Department of Samples" in printed
 
 
 @pytest.mark.dagster
-def test_the_asset_publishes_and_does_not_retry_a_refusal(demo):
+def test_the_asset_publishes_and_does_not_retry_a_refusal(tmp_path, monkeypatch):
     import dagster
 
-    Ledger.init("my-ledger", "webtruffle")
+    monkeypatch.chdir(tmp_path)
     names = {}
+    exec(EXAMPLES[0], names)
     exec(ASSET, names)
     [made] = dagster.materialize([names["award_changelog"]]).asset_materializations_for_node("award_changelog")
-    assert made.metadata["checkpoint"].value == 6
+    assert made.metadata["checkpoint"].value == 2
     assert list(Path("published").rglob("*.parquet"))
 
-    Path("award-ledger-demo/releases/2026-08-29/manifest.json").write_text("{}")
+    Path("lists/ours-2026-09-03.csv").write_text("<html>")
     failed = dagster.materialize([names["award_changelog"]], raise_on_error=False)
     assert not failed.success
     assert failed.retry_attempts_for_node("award_changelog") == 0

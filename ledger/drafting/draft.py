@@ -126,8 +126,8 @@ def _holds_generated_ids(columns: Columns, key: Finding, before: str = "") -> bo
 
 def _identity(file: str, columns: Columns, key: Finding) -> Iterator[Finding]:
     stem = file.rpartition("/")[2].rpartition(".")[0]
-    before_year = re.split(r"\d{4}", stem)[0]
-    name = plain(before_year).replace("_", "-") or "custom"
+    before_date = re.split(r"(?:\d\d[-_. ]){2}\d{4}|\d{4}", stem)[0]
+    name = plain(before_date).replace("_", "-") or "custom"
     yield Finding("name", "found", name)
     yield Finding("source", "found", "usaspending" if _holds_generated_ids(columns, key, before=".*") else name)
     yield Finding("caveats", "not-found", ["Not an inventory: ..."], "What readers of a summary should be told.")

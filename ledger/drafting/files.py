@@ -22,6 +22,8 @@ _MOMENT = re.compile(
     r"(?:(_H|[T_ -]{0,3})(?:[01]\d|2[0-3])([M:._-]?)[0-5]\d(S|\3)[0-5]\d)?(?![0-9])",
     re.A,
 )
+_YEAR_LAST = re.compile(r"(?<![0-9])[0-3]\d([-_. ])[0-3]\d\1(?:19|20)\d\d(?![0-9])", re.A)
+_ORDERS = (("{MM}", "{DD}", "{YYYY}"), ("{DD}", "{MM}", "{YYYY}"))
 _NUMBER = re.compile("([0-9]+)")
 _PART = re.compile(r"(?<=\{ss\}_)\d+(?=\.\w+$)|(?<=part)\d+|(?<=part[_-])\d+", re.A | re.I)
 
@@ -66,12 +68,33 @@ def draft_files(location: Location, award_file: str | None, key: str | None) -> 
     most_files = sorted(kinds.values(), key=len, reverse=True)[:CANDIDATES]
     series = max(most_files, key=lambda files: files[-1].sample(key).likeness)
     rivals = [files[-1].name for files in kinds.values() if files is not series]
-    return [file.sample(key) for file in series], list(_findings([file.name for file in series], rivals))
+    names = [file.name for file in series]
+    readings = _readings(names)
+    if len(readings) == 1:
+        series = sorted(series, key=lambda file: _edition(file.name, readings[0][file.name]) or "")
+    return [file.sample(key) for file in series], list(_findings(names, readings, rivals))
+
+
+def _readings(names: Sequence[str]) -> list[dict[str, str]]:
+    """Each way to read a date in all the names, as the pattern of each name. `01-02-2026` has two."""
+    year_first = {name: name_pattern(name) for name in names}
+    year_last = [{name: _year_last_pattern(name, order) for name in names} for order in _ORDERS]
+    found = []
+    for reading in [year_first] if any(year_first.values()) else year_last:
+        patterns = {name: pattern for name, pattern in reading.items() if pattern and _edition(name, pattern)}
+        if len(patterns) == len(reading):
+            found.append(patterns)
+    return found
+
+
+def _edition(name: str, pattern: str) -> str | None:
+    named = NamePattern(pattern, "time").read(name)
+    return named.edition if named else None
 
 
 def _kind(name: str) -> str:
     """The same for dated names that differ only in their digits, or in the suffix of a table."""
-    pattern = name_pattern(name)
+    pattern = name_pattern(name) or _year_last_pattern(name, _ORDERS[0])
     return _NUMBER.sub("0", _stem(pattern)) if pattern else name
 
 
@@ -79,13 +102,19 @@ def _stem(name: str) -> str:
     return name.rpartition(".")[0] if is_table(name) else name
 
 
-def _findings(names: Sequence[str], rivals: Sequence[str]) -> Iterator[Finding]:
-    name, patterns = names[-1], list(filter(None, map(name_pattern, names)))
+def _findings(names: Sequence[str], readings: Sequence[dict[str, str]], rivals: Sequence[str]) -> Iterator[Finding]:
+    name = names[-1]
+    patterns = list(readings[0].values()) if readings else []
     doubts = [f"Passed over {quoted_list(rivals)}. To choose another, name it as the award file."] if rivals else []
     yield Finding("editions", "found", "time" if patterns and "{hh}" in patterns[0] else "date")
-    if not patterns:
-        note = f"{quoted(name)} has no year, month and day, in that order. Each `append` must then be told the edition."
-        yield Finding("files.pattern", "not-found", "awards_{YYYY}-{MM}-{DD}.csv", " ".join([note, *doubts]))
+    if len(readings) != 1:
+        if readings:
+            example = readings[0][name]
+            note = f"The month or the day may come first. Uncomment this, or write {quoted(readings[1][name])}."
+        else:
+            example = "awards_{YYYY}-{MM}-{DD}.csv"
+            note = f"No date was found in {quoted(name)}. Write the pattern, or tell each `append` the edition."
+        yield Finding("files.pattern", "not-found", example, " ".join([note, *doubts]), is_asked_for=True)
         return
     stems = [_stem(pattern) for pattern in patterns]
     stem = _common(stems)
@@ -120,6 +149,13 @@ def name_pattern(name: str) -> str | None:
     pattern = _PART.sub("{part}", pattern, count=1)
     pattern = re.sub(r"\d{4,}", "*", pattern)
     return pattern if NamePattern(pattern, "time").read(name) else None
+
+
+def _year_last_pattern(name: str, order: Sequence[str]) -> str | None:
+    found = _YEAR_LAST.search(name)
+    if not found:
+        return None
+    return _starred(name[: found.start()]) + found[1].join(order) + _starred(name[found.end() :])
 
 
 def _starred(text: str) -> str:

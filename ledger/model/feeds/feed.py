@@ -330,8 +330,6 @@ def feed_text(name: str | Path) -> str:
     """The TOML of a built-in feed, or of a user's file."""
     if name in BUILT_IN:
         return files(__package__).joinpath(f"{name}.toml").read_text(encoding="utf-8")
-    if "\n" in str(name):
-        raise WrongUsage("A feed is given by its name or its path, not by its text. Save it to a file.")
     if not Path(name).is_file():
         raise WrongUsage(f"{name} is neither a built-in feed ({listed(BUILT_IN)}) nor a file.")
     try:
@@ -364,7 +362,7 @@ def _unknown_or_empty(given: Any, understood: Any, path: str = "") -> Iterator[s
             if key not in understood:
                 yield f"`{path}{key}` is an unknown setting"
             elif value == "":
-                yield f"`{path}{key}` is empty: fill it in, or remove it"
+                yield f"`{path}{key}` is empty: fill it in, or remove it if it is optional"
             else:
                 yield from _unknown_or_empty(value, understood[key], f"{path}{key}.")
 

@@ -258,6 +258,28 @@ def test_the_edition_is_taken_from_a_name_only_where_it_is_unambiguous(tmp_path,
     assert tomllib.loads(draft_feed(tmp_path).text).get("files", {}).get("pattern") == pattern
 
 
+@pytest.mark.parametrize(
+    ("dates", "pattern"),
+    [
+        (["12-31-2025", "01-02-2026"], "Our List {MM}-{DD}-{YYYY}.csv"),
+        (["31.12.2025", "02.01.2026"], "Our List {DD}.{MM}.{YYYY}.csv"),
+        (["12-01-2025", "01-02-2026"], None),
+    ],
+)
+def test_a_date_with_its_year_last_is_read_if_the_series_shows_its_order(tmp_path, dates, pattern):
+    for date in dates:
+        (tmp_path / f"Our List {date}.csv").write_text("award_key,obligated\nA,1\n")
+    found = findings(tmp_path)
+    assert found["source"].value == "our-list"
+    if pattern:
+        assert (found["files.pattern"].status, found["files.pattern"].value) == ("found", pattern)
+        assert f'2 files, the last of them "Our List {dates[-1]}.csv"' in draft_feed(tmp_path).text
+    else:
+        assert found["files.pattern"] in draft_feed(tmp_path).open_points
+        assert not found["files.pattern"].is_filled
+        assert "{DD}-{MM}-{YYYY}" in found["files.pattern"].note
+
+
 def test_of_several_kinds_of_file_the_choice_is_marked_and_can_be_changed(tmp_path):
     with zipfile.ZipFile(tmp_path / "both.zip", "w") as archive:
         archive.writestr("grants_2026-03-01.csv", "id\na\n")
