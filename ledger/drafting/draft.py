@@ -18,7 +18,7 @@ from ledger.drafting.vocabulary import GENERATED_ID, built_in, plain
 from ledger.errors import Unavailable, WrongUsage, counted
 from ledger.intake.finding.locations import Location
 from ledger.locating import locate
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from ledger.storage.urls import Url
 
@@ -111,7 +111,7 @@ def _introduction(samples: Sequence[Sample], columns: Columns) -> Iterator[str]:
 def _releases(columns: Columns, key: Finding, given: str | None) -> Finding:
     """A window that is wide enough looks like a whole list, so only the user can say."""
     overlap = "The overlap needs a key, and two files."
-    if shares := columns.overlaps[fold(str(key.value))]:
+    if shares := columns.overlaps[casefold(str(key.value))]:
         spread = f"from {min(shares):.0%} to {max(shares):.0%}"
         overlap = f"Of a file's awards, the next has {median_high(shares):.0%} under the same key ({spread})."
     if given:

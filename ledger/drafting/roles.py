@@ -18,7 +18,7 @@ from ledger.drafting.vocabulary import (
     plain,
 )
 from ledger.errors import WrongUsage, clipped, counted, listed
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, LABELS
 from ledger.model.feeds.measures import MEASURES
 
@@ -81,7 +81,7 @@ def _with_exact_name(role: str, free: Sequence[str]) -> list[str]:
     """The columns that have the role's own name, or a built-in feed's name for it. No other column is their rival."""
     exact = {role} | {built_in(feed).columns.filled().get(role, role) for feed in BUILT_IN}
     # But USAspending's "Award ID" is the PIID, which awards can share.
-    return [name for name in free if fold(name) in exact or plain(name) in exact - {"award_id"}]
+    return [name for name in free if casefold(name) in exact or plain(name) in exact - {"award_id"}]
 
 
 def _key(columns: Columns, free: Sequence[str]) -> Finding:

@@ -20,7 +20,7 @@ from ledger.intake.reading.header import Header, Row
 from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.amounts import AMOUNT, matches
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.feeds.measures import MEASURES
 from ledger.storage.scratch import scratch_folder
@@ -107,7 +107,7 @@ class Columns:
 
     def _read(self, sample: Sample, kept_bytes: int) -> dict[str, pa.Array]:
         """Returns the values of the columns that can still be the key."""
-        keys: dict[str, list[pa.Array]] = {fold(name): [] for name in self.names}
+        keys: dict[str, list[pa.Array]] = {casefold(name): [] for name in self.names}
         distinct_rows: set[int] = set()  # since identical rows count once
         for number, table in enumerate(sample.tables()):
             self.rows += len(table)
@@ -136,19 +136,19 @@ class Columns:
 
     def named(self, name: str) -> str:
         for each in self.names:
-            if fold(each) == fold(name):
+            if casefold(each) == casefold(name):
                 return each
         raise WrongUsage(f"There is no column {name!r} in the newest file. There are: {listed(self.names, 40)}.")
 
     def by_file(self, name: str) -> list[pa.Array]:
-        return [_column(table, fold(name)) for table in self._kept]
+        return [_column(table, casefold(name)) for table in self._kept]
 
     def values(self, name: str) -> pa.Array:
         """The values that were kept, without blanks."""
         return pa.chunked_array(self.by_file(name), pa.string()).combine_chunks().drop_null()
 
     def has_blanks(self, name: str) -> bool:
-        return self._filled[fold(name)] < self.rows
+        return self._filled[casefold(name)] < self.rows
 
     def distinct(self, name: str) -> list[str]:
         """The first few distinct values."""
@@ -167,8 +167,8 @@ class Columns:
         return self.all_fit(name, AMOUNT) and self.any_fit(name, r"[+-]?[0-9]+\.[0-9]{2}")
 
     def why_not_key(self, name: str) -> str | None:
-        if fold(name) in self._no_key:
-            return self._no_key[fold(name)]
+        if casefold(name) in self._no_key:
+            return self._no_key[casefold(name)]
         if self.all_fit(name, "[0-9]{1,9}") and all(map(_counts_rows, self.by_file(name))):
             return "only numbers the rows"
         return None

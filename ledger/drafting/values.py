@@ -14,7 +14,7 @@ from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, Rank, built_in,
 from ledger.errors import counted
 from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.amounts import matches, parse_amounts
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, Values
 from ledger.model.feeds.measures import MEASURES
 from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates
@@ -104,7 +104,7 @@ def _bookkeeping(columns: Columns, roles: Mapping[str, str]) -> list[str]:
 def _code_widths(columns: Columns, known: Values) -> Iterator[Finding]:
     widths = {}
     for name in _present(columns, known.code_widths):
-        width = known.code_widths[fold(name)]
+        width = known.code_widths[casefold(name)]
         if not columns.any_fit(name, f"[0-9]{{1,{width - 1}}}"):  # another source may leave out the zeros
             widths[name] = width
     if widths:
@@ -126,8 +126,8 @@ def _verbatim(columns: Columns, known: Values) -> Iterator[Finding]:
 
 def _present(columns: Columns, names: Iterable[str]) -> list[str]:
     """The columns that have one of these names, as the file spells and orders them."""
-    wanted = set(map(fold, names))
-    return [name for name in columns.names if fold(name) in wanted]
+    wanted = set(map(casefold, names))
+    return [name for name in columns.names if casefold(name) in wanted]
 
 
 def _merged(first: list[str], second: list[str], without: Collection[str] = ()) -> list[str]:
@@ -148,9 +148,11 @@ def draft_groups(columns: Columns, roles: Mapping[str, str]) -> Iterator[Finding
 
 def _group(name: str) -> str:
     by_word = (group for group, words in GROUP_WORDS.items() if re.search(f"(^|_)({words})(_|$)", plain(name)))
-    return _known_groups().get(fold(name)) or next(by_word, "other")
+    return _known_groups().get(casefold(name)) or next(by_word, "other")
 
 
 @cache
 def _known_groups() -> dict[str, str]:
-    return {fold(name): group for feed in BUILT_IN for group, names in built_in(feed).groups.items() for name in names}
+    return {
+        casefold(name): group for feed in BUILT_IN for group, names in built_in(feed).groups.items() for name in names
+    }

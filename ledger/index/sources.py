@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from ledger.index.fingerprints import DAY, Fingerprints, day_numbers
 from ledger.index.observations import Observations
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.comparing import columns_to_compare
 from ledger.model.content_hash import content_hashes
 from ledger.model.events import Recipe, Release, Segment
@@ -31,7 +31,7 @@ class Source(NamedTuple):
             columns = None
         if feed.manifest or not feed.columns.modified:  # a manifest states its own date
             return cls(release, columns)
-        return cls(release, columns, (fold(feed.columns.modified), feed.date_rewrites))
+        return cls(release, columns, (casefold(feed.columns.modified), feed.date_rewrites))
 
     def read(self, feed: Feed, local: Callable[[Segment], Path], award_ids: pa.Array | None = None) -> Observations:
         """All its awards, or some."""

@@ -16,7 +16,7 @@ from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.table import CsvFile
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.transactions import Staging
@@ -102,7 +102,7 @@ def _in_order(locations: Sequence[Location]) -> tuple[Location, ...]:
 
 def _faults_of_header(file: CsvFile) -> list[Fault]:
     faults = [each for each in file.faults_of_header() if each.cause != "missing-role"]
-    present = set(map(fold, file.header.names))
+    present = set(map(casefold, file.header.names))
     missing = [repr(column) for column in SOURCE_COLUMNS.values() if column not in present]
     if missing and not file.header.other_kind:
         message = (

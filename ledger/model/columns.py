@@ -7,7 +7,7 @@ def tidy(name: str) -> str:
     return " ".join(name.split())
 
 
-def fold(name: str) -> str:
+def casefold(name: str) -> str:
     """Two names are one column if they differ only in case or spacing. SQL engines ignore case too."""
     return tidy(name).casefold()
 
@@ -17,15 +17,15 @@ def renames(names: Sequence[str], ours: Collection[str], shared: Collection[str]
 
     A name in `shared` is no clash, because our column is that very source column.
     """
-    taken = {*ours, *map(fold, names)}
+    taken = {*ours, *map(casefold, names)}
     renamed = {}
     for name in names:
-        if fold(name) in shared:
-            renamed[name] = fold(name)
-        elif fold(name) in ours:
+        if casefold(name) in shared:
+            renamed[name] = casefold(name)
+        elif casefold(name) in ours:
             free = name
-            while fold(free) in taken:
+            while casefold(free) in taken:
                 free = f"source_{free}"
-            taken.add(fold(free))
+            taken.add(casefold(free))
             renamed[name] = free
     return {name: new for name, new in renamed.items() if new != name}

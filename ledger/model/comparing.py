@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.content_hash import normalised
 from ledger.model.events import Recipe, Release
 from ledger.model.feeds.feed import Feed
@@ -26,7 +26,7 @@ def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...
     columns = set(old.recipe.columns) - feed.bookkeeping_columns
     if old.recipe != new.recipe:
         # A release of format 1 may lack a column of its recipe.
-        columns.intersection_update(new.recipe.columns, map(fold, old.header), map(fold, new.header))
+        columns.intersection_update(new.recipe.columns, map(casefold, old.header), map(casefold, new.header))
     is_all_that_was_hashed = len(columns) == len(old.recipe.columns) == len(new.recipe.columns)
     return None if is_all_that_was_hashed else tuple(sorted(columns))
 

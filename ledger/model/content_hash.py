@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.model.amounts import parse_amounts
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
 
@@ -16,11 +16,11 @@ _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it
 
 
 def recipe_for(header: Sequence[str], feed: Feed) -> Recipe:
-    return Recipe(columns=tuple(sorted(set(map(fold, header)) - feed.bookkeeping_columns)))
+    return Recipe(columns=tuple(sorted(set(map(casefold, header)) - feed.bookkeeping_columns)))
 
 
 def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
-    columns = {fold(name): table[name] for name in table.column_names}
+    columns = {casefold(name): table[name] for name in table.column_names}
     blank = pa.nulls(len(table), pa.string())
     fields = [normalised(columns.get(name, blank), name, feed).cast(pa.binary()) for name in recipe.columns]
     rows = pc.binary_join_element_wise(*fields or [blank.cast(pa.binary())], _SEPARATOR, null_handling="replace")
@@ -33,6 +33,6 @@ def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
     """One spelling for values that mean the same."""
     if column in feed.amount_columns:
         return pc.coalesce(parse_amounts(values, feed.amount_rewrites).cast(pa.string()), values)
-    if column in map(fold, feed.values.date_only):
+    if column in map(casefold, feed.values.date_only):
         return pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
     return values

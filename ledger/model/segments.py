@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ledger.model.columns import fold, renames
+from ledger.model.columns import casefold, renames
 from ledger.model.events import Release, Segment
 from ledger.model.feeds.feed import Feed
 
@@ -16,13 +16,13 @@ _VIRTUAL = ("file_index", "file_row_number", "filename")  # readers add these to
 
 
 def segment_renames(header: Sequence[str], feed: Feed) -> dict[str, str]:
-    shared = [role for role, column in feed.columns.filled().items() if role in FACTS and fold(column) == role]
+    shared = [role for role, column in feed.columns.filled().items() if role in FACTS and casefold(column) == role]
     return renames(header, (*FACTS, *_VIRTUAL), shared)
 
 
 def stored_names(release: Release) -> dict[str, str]:
     """Each source column's name in the release's segments, by its folded name."""
-    return {fold(name): release.renamed.get(name, name) for name in release.header}
+    return {casefold(name): release.renamed.get(name, name) for name in release.header}
 
 
 def write_segment(path: Path, source: pa.Table, facts: Sequence[pa.Array | str], renamed: Mapping[str, str]) -> Segment:

@@ -2,7 +2,7 @@
 
 from ledger.errors import Refused, listed
 from ledger.log.state import State
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.model.feeds.feed import Feed
 from ledger.rules.acceptance import gap_before
@@ -56,9 +56,9 @@ def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
     if feed == state.feed:
         return None
     # Only a new name can be misspelt: a column that the source has dropped must not stand in the way of a correction.
-    known = set(map(fold, state.feed.named_columns.values()))
-    known.update(fold(name) for release in state.releases.values() for name in release.header)
-    missing = [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if fold(name) not in known]
+    known = set(map(casefold, state.feed.named_columns.values()))
+    known.update(casefold(name) for release in state.releases.values() for name in release.header)
+    missing = [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if casefold(name) not in known]
     if state.releases and missing:
         raise Refused(f"The feed names {listed(missing)}, which no edition has.")
     return FeedCorrected(feed=feed, reason=reason)
@@ -72,10 +72,10 @@ def require_same_identity(state: State, feed: Feed) -> None:
         raise Refused(f"Changing {listed(changed)} would change the key or hash of stored rows. Start a new ledger.")
     label = feed.columns.change_type
     for release in (load.event.release for load in state.loads.values()):
-        if label and release.recipe and fold(label) in release.recipe.columns:
+        if label and release.recipe and casefold(label) in release.recipe.columns:
             raise Refused(f"{label!r} was loaded as content in {release.edition}, so it cannot become the label.")
         renamed = zip(release.header, feed.our_names(release.header), strict=True)
-        if stored := [name for name, ours in renamed if fold(name) != fold(ours)]:
+        if stored := [name for name, ours in renamed if casefold(name) != casefold(ours)]:
             raise Refused(
                 f"{listed(map(repr, stored))} is a column of its own in "
                 f"{release.edition}, so it cannot become an alias."
@@ -84,9 +84,9 @@ def require_same_identity(state: State, feed: Feed) -> None:
 
 def _identity(feed: Feed) -> dict[str, object]:
     return {
-        "columns.award_id": list(map(fold, feed.key_columns)),
+        "columns.award_id": list(map(casefold, feed.key_columns)),
         "rekeying": feed.rekeying,
-        "columns.content_hash": fold(feed.columns.content_hash or ""),
+        "columns.content_hash": casefold(feed.columns.content_hash or ""),
         "source": feed.source,
         "editions": feed.editions,
         "manifest": feed.manifest is None,

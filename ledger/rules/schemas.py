@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ledger.errors import listed
 from ledger.log.state import State
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Release
 
 
@@ -13,7 +13,7 @@ def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) ->
     """How a header differs. Unless `exact`, order and letter case are no difference."""
     if tuple(old) == tuple(new):
         return None
-    spell = str if exact else fold
+    spell = str if exact else casefold
     was, now = set(map(spell, old)), set(map(spell, new))
     changes = {
         "adds": [repr(name) for name in new if spell(name) not in was],
@@ -39,9 +39,9 @@ def schema_difference(state: State, release: Release) -> str | None:
 
 def lost_roles(state: State, release: Release) -> list[str]:
     """The settings whose columns a neighbour has, and this release lacks."""
-    theirs = {fold(name) for other in neighbours(state, release.edition) for name in other.header}
-    lost = theirs - set(map(fold, release.header))
-    return [f"`{setting}`" for setting, column in state.feed.named_columns.items() if fold(column) in lost]
+    theirs = {casefold(name) for other in neighbours(state, release.edition) for name in other.header}
+    lost = theirs - set(map(casefold, release.header))
+    return [f"`{setting}`" for setting, column in state.feed.named_columns.items() if casefold(column) in lost]
 
 
 def neighbours(state: State, edition: str) -> list[Release]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ledger.errors import listed
 from ledger.log.state import State
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Release
 
 
@@ -85,8 +85,8 @@ def spelling_difference(state: State, release: Release) -> str | None:
     later = [each for each in history if each.edition > release.edition]
     differences = []
     for name in release.header:
-        for word in release.spellings.get(fold(name), "").split():
-            on_each_side = (_first_answer(side, fold(name), word) for side in (earlier, later))
+        for word in release.spellings.get(casefold(name), "").split():
+            on_each_side = (_first_answer(side, casefold(name), word) for side in (earlier, later))
             nearest = [answer for answer in on_each_side if answer]
             if nearest and not any(_agree(word, other) for _, other in nearest):
                 edition, other = nearest[0]

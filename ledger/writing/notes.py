@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ledger.errors import counted, listed
 from ledger.log.history import uncovered_days
 from ledger.log.state import State
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.editions import day_after, edition_at
 from ledger.model.events import Accepted, Dismissed, FeedCorrected, Restored, Retrieved, Window, Withdrawn
 from ledger.model.feeds.feed import feed_changes
@@ -66,8 +66,8 @@ def notes(state: State, event: Accepted) -> Iterator[str]:
     """All that there is to say of a release, given the state after its commit."""
     release = event.release
     yield from decisions(event)
-    header = set(map(fold, release.header))
-    lacking = [f"{name!r} (`{key}`)" for key, name in state.feed.named_columns.items() if fold(name) not in header]
+    header = set(map(casefold, release.header))
+    lacking = [f"{name!r} (`{key}`)" for key, name in state.feed.named_columns.items() if casefold(name) not in header]
     # Said when it is news: for a first release, where the feed may be misspelt, and when the header changes.
     if lacking and (event.schema_change or len(state.releases) == 1):
         yield f"It lacks columns that the feed names, so these are blank for its awards: {listed(lacking)}."

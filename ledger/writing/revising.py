@@ -5,7 +5,7 @@ from collections.abc import Callable
 from ledger.context import Context
 from ledger.errors import Refused
 from ledger.log.state import State
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.content_hash import normalised
 from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
 from ledger.model.feeds.feed import Feed
@@ -38,7 +38,7 @@ def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:
 def _require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:
     """Declaring a column an amount is harmless if every value is already spelt as the hash would spell it."""
     old = state.feed
-    dates = set(map(fold, old.values.date_only)) ^ set(map(fold, feed.values.date_only))
+    dates = set(map(casefold, old.values.date_only)) ^ set(map(casefold, feed.values.date_only))
     columns = (old.amount_columns ^ feed.amount_columns) | dates
     if old.amount_rewrites != feed.amount_rewrites:
         columns |= feed.amount_columns

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.comparing import columns_to_compare, differ
 from ledger.model.events import Release
 from ledger.model.feeds.feed import Feed
@@ -39,7 +39,7 @@ NO_DIFFERENCES = (
 
 def comparing_settings(feed: Feed) -> object:
     """All of a feed that can change the result of a comparison."""
-    kinds = feed.bookkeeping_columns, feed.amount_columns, map(fold, feed.values.date_only)
+    kinds = feed.bookkeeping_columns, feed.amount_columns, map(casefold, feed.values.date_only)
     return [sorted(columns) for columns in kinds], feed.amount_rewrites, feed.date_rewrites
 
 
@@ -51,7 +51,7 @@ def content_fields(scan: Scan) -> dict[str, str]:
 
 def field_groups(scan: Scan) -> dict[str, str]:
     """The group of each of those, by its spelling, in the header's order."""
-    groups = {fold(name): group for group, names in scan.feed.groups.items() for name in names}
+    groups = {casefold(name): group for group, names in scan.feed.groups.items() for name in names}
     return {name: groups.get(folded, "other") for folded, name in content_fields(scan).items()}
 
 
@@ -115,10 +115,10 @@ def judged(scan: Scan, texts: pa.Table) -> pa.Table:
     for field in pc.unique(texts["field"]).to_pylist():
         rows = np.flatnonzero(pc.equal(texts["field"], field))
         before, after = (texts[side].take(rows).combine_chunks() for side in ("before", "after"))
-        is_change[rows] = np.asarray(differ(before, after, fold(field), scan.feed))
+        is_change[rows] = np.asarray(differ(before, after, casefold(field), scan.feed))
     for old, new, rows in _by_headers(releases, previous, positions):
         if old.recipe != new.recipe:
-            shared = set(map(fold, old.header)) & set(map(fold, new.header))
+            shared = set(map(casefold, old.header)) & set(map(casefold, new.header))
             compared = [name for folded, name in content_fields(scan).items() if folded in shared]
             is_change[rows] &= np.asarray(pc.is_in(texts["field"].take(rows), pa.array(compared, pa.string())))
     editions = pa.array([release.edition for release in releases], pa.string()).take(positions >> ROW_BITS)

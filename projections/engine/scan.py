@@ -11,7 +11,7 @@ import duckdb
 from ledger.api import Ledger
 from ledger.errors import WrongUsage, listed
 from ledger.log.history import History
-from ledger.model.columns import fold, renames
+from ledger.model.columns import casefold, renames
 from ledger.model.events import Release, Segment
 from ledger.model.feeds.feed import LABELS
 from ledger.model.segments import stored_names
@@ -74,14 +74,14 @@ class Scan:
         names: dict[str, str] = {}
         for header in dict.fromkeys(release.header for release in self.history.releases):
             for name in header:
-                names.setdefault(fold(name), name)
+                names.setdefault(casefold(name), name)
         return names
 
     @cached_property
     def source_columns(self) -> dict[str, str]:
         """Each source column's name in the views, by its folded name."""
         roles = self.feed.columns.filled()
-        shared = [role for role in _VERBATIM_ROLES if fold(roles.get(role, "")) == role]
+        shared = [role for role in _VERBATIM_ROLES if casefold(roles.get(role, "")) == role]
         renamed = renames(list(self.source_names.values()), self.our_columns, shared)
         return {folded: renamed.get(name, name) for folded, name in self.source_names.items()}
 
@@ -89,7 +89,7 @@ class Scan:
         """SQL for a source column's text in `wide` rows. It is NULL at a point where no release has the column."""
         if source_name and not optional:
             self.require_column(source_name)
-        name = self.source_columns.get(fold(source_name or ""))
+        name = self.source_columns.get(casefold(source_name or ""))
         if not name:
             return sql.literal(None)
         return f"{table}.{sql.name(name)}" if table else sql.name(name)
@@ -103,10 +103,10 @@ class Scan:
 
     def require_column(self, source_name: str) -> None:
         """Refuse a name that no release has ever had. It is likely a typing mistake, which NULL would hide."""
-        if fold(source_name) in self.source_names:
+        if casefold(source_name) in self.source_names:
             return
         headers = {load.event.release.header for load in self.ledger.state().loads.values()}
-        if headers and not any(fold(source_name) in map(fold, header) for header in headers):
+        if headers and not any(casefold(source_name) in map(casefold, header) for header in headers):
             raise WrongUsage(
                 f"No release of this ledger has the column {source_name!r}. Pass optional=True if it may yet come. "
                 f"The columns are: {listed(self.source_names.values(), 300)}."
@@ -183,7 +183,7 @@ class Scan:
     ) -> str:
         if not segments:
             # The names stand in as text, so that even with no rows this SQL shows which settings it reads.
-            return f"({_select({}, values(lambda name: sql.literal(name and fold(name))))})"
+            return f"({_select({}, values(lambda name: sql.literal(name and casefold(name))))})"
         selects = []
         for layout, files in self._files_by_layout(segments).items():
             select = _select(files, values(partial(_stored_text, dict(layout))))
@@ -226,7 +226,7 @@ class Scan:
 
 
 def _stored_text(stored: Mapping[str, str], source_name: str | None) -> str:
-    name = stored.get(fold(source_name or ""))
+    name = stored.get(casefold(source_name or ""))
     return f"segment.{sql.name(name)}" if name else sql.literal(None)
 
 

@@ -35,8 +35,13 @@ def literal(text: str | None) -> str:
 
 def parquet(paths: Iterable[Path]) -> str:
     """Exactly these files: no globbing, and no column from a `key=value` folder."""
-    files = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    files = ", ".join(literal(_unglobbed(path)) for path in paths)
     return f"read_parquet([{files}], hive_partitioning = false)"
+
+
+def _unglobbed(path: Path) -> str:
+    """DuckDB splits a pattern at a backslash, even one inside a name. It then finds nothing, and tries it as a path."""
+    return str(path) if "\\" in path.as_posix() else glob.escape(str(path))
 
 
 def amount(text: str) -> str:

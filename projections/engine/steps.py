@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ledger.errors import WrongUsage
 from ledger.log.history import History
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from projections.engine import sql
 from projections.engine.differences import Differences
@@ -75,7 +75,7 @@ class Steps:
             cases = []
             if self.feed.is_snapshot:
                 cases.append(f"WHEN label = 'left' THEN last_seen.{sql.name(name)}")
-            folded = fold(source_name or "")
+            folded = casefold(source_name or "")
             if folded not in self.feed.bookkeeping_columns:  # the earlier text is the new one, unless it differs
                 field, old = sql.literal(self.scan.source_names.get(folded)), f"old_{number}"
                 joins.append(f"LEFT JOIN (FROM {self.differences} WHERE field = {field}) AS {old} USING (_position)")
@@ -93,7 +93,7 @@ class Steps:
     def signed(self, **columns: str | None) -> str:
         """What the run did to `latest_observed`: `sign` is 1 for a row that came, and -1 for one that went."""
         for source_name in filter(None, columns.values()):
-            if fold(source_name) in self.feed.bookkeeping_columns:
+            if casefold(source_name) in self.feed.bookkeeping_columns:
                 raise WrongUsage(f"{source_name!r} is bookkeeping, whose earlier values the steps do not have.")
         values = {"_position": "_previous"} | {name: f"{name}_before" for name in (*carried(self.feed), *columns)}
         either = (
@@ -157,9 +157,9 @@ class Steps:
         for name in columns:
             if _OWN_NAMES.fullmatch(name.lower()) or name.lower() in carried(self.feed):
                 raise WrongUsage(f"The steps have a use for the name `{name}`. Give the source column another.")
-        named = set(map(fold, self.feed.named_columns.values()))
+        named = set(map(casefold, self.feed.named_columns.values()))
         for source_name in filter(None, columns.values()):
-            if fold(source_name) not in named:
+            if casefold(source_name) not in named:
                 self.scan.require_column(source_name)
         return columns
 

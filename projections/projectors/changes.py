@@ -3,7 +3,7 @@
 It keeps no rows: they are the steps' own, and terminations come from transactions, which no part's position covers.
 """
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from ledger.model.formats import DAY
 from projections.engine import sql
@@ -85,7 +85,7 @@ def changes_among(scan: Scan, rows: str, terminated: str | None) -> str:
     twins = []
     for role, column in role_columns(scan.feed).items():
         before = f"arg_max_null({role}, _position) {earlier}"
-        if fold(column) in scan.feed.bookkeeping_columns:  # as in `Steps.rows`
+        if casefold(column) in scan.feed.bookkeeping_columns:  # as in `Steps.rows`
             before = f"CASE WHEN label = 'left' THEN {before} END"
         twins.append(f"{before} AS {role}_before")
     last_seen = f"(FROM {rows} QUALIFY _position = max(_position) OVER (PARTITION BY award_id))"

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ledger.model.amounts import parse_amounts
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Release, Segment
 from ledger.model.segments import stored_names
 from ledger.parallel import in_parallel
@@ -153,7 +153,11 @@ class _Writer:
             table = file.read(use_threads=False).filter(selection.is_latest)
 
         def column(name: str | None) -> pa.Array:
-            return table[stored[fold(name)]] if name and fold(name) in stored else pa.nulls(len(table), pa.string())
+            return (
+                table[stored[casefold(name)]]
+                if name and casefold(name) in stored
+                else pa.nulls(len(table), pa.string())
+            )
 
         def text(name: str | None) -> pa.Array:
             return column(name).cast(pa.string())

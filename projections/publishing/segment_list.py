@@ -6,7 +6,7 @@ from itertools import product
 
 from msgspec import Struct
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.comparing import columns_to_compare
 from ledger.model.segments import stored_names
 from projections.engine.scan import Scan
@@ -57,7 +57,7 @@ def segment_list(scan: Scan) -> SegmentList:
     numbers = {layout: number for number, layout in enumerate(by_layout)}
 
     def in_views(columns: Iterable[str]) -> list[str]:
-        return sorted(names[fold(column)] for column in columns if fold(column) in names)
+        return sorted(names[casefold(column)] for column in columns if casefold(column) in names)
 
     compared = []
     for (earlier, old), (later, new) in product(enumerate(by_layout.values()), repeat=2):
@@ -71,13 +71,15 @@ def segment_list(scan: Scan) -> SegmentList:
         edition=history.edition,
         is_snapshot=feed.is_snapshot,
         columns=list(names.values()),
-        roles={role: names[fold(column)] for role, column in feed.columns.filled().items() if fold(column) in names},
-        measures={measure: names.get(fold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
+        roles={
+            role: names[casefold(column)] for role, column in feed.columns.filled().items() if casefold(column) in names
+        },
+        measures={measure: names.get(casefold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
         amount_rewrites=list(feed.amount_rewrites),
         supplier_ids=[
-            {"scheme": each.scheme, "column": names[fold(each.column)]}
+            {"scheme": each.scheme, "column": names[casefold(each.column)]}
             for each in feed.supplier_ids
-            if fold(each.column) in names
+            if casefold(each.column) in names
         ],
         layouts=[
             {names[folded]: stored for folded, stored in stored_names(release).items()}

@@ -13,7 +13,7 @@ from msgspec import Struct, structs
 
 from ledger.errors import counted, listed
 from ledger.model.amounts import MONEY
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Release
 from projections.base import BaseViews
 from projections.engine import sql
@@ -184,8 +184,8 @@ def _filled(figures: Figures) -> dict[str, Total]:
 
 
 def _columns_only_in(one: Release, other: Release) -> list[str]:
-    theirs = {fold(name) for name in other.header}
-    return [name for name in one.header if fold(name) not in theirs]
+    theirs = {casefold(name) for name in other.header}
+    return [name for name in one.header if casefold(name) not in theirs]
 
 
 def _id(release: Release | None) -> str | None:

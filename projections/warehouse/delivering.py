@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import Refused, Unavailable, WrongUsage, counted, listed
 from ledger.model.amounts import MONEY
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.editions import now
 from ledger.storage.urls import Url
 from projections.base import BaseViews
@@ -165,7 +165,9 @@ class _Attempt:
     def _require_no_lost_column(self, held: Scan) -> None:
         """A dropped column that had values would be added again as an empty one, and pass unnoticed."""
         schema = self.tables.schema
-        filled = [name for name, source_name in schema.source_columns.items() if fold(source_name) in held.source_names]
+        filled = [
+            name for name, source_name in schema.source_columns.items() if casefold(source_name) in held.source_names
+        ]
         if lost := [name for name in (*schema.from_view, *filled) if name not in self.tables.columns_found]:
             raise Refused(f"{self.tables.label} differs from the ledger: it has lost {listed(lost)}. {applying.REPAIR}")
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.engine.positions import release_of
@@ -41,7 +41,7 @@ class LedgerRows:
             columns.append(f"NULL::{sql.MONEY} AS {name}" if name in former_measures else f"seen.{name}")
         own = own_columns(scan)
         for name, source_name in self.schema.source_columns.items():
-            value = scan.column(source_name if fold(source_name) in own else None, "seen")
+            value = scan.column(source_name if casefold(source_name) in own else None, "seen")
             columns.append(f"{value} AS {sql.name(name)}")
         malformed = [
             f"CASE WHEN seen.{measure} IS NULL THEN {sql.literal(f'{name} = ')} || {scan.role(measure, 'seen')} END"

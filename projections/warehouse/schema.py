@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ledger.errors import Refused
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from projections.engine.scan import Scan
 from projections.engine.sql import MONEY
 from projections.warehouse.names import safe_names
@@ -56,7 +56,7 @@ class Schema:
                 f"The table has source text under `{taken[0]}`, which is now a measure. Deliver to a new table."
             )
         measures = tuple(dict.fromkeys([*self.measures, *scan.feed.measures]))
-        known = {fold(name) for name in self.source_columns.values()}
+        known = {casefold(name) for name in self.source_columns.values()}
         new = [name for folded, name in own_columns(scan).items() if folded not in known]
         named = safe_names(new, Schema(measures, {}).ours, self.source_columns)
         return Schema(measures, {**self.source_columns, **{safe: name for name, safe in named.items()}})

@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from ledger.api import Ledger
 from ledger.log.entry import entry_key
 from ledger.model.feeds.feed import feed_text
-from projections.publishing import changelog_layout
-from projections.publishing.target import Target
 from scripts.bench import generate
 from scripts.bench.day import Routine
 from scripts.bench.measure import empty, linked_copy, median, ours, report, times, together
@@ -25,26 +22,14 @@ def small(bench: Workbench) -> None:
 
     empty(bench.cache)
     routine = Routine(decade, ledger, bench.folder / "published", bench.folder / "warehouse.duckdb")
-    _start_changelog_after(editions - 1, ledger, routine.published)
     for work, run in routine.serve(editions - 1).items():
-        note = "of the last edition only" if "changelog" in work else ""
-        report(f"... the first time, in this order: {work}", run, note=note)
+        report(f"... the first time, in this order: {work}", run)
     day = {"`append`": routine.append(editions)} | routine.serve(editions)
     for work, run in day.items():
         report(f"... one more day: {work}", run)
     report(f"**The whole day after {editions:,} editions**", together(list(day.values())))
     report("... `log`", ours("log", ledger))
     report("... `verify`", ours("verify", ledger))
-
-
-def _start_changelog_after(checkpoint: int, folder: Path, published: Path) -> None:
-    """Write a receipt for the changelog so far. Its files would take minutes to make, and a day reads none of them."""
-    ledger = Ledger(folder)
-    target = Target.of(ledger, published)
-    target.claim(ledger.id)
-    key = changelog_layout.receipt_key(checkpoint)
-    receipt = changelog_layout.ChangelogReceipt(checkpoint=checkpoint, head=ledger.digest(checkpoint))
-    target.settle(key, changelog_layout.encode(key, receipt))
 
 
 def _seconds_a_commit(ledger: Path, first: int, last: int) -> float:

@@ -5,7 +5,7 @@ from itertools import groupby
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.storage.opening import open_store
 
 _NOT_CONTENT = (
@@ -21,7 +21,7 @@ def filled(row, without=()):
 def content(views):
     """Each award's filled columns in `latest_observed`, less those that the changelog leaves out."""
     rows, bookkeeping = views.table("latest_observed"), views.history.feed.bookkeeping_columns
-    left_out = [*_NOT_CONTENT, *(name for name in rows.column_names if fold(name) in bookkeeping)]
+    left_out = [*_NOT_CONTENT, *(name for name in rows.column_names if casefold(name) in bookkeeping)]
     return {row["award_id"]: filled(row, left_out) for row in rows.to_pylist()}
 
 

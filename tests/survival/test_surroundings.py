@@ -31,8 +31,7 @@ AWKWARD = [
     "a::b",
     "a\\b",
 ]
-# But for the backslash: in a path that has a glob's characters too, DuckDB takes it for a separator and finds no file.
-ALL_AT_ONCE = "".join(AWKWARD).replace("\\", "") + "/"
+ALL_AT_ONCE = "".join(AWKWARD) + "/"
 
 
 @pytest.fixture(scope="module")

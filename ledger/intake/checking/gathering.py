@@ -10,7 +10,7 @@ from ledger.errors import counted, listed
 from ledger.faults import Faulty
 from ledger.intake.reading.chunk import Chunk
 from ledger.model import limits
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Fault
 
 
@@ -27,7 +27,7 @@ class Faults:
         if rows := pc.sum(faulty).as_py():
             if problem not in self._first:
                 self._first[problem] = chunk.fault(cause, problem, column, faulty)
-            self._rows.setdefault(problem, Counter())[chunk.names[fold(column)]] += rows
+            self._rows.setdefault(problem, Counter())[chunk.names[casefold(column)]] += rows
 
     def check(self) -> None:
         """Refuse the file, if anything was found. The first fault gives the cause."""

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ledger.intake.checking.gathering import Faults
 from ledger.intake.reading.chunk import Chunk
 from ledger.model.amounts import AMOUNT, matches
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from ledger.model.formats import rewritten
 from ledger.rules.spellings import LOCAL_DATE
@@ -37,8 +37,8 @@ _FORMATS = {
 
 
 def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
-    dates = set(map(fold, feed.values.dates + feed.values.date_only))
-    widths = {fold(name): width for name, width in feed.values.code_widths.items()}
+    dates = set(map(casefold, feed.values.dates + feed.values.date_only))
+    widths = {casefold(name): width for name, width in feed.values.code_widths.items()}
     amounts = feed.amount_columns
     for column, values in _checked_columns(chunk, feed):
         signs: list[tuple[pa.Array, str]] = []
@@ -78,7 +78,7 @@ def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
 
 def _checked_columns(chunk: Chunk, feed: Feed) -> Iterator[tuple[str, pa.Array]]:
     """Each column that the feed does not take verbatim, by its folded name."""
-    verbatim = set(map(fold, feed.values.verbatim))
+    verbatim = set(map(casefold, feed.values.verbatim))
     return ((name, chunk.column(name)) for name in chunk.names if name not in verbatim)
 
 

@@ -12,7 +12,7 @@ from ledger.intake.checking.gathering import Faults
 from ledger.intake.reading.chunk import Chunk, is_blank
 from ledger.intake.reading.table import FOOTER_ADVICE
 from ledger.model.amounts import MONEY, matches, parse_amounts
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 
 TOTAL = r"(?i)\s*((grand |sub-?)?totals?|sum)\s*(:.*|\(.*)?"
@@ -47,7 +47,7 @@ def _strays(chunk: Chunk, key: Sequence[str]) -> Iterator[tuple[str, pa.Array, s
         yield first, pc.and_(keyless, matches(chunk.column(first), TOTAL)), _TOTALS_ROW
     is_prose = matches(keys, r"(?s).*\S \S.*")
     if len(chunk.names) > 1 and is_prose.true_count:
-        others = (chunk.column(name) for name in chunk.names if name != fold(key[0]))
+        others = (chunk.column(name) for name in chunk.names if name != casefold(key[0]))
         yield key[0], reduce(pc.and_, map(pc.is_null, others), is_prose), _NOTE
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.model.amounts import matches
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.content_hash import normalised
 from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
@@ -46,17 +46,17 @@ class Survey:
 
     def __init__(self, feed: Feed, recipe: Recipe) -> None:
         self._feed = feed
-        self._hashed = set(recipe.columns) - set(map(fold, feed.values.verbatim))
+        self._hashed = set(recipe.columns) - set(map(casefold, feed.values.verbatim))
         self._rows = 0
         self._counts: dict[str, Counter[str]] = defaultdict(Counter)
 
     def take(self, table: pa.Table) -> None:
         """Patterns run once over all columns' distinct shapes, which are few beside the cells."""
-        columns = {fold(name): table[name] for name in table.column_names if fold(name) in self._hashed}
+        columns = {casefold(name): table[name] for name in table.column_names if casefold(name) in self._hashed}
         if not columns or not len(table):
             return
         self._rows += len(table)
-        days = set(map(fold, self._feed.values.date_only))
+        days = set(map(casefold, self._feed.values.date_only))
         for name in days.intersection(columns):
             columns[name] = normalised(columns[name], name, self._feed)
         shapes = _Shapes.of(columns)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from ledger.errors import clipped
 from ledger.faults import Faulty
 from ledger.model import limits
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Fault
 
 
@@ -25,13 +25,13 @@ class Chunk:
     @cached_property
     def names(self) -> dict[str, str]:
         """Each column's name in this file, by its folded name."""
-        return {fold(name): name for name in self.table.column_names}
+        return {casefold(name): name for name in self.table.column_names}
 
     def column(self, name: str) -> pa.Array:
         """All blank, if the file lacks it."""
-        if fold(name) not in self.names:
+        if casefold(name) not in self.names:
             return pa.nulls(len(self.table), pa.string())
-        values = self.table[self.names[fold(name)]]
+        values = self.table[self.names[casefold(name)]]
         return values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
 
     def filter(self, keep: pa.Array) -> "Chunk":
@@ -43,7 +43,7 @@ class Chunk:
 
     def fault(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Fault:
         """A fault of the rows where `faulty` is true."""
-        column = self.names[fold(column)]
+        column = self.names[casefold(column)]
         found = pc.indices_nonzero(faulty)
         shown = found[: limits.EXAMPLES]
         values = self.table[column].take(shown).to_pylist()

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ledger.errors import clipped, listed
 from ledger.model import limits
-from ledger.model.columns import fold, tidy
+from ledger.model.columns import casefold, tidy
 from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed
 
@@ -102,12 +102,12 @@ class Header:
 
     def _with_the_key(self, delimiters: Sequence[str]) -> tuple[str, Row] | None:
         """Line by line, so that a stray quote in a title cannot hide the header."""
-        key = set(map(fold, self._feed.key_columns))
+        key = set(map(casefold, self._feed.key_columns))
         start = self._top
         for _ in range(_LINES):
             for delimiter in delimiters:
                 row = next(self._rows(delimiter, start), None)
-                if row and key <= set(map(fold, self._feed.our_names(row.cells))):
+                if row and key <= set(map(casefold, self._feed.our_names(row.cells))):
                     return delimiter, row
             if not (line := _FILLED_LINE.match(self.data, start)):
                 break
@@ -138,9 +138,9 @@ class Header:
     @property
     def other_kind(self) -> str | None:
         """What the file is, if it is plainly not the feed's."""
-        names = set(map(fold, self.names))
+        names = set(map(casefold, self.names))
         for column, kind in self._feed.files.wrong_files.items():
-            if fold(column) in names:
+            if casefold(column) in names:
                 return f"{kind}: it has the column {column!r}"
         if self.has_key:
             return None
@@ -153,7 +153,7 @@ class Header:
         return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
 
     def faults(self, file: str) -> Iterator[Fault]:
-        names = [fold(name) for name in self.names]
+        names = [casefold(name) for name in self.names]
         if what := self.other_kind:
             yield Fault("wrong-file", f"{file} is {what}.")
             return
@@ -164,7 +164,7 @@ class Header:
         if odd := [name for name in names if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable()]:
             problem = f"is not plain UTF-8 text: it has {clipped(odd[0])!r}. Save it in the UTF-8 encoding"
             yield Fault("encoding", f"The header of {file} {problem}.")
-        if fold(self.cells[0]) in ("...1", "unnamed: 0"):
+        if casefold(self.cells[0]) in ("...1", "unnamed: 0"):
             yield row_numbers(file)
         if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
             yield Fault("header", f"The header of {file} repeats {listed(twice)}, ignoring case and spacing.")
@@ -172,12 +172,12 @@ class Header:
 
     def _faults_of_roles(self, file: str) -> Iterator[Fault]:
         """The columns that the feed needs and the file lacks. Those with a similar name are listed first."""
-        names = [fold(name) for name in self.names]
+        names = [casefold(name) for name in self.names]
         required = self._feed.required_columns
-        if missing := {setting: column for setting, column in required.items() if fold(column) not in names}:
+        if missing := {setting: column for setting, column in required.items() if casefold(column) not in names}:
             wanted = listed((f"{column!r} (feed setting `{setting}`)" for setting, column in missing.items()), 30)
-            near = {match for column in missing.values() for match in get_close_matches(fold(column), names, 2)}
-            present = (repr(clipped(name)) for name in sorted(self.names, key=lambda name: fold(name) not in near))
+            near = {match for column in missing.values() for match in get_close_matches(casefold(column), names, 2)}
+            present = (repr(clipped(name)) for name in sorted(self.names, key=lambda name: casefold(name) not in near))
             yield Fault("missing-role", f"{file} lacks the column {wanted}. It has: {listed(present, 15)}.")
 
     def _faults_of_layout(self, file: str) -> Iterator[Fault]:

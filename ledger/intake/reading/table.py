@@ -21,7 +21,7 @@ from ledger.intake.reading import quoting
 from ledger.intake.reading.chunk import Chunk, check_sizes
 from ledger.intake.reading.header import Header, Row, row_numbers, rows_in
 from ledger.model import limits
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed
 
@@ -119,14 +119,16 @@ class CsvFile:
         return min((row.start for row in takewhile(self._is_footer, self.last_rows())), default=self.bytes)
 
     def _is_footer(self, row: Row) -> bool:
-        label = fold(row.label)
-        footer = [fold(pattern) for pattern in self._feed.files.footer]
+        label = casefold(row.label)
+        footer = [casefold(pattern) for pattern in self._feed.files.footer]
         if label in footer:
             return True
         # `Total*` also fits the supplier Total Systems, so a row with a key beside its label stays.
-        key = set(map(fold, self._feed.key_columns))
+        key = set(map(casefold, self._feed.key_columns))
         if len(row.cells) == len(self._columns):
-            keys = {fold(cell) for name, cell in zip(self._columns, row.cells, strict=True) if fold(name) in key}
+            keys = {
+                casefold(cell) for name, cell in zip(self._columns, row.cells, strict=True) if casefold(name) in key
+            }
             if keys - {"", label}:
                 return False
         return any(fnmatchcase(label, each.replace("[", "[[]")) for each in footer)

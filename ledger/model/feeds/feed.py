@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.model.columns import fold, tidy
+from ledger.model.columns import casefold, tidy
 from ledger.model.editions import EditionKind
 from ledger.model.feeds.measures import MEASURES, name_problems
 from ledger.model.feeds.patterns import NamePattern
@@ -235,7 +235,7 @@ class Feed(Settings, frozen=True, kw_only=True):
         yield from name_problems(self.further_measures, Roles.__struct_fields__)
         if self.releases not in (None, "snapshot", "window"):
             yield f'`releases` must be "snapshot" or "window", not {self.releases!r}'
-        key = list(map(fold, self.key_columns))
+        key = list(map(casefold, self.key_columns))
         if not (key and all(key)) or len(set(key)) < len(key):
             yield "`columns.award_id` must name a column, or several different ones"
         if self.rekeying and (len(key) > 1 or key == ["award_id"]):
@@ -250,7 +250,7 @@ class Feed(Settings, frozen=True, kw_only=True):
             yield "`github` needs a `manifest`"
         if unknown := [repr(group) for group in self.groups if group not in FIELD_GROUPS]:
             yield f"`groups` has {listed(unknown)}, but the groups are {', '.join(FIELD_GROUPS)}"
-        placed = [fold(column) for columns in self.groups.values() for column in columns]
+        placed = [casefold(column) for columns in self.groups.values() for column in columns]
         if twice := sorted({column for column in placed if placed.count(column) > 1}):
             yield f"In more than one of `groups`: {listed(twice)}"
 
@@ -268,8 +268,8 @@ class Feed(Settings, frozen=True, kw_only=True):
 
     def our_names(self, header: Iterable[str]) -> tuple[str, ...]:
         """A header with the ledger's name in place of each alias."""
-        aliases = {fold(alias): tidy(name) for alias, name in self.aliases.items()}
-        return tuple(aliases.get(fold(name), name) for name in header)
+        aliases = {casefold(alias): tidy(name) for alias, name in self.aliases.items()}
+        return tuple(aliases.get(casefold(name), name) for name in header)
 
     @property
     def key_columns(self) -> tuple[str, ...]:
@@ -309,7 +309,7 @@ class Feed(Settings, frozen=True, kw_only=True):
 
     @property
     def amount_columns(self) -> frozenset[str]:
-        return frozenset(map(fold, [*self.measure_columns.values(), *self.values.amounts]))
+        return frozenset(map(casefold, [*self.measure_columns.values(), *self.values.amounts]))
 
     @property
     def amount_rewrites(self) -> Rewrites:
@@ -323,7 +323,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     def bookkeeping_columns(self) -> frozenset[str]:
         """Columns whose change is no change to the award."""
         names = [*self.values.bookkeeping, self.columns.content_hash, self.columns.change_type]
-        return frozenset(fold(name) for name in names if name)
+        return frozenset(casefold(name) for name in names if name)
 
 
 def feed_text(name: str | Path) -> str:

@@ -6,7 +6,7 @@ one before a whole list that some award has left.
 
 from collections.abc import Sequence
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from projections.engine import sql
 from projections.engine.positions import release_of
 from projections.engine.steps import Steps, is_return
@@ -59,7 +59,7 @@ class AppendedRows:
         earlier = {column: ("NOT step._is_alike", f"step.{column.key}_before") for column in self._carried}
         for field in sql.distinct(self._connection, "field", self._steps.differences):
             place = f"list_position(step.fields, {sql.literal(field)})"
-            earlier[Column("source", fold(field))] = f"{place} IS NOT NULL", f"step.texts[{place}]"
+            earlier[Column("source", casefold(field))] = f"{place} IS NOT NULL", f"step.texts[{place}]"
         values = dict(self._values)
         for column, (differs, before) in earlier.items():
             if column in values:

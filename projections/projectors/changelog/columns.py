@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
-from ledger.model.columns import fold
+from ledger.model.columns import casefold
 from projections.engine import sql
 from projections.engine.fields import content_fields
 from projections.engine.scan import Scan
@@ -36,13 +36,13 @@ def content(scan: Scan) -> Names:
 def widened(known: Names, scan: Scan) -> Names:
     """With the columns that a history adds. One whose name is taken gets its kind in front, until the name is free."""
     new = {column: name for column, name in content(scan).items() if column not in known}
-    earlier = {*_OWN, *map(fold, known.values())}
-    taken = earlier | set(map(fold, new.values()))
+    earlier = {*_OWN, *map(casefold, known.values())}
+    taken = earlier | set(map(casefold, new.values()))
     for column, name in new.items():
-        if fold(name) in earlier:
-            while fold(name) in taken:
+        if casefold(name) in earlier:
+            while casefold(name) in taken:
                 name = f"{column.kind}_{name}"
-            taken.add(fold(name))
+            taken.add(casefold(name))
             new[column] = name
     return dict(known) | new
 
