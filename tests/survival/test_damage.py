@@ -20,7 +20,7 @@ from projections.engine.parts import Part
 from projections.verifying import verify
 from projections.views import Views
 from tests.support.command import all_views, files_in, parts_in, run
-from tests.support.effort import EFFORT, SEED, slow_except
+from tests.support.effort import EFFORT, SEED, slow, slow_except
 from tests.support.faults import flipped
 from tests.support.releases import Publisher, award
 from tests.support.scenario import Scenario, copy_store
@@ -63,7 +63,7 @@ def rewrite(folder, number, **changes):
     path.write_bytes(encode(replace(decode(number, path.read_bytes()), **changes)))
 
 
-@pytest.mark.parametrize("with_snapshot", [True, False])
+@pytest.mark.parametrize("with_snapshot", [True, slow(False)])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_no_damaged_object_gives_a_wrong_answer(scenario, folder, sweep, damage, with_snapshot):
     if not with_snapshot:

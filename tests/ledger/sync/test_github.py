@@ -11,6 +11,7 @@ from ledger.sync.api import sync
 from ledger.sync.github_api import ambient_token
 from ledger.web.client import ATTEMPTS
 from tests.support.command import all_views, files_in, run
+from tests.support.effort import slow
 from tests.support.github import SIGNATURE
 from tests.support.loopback import Answer, cut, cut_silently, dropped, status
 from tests.support.releases import MANIFESTED, Publisher, award, manifested
@@ -249,7 +250,7 @@ def test_yesterdays_manifest_under_todays_tag_is_refused(github, publish, publis
 
 
 @pytest.mark.parametrize("has_digests", [True, False])
-@pytest.mark.parametrize("options", [(), ("--pins", "pins.toml")])
+@pytest.mark.parametrize("options", [slow(()), ("--pins", "pins.toml")])
 def test_a_reissue_is_never_pinned_and_fails_until_replaced(github, publish, publisher, obey, has_digests, options):
     github.has_digests = has_digests
     publish(1, 2)

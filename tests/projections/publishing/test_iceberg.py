@@ -243,6 +243,7 @@ def test_a_table_of_anyone_else_keeps_its_rows(ledger, sqlite, tmp_path):
         publish(ledger, sqlite, edition="2026-01-01")
 
 
+@pytest.mark.slow
 def test_the_command_takes_its_catalog_from_pyicebergs_configuration(ledger, sqlite, tmp_path):
     settings = "".join(f"    {key}: {value}\n" for key, value in sqlite_settings(tmp_path).items())
     (tmp_path / ".pyiceberg.yaml").write_text(f"catalog:\n  tests:\n{settings}")

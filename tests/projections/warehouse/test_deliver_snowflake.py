@@ -103,9 +103,9 @@ def test_the_session_is_set_up_whatever_the_connections_file_says(account, ledge
     ("verb", "mishap", "message"),
     [
         ("PUT", "SELECT 'SKIPPED' AS \"status\"", "answered PUT with ['SKIPPED']"),
-        ("COPY", "SELECT 'Copy executed with 0 files processed.' AS \"status\"", "answered COPY with"),
-        ("COPY", "DELETE FROM {0} WHERE award_id = 'A'; {1}", "2 rows were sent"),
-        ("COPY", "INSERT INTO {0} SELECT * FROM {0}; {1}", "repeat keys, such as A, C"),
+        slow("COPY", "SELECT 'Copy executed with 0 files processed.' AS \"status\"", "answered COPY with"),
+        slow("COPY", "DELETE FROM {0} WHERE award_id = 'A'; {1}", "2 rows were sent"),
+        slow("COPY", "INSERT INTO {0} SELECT * FROM {0}; {1}", "repeat keys, such as A, C"),
         ("COPY", "UPDATE {0} SET edition_date = NULL; {1}", "altered: "),
     ],
 )
