@@ -33,7 +33,8 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["wheel", slow("git")])
-def test_an_installed_package_runs_the_demo(source, tmp_path, how):
+def test_an_installed_package_runs_the_demo(source, tmp_path, monkeypatch, how):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     # The new environment borrows this one's libraries, but not its link to the checkout, and needs no network.
     folder = tmp_path / "environment"
     venv.create(folder)
