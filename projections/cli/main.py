@@ -61,7 +61,7 @@ def build() -> typer.Typer:
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    # A thread that comes back from Arrow waits this long for the interpreter. Python's 5 ms slow a load by 5%.
+    # A thread that comes back from Arrow waits this long for the interpreter. Python's 5 ms leave a core idle.
     sys.setswitchinterval(0.0001)
     build()(arguments, prog_name="award-ledger")
 
