@@ -3,16 +3,16 @@
 import os
 import shutil
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
+from typing import IO
 
 from ledger.errors import Unavailable
 
 _PREFIX = "award-ledger-scratch-"
-_UNLOCKED_SECONDS = 3600  # far longer than it takes from making a folder to locking it
+_LOCK = "award-ledger-scratch.lock"
 
 
 @contextmanager
@@ -26,32 +26,31 @@ def needing_room(work: str) -> Iterator[None]:
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private folder. It is locked while in use, so that `remove_abandoned` can tell if its process has died."""
-    with TemporaryDirectory(prefix=_PREFIX) as name, ExitStack() as lock:
-        with suppress(OSError):  # where a folder cannot be locked, no one can take it for abandoned either
-            lock.enter_context(_locked(Path(name), wait=True))
-        yield Path(name)
+    """A private folder. A file beside it is locked, so that `remove_abandoned` can tell if its process has died."""
+    with TemporaryDirectory(prefix=_PREFIX) as name, Path(name, "new").open("wb") as lock:
+        # The file gets its name only once it is locked. So a folder that is new, or cannot be locked, is left alone.
+        with suppress(OSError):
+            _lock(lock)
+            os.rename(lock.name, Path(name, _LOCK))
+        folder = Path(name, "work")
+        folder.mkdir()
+        yield folder
 
 
 def remove_abandoned() -> None:
-    """Delete the scratch folders of processes that were killed."""
+    """Delete the scratch folders of processes that were killed. Only the lock file shows that a folder is ours."""
     with suppress(OSError):
-        for folder in Path(gettempdir()).glob(f"{_PREFIX}*"):
-            with suppress(OSError), _locked(folder, wait=False):
-                # An empty folder may be so new that its process has yet to lock it.
-                if any(folder.iterdir()) or time.time() - folder.stat().st_mtime > _UNLOCKED_SECONDS:
-                    shutil.rmtree(folder)
+        for path in Path(gettempdir()).glob(f"{_PREFIX}*/{_LOCK}"):
+            with suppress(OSError):
+                with path.open("r+b") as lock:
+                    _lock(lock)
+                shutil.rmtree(path.parent)
 
 
-@contextmanager
-def _locked(folder: Path, *, wait: bool) -> Iterator[None]:
+def _lock(file: IO[bytes]) -> None:
+    """Raises OSError if it is locked already. On NFS the lock holds for all hosts, if the file is open for writing."""
     if sys.platform == "win32":
-        raise OSError("Folders cannot be locked.")
+        raise OSError("Files cannot be locked.")
     import fcntl
 
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)
+    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
