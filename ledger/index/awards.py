@@ -13,8 +13,8 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -132,7 +132,7 @@ class AwardIndex:
         return best.tail(len(best.sources) - length) if best and length else None
 
     def _load(self, sources: Sources) -> Run | None:
-        """A stored run, read in place or from the cache if it can be. None if it is missing or damaged."""
+        """A stored run, from disk or from the cache if it can be. None if it is missing or damaged."""
         key = run_key(sources)
         if in_place := self._store.path(key):
             return _open(sources, in_place)
@@ -144,10 +144,9 @@ class AwardIndex:
         if data is None:
             return None
         with suppress(Unavailable):
-            return _open(sources, self._cache.keep(_cache_key(key), data))
-        with needing_room("read the index"), TemporaryFile() as file:
-            file.write(data)
-            return Run.open(sources, file)
+            self._cache.keep(_cache_key(key), data)
+        with needing_room("read the index"):
+            return Run.open(sources, BytesIO(data))
 
     def _upload(self, run: Run) -> None:
         data = run.sealed()

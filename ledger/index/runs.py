@@ -1,7 +1,7 @@
 """A run: each award's last observation within some consecutive releases, in key order.
 
-Its bytes are each field's array in turn, and then, once it is stored, a seal. A large run stays in a file that is
-mapped. It is only ever read a block at a time, and each block's pages are given back, so memory does not grow with it.
+Its bytes are each field's array in turn, and then, once it is stored, a seal. A large run is a temporary file that
+is mapped. It is only read a block at a time, and each block's pages are given back, so memory does not grow with it.
 """
 
 import hashlib
@@ -84,8 +84,10 @@ class Run:
 
     @classmethod
     def open(cls, sources: Sources, file: IO[bytes]) -> "Run | None":
-        """A stored run, if its seal holds."""
-        return cls(sources, file, file.tell() - _SEAL_BYTES) if is_sealed(sources, file) else None
+        """A stored run, if its seal holds. It is a private copy, so that what was checked is what is read."""
+        with SpooledTemporaryFile(_BLOCK_BYTES) as copy:
+            shutil.copyfileobj(file, copy, _BLOCK_BYTES)
+            return cls(sources, copy, copy.tell() - _SEAL_BYTES) if is_sealed(sources, copy) else None
 
     @classmethod
     def of(cls, source: Source, observations: Observations) -> "Run":

@@ -58,6 +58,8 @@ def test_merged_runs_and_their_tails_give_each_awards_last_observation(sources, 
     (tmp_path / "run").write_bytes(merged.sealed())
     with (tmp_path / "run").open("rb") as file:
         stored = Run.open(merged.sources, file)
+    with (tmp_path / "run").open("r+b") as file:  # damage that comes after the check must not reach the answers
+        file.write(bytes(len(merged.sealed())))
 
     rng.shuffle(keys)
     for start in range(len(sources)):
