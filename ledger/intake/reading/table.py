@@ -167,6 +167,7 @@ class CsvFile:
         return memoryview(plain.getvalue().encode(errors="surrogateescape"))
 
     def _read(self, data: memoryview, on_other_width: Callable[[Any], str] | None = None) -> pa.Table:
+        _require_utf8(data)
         return pyarrow.csv.read_csv(
             pa.BufferReader(data),
             pyarrow.csv.ReadOptions(column_names=self._columns, block_size=len(data) + 1, use_threads=False),
@@ -174,7 +175,10 @@ class CsvFile:
                 delimiter=self.header.delimiter, newlines_in_values=True, invalid_row_handler=on_other_width
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self._columns, pa.string()), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(self._columns, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
             ),
         )
 
@@ -246,6 +250,12 @@ class CsvFile:
 
     def _fault_of_row(self, cause: str, row: int, problem: str) -> Fault:
         return Fault(cause, f"{self.name}, row {row:,} {problem}.", examples=({"file": self.name, "row": row},))
+
+
+def _require_utf8(data: memoryview) -> None:
+    """Raises ArrowInvalid. Checking a chunk as one text is many times quicker than checking each of its values."""
+    offsets = np.array([0, len(data)], np.int32)
+    pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(data)).validate(full=True)
 
 
 def _text(data: memoryview) -> IO[str]:
