@@ -57,7 +57,7 @@ def _ranked(views: BaseViews, rows: str) -> list[_Award]:
             SELECT award_id, sum(obligated_change) AS moved FROM {rows} WHERE previous_edition IS NOT NULL GROUP BY ALL
         ),
         nets AS (
-            SELECT award_id, edition, coalesce(obligated_change, 0) + coalesce(moved, 0) AS net
+            SELECT award_id, edition, coalesce(obligated_change, 0) + coalesce(later.moved, 0) AS net
             FROM (FROM {rows} WHERE previous_edition IS NULL) FULL JOIN later USING (award_id)
         )
         SELECT unnest(min_by({{award_id: award_id, edition: edition, net: net}}, (-abs(net), award_id), {MOVERS}),

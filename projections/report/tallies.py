@@ -40,7 +40,8 @@ class Tallies:
         select = f"""
             SELECT CASE WHEN grouping(agency) = 0 THEN 'agency' WHEN grouping(supplier_id) = 0 THEN 'supplier'
                         ELSE 'edition' END AS kind,
-                   signals, agency, supplier_id, supplier_name, max(edition) AS last_edition, count(*) AS changes,
+                   signals, agency, supplier_id, supplier_name, max(edition) AS last_edition,
+                   max((edition, award_id)) AS last_change, count(*) AS changes,
                    sum(obligated_change) AS net, sum(obligated_change) FILTER (obligated_change > 0) AS increase,
                    sum(obligated - obligated_before) AS moved
             FROM {changes} GROUP BY GROUPING SETS ((edition, signals), (agency), (supplier_id, supplier_name))
@@ -67,7 +68,7 @@ class Tallies:
     def _top(self, kind: str, key: str, name: str) -> list[Party]:
         """Those that moved most, each under its latest name. It is empty if none of them has an id."""
         select = f"""
-            SELECT {key} AS party, coalesce(arg_max({name}, (last_edition, {name})), {key}),
+            SELECT {key} AS party, coalesce(arg_max({name}, last_change), {key}),
                    sum(changes) AS all_changes, sum(net) AS all_net, count({key}) OVER ()
             FROM {self._table} WHERE kind = '{kind}' GROUP BY {key}
             ORDER BY abs(all_net) DESC NULLS LAST, all_changes DESC, party LIMIT {PARTIES}

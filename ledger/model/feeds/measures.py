@@ -15,7 +15,7 @@ _OURS = re.compile(
     r"|(edition|release|award|membership|supplier|signal|state|content_state|checkpoint)s?"
     r"|edition_date|generated_at|updated_awards|filename|source|sign|label|status|field|measure|population"
     r"|new|unchanged|updated|added|returned|dropped|changed|newest|replaces"
-    r"|terminated_on"
+    r"|terminated_on|rowid"
 )
 
 # What DuckDB or Snowflake reserves.

@@ -101,6 +101,7 @@ def test_further_measures_follow_the_four(tmp_path):
         "obligated_unparsed",
         "obligated_went",
         "terminated_on",
+        "rowid",
     ],
 )
 def test_a_measure_cannot_have_a_name_that_sql_or_the_views_would_trip_on(tmp_path, name):

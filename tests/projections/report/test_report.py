@@ -10,7 +10,7 @@ from ledger.model.editions import day_after
 from projections.engine.scan import Scan
 from projections.report import charts, listing, wording
 from projections.report.log import discreet
-from tests.support.command import files_in, run
+from tests.support.command import files_in, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 from tests.support.reports import MARKUP, feed_of, loaded, page_of, text_of
 from tests.support.transactions import action, download
@@ -49,6 +49,15 @@ def test_a_start_and_filters_narrow_every_figure_but_the_totals(tmp_path):
     assert "No change matches" in text_of(page_of(ledger, tmp_path, "--signal", "raised"))
     assert "Since Jan 3, 2026 Nothing changed" in text_of(page_of(ledger, tmp_path, "--from", "2026-01-03"))
     assert "end_date" in run("report", ledger.url, tmp_path / "x.html", "--signal", "extended", expect=1).err
+
+
+def test_a_supplier_spelt_two_ways_has_the_name_that_the_suppliers_view_gives_it(tmp_path):
+    def release(amount):
+        return [award("A", amount, name="Zeta"), award("B", amount, name="Acme")]
+
+    ledger = loaded(tmp_path, *map(release, "15"), feed=feed_of(tmp_path, roles="supplier_name = 'name'"))
+    assert query(ledger.url, "SELECT supplier_name FROM suppliers") == [{"supplier_name": "Acme"}]
+    assert "Acme 2 changes +$8" in text_of(page_of(ledger, tmp_path))
 
 
 def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
