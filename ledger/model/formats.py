@@ -43,6 +43,9 @@ def amount_rewrites(example: str) -> Rewrites:
     gap = f"{_SPACE}*"
     prefix, suffix = (f"{gap}(?:{_literal(unit.strip())})?{gap}" for unit in (before, after))
     rewrites = [
+        (r"^([^0-9]*)\x{2212}", r"\1-"),  # the typographic minus
+        # A minus may follow the cents. After a whole number it may only close the amount, as in `1,200-`.
+        (rf"^([^-+(]*[{point}][0-9]{{2,}})-([^0-9]*)$", r"-\1\2"),
         # Drop the unit and spaces, and then turn brackets into a minus.
         (rf"^{gap}([-+(]?){prefix}([-(]?){gap}([0-9](?:.*[0-9])?){suffix}(\)?){gap}$", r"\1\2\3\4"),
         (r"^\((.*)\)$", r"-\1"),
