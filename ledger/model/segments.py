@@ -13,7 +13,6 @@ from ledger.model.feeds.feed import Feed
 
 FACTS = ("award_id", "content_hash", "edition", "release_id")
 _VIRTUAL = ("file_index", "file_row_number", "filename")  # readers add these to any Parquet file
-_DICTIONARY_BYTES = 2**15  # a column with more distinct text than this is smaller, and quicker to write, without one
 
 
 def segment_renames(header: Sequence[str], feed: Feed) -> dict[str, str]:
@@ -38,7 +37,6 @@ def write_segment(path: Path, source: pa.Table, facts: Sequence[pa.Array | str],
         path,
         compression="zstd",
         use_dictionary=[name for name in columns if name not in ("award_id", "content_hash")],
-        dictionary_pagesize_limit=_DICTIONARY_BYTES,
         write_statistics=["award_id", "edition"],
         write_page_checksum=True,
         store_schema=False,
