@@ -40,8 +40,8 @@ class Tallies:
         select = f"""
             SELECT CASE WHEN grouping(agency) = 0 THEN 'agency' WHEN grouping(supplier_id) = 0 THEN 'supplier'
                         ELSE 'edition' END AS kind,
-                   signals, agency, supplier_id, supplier_name, max(edition) AS last_edition,
-                   max((edition, award_id)) AS last_change, count(*) AS changes,
+                   signals, agency, supplier_id, supplier_name,
+                   max({{edition: edition, award_id: award_id}}) AS last_change, count(*) AS changes,
                    sum(obligated_change) AS net, sum(obligated_change) FILTER (obligated_change > 0) AS increase,
                    sum(obligated - obligated_before) AS moved
             FROM {changes} GROUP BY GROUPING SETS ((edition, signals), (agency), (supplier_id, supplier_name))
@@ -50,7 +50,7 @@ class Tallies:
 
     def by_edition(self) -> list[Tally]:
         select = f"""
-            SELECT last_edition, signals, changes, coalesce(net, 0), coalesce(increase, 0), coalesce(moved, 0)
+            SELECT last_change.edition, signals, changes, coalesce(net, 0), coalesce(increase, 0), coalesce(moved, 0)
             FROM {self._table} WHERE kind = 'edition'
         """
         return [Tally(*row) for row in self._connection.execute(select).fetchall()]
