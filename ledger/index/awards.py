@@ -143,8 +143,7 @@ class AwardIndex:
         data = self._store.read(key)
         if data is None:
             return None
-        with suppress(Unavailable):
-            self._cache.keep(_cache_key(key), data)
+        self._keep_in_cache(key, data)
         with needing_room("read the index"):
             return Run.open(sources, BytesIO(data))
 
@@ -153,8 +152,11 @@ class AwardIndex:
         self._store.overwrite(run.key, data, sha256(data))
         self._stored.add(run.key)
         if not self._store.path(run.key):
-            with suppress(Unavailable):
-                self._cache.keep(_cache_key(run.key), data)
+            self._keep_in_cache(run.key, data)
+
+    def _keep_in_cache(self, key: str, data: bytes) -> None:
+        with suppress(Unavailable):  # it only saves the next command a download
+            self._cache.keep(_cache_key(key), data)
 
 
 def run_from_segments(source: Source, feed: Feed, objects: Objects) -> Run:
