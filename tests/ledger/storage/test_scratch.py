@@ -19,6 +19,8 @@ with scratch_folder() as folder:
 
 def test_the_next_write_removes_the_folder_of_a_killed_process_and_no_other(tmp_path, monkeypatch):
     temporary = tmp_path / "temporary"
+    (temporary / "award-ledger-mine").mkdir(parents=True)
+    (temporary / "award-ledger-mine" / "notes").touch()
     ledger = Ledger.init(temporary / "award-ledger-scratch-backup01", PLAIN)
     (temporary / "award-ledger-scratch-link").symlink_to(temporary / "award-ledger-scratch-backup01")
     others = set(temporary.iterdir())
@@ -31,4 +33,5 @@ def test_the_next_write_removes_the_folder_of_a_killed_process_and_no_other(tmp_
         (in_use / "staged").touch()
         ledger.append(plain_file(tmp_path, "2026-01-01", [award("A")]))
         assert set(temporary.iterdir()) == others | {in_use.parent}
+    assert (temporary / "award-ledger-mine" / "notes").exists()
     assert Ledger(temporary / "award-ledger-scratch-backup01").history().checkpoint == 1

@@ -133,6 +133,13 @@ def test_a_further_measure_is_shown_and_a_missing_one_is_not(tmp_path):
     assert not re.search("Paid out|Ceiling|Current value|(?i:agency)|Left|Came back", text)
 
 
+@pytest.mark.parametrize("name", ["moved", "net"])
+def test_a_measure_may_have_a_name_that_the_ranking_uses_too(tmp_path, name):
+    feed = feed_of(tmp_path, more=f"[measures]\n{name} = 'other'")
+    ledger = loaded(tmp_path, [award("A", "10", other="1")], [award("A", "17", other="900")], feed=feed)
+    assert "Raised from $10 to $17 on Jan 2. A +$7" in text_of(page_of(ledger, tmp_path))
+
+
 def test_an_accepted_truncation_is_on_the_first_screen(tmp_path):
     ledger = loaded(tmp_path, [award(key) for key in "ABC"], feed=feed_of(tmp_path, "snapshot"))
     run("append", ledger.url, plain_file(tmp_path, "2026-01-02", [award("A")]), "--accept-truncated", "two closed")
