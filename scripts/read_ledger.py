@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 import sys
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal, localcontext
 from itertools import islice
@@ -16,6 +17,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 AMOUNT = re.compile(r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?")
+DASH = r"[-\u2013\u2014\u2212]"
 
 Json = dict[str, Any]
 
@@ -31,7 +33,7 @@ def events(ledger: Path) -> Iterator[Json]:
     for number, path in enumerate(sorted((ledger / "log").glob("[0-9]*.json"))):
         data = path.read_bytes()
         entry = json.loads(data)
-        if entry["format"] not in (1, 2) or entry["number"] != number:
+        if entry["format"] not in (1, 2, 3) or entry["number"] != number:
             sys.exit(f"{path} is of another format, or out of place")
         require_digest(data[: data.rindex(b',"checksum":')], entry["checksum"], path)
         if number > 0:
@@ -74,15 +76,33 @@ def column_values(ledger: Path, release: Json, column: str) -> Iterator[tuple[st
             yield row["award_id"], row[stored_names[0]] if stored_names else None
 
 
+def is_accounting_zero(text: str, amount_format: str) -> bool:
+    """A dash beside a currency sign or the format's unit, as in ` $-   `."""
+    found = re.fullmatch(rf"{DASH}(.+)|(.+){DASH}", text.strip())
+    if not found:
+        return False
+    unit = (found[1] or found[2]).strip()
+    is_currency_sign = len(unit) == 1 and unicodedata.category(unit) == "Sc"
+    return is_currency_sign or unit in map(str.strip, re.split(r"1.?234.560*", amount_format))
+
+
 def plain_amount(text: str, amount_format: str) -> str:
     """Turn `($1,000.50)` into `-1000.50`. The format is how the source writes 1234.56."""
-    prefix, separator, point, suffix = re.findall(r"(\D*)1(\D?)234([.,])56(\D*)", amount_format)[0]
+    if is_accounting_zero(text, amount_format):
+        return "0"
+    if not amount_format:
+        return text
+    prefix, separator, point, padding, suffix = re.findall(r"(\D*)1(\D?)234([.,])56(0*)(\D*)", amount_format)[0]
+    text = re.sub(r"^(\D*)\u2212", r"\1-", text)
+    text = re.sub(rf"^([^-+(]*[{point}][0-9]{{2,}})-(\D*)$", r"-\1\2", text)
     text = text.replace(prefix.strip(), "", 1).replace(suffix.strip(), "", 1).strip()
     text = re.sub(r"^([-+(]?)\s*(.*?)\s*(\)?)$", r"\1\2\3", text)
     text = re.sub(r"^\((.*)\)$", r"-\1", text)
     thousands = r"\s+" if separator.isspace() else re.escape(separator)
     if separator and re.fullmatch(rf"[+-]?[1-9][0-9]{{0,2}}({thousands}[0-9]{{3}})*([{point}][0-9]+)?", text):
         text = re.sub(thousands, "", text)
+    if padding:
+        text = re.sub(rf"([{point}][0-9]{{2}})0+$", r"\1", text)
     return text.replace(point, ".")
 
 
@@ -95,9 +115,7 @@ def totals(ledger: Path, checkpoint: int | None = None) -> Json:
             latest.clear()
         latest.update(column_values(ledger, release, feed["columns"]["obligated"] or ""))
 
-    texts = [text for text in latest.values() if text]
-    if amount_format := feed["values"].get("amount_format"):
-        texts = [plain_amount(text, amount_format) for text in texts]
+    texts = [plain_amount(text, feed["values"].get("amount_format") or "") for text in latest.values() if text]
     amounts = [Decimal(text) for text in texts if AMOUNT.fullmatch(text)]
     with localcontext(prec=60):
         total = f"{sum(amounts):.2f}" if amounts else None

@@ -59,12 +59,12 @@ def _role_values(listing: SegmentList) -> dict[str, Column]:
     return {
         "change_type": text(roles.get("change_type")),
         "supplier_id": F.coalesce(text(roles.get("supplier_id")), *prefixed),
-        **{measure: amount(text(name), listing) for measure, name in listing["measures"].items()},
+        **{measure: amount(text(name), listing["amount_rewrites"]) for measure, name in listing["measures"].items()},
     }
 
 
-def amount(text: Column, listing: SegmentList) -> Column:
-    for pattern, replacement in listing["amount_rewrites"]:
+def amount(text: Column, rewrites: list[list[str]]) -> Column:
+    for pattern, replacement in rewrites:
         # Java writes a group as $1, and its $ would also match before a last line end.
         text = F.regexp_replace(text, re.sub(r"\$$", r"\\z", pattern), replacement.replace("\\", "$"))
     return F.when(text.rlike(AMOUNT), text.cast("decimal(38,2)"))
@@ -74,7 +74,7 @@ def meaning(name: str, listing: SegmentList) -> Column:
     """One spelling for values that the content hash takes for the same."""
     text = column(name)
     if name in listing["amount_columns"]:
-        text = F.coalesce(amount(text, listing).cast("string"), text)
+        text = F.coalesce(amount(text, listing["compared_amount_rewrites"]).cast("string"), text)
     elif name in listing["date_only_columns"]:
         text = F.regexp_replace(text, r"\A([0-9]{4}-[0-9]{2}-[0-9]{2})[T ][^\n]*\z", "$1")
     return F.regexp_replace(text, r"\r\n?", "\n")
@@ -149,9 +149,10 @@ def views(seen: DataFrame, listing: SegmentList) -> dict[str, DataFrame]:
 
 
 def with_defaults(listing: SegmentList) -> SegmentList:
-    """A list is never rewritten, so one that version 0.1 published lacks the keys that were added since."""
+    """A list is never rewritten, so one that an earlier version published lacks the keys that were added since."""
     measures = {name: listing["roles"].get(name) for name in MEASURES}
-    return {"measures": measures, "amount_rewrites": [], "compared": [], "is_snapshot": False} | listing
+    listing = {"measures": measures, "amount_rewrites": [], "compared": [], "is_snapshot": False} | listing
+    return {"compared_amount_rewrites": listing["amount_rewrites"]} | listing
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

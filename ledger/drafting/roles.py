@@ -22,7 +22,7 @@ from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, LABELS
 from ledger.model.feeds.measures import MEASURES
 
-_ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*[)\s\p{Sc}]*"
+_ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*[)\s\p{Sc}]*|\s*(\p{Sc}\s*-|-\s*\p{Sc})\s*"
 _SEVERAL = "A key can also be a list of columns."
 _WITHOUT = {
     "content_hash": "The ledger hashes each row itself.",

@@ -17,7 +17,7 @@ from ledger.model.amounts import matches, parse_amounts
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, Values
 from ledger.model.feeds.measures import MEASURES
-from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates
+from ledger.model.formats import date_rewrites, measure_rewrites, parse_dates
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
 _DATE_FORMATS = (
@@ -45,7 +45,7 @@ def _amount_format(amounts: pa.Array) -> Iterator[Finding]:
     if matches(amounts, r".*([.,][0-9]{4,}|([0-9]{4}|,[0-9]{3})\.[0-9]{3})\D*").true_count:
         examples += [example.replace("56", "5600") for example in examples]
     examples[0] = ""  # the plain form needs no setting
-    unparsed = {example: parse_amounts(amounts, amount_rewrites(example)).null_count for example in examples}
+    unparsed = {example: parse_amounts(amounts, measure_rewrites(example)).null_count for example in examples}
     best = min(examples, key=lambda example: unparsed[example])
     if unparsed[best]:
         note = f"{counted(unparsed[best], 'amount')} of {len(amounts):,} would be unparsed, and NULL in totals."

@@ -53,7 +53,8 @@ class Fingerprints:
 
 def day_numbers(dates: pa.Array) -> np.ndarray:
     ordinals = pc.add(dates.cast(pa.int32()), date(1970, 1, 1).toordinal())
-    return np.asarray(pc.fill_null(ordinals, 0), DAY)
+    days = np.asarray(pc.fill_null(ordinals, 0), DAY)
+    return np.where(days < date(3000, 1, 1).toordinal(), days, 0)  # nothing was modified on 9999-12-31
 
 
 def _leading_bytes(texts: pa.Array, dtype: np.dtype) -> np.ndarray:

@@ -7,6 +7,7 @@ from ledger.model.formats import Rewrites, rewritten
 
 # Tested before any cast, since engines round `1.005` and expand `1e3`.
 AMOUNT = r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?"
+SHORT_AMOUNT = r"-?[0-9]{1,16}(?:\.[0-9][0-9]?)?"  # nearly all are, and no rewrite changes one
 MONEY = pa.decimal128(38, 2)
 
 
@@ -22,4 +23,5 @@ def parse_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
 
 
 def count_unparsed(text: pa.Array, rewrites: Rewrites = ()) -> int:
-    return int(matches(rewritten(text, rewrites), AMOUNT).false_count)
+    odd = text.filter(pc.invert(matches(text, SHORT_AMOUNT)))
+    return int(matches(rewritten(odd, rewrites), AMOUNT).false_count)

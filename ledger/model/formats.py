@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 Rewrites = tuple[tuple[str, str], ...]
 
 # A date in the plain form, with any time after it. The group is the day, which must also be in the calendar.
-DAY = r"^([12][0-9]{3}-[0-9]{2}-[0-9]{2})(?:[T ].*)?$"
+DAY = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:[T ].*)?$"
 
 _SPACE = r"[\s\pZ]"
+_AMOUNT_EXAMPLE = r"([^\d()+-]*)1([,.'\s]?)234([.,])56(0*)([^\d()+-]*)"
 _MONTHS = "January February March April May June July August September October November December"
 _DIRECTIVES = {
     "%Y": ("year", "[0-9]{4}"),
@@ -36,7 +37,7 @@ def rewritten(text: pa.Array, rewrites: Rewrites) -> pa.Array:
 @cache
 def amount_rewrites(example: str) -> Rewrites:
     """From how the source writes 1234.56, such as `$1,234.56` or `1234.5600`. Any other text gives no rewrites."""
-    found = re.fullmatch(r"([^\d()+-]*)1([,.'\s]?)234([.,])56(0*)([^\d()+-]*)", example)
+    found = re.fullmatch(_AMOUNT_EXAMPLE, example)
     if not found or found[2] == found[3]:
         return ()
     before, separator, point, padding, after = found.groups()
@@ -58,6 +59,20 @@ def amount_rewrites(example: str) -> Rewrites:
     if point == ",":
         rewrites.append((r"^([+-]?[0-9]+),([0-9]{1,2})$", r"\1.\2"))
     return tuple(rewrites)
+
+
+@cache
+def measure_rewrites(example: str) -> Rewrites:
+    """The same, after reading an accounting zero such as ` $-   `. A dash with no unit may mean "not known".
+
+    The content hash leaves that step out, since stored hashes were made without it.
+    """
+    found = re.fullmatch(_AMOUNT_EXAMPLE, example)
+    declared = [_literal(unit.strip()) for unit in (found.group(1, 5) if found else ()) if unit.strip()]
+    unit = "|".join([r"\p{Sc}", *declared])
+    dash, gap = r"[-\x{2013}\x{2014}\x{2212}]", f"{_SPACE}*"
+    zero = f"^{gap}(?:(?:{unit}){gap}{dash}|{dash}{gap}(?:{unit})){gap}$"
+    return ((zero, "0"), *amount_rewrites(example))
 
 
 @cache

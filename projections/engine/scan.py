@@ -205,7 +205,7 @@ class Scan:
     # What the feed's roles give
 
     def _amount(self, text: Text, measure: str) -> str:
-        return sql.amount(sql.rewritten(text(self.column_of(measure)), self.feed.amount_rewrites))
+        return sql.amount(text(self.column_of(measure)), self.feed.measure_rewrites)
 
     def _supplier_id(self, text: Text) -> str:
         prefixed = [f"{sql.literal(each.scheme + ':')} || {text(each.column)}" for each in self.feed.supplier_ids]

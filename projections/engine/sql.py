@@ -14,14 +14,13 @@ import duckdb
 import pyarrow as pa
 
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
-from ledger.model.amounts import AMOUNT
+from ledger.model.amounts import AMOUNT, SHORT_AMOUNT
 from ledger.model.formats import Rewrites
 from ledger.storage.cache import Cache
 from projections.engine import interrupts
 
 MONEY = "DECIMAL(38,2)"
 EXACT = Context(prec=80)  # for such amounts in Python, whose default rounds at 28 digits
-_SHORT_AMOUNT = r"-?[0-9]{1,16}(?:\.[0-9][0-9]?)?"
 _MEMORY = "800MB"  # past this DuckDB spills to the cache folder
 
 
@@ -44,11 +43,13 @@ def _unglobbed(path: Path) -> str:
     return str(path) if "\\" in path.as_posix() else glob.escape(str(path))
 
 
-def amount(text: str) -> str:
+def amount(text: str, rewrites: Rewrites = ()) -> str:
     """The amount in a text, or NULL. Nearly all fit 18 digits, which DuckDB parses many times quicker than 38."""
+    plain = rewritten(text, rewrites)
     return (
-        f"CASE WHEN regexp_full_match({text}, '{_SHORT_AMOUNT}') THEN {text}::DECIMAL(18,2)::{MONEY} "
-        f"WHEN regexp_full_match({text}, '{AMOUNT}') THEN {text}::{MONEY} END"
+        f"CASE WHEN regexp_full_match({text}, '{SHORT_AMOUNT}') THEN {text}::DECIMAL(18,2)::{MONEY} "
+        f"WHEN regexp_full_match({plain}, '{SHORT_AMOUNT}') THEN {plain}::DECIMAL(18,2)::{MONEY} "
+        f"WHEN regexp_full_match({plain}, '{AMOUNT}') THEN {plain}::{MONEY} END"
     )
 
 

@@ -163,7 +163,7 @@ class _Writer:
             return column(name).cast(pa.string())
 
         def amounts(measure: str) -> pa.Array:
-            return parse_amounts(text(self._feed.measure_columns.get(measure)), self._feed.amount_rewrites)
+            return parse_amounts(text(self._feed.measure_columns.get(measure)), self._feed.measure_rewrites)
 
         prefixed = [
             pc.binary_join_element_wise(f"{each.scheme}:", text(each.column), "") for each in self._feed.supplier_ids

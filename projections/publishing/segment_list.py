@@ -44,6 +44,7 @@ class SegmentList(Struct, frozen=True, kw_only=True):
     supplier_ids: list[dict[str, str]]  # the first that is filled gives `scheme:value`
     layouts: list[dict[str, str]]  # the columns that a segment has, and what it calls them
     compared: list[Compared]
+    compared_amount_rewrites: list[tuple[str, str]]  # as the content hash reads amounts
     amount_columns: list[str]  # compared as amounts
     date_only_columns: list[str]  # compared by their day
     segments: list[ListedSegment]
@@ -75,7 +76,7 @@ def segment_list(scan: Scan) -> SegmentList:
             role: names[casefold(column)] for role, column in feed.columns.filled().items() if casefold(column) in names
         },
         measures={measure: names.get(casefold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
-        amount_rewrites=list(feed.amount_rewrites),
+        amount_rewrites=list(feed.measure_rewrites),
         supplier_ids=[
             {"scheme": each.scheme, "column": names[casefold(each.column)]}
             for each in feed.supplier_ids
@@ -86,6 +87,7 @@ def segment_list(scan: Scan) -> SegmentList:
             for release in by_layout.values()
         ],
         compared=compared,
+        compared_amount_rewrites=list(feed.amount_rewrites),
         amount_columns=in_views(feed.amount_columns),
         date_only_columns=in_views(feed.values.date_only),
         segments=[

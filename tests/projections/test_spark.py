@@ -86,11 +86,11 @@ def test_whole_lists_changing_headers_and_formatted_amounts_give_our_views(spark
     (tmp_path / "feed.toml").write_text(f'releases = "snapshot"\n{PLAIN.read_text()}\n{settings}')
     ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
     lists = [
-        [award("A", "$1,000"), award("B", "($2.50)"), award("C", note="$7")],
+        [award("A", "$1,000"), award("B", "($2.50)"), award("C", " $-   ", note="$7")],
         [award("A", "1000.00", city="Reno"), award("B", "$3", city="Elko")],
-        [award("A", "$1,000", city="Ely"), award("C", note="$7", city="Ely")],
+        [award("A", "$1,000", city="Ely"), award("C", "$0", note="$7", city="Ely")],
     ]
     for day, rows in enumerate(lists, start=1):
         ledger.append(plain_file(tmp_path / "in", f"2026-01-0{day}", rows), accept_schema=f"day {day}")
-    assert_figures(ledger.url, {"awards": 2, "unchanged": 2, "updated": 2, "savings_latest": "7.00"})
+    assert_figures(ledger.url, {"awards": 2, "unchanged": 1, "updated": 3, "savings_latest": "7.00"})
     assert_job_gives_our_views(tmp_path / "ledger", tmp_path / "out")

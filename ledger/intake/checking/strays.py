@@ -56,7 +56,7 @@ class RunningTotal:
 
     def __init__(self, feed: Feed) -> None:
         self._column = next(iter(feed.measure_columns.values()), None)
-        self._rewrites = feed.amount_rewrites
+        self._rewrites = feed.measure_rewrites
         self._sum = Decimal()
         self._amounts = 0  # in the sum, zeros apart
 

@@ -19,7 +19,7 @@ from ledger.model.columns import casefold, tidy
 from ledger.model.editions import EditionKind
 from ledger.model.feeds.measures import MEASURES, name_problems
 from ledger.model.feeds.patterns import NamePattern
-from ledger.model.formats import Rewrites, amount_rewrites, date_rewrites
+from ledger.model.formats import Rewrites, amount_rewrites, date_rewrites, measure_rewrites
 
 BUILT_IN = ("usaspending", "usaspending-assistance", "webtruffle")
 LABELS = ("new", "unchanged", "updated")
@@ -313,7 +313,12 @@ class Feed(Settings, frozen=True, kw_only=True):
 
     @property
     def amount_rewrites(self) -> Rewrites:
+        """For the content hash, and so for comparing rows."""
         return amount_rewrites(self.values.amount_format or "")
+
+    @property
+    def measure_rewrites(self) -> Rewrites:
+        return measure_rewrites(self.values.amount_format or "")
 
     @property
     def date_rewrites(self) -> Rewrites:
