@@ -1,8 +1,9 @@
 """An open ledger: its log at any checkpoint, and the one way to load releases into it."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from ledger.arguments import checked
 from ledger.context import Context
@@ -53,6 +54,16 @@ class BaseLedger:
         """The digest of the first entry, which a ledger shares only with its copies."""
         return self._chain_through(0).digests[0]
 
+    def pinned(self) -> Self:
+        """This ledger for one reader, which must not mix its entries with those of a backup that takes its place."""
+        if self.context.log.is_pinned:
+            return self
+        self.context.log.refresh()
+        pinned = copy(self)
+        pinned.context = copy(self.context)
+        pinned.context.log = self.context.log.pinned()
+        return pinned
+
     def entry(self, checkpoint: int) -> Entry:
         return self._chain_through(checkpoint).entries[checkpoint]
 
@@ -77,7 +88,8 @@ class BaseLedger:
         if sum(each is not None for each in (checkpoint, history_version, as_of)) > 1:
             raise WrongUsage("Give only one of `checkpoint=`, `history_version=` and `as_of=`.")
         log = self.context.log
-        log.refresh()
+        if not (log.is_pinned and checkpoint is not None and checkpoint < len(log.chain)):
+            log.refresh()
         last = log.state
         if history_version is not None:
             return self._version(last, history_version)

@@ -38,11 +38,11 @@ class BaseViews:
         as_of: AsOf | None = None,
         projectors: Iterable[Projector] = (),
     ) -> None:
-        self.ledger = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
+        self.ledger = (ledger if isinstance(ledger, Ledger) else Ledger(ledger)).pinned()
         self.projectors = list(projectors)
         self.is_closed = False
         self.edition = edition  # as it was asked for
-        self.head = uncut = self.ledger.history()
+        self.head = uncut = self.ledger.history(checkpoint=len(self.ledger.context.log.chain) - 1)
         if (checkpoint, history_version, as_of) != (None, None, None):
             uncut = self.ledger.history(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
         self.history = uncut.through(edition)
@@ -150,6 +150,7 @@ class BaseViews:
         self._require_open()
         if not self.ledger.store.is_lasting:
             raise WrongUsage(f"A dry run writes nothing, so it cannot `{verb}`. Query its views instead.")
+        self.ledger.context.log.refresh()  # likewise for a checkpoint that a restored ledger no longer has
 
     def _require_open(self) -> None:
         if self.is_closed:

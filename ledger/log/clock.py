@@ -1,7 +1,7 @@
 """Finding a checkpoint by the time at which the ledger knew it."""
 
 from collections.abc import Sequence
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.entry import Entry
@@ -23,21 +23,22 @@ def checkpoint_at(entries: Sequence[Entry], as_of: AsOf, observer: Observer) -> 
         return entries[-1].number
     if later.number == 0:
         raise Refused(
-            f"The ledger knew nothing at {stamp(moment)}: it was created at {stamp(later.time)}. "
+            f"The ledger knew nothing at {as_of}: it was created at {stamp(later.time)}. "
             "For what had been published by then, give `edition=`."
         )
     if left_out := [entry.number for entry in entries[later.number :] if entry.time <= moment]:
         observer.warning(
             f"The log's times are out of order, so `as_of=` stops before checkpoint {later.number}, of "
-            f"{stamp(later.time)}. These follow it with a time up to {stamp(moment)}: {listed(left_out)}. "
+            f"{stamp(later.time)}. These follow it with a time up to {as_of}: {listed(left_out)}. "
             "`checkpoint=` reads them."
         )
     return later.number - 1
 
 
 def stamp(moment: datetime) -> str:
-    """As `log` prints it."""
-    return f"{moment.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')}Z"
+    """As `log` prints an entry's time: rounded up to the second, so that `as_of` with that text includes the entry."""
+    rounded = moment + timedelta(microseconds=-moment.microsecond % 1_000_000)
+    return f"{rounded.astimezone(UTC).replace(tzinfo=None).isoformat(' ', 'seconds')}Z"
 
 
 def _last_moment(as_of: AsOf) -> datetime:

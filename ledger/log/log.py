@@ -6,12 +6,12 @@ import secrets
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from ledger.errors import Damaged, LedgerError, OutcomeUnknown, Refused, Unavailable
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, encode, entry_key, entry_number
 from ledger.log.state import State
-from ledger.model.editions import now
 from ledger.model.events import Event
 from ledger.storage.store import Store, sha256
 
@@ -34,6 +34,11 @@ class Chain:
     @property
     def head(self) -> str | None:
         return self.digests[-1] if self.digests else None
+
+    def copy(self) -> "Chain":
+        chain = Chain()
+        chain.entries, chain.digests, chain.raw = self.entries.copy(), self.digests.copy(), self.raw.copy()
+        return chain
 
     def add(self, data: bytes | None) -> Entry:
         entry = decode(len(self), data)
@@ -68,14 +73,28 @@ def read_entries(store: Store, numbers: Sequence[int]) -> Iterator[bytes | None]
             yield from pool.map(store.read, map(entry_key, numbers[start : start + _BATCH]))
 
 
+def commit_time() -> datetime:
+    """With its fraction of a second, so that `as_of` can tell which side of a moment a commit is on."""
+    return datetime.now(UTC)
+
+
 class Log:
+    """Entries never change, but a whole ledger may be restored from a backup or made again at the same place.
+
+    So each refresh and each commit first checks that the store still has the last entry that was read.
+    """
+
     def __init__(self, store: Store, actor: str | None = None) -> None:
         self._store = store
         self._actor = actor
-        self.chain = Chain()
-        self._state: State | None = None
-        self._in_snapshot = 0
-        self._store_checked = False
+        self.is_pinned = False
+        self._forget()
+
+    def pinned(self) -> "Log":
+        """A copy that stays with these entries. If the store loses them, it raises where this one would start again."""
+        log = Log(self._store, self._actor)
+        log.chain, log.is_pinned = self.chain.copy(), True
+        return log
 
     @property
     def state(self) -> State:
@@ -87,6 +106,10 @@ class Log:
         return self._state
 
     def refresh(self) -> None:
+        if not self._is_still_stored():
+            if self.is_pinned:
+                raise self._replaced()
+            self._forget()
         if not self.chain:
             self._start_from_snapshot()
         known = len(self.chain) - 1
@@ -98,10 +121,12 @@ class Log:
         if not self._store_checked:
             self._store.require_exclusive_create()
             self._store_checked = True
+        if not self._is_still_stored():
+            raise self._replaced()
         entry = Entry(
             number=len(self.chain),
             previous=self.chain.head,
-            time=now(),
+            time=commit_time(),
             actor=self._actor or _default_actor(),
             writer=secrets.token_hex(16),
             event=event,
@@ -119,6 +144,22 @@ class Log:
         if len(self.chain) - self._in_snapshot >= snapshot.EVERY:
             snapshot.write_snapshot(self._store, self.chain.raw)
             self._in_snapshot = len(self.chain)
+
+    def _forget(self) -> None:
+        self.chain = Chain()
+        self._state: State | None = None
+        self._in_snapshot = 0
+        self._store_checked = False
+
+    def _is_still_stored(self) -> bool:
+        """The last entry vouches for all before it."""
+        return not self.chain or self._store.read(entry_key(len(self.chain) - 1)) == self.chain.raw[-1]
+
+    def _replaced(self) -> Unavailable:
+        return Unavailable(
+            f"The ledger at {self._store.url} no longer has checkpoint {len(self.chain) - 1} as it was read. "
+            "It has been restored from a backup, or made again. Start again from what it holds now."
+        )
 
     def _create(self, key: str, data: bytes) -> bytes:
         """Offer an entry, and return the one that holds its number."""

@@ -25,6 +25,7 @@ class ReadOnlyStore(Store):
 
     def list(self, folder: str, after: str = "") -> list[Listed]:
         try:
+            self._fs.invalidate_cache()
             found = self._fs.find(self._root + folder, detail=True)
         except OSError as error:
             raise Unavailable(f"Could not list {folder} in {self.url}: {shown(str(error))}.") from None

@@ -105,7 +105,7 @@ class Scan:
         """Refuse a name that no release has ever had. It is likely a typing mistake, which NULL would hide."""
         if casefold(source_name) in self.source_names:
             return
-        headers = {load.event.release.header for load in self.ledger.state().loads.values()}
+        headers = {load.event.release.header for load in self.ledger.context.log.state.loads.values()}
         if headers and not any(casefold(source_name) in map(casefold, header) for header in headers):
             raise WrongUsage(
                 f"No release of this ledger has the column {source_name!r}. Pass optional=True if it may yet come. "

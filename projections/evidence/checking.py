@@ -67,7 +67,7 @@ def verify_receipts(
     kind = kind_of(store)
     if kind is None:
         raise Refused(f"{store.url} has no receipt, so it is no finished pack or publication.")
-    return _Checker(store, ledger, observer or Observer(), storage_options).run(kind, head)
+    return _Checker(store, ledger and ledger.pinned(), observer or Observer(), storage_options).run(kind, head)
 
 
 class _Checker:

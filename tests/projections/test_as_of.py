@@ -1,5 +1,6 @@
 """Reading what the ledger knew at a time."""
 
+import re
 from datetime import UTC, date, datetime
 
 import pytest
@@ -17,7 +18,7 @@ TIMES = ("2026-03-01T08:00", "2026-03-01T23:59:59", "2026-03-02T00:00", "2026-03
 def ledger_at(times, folder, monkeypatch):
     """Edition N comes in at checkpoint N."""
     clock = (datetime.fromisoformat(each).replace(tzinfo=UTC) for each in times)
-    monkeypatch.setattr("ledger.log.log.now", lambda: next(clock))
+    monkeypatch.setattr("ledger.log.log.commit_time", lambda: next(clock))
     ledger = Ledger.init(folder / "ledger", PLAIN)
     for number in range(1, len(times)):
         ledger.append(plain_file(folder, f"2026-02-0{number}", [award(f"A{number}")]))
@@ -65,3 +66,20 @@ def test_an_entry_whose_clock_was_behind_brings_in_nothing_from_later(tmp_path, 
     assert result.json["checkpoint"] == 2
     assert "--as-of stops before checkpoint 3" in result.err
     assert run("summary", url, "--as-of", "2026-03-03", "--json").json["checkpoint"] == 4
+
+
+def test_a_commit_later_in_the_same_second_is_left_out_and_the_time_in_the_log_includes_it(tmp_path, monkeypatch):
+    ledger = ledger_at(("2026-03-01T08:00", "2026-03-01T09:00:00.2", "2026-03-01T09:00:01.7"), tmp_path, monkeypatch)
+    expected = {"2026-03-01T09:00:00": 0, "2026-03-01T09:00:00.2": 1, "2026-03-01T09:00:01.5": 1}
+    assert {time: Views(ledger, as_of=time).checkpoint for time in expected} == expected
+    shown = re.findall(r"2026-03-01 [\d:]+Z", run("log", ledger.url).out)
+    assert [Views(ledger, as_of=time).checkpoint for time in sorted(shown)] == [0, 1, 2]
+
+
+def test_a_moment_between_two_commits_tells_them_apart(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    moments = []
+    for day in (1, 2, 3):
+        moments.append(datetime.now(UTC))
+        ledger.append(plain_file(tmp_path, f"2026-02-0{day}", [award("A")]))
+    assert [Views(ledger, as_of=moment).checkpoint for moment in moments] == [0, 1, 2]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ledger.errors import counted
+from ledger.log.clock import stamp
 from ledger.log.history import History
 from ledger.verification.verify import Verification
 from projections.story import StoryEntry
@@ -17,7 +18,7 @@ _INDENT = " " * 12
 def story_text(entries: Sequence[StoryEntry], history: History) -> str:
     lines = []
     for entry in entries:
-        lead = f"{entry.checkpoint:>5}  v{entry.history_version:<3} {entry.time:%Y-%m-%d %H:%M:%S}Z  {entry.actor}"
+        lead = f"{entry.checkpoint:>5}  v{entry.history_version:<3} {stamp(entry.time)}  {entry.actor}"
         lines.append(f"{lead}  {entry.message}")
         if entry.reason:
             lines.append(f"{_INDENT}Reason: {entry.reason}")
