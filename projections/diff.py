@@ -46,6 +46,7 @@ class Matching(Struct, frozen=True, kw_only=True):
     """The figures of only the awards that a diff lists, had it no limit."""
 
     filters: str | None  # in words
+    unknown_entries: list[str]  # of the watch file: those that fit no award of the ledger
     awards: int
     added: int
     dropped: int
@@ -70,11 +71,7 @@ class Diff(NetDiff, Tabular):
 
     def __init__(self, span: Span, filters: Filters = _NO_FILTERS) -> None:
         super().__init__(span)
-        self.filters = filters
-        history, ledger = span.views.history, span.views.ledger
-        filters.require(history.feed, ledger.url)
-        if "terminated" in filters.signals and not history.retrievals:
-            ledger.observer.warning("Only stored transactions show a termination, and this ledger has none yet.")
+        self.filters = filters.checked(span.views)
 
     @classmethod
     def between(
@@ -145,6 +142,7 @@ class Diff(NetDiff, Tabular):
             """)
             return Matching(
                 filters=str(self.filters) or None,
+                unknown_entries=list(self.filters.unknown_entries),
                 **counts,
                 signals=self._signal_counts("signals", self._listed),
                 retracted=self._signal_counts("retracted", self._listed),

@@ -1,20 +1,24 @@
 """Which changes someone wants to see, as one value that gives a condition on rows of `changes`."""
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypedDict
 
 from ledger.arguments import Texts, at_least_one
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
+from ledger.log.history import History
 from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
 from ledger.storage.urls import Url
+from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.changes import SIGNAL_ROLES, SIGNALS
+from projections.projectors.names import NAMES
 from projections.watch_file import read_watch_file
 
-_TWINS = ("", "_before")  # suffixes: a column as it is after a change, and as it was before
+# From SQL for a value and for a table of texts, SQL for each `text` that fits the value.
+_Test = Callable[[str, str], str]
 
 
 class FilterOptions(TypedDict, total=False):
@@ -35,7 +39,10 @@ class Filters:
     suppliers: tuple[str, ...] = ()
     agencies: tuple[str, ...] = ()
     awards: tuple[str, ...] = ()
+    watch: Path | None = None
+    # These two are filled in by `checked`, since a watch file's headings may be the ledger's own.
     watched: tuple[str, ...] = ()  # awards and suppliers
+    unknown_entries: tuple[str, ...] = ()  # those of them that fit no award of the ledger
 
     @classmethod
     def of(
@@ -57,31 +64,77 @@ class Filters:
             _texts(supplier, "supplier"),
             _texts(agency, "agency"),
             _texts(award, "award"),
-            read_watch_file(Path(watch)) if watch is not None else (),
+            None if watch is None else Path(watch),
         )
 
     def __bool__(self) -> bool:
-        return any((self.signals, self.suppliers, self.agencies, self.awards, self.watched))
+        return any((self.signals, self.suppliers, self.agencies, self.awards, self.watch, self.watched))
+
+    @property
+    def is_narrowing(self) -> bool:
+        """Whether any change can fall outside them. None does for the signal `any` alone."""
+        return self.condition() != "true"
 
     def __str__(self) -> str:
         """In words, such as `signal cut or left; supplier "acme"`."""
-        kinds = {"supplier": self.suppliers, "agency": self.agencies, "award": self.awards}
         parts = [f"signal {' or '.join(self.signals)}"] if self.signals else []
-        for kind, texts in kinds.items():
-            if texts:
-                quoted = " or ".join(f'"{text}"' for text in texts)
-                parts.append(f"{kind} {quoted}")
-        if self.watched:
-            parts.append(f"a watch list of {len(self.watched):,}")
+        for kind, texts in self._texts_by_kind().items():
+            if kind == "watch":
+                unknown = f", with {len(self.unknown_entries):,} not in the ledger" if self.unknown_entries else ""
+                parts.append(f"a watch list of {len(texts):,}{unknown}")
+            else:
+                parts.append(f"{kind} {_quoted(texts, ' or ')}")
         return "; ".join(parts)
 
     def condition(self) -> str:
         """SQL over the columns of `changes`. An award that changed hands fits both its suppliers, and both agencies."""
-        conditions = " AND ".join(f"({each})" for each in self._conditions())
-        return f"coalesce({conditions}, false)" if conditions else "true"
+        conditions = [_fits(kind, texts, with_earlier=True) for kind, texts in self._texts_by_kind().items()]
+        if self.signals and "any" not in self.signals:
+            conditions.insert(0, f"list_has_any(signals, {_list(self.signals)})")
+        return f"coalesce({' AND '.join(conditions)}, false)" if conditions else "true"
 
-    def require(self, feed: Feed, ledger: str) -> None:
-        """Refuse a filter that nothing in this feed could ever fit, since silence would pass for good news."""
+    def checked(self, views: BaseViews) -> "Filters":
+        """With the watch file read. A filter that fits nothing is refused, since silence would pass for good news.
+
+        The whole ledger counts, whatever the views' point. So a quiet day is no error, nor is an award that has left.
+        """
+        self._require_roles(views.history.feed, views.ledger.url)
+        if "terminated" in self.signals and not views.head.retrievals:
+            problem = "Only stored transactions show a termination, and this ledger has none yet."
+            if self.signals == ("terminated",):
+                raise Refused(problem, Remedy("Store some", [Call("load_transactions", views.ledger.url)]))
+            views.ledger.observer.warning(problem)
+        filters = replace(self, watched=read_watch_file(self.watch, views.head.feed)) if self.watch else self
+        unknown = filters._texts_by_kind()
+        if not unknown or not views.head.releases:
+            return filters
+        for history in _history_versions(views):
+            unknown = _not_in(views, history, unknown)
+            if not (problems := filters._problems(unknown)):
+                break
+        else:
+            raise Refused(f"{' '.join(problems)} Check the spelling, or query the view latest_observed for it.")
+        entries = unknown.get("watch", ())
+        if entries:
+            views.ledger.observer.warning(f"No award in this ledger fits these watch entries: {_quoted(entries)}.")
+        return replace(filters, unknown_entries=entries)
+
+    def _texts_by_kind(self) -> dict[str, tuple[str, ...]]:
+        kinds = {"supplier": self.suppliers, "agency": self.agencies, "award": self.awards, "watch": self.watched}
+        return {kind: texts for kind, texts in kinds.items() if texts}
+
+    def _problems(self, unknown: dict[str, tuple[str, ...]]) -> list[str]:
+        """A watch list may be ahead of the source, so it is enough that one of its entries fits."""
+        problems = []
+        for kind, texts in unknown.items():
+            if kind != "watch" and texts:
+                problems.append(f"No award in this ledger fits `{kind}=` {_quoted(texts, ' or ')}.")
+            elif kind == "watch" and texts == self.watched:
+                entries = listed(f'"{text}"' for text in texts)
+                problems.append(f"No award in this ledger fits any entry of the watch file {self.watch}: {entries}.")
+        return problems
+
+    def _require_roles(self, feed: Feed, ledger: str) -> None:
         if ("left" in self.signals or "returned" in self.signals) and not feed.is_snapshot:
             raise Refused(
                 "Awards leave and return only where each release is the whole list, which this ledger's feed does not "
@@ -97,21 +150,6 @@ class Filters:
             has_code = any(text.isdecimal() for text in self.agencies)
             if has_code and "name" in str(feed.columns.agency).lower():  # a column of names would never hold it
                 require_role(feed, ledger, "agency_id", "A code in `agency=`")
-
-    def _conditions(self) -> Iterator[str]:
-        if self.signals and "any" not in self.signals:
-            yield f"list_has_any(signals, {_list(self.signals)})"
-        if self.suppliers:
-            yield " OR ".join(is_supplier(self.suppliers, twin) for twin in _TWINS)
-        if self.agencies:
-            ids = (f"lower(agency_id{twin}) IN {_lowered(self.agencies)}" for twin in _TWINS)
-            yield " OR ".join([*ids, *(_has_part(f"agency{twin}", self.agencies) for twin in _TWINS)])
-        if self.awards:
-            yield _is_award(self.awards)
-        if self.watched:  # by whole words, so that a short id is not taken for part of a name
-            ids = (_is_supplier_id(self.watched, twin) for twin in _TWINS)
-            names = (_has_words(f"supplier_name{twin}", self.watched) for twin in _TWINS)
-            yield " OR ".join([_is_award(self.watched), *ids, *names])
 
 
 def has_role(feed: Feed, role: str) -> bool:
@@ -148,50 +186,93 @@ def bare_piid(piid: str) -> str:
     return f"upper(replace(replace({piid}, '-', ''), ' ', ''))"
 
 
-def is_supplier(texts: Sequence[str], twin: str = "") -> str:
+def is_supplier(texts: Sequence[str]) -> str:
     """SQL for whether one of some texts is a supplier's id, or part of its name."""
-    return f"{_is_supplier_id(texts, twin)} OR {_has_part(f'supplier_name{twin}', texts)}"
+    return _fits("supplier", texts, with_earlier=False)
 
 
-def _is_supplier_id(texts: Sequence[str], twin: str) -> str:
-    """With its scheme, as in uei:, or without."""
-    ids = _lowered(texts)
-    whole = f"lower(supplier_id{twin})"
-    return f"{whole} IN {ids} OR regexp_replace({whole}, '^[^:]*:', '') IN {ids}"
+def _history_versions(views: BaseViews) -> Iterator[History]:
+    """The newest first. An earlier one has the releases that were withdrawn or replaced since."""
+    yield views.head
+    for version in range(views.head.history_version - 1, 0, -1):
+        yield views.ledger.history(history_version=version)
 
 
-def _is_award(texts: Sequence[str]) -> str:
-    return (
-        f"lower(award_id) IN {_lowered(texts)} "
-        f"OR {bare_piid('piid')} IN (SELECT {bare_piid('text')} FROM {_table(texts)})"
-    )
+def _not_in(views: BaseViews, history: History, wanted: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    """Of each kind of filter, the texts that fit no award of a history."""
+    unknown = {}
+    with views.working("Checking the filters"):
+        names = views.projecting.beside(history).view(NAMES.name)
+        for kind, texts in wanted.items():
+            for role, test in _TESTS[kind]:
+                if texts:
+                    values = f"(SELECT value FROM {names} WHERE role = '{role}')"
+                    select = f"SELECT DISTINCT text FROM {values}, LATERAL ({test('value', _table(texts))})"
+                    found = {text for (text,) in views.connection.execute(select).fetchall()}
+                    texts = tuple(text for text in texts if text not in found)
+            unknown[kind] = texts
+    return unknown
 
 
-def _has_part(column: str, texts: Sequence[str]) -> str:
-    """Whether a column contains one of the texts. As a subquery, it runs once for each distinct value."""
+def _fits(kind: str, texts: Sequence[str], *, with_earlier: bool) -> str:
+    """SQL for whether a row fits any of a filter's texts. As a subquery, a test runs once for each distinct value."""
+    conditions = []
+    for role, test in _TESTS[kind]:
+        has_earlier = with_earlier and role not in ("award_id", "piid")
+        for column in (role, f"{role}_before") if has_earlier else (role,):
+            conditions.append(f"EXISTS ({test(column, _table(texts))})")
+    return f"({' OR '.join(conditions)})"
 
+
+def _is_id(value: str, texts: str) -> str:
+    return f"SELECT text FROM {texts} WHERE lower(text) = lower({value})"
+
+
+def _is_id_without_scheme(value: str, texts: str) -> str:
+    """A supplier's id may start with its scheme, as in uei:."""
+    return _is_id(f"regexp_replace({value}, '^[^:]*:', '')", texts)
+
+
+def _is_piid(value: str, texts: str) -> str:
+    return f"SELECT text FROM {texts} WHERE {bare_piid('text')} = {bare_piid(value)}"
+
+
+def _is_part(value: str, texts: str) -> str:
     def plain(text: str) -> str:
         return rf"lower(regexp_replace(nfc_normalize({text}), '[\s\pZ]+', ' ', 'g'))"
 
-    return f"EXISTS (FROM {_table(texts)} WHERE contains({plain(column)}, {plain('text')}))"
+    return f"SELECT text FROM {texts} WHERE contains({plain(value)}, {plain('text')})"
 
 
-def _has_words(column: str, texts: Sequence[str]) -> str:
-    """Whether a name has one of many texts as whole words. Only those whose longest word it has are tried."""
+def _is_whole_words(value: str, texts: str) -> str:
+    """There may be many texts, so only those whose longest word the value has are tried."""
 
     def spaced(text: str) -> str:
         return rf"' ' || trim(regexp_replace(lower(nfc_normalize({text})), '[^\pL\pN]+', ' ', 'g')) || ' '"
 
     longest = "list_max(list_transform(string_split(words, ' '), lambda word: {size: length(word), word: word})).word"
-    return f"""EXISTS (
-        FROM (SELECT phrase, unnest(string_split(phrase, ' ')) AS word FROM (SELECT {spaced(column)} AS phrase))
-        JOIN (SELECT words, {longest} AS word FROM (SELECT {spaced("text")} AS words FROM {_table(texts)})) USING (word)
+    return f"""
+        SELECT text
+        FROM (SELECT phrase, unnest(string_split(phrase, ' ')) AS word FROM (SELECT {spaced(value)} AS phrase))
+        JOIN (SELECT *, {longest} AS word FROM (SELECT text, {spaced("text")} AS words FROM {texts})) USING (word)
         WHERE contains(phrase, words)
-    )"""
+    """
 
 
-def _lowered(texts: Sequence[str]) -> str:
-    return f"(SELECT lower(text) FROM {_table(texts)})"
+_AWARD_TESTS = [("award_id", _is_id), ("piid", _is_piid)]
+_SUPPLIER_ID_TESTS = [("supplier_id", _is_id), ("supplier_id", _is_id_without_scheme)]
+# The roles that each kind of filter looks at, and how. Selecting changes and checking a filter both go by this.
+_TESTS: dict[str, Sequence[tuple[str, _Test]]] = {
+    "supplier": [*_SUPPLIER_ID_TESTS, ("supplier_name", _is_part)],
+    "agency": [("agency_id", _is_id), ("agency", _is_part)],
+    "award": _AWARD_TESTS,
+    # By whole words, so that a short id is not taken for part of a name.
+    "watch": [*_AWARD_TESTS, *_SUPPLIER_ID_TESTS, ("supplier_name", _is_whole_words)],
+}
+
+
+def _quoted(texts: Sequence[str], separator: str = ", ") -> str:
+    return separator.join(f'"{text}"' for text in texts)
 
 
 def _table(texts: Sequence[str]) -> str:

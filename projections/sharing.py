@@ -19,6 +19,7 @@ NARROW = (
     "supplier_history",
     "_links",
     "_heads",
+    "_names",
 )
 _LEAST_ROOM = 2**20  # in a small ledger, a file's own overhead outweighs its rows
 

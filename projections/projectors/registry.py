@@ -10,6 +10,7 @@ from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBE
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.projectors.changes import CHANGES
 from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
+from projections.projectors.names import NAMES
 from projections.projectors.releases import RELEASES
 from projections.projectors.running_totals import AWARDS_HELD, RUNNING_TOTALS
 from projections.projectors.sightings import SIGHTINGS
@@ -31,7 +32,7 @@ BUILT_IN = (
     UNHASHED_CHANGES,
     TRANSACTIONS,
 )
-HELPERS = (AWARDS_HELD, SIGHTINGS)  # they have no view, as the underscore in their names says
+HELPERS = (AWARDS_HELD, SIGHTINGS, NAMES)  # they have no view, as the underscore in their names says
 ENTRY_POINTS = "award_ledger.projectors"
 
 

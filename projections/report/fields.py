@@ -28,10 +28,10 @@ class Fields(Struct, frozen=True, kw_only=True):
     groups: list[Group]
     routine: dict[str, int]  # how many changes touched each routine field
     only_routine: int  # changes that touched no other
-    unhashed: int  # rows that differ from the one before, and are no change since their hash is the same
+    unhashed: int | None  # rows of all awards that differ from the one before, though their hash is the same
 
 
-def fields_of(span: Span, rows: str) -> Fields:
+def fields_of(span: Span, rows: str, *, is_filtered: bool) -> Fields:
     """A field such as a modification stamp would fill its group's bar and hide the rest, so it is set apart."""
     connection, steps = span.views.connection, span.comparison.new
     hashed, unhashed = steps.view("field_changes"), steps.view("unhashed_changes")
@@ -63,7 +63,7 @@ def fields_of(span: Span, rows: str) -> Fields:
         groups=[Group(group, times, ordinary[group]) for group, times in connection.sql(by_group).fetchall()],
         routine=routine,
         only_routine=changes - _count_changes(connection, rest) if routine else 0,
-        unhashed=_count_changes(connection, no_change),
+        unhashed=None if is_filtered else _count_changes(connection, no_change),
     )
 
 

@@ -1,4 +1,7 @@
-"""What the report tells of the log. The report is made to be sent on, so this says neither where nor by whom."""
+"""What the report tells of the log. The report is made to be sent on, so this says neither where nor by whom.
+
+A reason or a refusal can name any award. So a filtered report tells only what happened to which edition.
+"""
 
 import re
 from collections.abc import Callable, Collection
@@ -9,13 +12,20 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from ledger.errors import clipped
-from ledger.model.events import Quarantined
+from ledger.model.events import Gap, Quarantined, Window
 from projections.base import BaseViews
 from projections.report.wording import day
 from projections.revised import first_figures, since_first_reported
 from projections.story import StoryEntry, story
 
 _MOST_CHARACTERS = 600
+_REVISION_WORDS = {
+    "replace": "Replaced",
+    "backfill": "Backfilled",
+    "withdraw": "Withdrew",
+    "restore": "Restored an earlier version",
+    "correct-feed": "Corrected the feed",
+}
 _PATH_START = r"(?:s3://|file:/|~\w*/|\.\.?/|[A-Za-z]:[\\/]|\\\\|/)"
 _PATH = re.compile(
     rf"""
@@ -67,21 +77,25 @@ class Log(Struct, frozen=True, kw_only=True):
     held: int  # editions
     gaps: list[Note]
     truncations: list[Note]
+    uncovered_days: list[Window]
 
 
-def log_of(views: BaseViews, figures: dict[str, Any]) -> Log:
+def log_of(views: BaseViews, figures: dict[str, Any], *, is_filtered: bool) -> Log:
     """All that the checkpoint knew: a revision of a later edition still made a history version."""
     entries = story(views.ledger, checkpoint=views.history.checkpoint)
     operators = {entry.actor for entry in entries} - {"unknown", ""}
 
     def discreetly(text: str | None) -> str:
-        return clipped(discreet(text or "", operators), _MOST_CHARACTERS)
+        return "" if is_filtered else clipped(discreet(text or "", operators), _MOST_CHARACTERS)
 
     def correction(entry: StoryEntry) -> Correction:
         date = entry.time.date().isoformat()
-        return Correction(
-            entry.history_version, entry.checkpoint, date, discreetly(entry.message), discreetly(entry.reason)
-        )
+        message = discreetly(entry.message) or _briefly(entry)
+        return Correction(entry.history_version, entry.checkpoint, date, message, discreetly(entry.reason))
+
+    def gap_note(gap: Gap) -> Note:
+        where, reason = f"{'at' if gap.skipped else 'before'} {day(gap.before)}", discreetly(gap.reason)
+        return Note(gap.before, f"{where}: {reason}" if reason else f"{where}.")
 
     # The entry that began each history version.
     versions = [next(run) for _, run in groupby(entries, lambda entry: entry.history_version)]
@@ -93,23 +107,29 @@ def log_of(views: BaseViews, figures: dict[str, Any]) -> Log:
         if isinstance(event := entry.event, Quarantined)
     ]
     return Log(
-        first_reported=_first_reported(views, discreetly),
+        first_reported=_first_reported(views, discreetly, with_total=not is_filtered),
         corrections=[correction(entry) for entry in versions[1:]],
         quarantines=sorted(quarantines, key=lambda each: not each.is_held),
         held=len({each.edition for each in quarantines if each.is_held}),
-        gaps=[
-            Note(gap.before, f"{'at' if gap.skipped else 'before'} {day(gap.before)}: {discreetly(gap.reason)}")
-            for gap in figures["open_gaps"]
-        ],
+        gaps=[gap_note(gap) for gap in figures["open_gaps"]],
         truncations=[Note(each["edition"], discreetly(each["reason"])) for each in figures["truncations"]],
+        uncovered_days=figures["uncovered_days"],
     )
 
 
-def _first_reported(views: BaseViews, discreetly: Callable[[str | None], str]) -> FirstReported | None:
+def _briefly(entry: StoryEntry) -> str:
+    words = _REVISION_WORDS.get(entry.action, "Corrected")
+    return f"{words} {entry.edition}." if entry.edition else f"{words}."
+
+
+def _first_reported(
+    views: BaseViews, discreetly: Callable[[str | None], str], *, with_total: bool
+) -> FirstReported | None:
     revised = since_first_reported(views)
     if not revised:
         return None
-    first, last = first_figures(views, revised), revised.revisions[-1]
+    first = first_figures(views, revised) if with_total else None
+    last = revised.revisions[-1]
     total = first.totals.get("obligated") if first else None
     return FirstReported(
         edition=revised.edition,

@@ -24,7 +24,7 @@ from projections.report.log import log_of
 from projections.report.period import Period, period_of
 from projections.report.standing import standing_of
 from projections.spans.span import Span
-from projections.summary import Summary, summary
+from projections.summary import Point, Summary, summary
 
 LIMITS = {
     "plain_rows": 1000,  # of the list, for a reader without JavaScript
@@ -65,9 +65,10 @@ def render_report(
 ) -> str:
     """The same page for the same point and options, whenever it is made."""
     feed = views.history.feed
-    filters = filters or Filters()
-    filters.require(feed, views.ledger.url)
+    filters = (filters or Filters()).checked(views)
     figures = summary(views)
+    # A filtered page is sent to someone who is to see only those awards, so its templates get nothing of the others.
+    standing = None if filters.is_narrowing else standing_of(views, figures)
     changes = _changes(views, start, filters, figures) if views.history.releases else {"period": None}
     style = _joined(_STYLES)
     script = '"use strict";\n' + _joined(_SCRIPTS)
@@ -85,9 +86,9 @@ def render_report(
         feed=feed,
         has_obligations=bool(feed.columns.obligated),
         has_suppliers=has_suppliers(feed),
-        figures=figures,
-        standing=standing_of(views, figures),
-        log=log_of(views, figures),
+        point=Point.of(views.history),
+        standing=standing,
+        log=log_of(views, figures, is_filtered=filters.is_narrowing),
         limits=LIMITS,
         style=style,
         script=script,
@@ -103,7 +104,7 @@ def _changes(views: BaseViews, start: str | None, filters: Filters, figures: Sum
     span = Span.since(views, start)
     with views.working("Ranking changes"):
         period = period_of(span, filters, figures)
-        fields = fields_of(span, period.rows)
+        fields = fields_of(span, period.rows, is_filtered=filters.is_narrowing)
         listing = listing_of(views, period, fields.table)
     drawn = _charts(period)
     return {

@@ -51,7 +51,7 @@ class Period(Struct, frozen=True, kw_only=True):
     dates: str
     count: int
     signals: dict[str, int]  # how many changes have each
-    obligated: Ends  # of all awards, whatever the filters
+    obligated: Ends | None  # of all awards, so a filtered period has neither this nor the next
     obligated_newest: Ends | None  # of the newest edition alone, where the feed does not say what its releases are
     net: dict[str, Decimal]  # by measure
     causes: list[Cause]
@@ -73,16 +73,17 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
     views, feed = span.views, span.views.history.feed
     gained = f"(FROM {span.gained} WHERE {filters.condition()})"
     lost = f"(FROM {span.lost} WHERE {filters.condition()})"
-    start = last_totals(span.before)
-    newest = None
-    if "obligated_newest" in figures:
-        newest = Ends.of("obligated_newest", newest_edition_totals(span.before), figures)
-    if filters:
+    total = newest = None
+    if filters.is_narrowing:
         gained = sql.create_table(views.connection, f"FROM {gained}")  # matching names is slow, so it is done once
         taken, added = _effects(span.before, lost), _effects(span.after, gained)
         net = {name: Ends.of(name, taken, added).net for name in feed.measures}
     else:
+        start = last_totals(span.before)
         net = {name: Ends.of(f"{name}_latest", start, figures).net for name in feed.measures}
+        total = Ends.of("obligated_latest", start, figures)
+        if "obligated_newest" in figures:
+            newest = Ends.of("obligated_newest", newest_edition_totals(span.before), figures)
 
     rows = f"(FROM {gained} WHERE len(signals) > 0)"
     tallies = Tallies(views.connection, rows)
@@ -99,7 +100,7 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
         dates=_dates(span),
         count=sum(tally.changes for tally in by_edition),
         signals=_signal_counts(by_edition),
-        obligated=Ends.of("obligated_latest", start, figures),
+        obligated=total,
         obligated_newest=newest,
         net=net,
         causes=causes,

@@ -1,4 +1,4 @@
-"""Where the whole history stands at the report's end, from the small views that are kept."""
+"""Where all awards stand at the report's end, from the small views that are kept. A filtered report has none of it."""
 
 from typing import Any
 
@@ -14,6 +14,9 @@ SUPPLIERS = 8
 
 
 class Standing(Struct, frozen=True, kw_only=True):
+    awards: int
+    supplier_count: int
+    label_disagreements: int
     latest: dict[str, Total]  # by measure
     newest: dict[str, Total] | None  # of the newest edition alone, where the feed does not say what its releases are
     naive: Total  # the obligations of every row of every edition
@@ -32,6 +35,9 @@ def standing_of(views: BaseViews, figures: dict[str, Any]) -> Standing:
         newest = {name: Total.read(figures, f"{name}_newest", "awards_newest") for name in feed.measures}
     balances = {row["edition"]: row["obligated_latest"] for row in editions if row["obligated_latest"] is not None}
     return Standing(
+        awards=figures["awards"],
+        supplier_count=figures["suppliers"],
+        label_disagreements=figures["label_disagreements"],
         latest=latest,
         newest=newest,
         naive=Total.read(figures, "obligated_all_memberships", "memberships"),

@@ -40,10 +40,10 @@ def measure(name: str) -> str:
 
 def filters_in_words(filters: Filters) -> str:
     """What follows "Only". It is empty if there are no filters."""
-    kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals if name in SIGNAL_WORDS)
     others = str(replace(filters, signals=()))
-    if not kinds or "any" in filters.signals:
+    if not filters.signals or "any" in filters.signals:
         return others
+    kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals)
     return f"the kind {kinds}; {others}" if others else f"the kind {kinds}"
 
 

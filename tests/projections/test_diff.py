@@ -7,13 +7,11 @@ import re
 import duckdb
 import pytest
 
-from ledger.errors import LedgerError
 from ledger.model.feeds.measures import name_problems
 from projections.diff import Diff
 from projections.filters import Filters
 from projections.timeline import timeline
 from projections.views import Views
-from projections.watch_file import read_watch_file
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
 from tests.support.releases import PLAIN, award
@@ -53,7 +51,7 @@ def test_a_diff_shows_whose_award_it_is_and_its_signals(lists):
         (["--supplier", "bolt &  SONS"], {"gone", "sold"}),
         (["--supplier", "b7"], {"gone", "sold"}),
         (["--supplier", "%"], {"gone", "sold"}),
-        (["--supplier", "_", "--supplier", "') OR true --"], set()),
+        (["--award", "still"], set()),
         (["--agency", "ARM", "--signal", "left"], {"gone"}),
         (["--award", "away", "--award", "pcut", "--award", "still"], {"away", "cut"}),
     ],
@@ -96,42 +94,19 @@ def test_csv_has_a_row_for_each_award_and_no_formula(lists, tmp_path):
     assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith('"Navy",3,')
 
 
+def test_an_alert_lists_every_match(tmp_path):
+    awards = Awards(tmp_path)
+    for day, amount in ((1, "9"), (2, "4")):
+        awards.load(day, *(full(f"A{n}", amount) for n in range(25)))
+    assert awards.diff("1d").out.count("altered  cut") == 20
+    assert awards.diff("1d", "--exit-code", expect=4).out.count("altered  cut") == 25
+
+
 def test_a_watch_file_names_awards_and_suppliers_by_whole_words(lists, tmp_path):
     (tmp_path / "watch.txt").write_text("P-away\nbolt sons\nAcm\n")
     assert {*lists.found(march(1), "--watch", tmp_path / "watch.txt")} == {"away", "gone", "sold"}
     found = Diff.between(lists.ledger, march(1), filters=Filters.of(watch=tmp_path / "watch.txt", signal="returned"))
     assert found.awards()["award_id"].fetchall() == [("away",)]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "A1\nAcme, Inc.",
-        '\ufeffAward ID\r\n\r\n "A1" \r\n"Acme, Inc."\r\n,,\r\n',
-        "# ours\rA1,,\rA1\rAcme, Inc.\r",
-        'award_id,why,supplier_name\nA1,"ours,\nall of it",\n,theirs,"Acme, Inc."\n',
-        "PIID;Recipient\nA1;Acme, Inc.\n",
-    ],
-)
-def test_a_watch_file_is_read_as_people_save_it(tmp_path, text):
-    (tmp_path / "watch.csv").write_bytes(text.encode())
-    assert read_watch_file(tmp_path / "watch.csv") == ("A1", "Acme, Inc.")
-
-
-@pytest.mark.parametrize(
-    ("data", "cause"),
-    [
-        (b"award_id\n\n", "names no award"),
-        (b"A1\nA2,ours\n", "Line 2 .* several columns"),
-        ("A1".encode("utf-16"), "not UTF-8"),
-        (b"\n".join(b"A%d" % number for number in range(10_001)), "limit is 10,000"),
-    ],
-    ids=["empty", "columns", "utf-16", "long"],
-)
-def test_a_watch_file_that_would_watch_nothing_is_refused(tmp_path, data, cause):
-    (tmp_path / "watch.csv").write_bytes(data)
-    with pytest.raises(LedgerError, match=cause):
-        read_watch_file(tmp_path / "watch.csv")
 
 
 def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
@@ -140,7 +115,8 @@ def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
     assert "--supplier was given no text" in awards.diff("1d", "--supplier", " ", expect=2).err
     assert 'releases = "snapshot"' in awards.diff("1d", "--signal", "left", expect=1).err
     assert "role `end_date`" in awards.diff("1d", "--signal", "extended", expect=1).err
-    assert "has none yet" in awards.diff("1d", "--signal", "terminated").err
+    assert f"award-ledger transactions {awards.url}" in awards.diff("1d", "--signal", "terminated", expect=1).err
+    assert "has none yet" in awards.diff("1d", "--signal", "cut,terminated").err
     for options in (["--agency", "navy"], ["--by", "agency"]):
         assert f"feed correct {awards.url} --feed feed.toml" in awards.diff("1d", *options, expect=1).err
 

@@ -28,7 +28,8 @@ def diff(
     only: options.Filtering,
     by: Annotated[Literal["agency", "supplier"] | None, Option(help="Add the awards up under each of these.")] = None,
     limit: Annotated[
-        int | None, Option(metavar="N", min=0, help=f"How many to list; 0 for all. By default {_LIMIT}, or all in CSV.")
+        int | None,
+        Option(metavar="N", min=0, help=f"How many to list; 0 for all. By default {_LIMIT}; all in CSV or an alert."),
     ] = None,
     format: Annotated[
         Literal["table", "csv", "json"] | None, Option(help="By default a table, or what --output ends in.")
@@ -47,7 +48,7 @@ def diff(
 
     Examples:
         award-ledger diff my-ledger --from 7d --by agency
-        award-ledger diff my-ledger --from 1d --signal cut --watch ours.txt --exit-code
+        award-ledger diff my-ledger --from checkpoint:41 --signal cut --watch ours.txt --exit-code
     """
     from projections.diff import Diff
     from projections.filters import Filters
@@ -56,7 +57,7 @@ def diff(
     if chosen == "parquet":
         raise WrongUsage("`diff` writes a table, CSV or JSON. For Parquet, query the view `changes`.")
     if limit is None:
-        limit = 0 if chosen == "csv" else _LIMIT
+        limit = 0 if chosen == "csv" or exit_code else _LIMIT
     filters = Filters.of(**only)
     with (
         observing() as terminal,

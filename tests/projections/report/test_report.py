@@ -10,6 +10,7 @@ from ledger.model.editions import day_after
 from projections.engine.scan import Scan
 from projections.report import charts, listing, wording
 from projections.report.log import discreet
+from tests.support.awards import FEED, Awards, full, march
 from tests.support.command import files_in, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 from tests.support.reports import MARKUP, feed_of, loaded, page_of, text_of
@@ -36,7 +37,7 @@ def test_a_small_change_to_a_large_award_is_not_rounded_away(tmp_path):
     assert "Raised by $123 to $10M on Jan 2." in text_of(page_of(ledger, tmp_path))
 
 
-def test_a_start_and_filters_narrow_every_figure_but_the_totals(tmp_path):
+def test_a_start_and_filters_narrow_every_figure(tmp_path):
     def release(amount):
         return [award("A", amount, "Acme", agency="Navy"), award("B", f"{amount}0", "Bolt", agency="Army")]
 
@@ -44,11 +45,59 @@ def test_a_start_and_filters_narrow_every_figure_but_the_totals(tmp_path):
     page = page_of(ledger, tmp_path, "--from", "1d", "--agency", "navy", "--signal", "cut")
     assert 'Jan 2 to Jan 3, 2026 Only the kind “Cut”; agency "navy" These changes took off $3 ' in text_of(page)
     assert "Showing 1 of 1 change" in text_of(page)
-    assert "$44.00 in 2 awards" in text_of(page)
     assert "Army" not in page
     assert "No change matches" in text_of(page_of(ledger, tmp_path, "--signal", "raised"))
     assert "Since Jan 3, 2026 Nothing changed" in text_of(page_of(ledger, tmp_path, "--from", "2026-01-03"))
     assert "end_date" in run("report", ledger.url, tmp_path / "x.html", "--signal", "extended", expect=1).err
+
+
+def eventful(folder, releases, other, amount, count):
+    """Acme's award always has the same history. The arguments vary the other awards, and all that is said of them."""
+
+    def rows(day):
+        theirs = {"supplier": other, "name": other, "agency": other, "note": f"{other}{day}"}
+        others = [full(f"{other}{n}", amount * day, **theirs) for n in range(count + day)]
+        return [full("A", f"{9 - day}0"), *others, *(full(f"{other}?{n}", "TBD", **theirs) for n in range(count))]
+
+    awards = Awards(folder, feed=FEED.format(releases=releases).replace('releases = ""', ""))
+    ledger, why = awards.ledger, f"{other} had {amount}"
+    for day in (1, 2, 4, 5):
+        ledger.append(plain_file(folder, march(day), rows(day)))
+    ledger.append(plain_file(folder, march(6), rows(6)[:1]), accept_truncated=why)
+    ledger.replace(plain_file(folder / "again", march(6), rows(7)[:2]), reason=why, accept_truncated=why)
+    ledger.backfill(plain_file(folder, march(3), rows(3)), reason=why)
+    ledger.withdraw(march(4), reason=why)
+    for day in (7, 8):
+        twice = [*rows(day), full(f"{other}0", "1")]
+        assert other in run("append", ledger.url, plain_file(folder, march(day), twice), expect=1).err
+        if day == 7:
+            ledger.withdraw(march(day), reason=why)
+    return ledger
+
+
+@pytest.mark.parametrize("releases", ["snapshot", "window", ""])
+def test_a_filtered_report_is_the_same_whatever_the_other_awards_are(tmp_path, releases):
+    one, two = eventful(tmp_path / "1", releases, "Bolt", "7", 1), eventful(tmp_path / "2", releases, "Cog", "3", 2)
+    (tmp_path / "watch.txt").write_text("P-A\n")
+    assert "Bolt had 7" in page_of(one, tmp_path)
+    for options in (
+        ["--supplier", "acme"],
+        ["--agency", "navy", "--from", "checkpoint:5"],
+        ["--award", "A", "--from", "99d"],
+        ["--watch", tmp_path / "watch.txt", "--signal", "raised"],
+        ["--signal", "cut"],
+    ):
+        pages = [page_of(each, tmp_path, *options).replace(each.history().head, "") for each in (one, two)]
+        assert pages[0] == pages[1], options
+    text = text_of(pages[0])
+    assert "These changes took off $60" in text
+    for words in ("Replaced 2026-03-06.", "Withdrew 2026-03-04.", "1 edition failed a check", "editions are missing"):
+        assert words in text
+
+
+def test_the_signal_any_leaves_nothing_out(tmp_path):
+    ledger = loaded(tmp_path, [award("A")], [award("A", "2")])
+    assert page_of(ledger, tmp_path, "--signal", "any") == page_of(ledger, tmp_path)
 
 
 def test_a_supplier_spelt_two_ways_has_the_name_that_the_suppliers_view_gives_it(tmp_path):

@@ -1,0 +1,21 @@
+"""Every id and name that a filter can ask for, kept once, so that checking a filter reads no old segment."""
+
+from projections.engine.steps import Steps
+from projections.projector import Projector
+
+_CARRIED_ROLES = ("award_id", "supplier_id", "supplier_name")
+_FURTHER_ROLES = ("piid", "agency", "agency_id")
+
+
+def _step(steps: Steps) -> str:
+    """A row for each `role` and `value`, in the edition that first had it."""
+    seen = steps.seen(**{role: steps.feed.columns.filled().get(role) for role in _FURTHER_ROLES})
+    roles = ", ".join(_CARRIED_ROLES + _FURTHER_ROLES)
+    values = f"(SELECT edition, {roles} FROM {seen}) UNPIVOT (value FOR role IN ({roles}))"
+    rows = f"SELECT min(edition) AS edition, role, value FROM {values} GROUP BY role, value"
+    if steps.run.start:
+        rows = f"FROM ({rows}) ANTI JOIN {steps.kept_before(NAMES.name)} USING (role, value)"
+    return f"{rows} ORDER BY role, value"
+
+
+NAMES = Projector("_names", 1, step=_step)
