@@ -15,6 +15,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import WrongUsage, counted
 from ledger.model.amounts import AMOUNT, MONEY
+from ledger.sync.windows import last_run
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projectors.transactions import newest_retrievals
@@ -93,6 +94,7 @@ class Reconciliation(Tabular, Struct, frozen=True, kw_only=True):
 class Moved(Struct, frozen=True):
     award_ids: list[str]  # the largest moves first
     total: int
+    editions: list[str]  # in which they moved
 
 
 def reconcile(
@@ -177,12 +179,14 @@ def comparison(
 
 
 def moved_awards(views: BaseViews, *, most: int) -> Moved:
-    """The awards of the last edition whose obligation is not what it was when they were last observed."""
+    """The awards whose obligation moved in the last edition, or in any other that the same `sync` loaded."""
+    editions = [release.edition for release in last_run(views.history.releases)]
     with views.working("Finding the awards that moved"):
-        steps = views.projecting.steps(views.scan.releases[-1:])
+        steps = views.projecting.steps(views.scan.releases[-len(editions) :])
         rows = views.connection.sql(f"""
             SELECT award_id, count(*) OVER () FROM {steps.rows()}
             WHERE label IN ('unchanged', 'updated') AND obligated IS DISTINCT FROM obligated_before
-            ORDER BY abs(coalesce(obligated, 0) - coalesce(obligated_before, 0)) DESC, award_id LIMIT {most:d}
+            GROUP BY award_id
+            ORDER BY abs(sum(coalesce(obligated, 0) - coalesce(obligated_before, 0))) DESC, award_id LIMIT {most:d}
         """).fetchall()
-    return Moved([award_id for award_id, _ in rows], rows[0][1] if rows else 0)
+    return Moved([award_id for award_id, _ in rows], rows[0][1] if rows else 0, editions)

@@ -146,7 +146,7 @@ class Views(BaseViews):
 
     @checked
     def moved_awards(self, most: int = 100) -> "Moved":
-        """The awards whose obligation moved most in the last edition: those whose transactions are worth fetching."""
+        """The awards whose obligation moved most in the last edition or `sync`: their actions are worth fetching."""
         from projections.reconciliation import moved_awards
 
         return moved_awards(self, most=most)

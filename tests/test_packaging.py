@@ -4,10 +4,14 @@ import shutil
 import site
 import subprocess
 import sysconfig
+import tomllib
 import venv
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 from tests.support.effort import slow
 from tests.support.paths import ROOT
@@ -51,3 +55,11 @@ def test_an_installed_package_runs_the_demo(source, tmp_path, monkeypatch, how):
 
     assert "The right sum" in call(folder / "bin" / "award-ledger", "demo", cwd=tmp_path)
     assert str(packages) in call(folder / "bin" / "python", "-c", "import ledger; print(ledger.__file__)", cwd=tmp_path)
+
+
+def test_the_snowflake_extra_installs_only_the_major_version_that_the_tests_run():
+    [line] = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["snowflake"]
+    driver = Requirement(line)
+    tested = Version(version(driver.name))
+    assert tested in driver.specifier
+    assert f"{tested.major + 1}.0" not in driver.specifier

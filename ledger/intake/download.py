@@ -22,9 +22,6 @@ from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.transactions import Staging
 from ledger.observer import Observer
 
-CUT_AT = 500_000  # the site cuts a download here, and says nothing
-PART_ROWS = 1_000_000  # a bulk download is not cut, but starts a new part here
-
 # The download, described as a feed so that it is found, read and checked as a release is.
 _LAYOUT = Feed(
     editions="time",

@@ -10,3 +10,4 @@ FIELD_BYTES = MIB
 ROW_BYTES = 8 * MIB
 HEADER_BYTES = MIB
 EXAMPLES = 5  # rows quoted in a refusal
+SEARCH_PAGE = 10_000  # USAspending gathers rows in pages of this many, and cuts a download only between two

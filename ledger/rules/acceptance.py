@@ -10,13 +10,13 @@ from ledger.log.state import State
 from ledger.model.comparing import SharedRecipe
 from ledger.model.editions import parse_moment
 from ledger.model.events import Accepted, Fault, Gap, GapClosed, Release, SchemaChange
+from ledger.model.limits import SEARCH_PAGE
 from ledger.observer import REPLAYED
 from ledger.rules.labels import Lookups, classify, count_left
 from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, schema_difference
 from ledger.rules.spellings import spelling_difference
 
-_SEARCH_PAGE = 10_000  # rows that USAspending gathers at a time
 _MISDATED_AWARDS = 20  # a source does correct a few dates
 
 
@@ -139,8 +139,8 @@ def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
     if release.rows == state.feed.files.truncated_at and release.rows != source_count:
         return f"It has exactly {release.rows:,} rows, where the source cuts a download"
     is_by_hand = state.feed.usaspending and not (state.feed.manifest or release.request)
-    if is_by_hand and release.rows and release.rows % _SEARCH_PAGE == 0:
-        return f"It has exactly {release.rows:,} rows, and a slow search stops at a multiple of {_SEARCH_PAGE:,}"
+    if is_by_hand and release.rows and release.rows % SEARCH_PAGE == 0:
+        return f"It has exactly {release.rows:,} rows, and a slow search stops at a multiple of {SEARCH_PAGE:,}"
     if former := state.last_stood.get(release.edition):
         lost = former.rows - awards.count_in(former)
         if 2 * lost > former.rows:

@@ -13,7 +13,7 @@ from ledger.sync.github import GitHubSync
 from ledger.sync.github_api import ambient_token
 from ledger.sync.run import Report, SyncRun
 from ledger.sync.usaspending import UsaSpendingSync
-from ledger.web.client import USASPENDING_PACE, Web
+from ledger.web.client import Web
 
 
 def sync(
@@ -51,7 +51,7 @@ def sync(
     )
     if state.newest and is_future(state.newest, now()):
         raise future_error(ledger.url, state.newest)
-    with Web(ledger.observer, pace=0 if feed.github else USASPENDING_PACE) as web:
+    with Web(ledger.observer) if feed.github else Web.for_usaspending(ledger.observer) as web:
         run = SyncRun(ledger, web, request, pin_new, since, until)
         if feed.github:
             GitHubSync(run).sync((token or ambient_token(feed.github)).strip())

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from ledger.base import BaseLedger
-from ledger.errors import Refused, WrongUsage
+from ledger.errors import Call, Refused, Remedy, WrongUsage, listed
 from ledger.model.editions import cutoff, now, parse_moment
 from ledger.rules.acceptance import is_future
 from ledger.writing.remedies import withdrawing_future
@@ -19,23 +19,31 @@ class Freshness:
     age: timedelta | None  # None if there is no edition, or it is in the future
     max_age: timedelta
     ledger: str
+    quarantined: list[str]  # editions after the newest
 
     @property
     def is_fresh(self) -> bool:
-        return self.age is not None and self.age <= self.max_age
+        return self.age is not None and self.age <= self.max_age and not self.quarantined
 
     @property
     def errors(self) -> list[Refused]:
         if self.edition and self.age is None:
             return [future_error(self.ledger, self.edition)]
+        if self.quarantined:
+            advice = "Correct and load it, or `withdraw` it. The log says why it was refused"
+            return [Refused(str(self), Remedy(advice, [Call("log", self.ledger)]))]
         return [] if self.is_fresh else [Refused(str(self))]
 
     def __bool__(self) -> bool:
         return self.is_fresh
 
     def __repr__(self) -> str:
+        if self.edition and self.age is None:
+            return self.errors[0].message
+        if self.quarantined:
+            return f"Stale: the newest delivery is in quarantine ({listed(self.quarantined)})."
         if self.age is None:
-            return self.errors[0].message if self.edition else "Stale: the ledger has no edition."
+            return "Stale: the ledger has no edition."
         verdict, side = ("Fresh", "within") if self.is_fresh else ("Stale", "past")
         return (
             f"{verdict}: the newest edition, {self.edition}, is {_text(self.age)} old, "
@@ -45,10 +53,12 @@ class Freshness:
 
 def freshness(ledger: BaseLedger, *, max_age: timedelta) -> Freshness:
     """An edition that is a date covers its whole day, so it starts to age when that day ends in UTC."""
-    newest, age = ledger.state().newest, None
+    state = ledger.state()
+    newest, age = state.newest, None
     if newest and not is_future(newest, now()):
         age = max(now() - parse_moment(cutoff(newest)), timedelta())
-    return Freshness(newest, age, max_age, ledger.url)
+    quarantined = {each.event.edition for each in state.in_quarantine if each.event.edition > (newest or "")}
+    return Freshness(newest, age, max_age, ledger.url, sorted(quarantined))
 
 
 def future_error(ledger: str, edition: str) -> Refused:

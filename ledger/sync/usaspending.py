@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 import pyarrow as pa
 
-from ledger.errors import Quarantined, Refused, Remedy, Unavailable, counted, listed
+from ledger.errors import Quarantined, Remedy, Unavailable, counted, listed
 from ledger.index.fingerprints import NEVER, Fingerprints
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery
@@ -24,8 +24,8 @@ from ledger.sync import windows
 from ledger.sync.kept import KeptLocation
 from ledger.sync.run import SyncRun
 from ledger.sync.selections import ByDay, ByName
-from ledger.sync.usaspending_api import Downloads
-from ledger.sync.usaspending_files import Contents, contents
+from ledger.sync.usaspending_api import Count, Downloads, JobFailed
+from ledger.sync.usaspending_files import Contents, NoAwards, contents
 from ledger.sync.windows import Ask
 from ledger.web.location import WebLocation
 from ledger.writing.notes import span
@@ -35,15 +35,23 @@ from ledger.writing.writer import writing
 S = TypeVar("S", ByDay, ByName)
 
 FIRST_DAYS = 90  # how far back a new ledger with filters starts, as a few days of one recipient hold nothing
+LARGE_JOB = 100_000  # rows. A job of 110,000 has been seen to fail
+FAILED_DAYS = 3  # after jobs have failed for this many days in a row, the service is taken to be down
 
 
 class Whole(NamedTuple, Generic[S]):
     """A download that has all that was asked for."""
 
     selection: S
-    file: Location
+    file: Location | None  # None if the count is 0, which takes no job
     contents: Contents
-    expected: int  # rows, by the count
+    expected: Count
+
+
+class Loaded(NamedTuple, Generic[S]):
+    """A download that the history has."""
+
+    selection: S
 
 
 class Cut(NamedTuple, Generic[S]):
@@ -51,6 +59,10 @@ class Cut(NamedTuple, Generic[S]):
 
     selection: S
     problem: str
+
+
+class _Short(Exception):
+    """A download has fewer rows than it should."""
 
 
 class _Halted(Exception):
@@ -71,8 +83,12 @@ class UsaSpendingSync:
         self._owed = {day for day in owed if day >= self._since or not run.request.accept_gap}
         self._must_record = len(self._owed) < len(owed)  # days are given up, which only a release can record
         self._problems: dict[str, str] = {}  # why a day could not be fetched whole, in this run
+        self._failed_days = 0  # since a job last finished
+        self._first_checkpoint = run.state.checkpoint  # marks the releases of this run
+        self._opening_days: set[str] = set()  # with no award, and found before there was a release to record them
 
     def sync(self) -> None:
+        self._downloads.require_known_filters()
         with suppress(_Halted):
             for ask in self._asks():
                 self._fetch(ask)
@@ -102,11 +118,6 @@ class UsaSpendingSync:
     def _new_asks(self) -> list[Ask]:
         run, settings, since = self._run, self._settings, self._since
         releases = run.state.in_order()
-        if settings.filters and not releases and not self._downloads.knows_filters():
-            raise Refused(
-                f"No award at USAspending matches the feed's filters, {settings.filters}. "
-                "Spell an agency in full, as the site does. Then start a new ledger, or use `correct_feed`."
-            )
         reached = max((each.window.end for each in releases if each.window), default=None)
         if reached and since > day_after(reached):
             run.require_no_jump(span(Window(start=day_after(reached), end=day_after(since, -1))))
@@ -137,10 +148,13 @@ class UsaSpendingSync:
             days = part.selection.days
             if isinstance(part, Cut):
                 self._owe(days, part.problem)
-                continue
-            self._fetch_corrected(part, ask)
-            is_covered = part.selection.is_last and not self._problems.keys() & days
-            self._load(part, ask, days, Window(start=days[0], end=days[-1]) if is_covered else None)
+            elif isinstance(part, Whole):
+                self._fetch_corrected(part, ask)
+                is_covered = part.selection.is_last and not self._problems.keys() & days
+                self._load(part, ask, days, covers=is_covered)
+            elif not part.selection.is_last and self._owed.issuperset(days):
+                # An earlier run may have loaded it without its corrections, so the last part must not cover the day.
+                self._owe(days, f"An earlier run could not fetch all of {' and '.join(days)} whole.")
 
     def _fetch_corrected(self, part: Whole[ByDay], ask: Ask) -> None:
         """An award has the dates of its latest action, so only the actions show a change to an earlier one."""
@@ -151,16 +165,19 @@ class UsaSpendingSync:
         for actions in self._parts(replace(part.selection, level="transactions")):
             if isinstance(actions, Cut):
                 self._owe(days, actions.problem)
-            else:
+            elif isinstance(actions, Whole):
                 touched |= actions.contents.awards
         wanted = {key: touched[key] for key in self._held_from_before(touched.keys() - part.contents.awards.keys())}
+        is_rerun = False
         for selection in ByName.covering(wanted, self._settings.award_types):
             for named in self._parts(selection):
                 if isinstance(named, Cut):
                     self._owe(days, named.problem)
+                elif isinstance(named, Whole):
+                    self._load(named, ask, days, covers=False)
                 else:
-                    self._load(named, ask, days, None)
-        if missing := self._held_from_before(wanted):
+                    is_rerun = True
+        if not is_rerun and (missing := self._held_from_before(wanted)):
             self._run.warn(f"An action has changed, but USAspending gave no newer summary of {listed(missing)}.")
 
     def _held_from_before(self, awards: Iterable[str]) -> list[str]:
@@ -175,49 +192,64 @@ class UsaSpendingSync:
         return [key for key, place in zip(keys, places, strict=True) if NEVER < place < self._releases_before]
 
     def _owe(self, days: list[str], problem: str) -> None:
+        if self._downloads.is_failing and not self._owed.issuperset(days):
+            self._failed_days += 1
         self._owed.update(days)
         self._problems = dict.fromkeys(days, problem) | self._problems
+        if self._failed_days == FAILED_DAYS:
+            self._run.warn("USAspending's jobs keep failing, so the remaining days are left for the next run.")
+            raise _Halted
 
     # Getting it whole
 
-    def _parts(self, selection: S) -> Iterator[Whole[S] | Cut[S]]:
-        """The downloads that make up a selection, less those that the history has.
+    def _parts(self, selection: S, too_many: int | None = None) -> Iterator[Whole[S] | Cut[S] | Loaded[S]]:
+        """The downloads that make up a selection. What does not come whole is asked for in halves.
 
-        A job ends `finished` also when it was cut. Only the count shows that, and then each half is asked for.
+        A selection of `too_many` rows or more is split without a try.
         """
-        count = self._downloads.count(selection)
+        too_many = too_many or LARGE_JOB
+        count, halves = self._downloads.count(selection), selection.halves()
+        rows = count.calculated_count
+        if not rows:
+            yield Whole(selection, None, Contents(), count)
+            return
         noun = "awards" if selection.level == "awards" else "actions"
-        problem = f"it has {count.calculated_count:,} {noun}, and a download holds {count.maximum_limit:,}"
-        if count.calculated_count <= count.maximum_limit:
-            task, progress = f"USAspending is preparing {selection}", self._run.ledger.observer.progress
-            progress(task, 0, 1)
-            job = self._downloads.finished_job(selection)
-            progress(task, 1, 1)
-            count = self._downloads.count(selection)  # again, as data may have been loaded meanwhile
-            # The job's figure only spares a download that it shows to be short. The file's own rows decide.
-            rows = job.total_rows
-            if rows is None or count.admits(rows):
-                file = self._unless_loaded(WebLocation(job.file_url, self._run.web))
-                if file is None:
-                    yield from self._still_owed(selection)
-                    return
-                found = contents(file, self._run.state.feed if selection.level == "awards" else None)
-                if found.rows >= (rows or 0) and count.admits(found.rows):
-                    yield Whole(selection, file, found, count.calculated_count)
-                    return
-                rows = found.rows
-            problem = f"its download has {counted(rows, 'row')}, where the count is {count.calculated_count:,}"
-        halves = selection.halves()
+        problem = f"it has {rows:,} {noun}, and a download holds {count.maximum_limit:,}"
+        if rows <= count.maximum_limit and (rows < too_many or not halves):
+            try:
+                yield self._download(selection)
+                return
+            except JobFailed as failure:
+                problem, too_many = str(failure), rows
+            except _Short as short:
+                problem = str(short)
         if not halves:
             message = f"Could not fetch {selection} whole, or split it further: {problem}. It was not loaded."
             yield Cut(selection, message)
         for half in halves:
-            yield from self._parts(half)
+            yield from self._parts(half, too_many)
 
-    def _still_owed(self, loaded: S) -> Iterator[Cut[S]]:
-        """An earlier run may have loaded a part without its corrections. Then the day's last part must not cover it."""
-        if isinstance(loaded, ByDay) and not loaded.is_last and self._owed.issuperset(loaded.days):
-            yield Cut(loaded, f"An earlier run could not fetch all of {' and '.join(loaded.days)} whole.")
+    def _download(self, selection: S) -> Whole[S] | Loaded[S]:
+        """A job ends `finished` also when it was cut. Only the count shows that."""
+        task, progress = f"USAspending is preparing {selection}", self._run.ledger.observer.progress
+        progress(task, 0, 1)
+        try:
+            job = self._downloads.finished_job(selection)
+        finally:
+            progress(task, 1, 1)
+        self._failed_days = 0
+        count = self._downloads.count_with_untyped(selection)  # again, as data may have been loaded meanwhile
+        # The job's figure only spares a download that it shows to be short. The file's own rows decide.
+        rows = job.total_rows
+        if rows is None or count.admits(rows):
+            file = self._unless_loaded(WebLocation(job.file_url, self._run.web))
+            if file is None:
+                return Loaded(selection)
+            found = contents(file, self._run.state.feed if selection.level == "awards" else None)
+            if found.rows >= (rows or 0) and count.admits(found.rows):
+                return Whole(selection, file, found, count)
+            rows = found.rows
+        raise _Short(f"its download has {counted(rows, 'row')}, where the count is {count.calculated_count:,}")
 
     def _unless_loaded(self, file: Location) -> Location | None:
         """The state says which jobs are known, so a rerun loads none twice."""
@@ -235,20 +267,27 @@ class UsaSpendingSync:
 
     # Loading it
 
-    def _load(self, part: Whole[S], ask: Ask, days: list[str], covered: Window | None) -> None:
-        run, shortfall = self._run, max(part.expected - part.contents.rows, 0)
-        owed = self._owed.difference(days if covered else ())
+    def _load(self, part: Whole[S], ask: Ask, days: list[str], *, covers: bool) -> None:
+        run, shortfall = self._run, part.expected.shortfall(part.contents.rows)
+        covered: list[str] = days if covers else []
+        owed = self._owed.difference(covered)
+        file = part.file or self._file_for_no_awards(covered, owed)
+        if file is None:
+            self._owed = owed
+            return
+        window = windows.stretches(sorted({*self._opening_days, *covered}))[-1] if covered else None
         request = {
             "url": shown(self._downloads.search_url),
             "body": self._downloads.request(part.selection),
-            "count": part.expected,
+            "count": part.expected.calculated_count,
             "shortfall": shortfall,
             "part_of": msgspec.to_builtins(ask.window),
             "late": list(ask.late),
             "owed": sorted(owed),
+            "run": self._first_checkpoint,
         }
         try:
-            run.load([replace(self._delivery(part.file), window=covered, request=request)])
+            run.load([replace(self._delivery(file), window=window, request=request)])
         except Quarantined as error:
             if error.cause not in WAIVABLE:
                 waiting = Remedy("USAspending's next data load will give a new download")
@@ -262,9 +301,20 @@ class UsaSpendingSync:
                 "That is no cut: its search index keeps some deleted awards. The log records the shortfall."
             )
 
+    def _file_for_no_awards(self, covered: list[str], owed: set[str]) -> Location | None:
+        """Only a release can record days as covered or owed. None if there is nothing to record, or no header yet."""
+        releases = self._run.state.in_order()
+        if not releases:
+            self._opening_days.update(covered)
+            return None
+        if owed == set(windows.owed(releases)) and all(windows.covers(releases, day) for day in covered):
+            return None
+        return NoAwards(releases[-1].header)
+
     def _delivery(self, file: Location) -> Delivery:
         state = self._run.state
-        [found] = discovery.unmanifested([file], state.feed, None, self._run.ledger.observer)
+        given = edition_at(now(), "time") if isinstance(file, NoAwards) else None
+        [found] = discovery.unmanifested([file], state.feed, given, self._run.ledger.observer)
         if found.error:
             raise found.error
         # Two jobs may start in one second, and a job is reused for as long as its data is the newest there is.

@@ -1,10 +1,11 @@
-"""Which awards a download from USAspending names, read before anything is loaded."""
+"""Which awards a download from USAspending names, and the file for days that need no download."""
 
 import csv
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from io import TextIOWrapper
+from io import BytesIO, StringIO, TextIOWrapper
+from typing import IO
 from zipfile import BadZipFile, ZipFile
 
 from ledger.errors import Refused, Unavailable
@@ -21,6 +22,35 @@ _ASSISTANCE = ("assistance_award_unique_key", "award_id_fain", "award_id_uri")
 class Contents:
     rows: int = 0
     awards: dict[str, set[str]] = field(default_factory=dict)  # the numbers of each key
+
+
+class NoAwards(Location):
+    """What a download would hold where the count is 0: the header alone."""
+
+    def __init__(self, header: Iterable[str]) -> None:
+        self._header = header
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def name(self) -> str:
+        return "no-awards-counted.csv"
+
+    @property
+    def parent(self) -> Location:
+        return self
+
+    def child(self, name: str) -> Location:
+        return self
+
+    def _children(self) -> None:
+        return None
+
+    def _open(self) -> IO[bytes]:
+        text = StringIO()
+        csv.writer(text).writerow(self._header)
+        return BytesIO(text.getvalue().encode())
 
 
 def naming_columns(award_types: Iterable[str]) -> list[str]:

@@ -58,7 +58,7 @@ def asks(releases: Sequence[Release], whole: Window, late_days: int) -> Iterator
     begun = releases[0].edition[:10] if releases else first  # downloads appended by hand have no window
 
     def is_followed(day: str) -> bool:
-        return begun <= day < first or any(each.start <= day <= each.end for each in covered)
+        return begun <= day < first or covers(releases, day)
 
     days = days_of(whole)
     for at in range(0, len(days), LONGEST):
@@ -74,6 +74,25 @@ def last_asked(releases: Sequence[Release]) -> Ask | None:
         if request and "part_of" in request:
             return Ask(msgspec.convert(request["part_of"], Window), tuple(request.get("late", ())))
     return None
+
+
+def last_run(releases: Sequence[Release]) -> Sequence[Release]:
+    """The newest release, and those that the same sync loaded before it."""
+    start = len(releases) - 1
+    while start > 0 and _is_one_run(releases[start - 1], releases[start]):
+        start -= 1
+    return releases[start:]
+
+
+def _is_one_run(earlier: Release, later: Release) -> bool:
+    """A run ends with a release that covers days. If it was interrupted before that, the next run completes it."""
+    if not (earlier.request and later.request):
+        return False
+    return not earlier.window or ("run" in later.request and earlier.request.get("run") == later.request["run"])
+
+
+def covers(releases: Sequence[Release], day: str) -> bool:
+    return any(each.window.start <= day <= each.window.end for each in releases if each.window)
 
 
 def owed(releases: Sequence[Release]) -> list[str]:

@@ -22,6 +22,7 @@ from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment
 from ledger.model.events import Retrieved, SourceFile
 from ledger.model.feeds.feed import Feed
+from ledger.model.limits import SEARCH_PAGE
 from ledger.model.transactions import Staging
 from ledger.observer import Outcome
 from ledger.rules.request import require_reason
@@ -29,7 +30,7 @@ from ledger.storage.scratch import needing_room, scratch_folder
 from ledger.storage.urls import Url, shown
 from ledger.transactions.endpoint import Endpoint
 from ledger.transactions.superseding import Effect, effect_of, standing_actions
-from ledger.web.client import USASPENDING_PACE, Web
+from ledger.web.client import Web
 from ledger.writing.notes import retrieval_headline, retrieval_notes
 from ledger.writing.writer import writing
 
@@ -89,7 +90,7 @@ def fetch_transactions(ledger: BaseLedger, award_ids: Iterable[str]) -> list[Out
         )
     standing = standing_actions(context, pa.array(wanted, pa.string()))
     outcomes = []
-    with Web(context.observer, pace=USASPENDING_PACE) as web:
+    with Web.for_usaspending(context.observer) as web:
         endpoint = Endpoint(web, url)
         for start in range(0, len(wanted), BATCH):
             with _staging(ledger) as folder:
@@ -168,11 +169,12 @@ def _already(context: Context, found: download.Download, stored: Retrieval) -> O
 
 
 def _at_row_limit(rows: int) -> str | None:
-    if rows != download.CUT_AT and rows % download.PART_ROWS != 0:
+    if rows % SEARCH_PAGE:
         return None
     return (
-        f"has exactly {rows:,} rows, where USAspending cuts a download or starts another part, so its awards "
-        "probably lack actions. Give every part, or download fewer awards at a time."
+        f"has exactly {rows:,} rows, and USAspending cuts a download or starts another part at a multiple of "
+        f"{SEARCH_PAGE:,}, so its awards probably lack actions. "
+        "Give every part, or download fewer awards at a time."
     )
 
 

@@ -37,7 +37,6 @@ JSON_TIME = 300
 DOWNLOAD_TIME = 3600
 RATE_LIMIT_WAIT = 60  # where the server does not say
 LONGEST_WAIT = 900  # for a rate limit. A longer one is left to the next run
-USASPENDING_PACE = 1  # between two requests, since it drops connections when it gets many
 
 _requesting = ContextVar("requesting", default=False)
 for _name in ("httpx", "httpcore.http11", "httpcore.http2"):
@@ -77,12 +76,21 @@ def is_loopback(host: str) -> bool:
 class Web:
     """Safe to share between threads. Any request may be sent more than once."""
 
-    def __init__(self, observer: Observer | None = None, *, pace: float = 0) -> None:
-        """`pace` is the least number of seconds from the start of one request to that of the next."""
+    def __init__(self, observer: Observer | None = None, *, pace: float = 0, has_firewall: bool = False) -> None:
+        """`pace` is the least number of seconds from the start of one request to that of the next.
+
+        With `has_firewall`, a server error that is a web page means that we are blocked, and is not retried.
+        """
         self._observer = observer or Observer()
         self._pace = pace
+        self._has_firewall = has_firewall
         self._next_turn = 0.0
         self._turns = threading.Lock()
+
+    @classmethod
+    def for_usaspending(cls, observer: Observer) -> Self:
+        """It drops connections when it gets many, and then blocks the client."""
+        return cls(observer, pace=1, has_firewall=True)
 
     def __enter__(self) -> Self:
         return self
@@ -136,8 +144,8 @@ class Web:
         self._retrying(url, attempt)
 
     def poll(self, ask: Callable[[], T], *, every: float, within: float) -> T:
-        """Ask until `Again` is no longer raised. Waits grow to `every` seconds; after about `within`, it escapes."""
-        return _repeated(ask, int(within / every) + 1, every)
+        """Ask until `Again` is no longer raised. Waits grow to `every` seconds; after `within`, it escapes."""
+        return _repeated(ask, lambda state: state.idle_for >= within, every)
 
     @cached_property
     def _client(self) -> httpx.Client:
@@ -155,7 +163,7 @@ class Web:
 
         try:
             with _unlogged():
-                return _repeated(attempt, ATTEMPTS, LONGEST_BACKOFF, warn)
+                return _repeated(attempt, tenacity.stop_after_attempt(ATTEMPTS), LONGEST_BACKOFF, warn)
         except Again as error:
             raise Unavailable(f"Could not fetch {shown(url)} in {ATTEMPTS} attempts: {error}.") from None
 
@@ -178,7 +186,7 @@ class Web:
                         yield response
                         return
                     if response.next_request is None:
-                        raise _failure(url, response, token, is_redirected=hop > 0)
+                        raise _failure(url, response, token, is_redirected=hop > 0, has_firewall=self._has_firewall)
                     request = _redirected(url, request, response.next_request)
         except httpx.ConnectError as error:
             raise Again(f"no connection ({error})") from None
@@ -204,7 +212,10 @@ class Web:
 
 
 def _repeated(
-    attempt: Callable[[], T], attempts: int, longest_wait: float, warn: Callable[[Again], None] | None = None
+    attempt: Callable[[], T],
+    stop: Callable[[tenacity.RetryCallState], bool],
+    longest_wait: float,
+    warn: Callable[[Again], None] | None = None,
 ) -> T:
     """Try until `Again` is not raised. The last attempt's escapes."""
     backoff = tenacity.wait_exponential_jitter(max=longest_wait)
@@ -215,7 +226,7 @@ def _repeated(
 
     retrying = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(Again),
-        stop=tenacity.stop_after_attempt(attempts),
+        stop=stop,
         wait=lambda state: failure(state).wait or backoff(state),
         before_sleep=(lambda state: warn(failure(state))) if warn else None,
         sleep=sleep,
@@ -264,8 +275,12 @@ def _copy(url: str, response: httpx.Response, target: IO[bytes], limit: int, sec
     return True
 
 
-def _failure(url: str, response: httpx.Response, token: str | None, *, is_redirected: bool) -> Exception:
-    status, detail = response.status_code, _detail(url, response)
+def _failure(
+    url: str, response: httpx.Response, token: str | None, *, is_redirected: bool, has_firewall: bool
+) -> Exception:
+    body = io.BytesIO()
+    _copy(url, response, body, MIB, JSON_TIME)
+    status, detail = response.status_code, _detail(body.getvalue())
     answer = f"HTTP {status} {httpx.codes.get_reason_phrase(status)}".rstrip()
     wait = _asked_wait(response.headers)
     if status == 429 or (status == 403 and (wait is not None or "rate limit" in detail.lower())):
@@ -280,6 +295,11 @@ def _failure(url: str, response: httpx.Response, token: str | None, *, is_redire
         if status == 401 and token and not is_redirected:
             return Refused(f"{message} The token is wrong or has expired: replace it, or leave it out.")
         return Unavailable(message) if status in (401, 403) else Declined(message, status)
+    elif has_firewall and wait is None and _is_web_page(response, body.getvalue()):
+        return Unavailable(
+            f"{shown(url)} answered {answer} with a web page, as its firewall does when it blocks a client. "
+            "Nothing more was asked. Try again in an hour or later."
+        )
     if wait is not None and wait > LONGEST_WAIT:
         return Unavailable(
             f"{shown(url)}: {answer}. It asks for a wait of {wait:,.0f} s, past the limit of {LONGEST_WAIT} s."
@@ -287,12 +307,14 @@ def _failure(url: str, response: httpx.Response, token: str | None, *, is_redire
     return Again(answer, wait)
 
 
-def _detail(url: str, response: httpx.Response) -> str:
+def _is_web_page(response: httpx.Response, body: bytes) -> bool:
+    return "text/html" in response.headers.get("content-type", "") or b"<html" in body[:1024].lower()
+
+
+def _detail(body: bytes) -> str:
     """The reason in an error's body: `message` at GitHub, `detail` at USAspending."""
-    body = io.BytesIO()
-    _copy(url, response, body, MIB, JSON_TIME)
     with suppress(msgspec.DecodeError, UnicodeDecodeError):
-        found = msgspec.json.decode(body.getvalue(), type=dict[str, Any])
+        found = msgspec.json.decode(body, type=dict[str, Any])
         return str(found.get("message") or found.get("detail") or "")
     return ""
 

@@ -1,4 +1,4 @@
-"""USAspending's downloads on loopback: counts, reused jobs, a lagging status, silent cuts and a stale index."""
+"""USAspending's downloads on loopback: counts, reused, slow and failing jobs, silent cuts and a stale index."""
 
 import io
 import json
@@ -13,6 +13,7 @@ from tests.support.releases import to_csv
 
 HEADER = [*dict.fromkeys(load_feed("usaspending").named_columns.values()), "award_type_code"]
 KNOWN_FILTERS = ("award_type_codes", "time_period", "agencies", "recipient_search_text", "award_ids", "award_unique_id")
+BLOCKED = Answer(b"<html><title>Web Page Blocked</title></html>", 500, {"Content-Type": "text/html"})
 
 
 class Action(NamedTuple):
@@ -38,6 +39,9 @@ class Downloads(Server):
         self.states = ["unknown", "ready", "queued", "running", "finished"]
         self.writes = lambda rows: rows  # what reaches the file, whatever the status says
         self.failures = 0
+        self.fails = lambda rows: False  # whether every job for these fails
+        self.is_slow = lambda rows: False  # whether it is still running at the next data load
+        self.renamed = {}  # agencies' current names. A former one matches nothing
         self.jobs = {}
         self._reusable = {}
         self._held_back = []
@@ -110,10 +114,11 @@ class Downloads(Server):
 
     def _is_named(self, row, filters):
         """An award's id starts with its agency's name, and holds its recipient's."""
-        key, agencies = row[self.KEY], tuple(each["name"] for each in filters.get("agencies", ()))
+        key, agencies = row[self.KEY], [each["name"] for each in filters.get("agencies", ())]
+        agency = re.split("[-_]", key)[0]
         patterns = [re.sub(r'[|{}()?\\"+\[\]<>]', "", each) for each in filters.get("award_ids", [".*"])]
         return (
-            key.startswith(agencies or "")
+            (not agencies or self.renamed.get(agency, agency) in agencies)
             and row[self.TYPE] in filters["award_type_codes"]
             and any(text.upper() in key for text in filters.get("recipient_search_text", [""]))
             and any(re.fullmatch(each, row[self.NUMBERS[0]], re.DOTALL) for each in patterns)
@@ -128,20 +133,24 @@ class Downloads(Server):
             name = f"PrimeAwardsTransactionsAndSubawards_{self.now:%Y-%m-%d_H%HM%MS%S}{len(self.jobs):06}.zip"
             rows = self._matching(filters, level)
             rows = rows[: self.page if self.times_out(rows) else self.cap]
-            rows = [row for row in rows if row not in self.stale]
-            is_failing = self.failures or not {*(columns or ())} <= {self.KEY, *self.NUMBERS}
-            states = ["running", "failed"] if is_failing else [*self.states]
-            self.jobs[name] = {"rows": rows, "states": states, "columns": columns}
+            count, rows = len(rows), [row for row in rows if self._is_written(row)]
+            states = ["ready", "running"] if self.is_slow(rows) else [*self.states]
+            if self.failures or self.fails(rows) or not {*(columns or ())} <= {self.KEY, *self.NUMBERS}:
+                states = ["running", "failed"]
+            self.failures = max(self.failures - 1, 0)
+            self.jobs[name] = {"count": count, "rows": rows, "states": states, "columns": columns}
             self._reusable[key] = name
         name = self._reusable[key]
-        if self.failures:
-            self.failures -= 1
+        if "failed" in self.jobs[name]["states"]:
             del self._reusable[key]
         levels = ["awards", "subawards", "transactions"]
         types = [f"elasticsearch_{level}" for level in body.get("spending_level", levels)]
         echoed = filters | {"time_period": filters.get("time_period", [])[::-1]}  # no order is promised
         understood = {"filters": echoed, "download_types": types, "spending_level": levels}
         return Answer({"file_name": name, "file_url": f"{self.url}/files/{name}", "download_request": understood})
+
+    def _is_written(self, row):
+        return row not in self.stale
 
     def _status(self, name):
         job = self.jobs[name]
@@ -189,3 +198,7 @@ class AssistanceDownloads(Downloads):
     def __init__(self):
         super().__init__()
         self.header = [*dict.fromkeys(load_feed(self.FEED).named_columns.values()), self.TYPE]
+
+    def _is_written(self, row):
+        """Contracts with no valid type have the type -1 too. They are counted, and belong in another file."""
+        return super()._is_written(row) and not row[self.KEY].startswith("CONT_")

@@ -35,7 +35,7 @@ def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False
 
 
 def fresh(ledger: options.LedgerUrl, max_age: Annotated[str, options.MAX_AGE], as_json: options.Json = False) -> None:
-    """Fail if the newest edition is too old.
+    """Fail if the newest edition is too old, or a newer one is in quarantine.
 
     It reads only the log, so a monitor can run it often.
 
@@ -58,6 +58,7 @@ def freshness_json(found: "Freshness") -> dict[str, object]:
         "edition": found.edition,
         "age_seconds": None if found.age is None else int(found.age.total_seconds()),
         "max_age_seconds": int(found.max_age.total_seconds()),
+        "quarantined": found.quarantined,
     }
 
 

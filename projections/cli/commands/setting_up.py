@@ -34,7 +34,11 @@ def init(
         str | None, Option(metavar="NAME", help="Sync only this awarding agency, named in full as on USAspending.")
     ] = None,
     recipient: Annotated[
-        str | None, Option(metavar="NAME", help="Sync only this recipient and its subsidiaries: a name or a UEI.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="Sync only recipients with this UEI, or with this text anywhere in their name. A parent's counts too.",
+        ),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

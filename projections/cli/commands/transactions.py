@@ -90,6 +90,8 @@ def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal
         moved = views.moved_awards(most)
     history = views.history
     where = history.edition or "an empty ledger"
+    if len(moved.editions) > 1:
+        where = f"the {len(moved.editions)} editions from {moved.editions[0]} to {where}"
     terminal.json["moved"] = moved.total
     if not moved.total:
         terminal.outcome(

@@ -36,7 +36,7 @@ def open_site(monkeypatch):
     def start(server, ledger, cap, page=10_000):
         stack.enter_context(server)
         server.cap, server.page = cap, page
-        monkeypatch.setattr("ledger.sync.usaspending_api.PAGE", page)
+        monkeypatch.setattr("ledger.sync.usaspending_api.SEARCH_PAGE", page)
         for module in ("sync.api", "sync.usaspending", "writing.loading"):
             monkeypatch.setattr(f"ledger.{module}.now", lambda: server.now)
         Path("feed.toml").write_text(server.feed())

@@ -66,3 +66,20 @@ def test_real_grants_synced_in_parts_give_the_figures_of_their_file(site, sample
     assert len(balances()) == 244
     assert query("ledger", sql) == query("by-hand", sql)
     assert len(Ledger("ledger").history().releases) > 1
+
+
+@pytest.mark.parametrize("grants", [[], ["ASST_NON_G1_075"]])
+def test_contracts_that_are_counted_under_type_minus_1_leave_no_day_owed(site, grants):
+    for day in ("2026-09-01", "2026-09-02"):  # the second run asks for actions too
+        contracts = [(f"CONT_AWD_{number}", day, "9.00", "-1") for number in range(30)]
+        publish(site, *contracts, *((key, day, "5.00", "-1") for key in grants))
+        assert run("sync", "ledger").err == ""
+    assert balances() == dict.fromkeys(grants, "5.00")
+    assert Ledger("ledger").history().releases[-1].window.end == "2026-09-02"
+
+
+def test_type_minus_1_excuses_no_missing_grant(site):
+    grants = [(f"ASST_NON_G{number}_075", "2026-09-01", "5.00", "04") for number in range(30)]
+    publish(site, *grants, ("CONT_AWD_1", "2026-09-01", "9.00", "-1"))
+    site.stale = [site.awards.pop(key) for key, *_ in grants[:20]]
+    assert "has 10 rows, where the count is 30" in run("sync", "ledger", expect=3).err

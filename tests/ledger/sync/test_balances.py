@@ -12,6 +12,7 @@ from ledger.model.editions import day_after
 from ledger.sync.api import sync
 from ledger.sync.usaspending_api import Count
 from ledger.web.client import ATTEMPTS
+from projections import Views
 from tests.support.command import query, run
 from tests.support.downloads import HEADER, Action, AssistanceDownloads, Downloads
 from tests.support.effort import EFFORT, slow
@@ -107,6 +108,25 @@ def test_only_corrected_awards_that_the_ledger_has_are_fetched_again(site, corre
         (1, False),
         (1, True),
     ]
+
+
+def moved(**point):
+    with Views("ledger", **point) as views:
+        return views.moved_awards().award_ids
+
+
+@pytest.mark.parametrize("is_resumed", [False, True])
+def test_the_awards_that_moved_are_those_of_the_whole_last_run(site, corrected, is_resumed):
+    site.load_data(("other", day(11), "2.00", "A"), ("more", day(50), "1.00", "A"), days=39)
+    if is_resumed:
+        site.fail("files", lambda answer: answer, times=3)
+        site.fail("files", dropped, times=ATTEMPTS)
+        run("sync", "ledger", expect=3)
+    run("sync", "ledger")
+    assert moved() == ["X_0001", "Z_80NSSC(1)", "other"]
+    site.load_data(("more", day(51), "2.00", "A"))
+    run("sync", "ledger")
+    assert moved() == ["more"]
 
 
 @pytest.mark.parametrize("crash_at", [1, 3])

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from ledger import Ledger
 from tests.support.command import files_in, run
-from tests.support.releases import MANIFESTED, Publisher, award
+from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, to_csv
 
 
 @pytest.fixture(autouse=True)
@@ -33,3 +34,21 @@ def test_a_ledger_with_no_edition_is_stale():
 def test_a_bad_age_stops_a_sync_before_it_starts(github, age):
     assert "not an age" in run("sync", "ledger", "--pin-new", f"--max-age={age}", expect=2).err
     assert not github.requests
+
+
+def test_a_ledger_is_stale_while_a_newer_release_is_in_quarantine():
+    def append(edition, *rows, expect=0):
+        Path("a.csv").write_bytes(to_csv(rows, [*award("A")]))
+        run("append", "plain", "a.csv", "--edition", edition, expect=expect)
+
+    run("init", "plain", "--feed", PLAIN)
+    append("2026-09-01", award("A"))
+    append("2026-09-02", award("A", "1"), award("A", "2"), expect=1)
+    result = run("fresh", "plain", "--max-age", "9d", "--json", expect=1)
+    assert (result.json["fresh"], result.json["quarantined"]) == (False, ["2026-09-02"])
+    assert "2026-09-02" in result.err
+    assert not Ledger("plain").fresh("9d")
+    append("2026-09-02", award("A", "2"))
+    append("2026-08-31", award("A", "3"), expect=1)
+    assert Ledger("plain").state().in_quarantine
+    assert run("fresh", "plain", "--max-age", "9d", "--json").json["quarantined"] == []

@@ -343,8 +343,8 @@ def test_a_request_that_was_understood_otherwise_is_refused(site, change):
 @pytest.mark.parametrize(
     ("name", "value", "text"),
     [
-        ("failures", 3, "OperationalError: gone"),
-        ("states", ["running"], "it is running"),
+        ("failures", 4, "OperationalError: gone"),
+        ("states", ["running"], "still running"),
         ("states", ["unknown"], "404"),
     ],
 )

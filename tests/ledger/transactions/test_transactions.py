@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged
-from ledger.intake import download as downloads
 from ledger.intake.reading import table
 from ledger.model.feeds.measures import MEASURES
 from ledger.storage.opening import open_store
@@ -28,6 +27,7 @@ from projections.report.page import render_report
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run
+from tests.support.downloads import BLOCKED
 from tests.support.loopback import skipping_waits
 from tests.support.releases import PLAIN, award, plain_file, to_csv
 from tests.support.transactions import TransactionsApi, action, download
@@ -182,9 +182,8 @@ def test_an_award_split_over_parts_and_segments_keeps_all_its_actions(ledger, tm
     assert len(Ledger(ledger).state().retrievals[0].event.segments) > 2
 
 
-def test_a_download_at_the_row_limit_needs_a_reason(ledger, tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "CUT_AT", 2)
-    file = download(tmp_path, "2026-03-01", [action(A), action(B)])
+def test_a_download_that_ends_where_a_slow_search_stops_needs_a_reason(ledger, tmp_path):
+    file = download(tmp_path, "2026-03-01", [action(A, str(number)) for number in range(10_000)])
     assert "--accept-truncated" in run("transactions", ledger, "--file", file, expect=1).err
     run("transactions", ledger, "--file", file, "--accept-truncated", "counted on the site")
     assert "counted on the site" in run("log", ledger).out
@@ -322,6 +321,12 @@ def test_with_no_ids_only_moved_awards_are_fetched_largest_first(ledger, tmp_pat
     assert [each.body["award_id"] for each in api.requests] == [A, C, B]
 
 
+def test_a_firewall_stops_the_fetch_at_once(ledger, api):
+    api.fail("", lambda _: BLOCKED)
+    assert "firewall" in run("transactions", ledger, A, expect=3).err
+    assert len(api.requests) == 1
+
+
 def test_every_page_is_read_in_an_order_without_ties(ledger, api):
     api.awards = {A: [action(A, f"P{number}", "0.01") for number in range(7000)]}
     found = reconciled(ledger, A)
@@ -368,7 +373,7 @@ def test_an_empty_retrieval_supersedes_and_an_unknown_award_is_named(ledger, tmp
 
 def test_passing_faults_are_retried(ledger, api):
     api.awards = {A: [action(A, amount="70")]}
-    for fault in (loopback.status(429), loopback.status(502, b"<html>"), loopback.dropped, loopback.cut_silently):
+    for fault in (loopback.status(429), loopback.status(502), loopback.dropped, loopback.cut_silently):
         api.fail("transactions", fault)
     assert reconciled(ledger, A)["reconciled"] == 1
 
