@@ -87,14 +87,14 @@ def test_120_days_end_with_every_balance_right(open_site, server, kind):
 def corrected(site):
     """The ledger has two delivery orders numbered 0001 and one award more. Then two first actions are corrected."""
     site.load_data()
-    for key in ("X_0001", "Y_0001", "Z_80NSSC(1)"):
+    for key in ("CONT_X_0001", "Y_0001", "CONT_Z_80NSSC(1)"):
         site.act(key, 1, Action(day(-9), day(-9), 1), "A")
         site.act(key, 2, Action(day(1), day(1), 10), "A")
     run("sync", "ledger")
     site.load_data(("other", day(10), "1.00", "A"), days=9)
     run("sync", "ledger")
     site.load_data(("other", day(11), "1.00", "A"))
-    for key in ("X_0001", "Z_80NSSC(1)"):
+    for key in ("CONT_X_0001", "CONT_Z_80NSSC(1)"):
         site.act(key, 1, Action(day(-9), day(11), 5), "A")
 
 
@@ -102,7 +102,7 @@ def test_only_corrected_awards_that_the_ledger_has_are_fetched_again(site, corre
     site.act("NEVER_SEEN0001", 1, Action(day(-40), day(11), 1), "A")
     site.act("NEVER_SEEN0001", 2, Action(day(-30), day(-30), 1), "A")
     run("sync", "ledger")
-    assert balances() == {"X_0001": "15.00", "Y_0001": "11.00", "Z_80NSSC(1)": "15.00", "other": "1.00"}
+    assert balances() == {"CONT_X_0001": "15.00", "Y_0001": "11.00", "CONT_Z_80NSSC(1)": "15.00", "other": "1.00"}
     assert [(each.rows, bool(each.window)) for each in Ledger("ledger").history().releases[2:]] == [
         (1, False),
         (1, False),
@@ -123,7 +123,10 @@ def test_the_awards_that_moved_are_those_of_the_whole_last_run(site, corrected, 
         site.fail("files", dropped, times=ATTEMPTS)
         run("sync", "ledger", expect=3)
     run("sync", "ledger")
-    assert moved() == ["X_0001", "Z_80NSSC(1)", "other"]
+    assert moved() == ["CONT_X_0001", "CONT_Z_80NSSC(1)", "other"]
+    site.pages["/api/v2/transactions/"] = {"results": [], "page_metadata": {"hasNext": False}}
+    assert "3 awards moved in the 4 editions" in run("transactions", "ledger", "--max-awards", 2).err
+    assert [each.body["award_id"] for each in site.asked("v2/transactions")] == moved()[:2]
     site.load_data(("more", day(51), "2.00", "A"))
     run("sync", "ledger")
     assert moved() == ["more"]
