@@ -1,4 +1,4 @@
-"""S3 as a store. Each call is one request through s3fs, past its listing cache."""
+"""S3 as a store. Calls go through s3fs, past its listing cache."""
 
 import base64
 from collections.abc import Iterator, Mapping
@@ -7,9 +7,16 @@ from typing import Any
 
 from s3fs import S3FileSystem
 
-from ledger.errors import Refused, Unavailable
+from ledger.errors import LedgerError, Refused, Unavailable
+from ledger.model.limits import MIB
 from ledger.storage.store import Listed, Store, sha256
 
+ONE_PUT_BYTES = 256 * MIB  # S3 takes 5 GB at most, and a failure would send all of it again
+PART_BYTES = 64 * MIB
+
+# Replies that the same request would get again, whoever sent it.
+_REJECTED_STATUSES = (405, 411, 413)
+_REJECTED_CODES = ("EntityTooLarge", "InvalidArgument", "InvalidBucketName", "InvalidRequest", "KeyTooLongError")
 _ADVICE = {
     "NoSuchBucket": "Create the bucket, or check its name.",
     "AccessDenied": "The credentials do not allow this; docs/operations.md has the policies.",
@@ -40,16 +47,17 @@ class S3Store(Store):
         return None
 
     def create(self, key: str, data: bytes, digest: str) -> bool:
-        checksum = self._checksum(key, data, digest)
+        # Not every store heeds the condition on an upload in parts. Asking first also saves sending them.
+        if len(data) > ONE_PUT_BYTES and self._exists(key):
+            return False
         with suppress(_Answered), self._failing("write", key, expect="412"):
-            self._fs.call_s3("put_object", **self._address(key), Body=data, ChecksumSHA256=checksum, IfNoneMatch="*")
+            self._put(key, data, digest, IfNoneMatch="*")
             return True
         return False
 
     def overwrite(self, key: str, data: bytes, digest: str) -> None:
-        checksum = self._checksum(key, data, digest)
         with self._failing("write", key):
-            self._fs.call_s3("put_object", **self._address(key), Body=data, ChecksumSHA256=checksum)
+            self._put(key, data, digest)
 
     def delete(self, key: str) -> None:
         with self._failing("delete", key):
@@ -72,11 +80,36 @@ class S3Store(Store):
                 return found
             request["ContinuationToken"] = page["NextContinuationToken"]
 
-    def _checksum(self, key: str, data: bytes, digest: str) -> str:
-        """The digest as S3 wants it. It is checked here too, since some stores, such as Ceph 16, ignore it."""
-        if sha256(data) != digest:
+    def _exists(self, key: str) -> bool:
+        with suppress(_Answered), self._failing("read", key, expect="404"):
+            self._fs.call_s3("head_object", **self._address(key))
+            return True
+        return False
+
+    def _put(self, key: str, data: bytes, digest: str, **condition: str) -> None:
+        if sha256(data) != digest:  # some stores, such as Ceph 16, ignore the checksum
             raise Unavailable(f"{key} was altered on its way to {self.url}.", transient=True)
-        return base64.b64encode(bytes.fromhex(digest)).decode()
+        if len(data) > ONE_PUT_BYTES:
+            self._put_in_parts(key, data, condition)
+        else:
+            self._fs.call_s3("put_object", **self._address(key), Body=data, **_checksum(digest), **condition)
+
+    def _put_in_parts(self, key: str, data: bytes, condition: Mapping[str, str]) -> None:
+        """Not by s3fs's `pipe_file`, which cannot give each part its checksum."""
+        started = self._fs.call_s3("create_multipart_upload", **self._address(key), ChecksumAlgorithm="SHA256")
+        upload = {**self._address(key), "UploadId": started["UploadId"]}
+        parts = []
+        try:
+            for number, start in enumerate(range(0, len(data), PART_BYTES), start=1):
+                body = data[start : start + PART_BYTES]
+                part = {"PartNumber": number, **_checksum(sha256(body))}
+                sent = self._fs.call_s3("upload_part", **upload, **part, Body=body)
+                parts.append({**part, "ETag": sent["ETag"]})
+            self._fs.call_s3("complete_multipart_upload", **upload, MultipartUpload={"Parts": parts}, **condition)
+        except BaseException:
+            with suppress(Exception):  # parts that are left are billed, but the first error is the one to tell
+                self._fs.call_s3("abort_multipart_upload", **upload)
+            raise
 
     def _address(self, key: str) -> dict[str, str]:
         return {"Bucket": self._bucket, "Key": self._prefix + key}
@@ -86,6 +119,8 @@ class S3Store(Store):
         """s3fs maps errors unevenly, so go by the store's own reply. `expect` is a status or an error code."""
         try:
             yield
+        except LedgerError:
+            raise
         except Exception as error:
             reply = getattr(error.__cause__, "response", None) or getattr(error, "response", None) or {}
             status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
@@ -95,4 +130,10 @@ class S3Store(Store):
             if status == 501:
                 raise Refused(f"The store at {self.url} lacks conditional or checksummed writes (501).") from error
             message = f"Could not {verb} {key} in {self.url}: {code}: {str(error).rstrip('.')}. {_ADVICE.get(code, '')}"
+            if status in _REJECTED_STATUSES or code in _REJECTED_CODES:
+                raise Refused(message.strip()) from error
             raise Unavailable(message.strip(), transient=code not in _ADVICE and status != 403) from error
+
+
+def _checksum(digest: str) -> dict[str, str]:
+    return {"ChecksumSHA256": base64.b64encode(bytes.fromhex(digest)).decode()}

@@ -3,10 +3,12 @@
 import errno
 import fcntl
 import os
+import random
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import boto3
 import pytest
 
 from ledger.api import Ledger
@@ -15,7 +17,8 @@ from ledger.storage.opening import open_store
 from ledger.storage.store import sha256
 from ledger.storage.urls import shown
 from tests.support.command import all_views, files_in, run
-from tests.support.releases import MANIFESTED
+from tests.support.releases import MANIFESTED, PLAIN, award, plain_file
+from tests.support.s3 import error
 from tests.support.scenario import Scenario
 
 
@@ -64,6 +67,59 @@ def test_overwrite_and_delete(store):
     store.delete("a/b")
     store.delete("a/b")
     assert store.read("a/b") is None
+
+
+@pytest.fixture
+def small_puts(monkeypatch):
+    """The smallest part that S3 takes."""
+    for name in ("ONE_PUT_BYTES", "PART_BYTES"):
+        monkeypatch.setattr(f"ledger.storage.s3.{name}", 5 * 2**20)
+    return 5 * 2**20
+
+
+def test_an_object_larger_than_one_put_is_created_once_and_can_be_overwritten(store, small_puts):
+    first, second = (random.Random(seed).randbytes(small_puts + 1) for seed in (1, 2))
+    assert (create(store, "a/b", first), create(store, "a/b", second)) == (True, False)
+    assert store.read("a/b") == first
+    store.overwrite("a/b", second, sha256(second))
+    assert store.read("a/b") == second
+
+
+@pytest.mark.parametrize("fault", ["none", "an altered part", "a lost reply"])
+def test_a_raw_file_larger_than_one_put_is_stored_whole(s3, tmp_path, monkeypatch, fault):
+    for name in ("ledger.storage.s3.ONE_PUT_BYTES", "ledger.storage.s3.PART_BYTES"):
+        monkeypatch.setattr(name, 20_000)
+    monkeypatch.setattr("moto.s3.models.S3_UPLOAD_PART_MIN_SIZE", 20_000)
+    faults = {fault} - {"none"}
+
+    def limited(request):
+        if len(request.body) > 20_000:
+            return error(400, "EntityTooLarge")
+        if "an altered part" in faults and "partNumber=2" in request.path:
+            faults.clear()
+            request.body = request.body[::-1]
+        if "a lost reply" in faults and request.method == "POST" and "uploadId" in request.path:
+            faults.clear()
+            s3.forward(request)
+            return error(404, "NoSuchUpload")  # as a retry below us is answered
+        return s3.forward(request)
+
+    s3.intercept = limited
+    rows = [award(f"A{number}", note=random.Random(number).randbytes(500).hex()) for number in range(100)]
+    run("init", s3.url, "--feed", PLAIN)
+    run("append", s3.url, plain_file(tmp_path, "2026-01-01", rows))
+    assert not faults
+    assert any(each.key.startswith("raw/") and "partNumber=3" in each.path for each in s3.requests)
+    run("verify", s3.url, "--deep")
+    assert "Uploads" not in boto3.client("s3").list_multipart_uploads(Bucket=s3.bucket)
+
+
+@pytest.mark.parametrize(("status", "code"), [(400, "EntityTooLarge"), (411, "MissingContentLength")])
+def test_a_request_that_s3_would_reject_again_is_sent_once(s3, tmp_path, status, code):
+    run("init", s3.url, "--feed", PLAIN)
+    s3.intercept = lambda request: error(status, code) if request.key.startswith("raw/") else s3.forward(request)
+    assert code in run("append", s3.url, plain_file(tmp_path, "2026-01-01", [award("A")]), expect=1).err
+    assert len([each for each in s3.requests if each.key.startswith("raw/")]) == 1
 
 
 def test_a_listing_is_deep_ordered_and_of_one_folder(store):
