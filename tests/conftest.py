@@ -28,7 +28,7 @@ pytest.register_assert_rewrite("tests.support.command", "tests.support.model", "
 # A test that takes `url` runs on disk, and in CI on moto too. These files depend on how the server behaves, so they run
 # on moto by default, or in CI on Ceph too.
 ON_MOTO = ("test_stores", "test_races")
-ON_CEPH = ("test_stores", "test_races", "test_publishing", "test_changelog")
+ON_CEPH = ("test_stores", "test_races", "test_publishing", "test_changelog", "test_iceberg")
 
 
 def pytest_collection_modifyitems(items):
@@ -46,7 +46,18 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True, scope="session")
 def _quick():
     """No test waits for the disk, and botocore parses its description of S3 once, not for each client."""
-    load_file = functools.cache(JSONFileLoader().load_file)
+    parsed = functools.cache(JSONFileLoader().load_file)
+
+    def load_file(path):
+        """A client edits the paths of the operations that it calls, which would break moto's routes."""
+        found = parsed(path)
+        if not found or "operations" not in found:
+            return found
+        return found | {"operations": {name: copy_of(each) for name, each in found["operations"].items()}}
+
+    def copy_of(operation):
+        return operation | {"http": {**operation["http"]}}
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)  # test_surroundings.py checks when it is called
         patch.setattr(JSONFileLoader, "load_file", staticmethod(load_file))

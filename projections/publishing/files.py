@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from shutil import rmtree
 
-from ledger.errors import Unavailable
 from projections.base import BaseViews
 from projections.engine import sql
 
@@ -32,9 +31,5 @@ def scratch_folder(views: BaseViews) -> Iterator[Path]:
     folder = views.ledger.cache.scratch_path()
     try:
         yield folder
-    except OSError as error:
-        raise Unavailable(
-            f"Could not write in the cache folder, which needs room for a whole view: {error}."
-        ) from error
     finally:
         rmtree(folder, ignore_errors=True)

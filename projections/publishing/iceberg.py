@@ -1,5 +1,7 @@
 """Views as Iceberg tables. A publication is one snapshot, and the table owns its files."""
 
+import os
+import re
 import secrets
 import shutil
 from collections.abc import Collection, Iterable, Iterator
@@ -45,6 +47,9 @@ _ATTEMPTS = 3
 _LOST_RACE = (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError, exceptions.ValidationException)
 # Raised by a REST catalog such as Glue's, by a kind of catalog that has none, and by Glue for S3 Tables.
 _NO_STAGED_CREATE = (exceptions.RESTError, NotImplementedError, ValueError)
+# How Arrow words the replies of S3 that the same request would get again: not allowed, no length, too large.
+_REJECTED = re.compile(r"HTTP status (405|411|413|501)|EntityTooLarge")
+_CHECKSUMS = "AWS_REQUEST_CHECKSUM_CALCULATION"
 _RETRIES = TableProperties.COMMIT_NUM_RETRIES
 _LEDGER = "award-ledger.ledger"
 _VIEW = "award-ledger.view"
@@ -64,6 +69,23 @@ class IcebergTable(Struct, frozen=True, kw_only=True):
     snapshot_id: int | None
 
 
+@contextmanager
+def _plain_uploads() -> Iterator[None]:
+    """AWS's libraries send uploads in chunks with a checksum at the end, which stores such as Ceph 16 reject.
+
+    pyiceberg makes its own clients, so only the environment can turn that off. A user's own setting stands.
+    """
+    if _CHECKSUMS in os.environ:
+        yield
+        return
+    os.environ[_CHECKSUMS] = "when_required"
+    try:
+        yield
+    finally:
+        os.environ.pop(_CHECKSUMS, None)
+
+
+@_plain_uploads()
 def publish_iceberg(
     views: BaseViews,
     namespace: str,
@@ -180,7 +202,7 @@ class _Table:
             columns = self._views.connection.sql(rows).limit(0).to_arrow_table().schema
         # Athena cannot query a column with capitals. One that the table has already keeps its spelling.
         schema = pa.schema(field.with_name(field.name.lower()) for field in columns)
-        transaction = self._alter(table, schema) if table else self._create(schema)
+        transaction = self._alter(table, schema, is_replacing=not added) if table else self._create(schema)
         location = transaction.table_metadata.location
         if local_path(location):
             require_apart(open_store(location))
@@ -216,13 +238,13 @@ class _Table:
         except _NO_STAGED_CREATE:
             return _without_retries(self._catalog.create_table(self._identifier, schema, properties=self._owner))
 
-    def _alter(self, table: Table, schema: pa.Schema) -> Transaction:
+    def _alter(self, table: Table, schema: pa.Schema, *, is_replacing: bool) -> Transaction:
         # Version 0.1 recorded no version, and turned retries off for all of a table's writers, such as compaction.
         has_our_old_setting = _VERSION not in table.properties and table.properties.get(_RETRIES) == "0"
         transaction = _without_retries(table)
         if has_our_old_setting:
             transaction.remove_properties(_RETRIES)
-        if self._has_older_version(table):
+        if is_replacing and not _fits(transaction, schema):
             _delete_retyped_columns(transaction, schema)
         with transaction.update_schema(case_sensitive=False) as update:
             update.union_by_name(schema)
@@ -276,13 +298,20 @@ def _has_our_rows(table: Table) -> bool:
     return table.current_snapshot() is not None
 
 
+def _fits(transaction: Transaction, schema: pa.Schema) -> bool:
+    """Whether the table can take these columns. Iceberg can add or widen a column, but not retype it."""
+    try:
+        transaction.update_schema(case_sensitive=False).union_by_name(schema)  # never committed
+    except (exceptions.ValidationError, ValueError):
+        return False
+    return True
+
+
 def _delete_retyped_columns(transaction: Transaction, schema: pa.Schema) -> None:
-    """Iceberg can only widen a column. Every row is about to be replaced, so any other is made anew."""
+    """Only when every row is about to be replaced. The columns are then made anew."""
     with transaction.update_schema(case_sensitive=False) as update:
         for field in schema:
-            try:
-                transaction.update_schema(case_sensitive=False).union_by_name(pa.schema([field]))  # never committed
-            except (exceptions.ValidationError, ValueError):
+            if not _fits(transaction, pa.schema([field])):
                 update.delete_column((field.name,))
 
 
@@ -323,4 +352,5 @@ def _failing(task: str) -> Iterator[None]:
     except (ValueError, exceptions.ValidationError) as error:
         raise Refused(f"Could not {task}: {shown(str(error))}") from error
     except Exception as error:
-        raise Unavailable(f"Could not {task}: {type(error).__name__}: {shown(str(error))}") from error
+        kind = Refused if _REJECTED.search(str(error)) else Unavailable
+        raise kind(f"Could not {task}: {type(error).__name__}: {shown(str(error))}") from error

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ledger.errors import Unavailable
 from ledger.model.amounts import parse_amounts
 from ledger.model.columns import casefold
 from ledger.model.events import Release, Segment
@@ -63,10 +64,13 @@ def latest_files(views: BaseViews, file_bytes: int) -> Iterator[list[Path]]:
     # An empty view is one file with no rows.
     batches = list(_batched(selections, file_bytes, lambda each: each.bytes)) or [[]]
     with scratch_folder(views) as folder:
-        folder.mkdir()
         files = {folder / f"{number}.parquet": batch for number, batch in enumerate(batches)}
-        task = f"Writing {VIEW}"
-        in_parallel(lambda path: writer.write(path, files[path]), list(files), _THREADS, views.ledger.observer, task)
+        task, observer = f"Writing {VIEW}", views.ledger.observer
+        try:
+            folder.mkdir()
+            in_parallel(lambda path: writer.write(path, files[path]), list(files), _THREADS, observer, task)
+        except OSError as error:
+            raise Unavailable(f"{task} in {folder} could not finish: {error}") from error
         yield list(files)
 
 

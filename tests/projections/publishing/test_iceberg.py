@@ -23,7 +23,8 @@ from tests.support.command import files_in, run
 from tests.support.effort import slow
 from tests.support.iceberg_rest import RestCatalog
 from tests.support.published import by_text, own_view, public_rows, small_ledger
-from tests.support.releases import award, plain_file
+from tests.support.releases import PLAIN, award, plain_file
+from tests.support.s3 import error
 
 RETRIES = "commit.retry.num-retries"
 
@@ -40,7 +41,7 @@ def sqlite(tmp_path):
 
 @pytest.fixture
 def glue(monkeypatch):
-    """On moto itself, as the `s3` fixture's proxy does not take pyarrow's chunked uploads."""
+    """On a moto of its own, as the `s3` fixture's proxy serves only S3."""
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint, bucket = f"http://127.0.0.1:{server.get_host_and_port()[1]}", f"warehouse-{uuid.uuid4().hex}"
@@ -60,7 +61,23 @@ def rest(sqlite):
         yield catalog
 
 
-@pytest.fixture(params=["sqlite", slow("glue"), slow("rest")])
+def on_s3(server, folder):
+    """Without a region, pyiceberg would ask Amazon for the bucket's."""
+    settings = {
+        "warehouse": f"s3://{server.bucket}/warehouse",
+        "s3.endpoint": server.endpoint,
+        "s3.region": "us-east-1",
+    }
+    return load_catalog("tests", **sqlite_settings(folder) | settings)
+
+
+@pytest.fixture
+def on_ceph(ceph, tmp_path):
+    with on_s3(ceph, tmp_path) as catalog:
+        yield catalog
+
+
+@pytest.fixture(params=["sqlite", slow("glue"), slow("rest"), pytest.param("on_ceph", marks=pytest.mark.ceph)])
 def catalog(request):
     return request.getfixturevalue(request.param)
 
@@ -111,9 +128,11 @@ def test_every_view_becomes_a_table(ledger, sqlite):
             assert_equals_view(sqlite, ledger, name)
 
 
-def test_the_ledgers_other_tables_come_along_until_they_are_dropped(ledger, catalog):
+def test_the_ledgers_other_tables_come_along_until_they_are_dropped(ledger, catalog, monkeypatch):
     publish(ledger, catalog, checkpoint=1)
-    catalog.create_table("awards.releases", pa.schema({"mine": pa.int64()}))
+    with monkeypatch.context() as patch:
+        patch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")  # another writer needs it on Ceph
+        catalog.create_table("awards.releases", pa.schema({"mine": pa.int64()}))
     publish(ledger, catalog, "suppliers")
     assert_equals_view(catalog, ledger)
     with Views(ledger) as views:
@@ -229,6 +248,34 @@ def test_a_commit_whose_reply_is_lost_is_not_repeated(ledger, sqlite, monkeypatc
         publish(ledger, sqlite)
     assert publish(ledger, sqlite).status == "unchanged"
     assert checkpoints(sqlite) == [3]
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "kind"),
+    [(411, "MissingContentLength", Refused), slow(400, "EntityTooLarge", Refused), (403, "AccessDenied", Unavailable)],
+)
+def test_a_failed_upload_is_told_in_the_stores_words(ledger, s3, tmp_path, status, code, kind):
+    s3.intercept = lambda request: error(status, code) if request.method == "PUT" else s3.forward(request)
+    with on_s3(s3, tmp_path) as catalog:
+        with pytest.raises(kind, match=f"Could not publish awards.latest_observed.*{code}") as failure:
+            publish(ledger, catalog)
+        assert "cache" not in str(failure.value)
+        s3.intercept = s3.forward  # which, like Ceph, needs each upload's length
+        publish(ledger, catalog)
+        assert_equals_view(catalog, ledger)
+    assert "AWS_REQUEST_CHECKSUM_CALCULATION" not in os.environ
+
+
+def test_a_column_follows_the_view_when_a_measure_takes_its_name_or_gives_it_back(ledger, sqlite, tmp_path):
+    run("append", ledger, plain_file(tmp_path / "in", "2026-01-04", [award("E", Fee="2.50")]), "--accept-schema", "x")
+    (tmp_path / "feed.toml").write_text(f'{PLAIN.read_text()}[measures]\nfee = "Fee"\n')
+    for feed, fee in ((PLAIN, "2.50"), (tmp_path / "feed.toml", Decimal("2.50")), (PLAIN, "2.50")):
+        run("feed", "correct", ledger, "--feed", feed, "--reason", "a test")
+        with Views(ledger) as views:
+            views.publish_iceberg("awards", catalog=sqlite, view=views.names)
+        for name in ("latest_observed", "memberships"):
+            assert sqlite.load_table(f"awards.{name}").scan().to_arrow()["fee"].drop_null().to_pylist() == [fee]
+        assert_equals_view(sqlite, ledger, "changelog")
 
 
 def test_a_table_of_anyone_else_keeps_its_rows(ledger, sqlite, tmp_path):
