@@ -61,9 +61,10 @@ def adds_up(tables: Tables, awards: int, amounts: Mapping[str, Amounts]) -> bool
     """Whether the table has this many rows, and exactly these totals."""
     expected: dict[str, object] = {"COUNT(*)": awards}
     for measure, each in amounts.items():
+        column = tables.schema.measure_columns[measure]
         # The cast is for fakesnow, which would add up floats without it.
-        expected[f"SUM(CAST({measure} AS {MONEY}))"] = each.total
-        expected[f"COUNT({measure})"] = each.parsed
+        expected[f"SUM(CAST({column} AS {MONEY}))"] = each.total
+        expected[f"COUNT({column})"] = each.parsed
     [found] = tables.warehouse.execute(f"SELECT {', '.join(expected)} FROM {tables.awards}")
     return list(found) == list(expected.values())
 

@@ -51,6 +51,7 @@ class Delivered(Tabular, Struct, frozen=True):
     target: str
     table: str
     receipt: BatchReceipt  # of the table's last batch, which is this delivery's only if it was applied
+    measure_columns: dict[str, str]  # each measure's column in the table
 
     def caption(self) -> str:
         receipt, point, effect = self.receipt, self.receipt.point, self.receipt.effect
@@ -101,9 +102,9 @@ def deliver(
     with closing(open_warehouse(target, views)) as warehouse:
         for _ in range(_ATTEMPTS):
             with suppress(Overtaken):
-                tables = Tables(warehouse, table, views.history.feed.measures)
+                tables = Tables(warehouse, table, views.ledger)
                 status, receipt = _Attempt(views, tables, accept_malformed, repair, verify).run()
-                return Delivered(status, warehouse.label, table, receipt)
+                return Delivered(status, warehouse.label, table, receipt, tables.schema.measure_columns)
     raise Unavailable(f"Other loaders got ahead of this one {_ATTEMPTS} times, so it delivered nothing.")
 
 
@@ -151,7 +152,8 @@ class _Attempt:
             return standing(history, ledger.history(checkpoint=history.checkpoint), held)
         raise Refused(
             f"{self.tables.label} {problem} (head {held.head}). Nothing was delivered. "
-            "Deliver from the ledger that has this head, or to a new table with `table=`."
+            "Deliver from the ledger that has this head, or to a new table with `table=`. "
+            'To start this one afresh, see "After a restore" in docs/operations.md.'
         )
 
     def _held_history(self, last: BatchReceipt) -> Projecting:

@@ -36,9 +36,14 @@ class LedgerRows:
     def _in_schema(self, latest: str) -> str:
         scan = self.views.scan
         columns = [f"{sql.literal(scan.feed.source)} AS source", "seen.award_id"]
-        former_measures = set(self.schema.measures) - set(scan.feed.measures)
+        measures = {name: measure for measure, name in self.schema.measure_columns.items()}
         for name in self.schema.from_view:
-            columns.append(f"NULL::{sql.MONEY} AS {name}" if name in former_measures else f"seen.{name}")
+            if name not in measures:
+                columns.append(f"seen.{name}")
+            elif measures[name] in scan.feed.measures:
+                columns.append(f"seen.{measures[name]} AS {name}")
+            else:  # the feed has since lost it
+                columns.append(f"NULL::{sql.MONEY} AS {name}")
         own = own_columns(scan)
         for name, source_name in self.schema.source_columns.items():
             value = scan.column(source_name if casefold(source_name) in own else None, "seen")

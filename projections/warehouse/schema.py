@@ -1,9 +1,8 @@
 """The columns of the delivered table. Each type is spelt alike in both warehouses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ledger.errors import Refused
 from ledger.model.columns import casefold
 from projections.engine.scan import Scan
 from projections.engine.sql import MONEY
@@ -28,9 +27,21 @@ class Schema:
     source_columns: Mapping[str, str]  # each column's name in the source, by its name in the warehouse
 
     @property
+    def measure_columns(self) -> dict[str, str]:
+        """Each measure's column. As in the changelog, one whose name was taken first gets `measure_` in front."""
+        columns: dict[str, str] = {}
+        for measure in self.measures:
+            name = measure
+            while name in self.source_columns or name in columns.values():
+                name = f"measure_{name}"
+            columns[measure] = name
+        return columns
+
+    @property
     def from_view(self) -> dict[str, str]:
         """Our columns that are copied from `latest_observed`, apart from the key."""
-        return {"content_hash": TEXT, "supplier_id": TEXT} | dict.fromkeys(self.measures, MONEY) | _PROVENANCE
+        amounts = dict.fromkeys(self.measure_columns.values(), MONEY)
+        return {"content_hash": TEXT, "supplier_id": TEXT} | amounts | _PROVENANCE
 
     @property
     def ours(self) -> dict[str, str]:
@@ -49,17 +60,16 @@ class Schema:
     def staged(self) -> dict[str, str]:
         return self.columns | {"_retracted": "BOOLEAN NOT NULL"}
 
+    def with_measures(self, measures: Iterable[str]) -> "Schema":
+        return Schema(tuple(dict.fromkeys([*self.measures, *measures])), self.source_columns)
+
     def grown(self, scan: Scan) -> "Schema":
         """With the measures and source columns that a history adds."""
-        if taken := [name for name in scan.feed.measures if name in self.source_columns]:
-            raise Refused(
-                f"The table has source text under `{taken[0]}`, which is now a measure. Deliver to a new table."
-            )
-        measures = tuple(dict.fromkeys([*self.measures, *scan.feed.measures]))
+        wider = self.with_measures(scan.feed.measures)
         known = {casefold(name) for name in self.source_columns.values()}
         new = [name for folded, name in own_columns(scan).items() if folded not in known]
-        named = safe_names(new, Schema(measures, {}).ours, self.source_columns)
-        return Schema(measures, {**self.source_columns, **{safe: name for name, safe in named.items()}})
+        named = safe_names(new, wider.ours, self.source_columns)
+        return Schema(wider.measures, {**self.source_columns, **{safe: name for name, safe in named.items()}})
 
 
 def nullable(kind: str) -> str:

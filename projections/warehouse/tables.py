@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 import msgspec
 
+from ledger.api import Ledger
 from ledger.errors import Refused, listed
+from ledger.model.feeds.measures import MEASURES
 from projections.warehouse.receipts import BatchReceipt
 from projections.warehouse.schema import Schema, nullable
 from projections.warehouse.warehouse import Warehouse
@@ -33,7 +35,7 @@ class Overtaken(Exception):
 class Tables:
     """The tables as they were read when this was made. Every write checks that they are still so."""
 
-    def __init__(self, warehouse: Warehouse, name: str, measures: Sequence[str]) -> None:
+    def __init__(self, warehouse: Warehouse, name: str, ledger: Ledger) -> None:
         self.warehouse = warehouse
         self.label = f"{name} in {warehouse.label}"
         self.awards = warehouse.name(name)
@@ -45,9 +47,10 @@ class Tables:
         self._turn = self._read_turn() if "_lock" in self._found else 0
         self.last = self._read_last() if "_batches" in self._found else None
         source_columns = self._read_source_columns() if "_columns" in self._found else {}
-        held_measures = self.last.amounts if self.last else measures
-        self.schema = Schema(tuple(held_measures), source_columns)
-        if foreign := self.columns_found - set(self.schema.columns) - set(measures):
+        self.schema = Schema(tuple(self.last.amounts if self.last else MEASURES), source_columns)
+        if self._unknown_columns:
+            self._adopt_measures(ledger)
+        if foreign := self._unknown_columns:
             raise Refused(
                 f"{self.label} has columns that no delivery made: {listed(sorted(foreign))}. Deliveries rewrite whole "
                 "rows, so move them to a table of their own, or rename them back."
@@ -91,6 +94,18 @@ class Tables:
         when = receipt.applied_at.isoformat()
         row = receipt.batch_id, point.checkpoint, point.head, point.history_version, point.edition, when, text
         self._insert(self._batches, _BATCHES, [row])
+
+    @property
+    def _unknown_columns(self) -> set[str]:
+        return self.columns_found - set(self.schema.columns)
+
+    def _adopt_measures(self, ledger: Ledger) -> None:
+        """A delivery that stopped may have added a measure's column, which then no receipt names."""
+        for version in range(1, ledger.state().history_version + 1):
+            for measure in ledger.state(history_version=version).feed.measures:
+                wider = self.schema.with_measures([measure])
+                if wider.measure_columns[measure] in self._unknown_columns:
+                    self.schema = wider
 
     def _create_side_tables(self) -> None:
         definitions = {

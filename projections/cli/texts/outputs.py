@@ -48,7 +48,12 @@ def delivery_text(result: "Delivered") -> str:
         for name, each in result.receipt.amounts.items()
     ]
     table = table_text(("", "total", "parsed", "blank", "malformed"), amounts, right=[1])
-    return f"{result.caption()}\n\n{table}"
+    renamed = [
+        f"The measure {measure} is in the column {column}, since the table already had a column {measure}."
+        for measure, column in result.measure_columns.items()
+        if column != measure
+    ]
+    return lines(f"{result.caption()}\n\n{table}", *renamed)
 
 
 def pack_text(pack: "Pack") -> str:

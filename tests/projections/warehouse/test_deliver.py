@@ -248,6 +248,44 @@ def test_an_award_that_leaves_a_whole_list_is_retracted_and_further_measures_are
     assert target.column("savings") == {"A": None, "C": None}
 
 
+def add_measures(ledger, folder, measures):
+    (folder / "feed.toml").write_text(f"{PLAIN.read_text()}\n[measures]\n{measures}\n")
+    ledger.correct_feed(folder / "feed.toml", **WHY)
+
+
+@pytest.mark.parametrize(("measure", "column"), [("paid", "paid"), ("fee", "measure_fee")])
+@pytest.mark.parametrize("options", [(), ("--repair",)])
+def test_a_measure_that_a_feed_correction_adds_gets_a_column(target, tmp_path, release, measure, column, options):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(release(ONE, award("A", Fee="2.50"), award("B", Fee="")))
+    target.deliver(ledger.url)
+    add_measures(ledger, tmp_path, f'{measure} = "Fee"')
+    told = run("deliver", ledger.url, target.url, *options).out
+    assert (f"{measure} is in the column {column}" in told) == (measure != column)
+    assert target.column(column) == {"A": Decimal("2.50"), "B": None}
+    ledger.append(
+        release(TWO, award("B", Fee="4.00", **{column.replace("_", " ").title(): "x"})), accept_schema="a test"
+    )
+    assert target.deliver(ledger.url, "--verify")["receipt"]["amounts"][measure]["total"] == "6.50"
+    assert target.column(column) == {"A": Decimal("2.50"), "B": Decimal("4.00")}
+    assert target.column("fee") == {"A": "2.50", "B": "4.00"}
+    assert target.column(f"source_{column}") == {"A": None, "B": "x"}
+    ledger.correct_feed(PLAIN, **WHY)
+    target.deliver(ledger.url, "--verify")
+    assert (target.column(column), target.column("fee")) == ({"A": None, "B": None}, {"A": "2.50", "B": "4.00"})
+
+
+@pytest.mark.parametrize("measure", ["paid", "note"])
+def test_a_measure_that_is_taken_back_before_it_was_delivered_stops_nothing(target, tmp_path, release, measure):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(release(ONE, award("A", note="TBD")))
+    target.deliver(ledger.url)
+    add_measures(ledger, tmp_path, f'{measure} = "note"')
+    assert "malformed amount" in target.deliver(ledger.url, expect=1)
+    ledger.correct_feed(PLAIN, **WHY)
+    assert sent(target.deliver(ledger.url, "--verify")) == (0, 0, 0, 0)
+
+
 def test_a_row_that_lost_its_batch_id_is_still_updated(target, ledger):
     target.deliver(ledger.url, "--edition", ONE)
     target.execute("ALTER TABLE awards DROP COLUMN batch_id")
