@@ -28,6 +28,8 @@ class ChangelogPublisher:
         last = layout.last_receipt(target.store, near=views.history.checkpoint)
         self._receipt = last or ChangelogReceipt(checkpoint=0, head=self._ledger.id)
         require_in_log(self._ledger, self._receipt.checkpoint, self._receipt.head, self._where)
+        # The receipts are deleted for a repair, so without one the files tell.
+        self.is_present = last is not None or layout.has_files(target.store)
         self.added: list[str] = []  # the files that the last receipt did not cover
 
     def run(self) -> ChangelogReceipt:

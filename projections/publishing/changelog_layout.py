@@ -21,6 +21,7 @@ from projections.publishing.seals import BLANK, is_sealed, sealed
 
 FILES = "changelog"
 RECEIPTS = "changelog-receipts"
+FILE = re.compile(rf"{FILES}/\d{{20}}\.parquet")
 RECEIPT = re.compile(rf"{RECEIPTS}/\d{{20}}\.json")
 REPAIR = f"Delete it and the folder {RECEIPTS}, and publish the changelog again"
 
@@ -68,6 +69,10 @@ def decode(key: str, data: bytes | None, kind: type[Record]) -> Record:
     if data is None or not is_sealed(data, key):
         raise Damaged(key, f"is missing or does not match its seal. {REPAIR}")
     return msgspec.json.decode(data, type=kind)
+
+
+def has_files(store: Store) -> bool:
+    return any(FILE.fullmatch(item.key) for item in store.list(FILES))
 
 
 def last_receipt(store: Store, near: int = 0) -> ChangelogReceipt | None:

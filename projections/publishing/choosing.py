@@ -49,7 +49,8 @@ def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> No
     if not ledger.has_entry(checkpoint, head):
         raise Refused(
             f"{where} holds a checkpoint {checkpoint} that is not in the log of {ledger.url}. Either a copy of this "
-            "ledger published it, or the log has lost its tail. Publish from that copy, or to another place."
+            "ledger published it, or the log has lost its tail. Publish from that copy, or start this output and its "
+            'readers afresh, as "After a restore" in docs/operations.md tells.'
         )
 
 

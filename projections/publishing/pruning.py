@@ -32,12 +32,15 @@ def sweep(target: Target, contents: Contents, evidence: Evidence) -> None:
 def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str]:
     """Remove the publications below the `keep` highest checkpoints that have a pointer. Returns their folders.
 
+    One that was cut at an earlier edition is superseded by no other, so it stays.
     A file stays while a publication or a pointer that stays names it.
     """
     pointers, publications = target.pointers(), target.publications()
     oldest_kept = min(sorted({each.checkpoint for each in pointers})[-keep:], default=0)
     old = [each for each in publications if each.checkpoint < oldest_kept and each.folder != spare]
-    due = {each.folder: each for each in old if _idle(each, pointers) >= min_age}
+    due = {
+        each.folder: each for each in old if _idle(each, pointers) >= min_age and not _is_cut(target, each, pointers)
+    }
     if not due:
         return []
     needed = _named_by(target, [each for each in publications if each.folder not in due])
@@ -65,6 +68,14 @@ def _idle(contents: Contents, pointers: list[PointerKey]) -> timedelta:
     superseded = min(each.modified for each in pointers if each.checkpoint > contents.checkpoint)
     written = (item.modified for item in _outputs(contents) + _receipts(contents))
     return datetime.now(UTC) - max([superseded, *written])
+
+
+def _is_cut(target: Target, contents: Contents, pointers: list[PointerKey]) -> bool:
+    """Having no pointer does not show it, since a crash can leave any publication without one."""
+    if contents.receipt_key is None or any(_leads_into(target, each, contents) for each in pointers):
+        return False
+    evidence = target.evidence(contents.receipt_key)
+    return evidence is not None and evidence.is_cut
 
 
 def _outputs(contents: Contents) -> list[Listed]:

@@ -38,6 +38,7 @@ class Publication(Tabular, Struct, frozen=True, kw_only=True):
     segments: str | None = None
     views: dict[str, PublishedView] = {}
     changelog_files: list[str] = []  # that were added
+    left_behind: list[str] = []  # whole views that stay at an earlier checkpoint than the changelog
     pruned: list[str] = []
 
     @classmethod

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from msgspec.structs import replace
 
-from ledger.errors import WrongUsage
+from ledger.errors import WrongUsage, listed
 from ledger.storage.store import Store
 from ledger.storage.urls import Url
 from projections.base import BaseViews
@@ -33,13 +33,16 @@ def publish(
     """Publish the named views, by default the safe ones, and all that the target serves except those in `drop`.
 
     A view that this point already has is written again only if its projector's version has risen. The changelog stands
-    apart from the pointers, and is published only when it is named.
+    apart from the pointers, so naming it alone leaves the whole views as they are.
     """
     views.require_lasting("publish")
     if keep is not None and keep < 1:
         raise WrongUsage("Keep at least one publication.")
     if CHANGELOG.name in drop:
-        raise WrongUsage("No pointer leads to the changelog, so it cannot be dropped. Just stop publishing it.")
+        raise WrongUsage(
+            "No pointer leads to the changelog, so it cannot be dropped. To end it, delete the target's folders "
+            f"{changelog_layout.FILES} and {changelog_layout.RECEIPTS}."
+        )
     asked_for = list(names)
     chosen = chosen_views(views, asked_for, drop)
     target = Target.of(views.ledger, to)
@@ -50,15 +53,29 @@ def publish(
     if whole_views or drop:
         publication = ViewsPublisher(views, target, file_bytes).run(whole_views, drop, asked_for)
     else:
-        target.pointers_of(views.ledger)
-        publication = Publication.of_nothing(views.history, target.store.url)
-    if CHANGELOG.name in chosen:
+        publication = _without_whole_views(views, target)
+    if CHANGELOG.name in chosen or (changelog.is_present and not views.history.is_cut):
         publication = _with_changelog(publication, changelog)
     views.store_parts()
     if keep is None:
         return publication
     folder = layout.publication_folder(publication.checkpoint, publication.edition)
     return replace(publication, pruned=prune(target, keep, min_age, spare=folder))
+
+
+def _without_whole_views(views: BaseViews, target: Target) -> Publication:
+    """Says which views the target goes on serving at an earlier checkpoint."""
+    publication = Publication.of_nothing(views.history, target.store.url)
+    pointers = target.pointers_of(views.ledger)
+    is_behind = pointers and pointers[-1].checkpoint < views.history.checkpoint
+    pointer = target.pointer(pointers[-1].key) if is_behind else None
+    if pointer is None or not pointer.views:
+        return publication
+    views.ledger.observer.warning(
+        f"In {target.store.url}, these stay at checkpoint {pointer.checkpoint}: {listed(pointer.views)}. "
+        "Publish without `view=` to bring them along with the changelog."
+    )
+    return replace(publication, left_behind=list(pointer.views))
 
 
 def _with_changelog(publication: Publication, changelog: ChangelogPublisher) -> Publication:

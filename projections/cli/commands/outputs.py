@@ -52,7 +52,10 @@ def publish(
     drop: Annotated[
         list[str] | None, Option(metavar="NAME", help="Stop publishing this view. The others stay.")
     ] = None,
-    keep: Annotated[int | None, Option(metavar="N", min=1, help="Delete all but the newest N publications.")] = None,
+    keep: Annotated[
+        int | None,
+        Option(metavar="N", min=1, help="Delete all but the newest N publications. One cut at an --edition stays."),
+    ] = None,
     min_age: Annotated[
         int | None,
         Option(metavar="HOURS", min=0, max=10**6, help="With --keep, wait this long to delete one. By default 24."),

@@ -87,8 +87,39 @@ def test_it_stands_beside_the_pointers_and_is_never_pruned(ledger):
     assert files_in(target / "pointers") == pointers
     with Views(ledger) as views:
         assert publish(views, keep=1, min_age=timedelta(0)).pruned
-    assert [*published_tables(target)] == [1, 2, 3]
+    assert [*published_tables(target)] == [1, 2, 3, 5]
     run("verify", target)
+
+
+@pytest.mark.parametrize("options", [(), ("--view", "suppliers"), ("--edition", "2026-01-04")])
+def test_whatever_moves_the_pointer_brings_the_changelog_along(ledger, options):
+    target = ledger / "published"
+    run("publish", ledger, *ONLY, "--checkpoint", 1)
+    assert run("publish", ledger, "--edition", "2026-01-02", "--json").json["changelog_files"] == []
+    assert run("publish", ledger, *options, "--json").json["changelog_files"] == [file(2), file(3), file(5)]
+    assert found_in(target) == expected(ledger)
+
+
+def test_a_plain_publish_repairs_a_changelog_but_starts_none(ledger):
+    target = ledger / "published"
+    run("publish", ledger, *ONLY, "--checkpoint", 1)
+    shutil.rmtree(target / "changelog-receipts")
+    run("publish", ledger)
+    assert found_in(target) == expected(ledger)
+    for folder in ("changelog", "changelog-receipts"):
+        shutil.rmtree(target / folder)
+    (target / "changelog").mkdir()
+    (target / "changelog" / "notes.txt").write_text("mine")
+    assert "changelog" not in run("publish", ledger, "--json").json["views"]
+
+
+def test_the_changelog_alone_says_which_views_it_leaves_behind(ledger):
+    assert "stay at" not in run("publish", ledger, *ONLY, "--checkpoint", 1).err
+    run("publish", ledger, "--view", "suppliers", "--checkpoint", 2)
+    assert "stay at" not in run("publish", ledger, *ONLY, "--checkpoint", 2).err
+    result = run("publish", ledger, *ONLY, "--json")
+    assert "stay at checkpoint 2: suppliers. Publish without --view" in result.err
+    assert result.json["left_behind"] == ["suppliers"]
 
 
 @pytest.mark.parametrize("options", [(*ONLY, "--edition", "2026-01-04"), ("--drop", "changelog")])

@@ -1,5 +1,6 @@
 """Publications, as their readers see them."""
 
+import errno
 import hashlib
 import os
 import re
@@ -349,12 +350,37 @@ def test_pruning_spares_the_highest_the_one_just_published_and_what_is_not_ours(
         reader.fs.pipe_file(f"{reader.root}/published/{key}", b"mine")
     before = {item.key for item in store.list("")}
     result = run("publish", url, "--checkpoint", 2, "--keep", 1, "--min-age", 0, "--json").json
-    assert [Path(folder).name[19:] for folder in result["pruned"]] == ["1_2026-01-01", "2_2026-01-01"]
+    assert [Path(folder).name[19:] for folder in result["pruned"]] == ["1_2026-01-01"]
     gone = before - {item.key for item in store.list("")}
-    assert len(gone) == 11
-    assert all(re.match(r"published/(pointers|publications)/0{19}[12]", key) for key in gone)
+    assert len(gone) == 6
+    assert all(re.match(r"published/(pointers|publications)/0{19}1", key) for key in gone)
     assert not gone & {f"published/{key}" for key in theirs}
     assert Reader(f"{url}/published").rows() == ours(url)
+
+
+def test_a_publication_that_was_cut_at_an_edition_outlives_pruning_but_one_that_lost_its_pointer_does_not(ledger):
+    target = ledger / "published"
+    cut = run("publish", ledger, "--checkpoint", 2, "--edition", "2026-01-01", "--json").json
+    whole = run("publish", ledger, "--checkpoint", 2, "--json").json
+    (target / whole["pointer"]).unlink()
+    run("publish", ledger)
+    backdate(target, hours=100)
+    assert run("publish", ledger, "--keep", 1, "--json").json["pruned"] == [str(Path(whole["receipt"]).parent)]
+    kept = Reader(target).table(cut["views"]["latest_observed"]["folder"])
+    assert by_text(kept.to_pylist()) == ours(ledger, edition="2026-01-01")
+    run("verify", target)
+
+
+def test_a_full_cache_is_named_and_a_full_target_is_not_blamed_on_it(ledger, cache, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run("summary", ledger)
+    for name, is_cache in (("pyarrow.parquet.ParquetWriter.write_table", True), ("os.link", False)):
+        with monkeypatch.context() as patch:
+            patch.setattr(name, full)
+            told = run("publish", ledger, expect=3).err
+        assert ("No space left" in told, str(cache) in told) == (True, is_cache)
 
 
 def test_an_unfinished_publication_is_pruned_only_after_a_day(ledger):
