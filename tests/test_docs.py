@@ -185,7 +185,7 @@ def test_a_page_shows_only_commands_and_options_that_exist(path):
     for example in examples + re.findall(r"`(award-ledger [a-z].*?)`", text):
         for name, rest in re.findall(r"award-ledger (feed \w+|[a-z]+)([^;|\n]*)", example.partition(" # ")[0]):
             assert options_in(rest) <= known[name], example
-    of_other_programs = {"--help", "--only", "--vars"}
+    of_other_programs = {"--help", "--only", "--vars", "--full-refresh"}
     assert options_in(text) - of_other_programs <= set().union(*known.values())
 
 
