@@ -11,12 +11,13 @@ from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
 from ledger.model.amounts import MONEY
+from ledger.model.roles import are_known, role_kinds
 from projections.base import BaseViews
 from projections.engine import sql
 from projections.projecting import Projecting
 from projections.results import Rows, Tabular, relation_of
 
-_HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left")
+_HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left", "unparsed_dates")
 _LISTS = ("open_gaps", "uncovered_days", "truncations")
 
 
@@ -101,6 +102,8 @@ def summary(views: BaseViews) -> Summary:
         figures = last_totals(views.projecting)
         if not (feed.is_snapshot or feed.is_window):
             figures |= newest_edition_totals(views.projecting)
+    if dates := _unparsed_dates(views):
+        figures["unparsed_dates"] = dates
     truncations = ((release.edition, history.loads[release.id].event.truncation_reason) for release in history.releases)
     return Summary(
         {
@@ -114,6 +117,21 @@ def summary(views: BaseViews) -> Summary:
             "caveats": feed.caveats,
         }
     )
+
+
+def _unparsed_dates(views: BaseViews) -> int:
+    """Among the latest observed awards. Only a release whose load counted some is searched."""
+    feed, releases = views.history.feed, views.history.releases
+    editions = [each.edition for each in (releases[-1:] if feed.is_snapshot else releases) if each.unparsed_dates]
+    count = 0
+    for column, kind in role_kinds(feed).items():
+        if editions and kind == "date":
+            text = views.scan.column(column, optional=True)
+            rows = views.query(f"SELECT {text} FROM latest_observed WHERE edition IN ?", [editions])
+            with views.working("Counting unparsed dates"):
+                dates = rows.to_arrow_table().column(0).combine_chunks().drop_null()
+            count += are_known(dates, kind, feed).false_count
+    return count
 
 
 def latest_totals(projecting: Projecting) -> dict[str, Total]:

@@ -8,16 +8,17 @@ from functools import cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.drafting.findings import Finding, quoted_list
+from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import Columns
 from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, Rank, built_in, plain
-from ledger.errors import counted
+from ledger.errors import clipped, counted
 from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.amounts import matches, parse_amounts
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, Values
 from ledger.model.feeds.measures import MEASURES
-from ledger.model.formats import date_rewrites, measure_rewrites, parse_dates
+from ledger.model.formats import SOME_DATE, date_rewrites, measure_rewrites, parse_dates
+from ledger.model.roles import DATE_ROLES
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
 _DATE_FORMATS = (
@@ -34,7 +35,7 @@ def draft_formats(columns: Columns, roles: Mapping[str, str]) -> Iterator[Findin
         return pa.chunked_array(found, pa.string()).combine_chunks()
 
     yield from _amount_format(values(*MEASURES))
-    yield from _date_format(values("end_date", "modified"))
+    yield from _date_format(values(*DATE_ROLES))
 
 
 def _amount_format(amounts: pa.Array) -> Iterator[Finding]:
@@ -54,15 +55,26 @@ def _amount_format(amounts: pa.Array) -> Iterator[Finding]:
         yield Finding("values.amount_format", "found", best)
 
 
-def _date_format(dates: pa.Array) -> Iterator[Finding]:
-    if not parse_dates(dates).null_count:
+def _date_format(values: pa.Array) -> Iterator[Finding]:
+    """The format that reads the most. Where two do, as for 3/4/2025, only the user can say."""
+    setting, dates = "values.date_format", values.filter(matches(values, SOME_DATE))
+    plainly_unparsed = parse_dates(dates).null_count
+    if not plainly_unparsed:
         return
-    fit = [each for each in _DATE_FORMATS if not parse_dates(dates, date_rewrites(each)).null_count]
-    if len(fit) == 1:
-        yield Finding("values.date_format", "found", fit[0])
+    unparsed = {each: parse_dates(dates, date_rewrites(each)).null_count for each in _DATE_FORMATS}
+    fewest = min(unparsed.values())
+    best = [each for each in _DATE_FORMATS if unparsed[each] == fewest]
+    example = quoted(clipped(dates.filter(parse_dates(dates).is_null())[0].as_py()))
+    left = f"{counted(fewest, 'date')} of {len(dates):,} would be unparsed."
+    if 2 * fewest > len(dates):
+        note = f"No usual format reads dates such as {example}. Give theirs, or remove this line and their role."
+        yield Finding(setting, "missing", note=note)
+    elif fewest == plainly_unparsed:
+        yield Finding(setting, "not-found", "%m/%d/%Y", f"{left} One is {example}.", is_asked_for=True)
+    elif len(best) > 1:
+        yield Finding(setting, "missing", note=f"Choose between {quoted_list(best)}, for dates such as {example}.")
     else:
-        note = f"Some dates of `end_date` or `modified` would be unparsed. Formats that fit: {quoted_list(fit)}."
-        yield Finding("values.date_format", "not-found", "%m/%d/%Y", note, is_asked_for=True)
+        yield Finding(setting, "check" if fewest else "found", best[0], left if fewest else "")
 
 
 def draft_values(columns: Columns, roles: Mapping[str, str], known: Values) -> Iterator[Finding]:

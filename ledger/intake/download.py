@@ -76,6 +76,10 @@ class Download:
         checker = read_rows(self._parts, lambda: ActionChecker(_LAYOUT, Staging(self.spool.folder)), progress)
         if not is_stored:
             checker.check_unique()
+            for row in checker.open_rows:
+                if row.is_short:
+                    problem = "and the file ends there with no line end, so it was probably cut short"
+                    checker.faults.add(Fault("cut-short", f"{row.last_value}: shorter than all above it, {problem}."))
             checker.faults.check()
         return checker.staging
 

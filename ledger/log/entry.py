@@ -10,7 +10,7 @@ from msgspec import Struct
 from ledger.errors import Damaged, Refused
 from ledger.model.events import Event
 
-FORMAT = 2
+FORMAT = 3
 
 _FORMAT = re.compile(rb'\{"format":(\d+),')
 _SEAL = b',"checksum":"%s"}\n'

@@ -22,6 +22,11 @@ def parse_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
     return pc.if_else(matches(plain, AMOUNT), plain, None).cast(MONEY)
 
 
-def count_unparsed(text: pa.Array, rewrites: Rewrites = ()) -> int:
-    odd = text.filter(pc.invert(matches(text, SHORT_AMOUNT)))
-    return int(matches(rewritten(odd, rewrites), AMOUNT).false_count)
+def are_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
+    """False for whatever is blank or unparsed."""
+    is_short = matches(text, SHORT_AMOUNT)
+    return pc.fill_null(matches(rewritten(text, rewrites), AMOUNT) if is_short.false_count else is_short, False)
+
+
+def count_unparsed(text: pa.Array) -> int:
+    return int(matches(text, AMOUNT).false_count)

@@ -72,7 +72,10 @@ class Release(Record, frozen=True, kw_only=True):
     rows: int
     repeated_rows: int = 0  # identical to an earlier row, and so not among `rows`
     spaced: bool = False  # a space followed each delimiter, and was taken as part of it
+    has_line_end: bool | None = None  # after the last row of each part. None before format 3
     unparsed_amounts: int = 0
+    unparsed_dates: int | None = None  # None before format 3
+    known_values: dict[str, int] = {}  # how many are neither blank nor unparsed, in each role's column
     spellings: dict[str, str] = {}  # how columns spell their values, to notice a file that was rewritten
     files: tuple[SourceFile, ...]
     segments: tuple[Segment, ...]

@@ -14,6 +14,7 @@ Rewrites = tuple[tuple[str, str], ...]
 
 # A date in the plain form, with any time after it. The group is the day, which must also be in the calendar.
 DAY = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:[T ].*)?$"
+SOME_DATE = r"(?s).*[1-9].*"  # in whatever format, unlike `TBD` or `00/00/0000`
 
 _SPACE = r"[\s\pZ]"
 _AMOUNT_EXAMPLE = r"([^\d()+-]*)1([,.'\s]?)234([.,])56(0*)([^\d()+-]*)"

@@ -6,15 +6,17 @@ from msgspec.structs import replace
 
 from ledger.errors import Refused, counted, listed
 from ledger.faults import Faulty
+from ledger.index.fingerprints import NEVER
 from ledger.log.state import State
 from ledger.model.comparing import SharedRecipe
 from ledger.model.editions import parse_moment
 from ledger.model.events import Accepted, Fault, Gap, GapClosed, Release, SchemaChange
 from ledger.model.limits import SEARCH_PAGE
 from ledger.observer import REPLAYED
+from ledger.rules.coverage import lost_values, unread_dates
 from ledger.rules.labels import Lookups, classify, count_left
 from ledger.rules.request import Request
-from ledger.rules.schemas import lost_roles, schema_difference
+from ledger.rules.schemas import lost_roles, neighbours, schema_difference
 from ledger.rules.spellings import spelling_difference
 
 _MISDATED_AWARDS = 20  # a source does correct a few dates
@@ -68,13 +70,13 @@ def accept(state: State, request: Request, release: Release, awards: Lookups) ->
     edition = release.edition
     if request.action == "append":
         _check_is_next(state, edition)
-    difference = _check_schema(state, request, release)
+    difference = _check_schema(state, request, release, awards)
     misdating = _misdating(state, release, awards)
     if misdating and not request.accept_older:
         raise Faulty(misdating)
     truncation = _truncation(state, release, awards)
     if truncation and not request.accept_truncated:
-        raise Faulty(Fault("truncated", f"{truncation}: it is probably truncated."))
+        raise Faulty(truncation)
 
     closed = _gap_to_close(state, edition) if request.closes_gap else None
     opened = gap_before(state, edition, request.accept_gap) if request.accept_gap else None
@@ -112,8 +114,8 @@ def _gap_to_close(state: State, edition: str) -> Gap:
     return min(later, key=lambda gap: gap.before)
 
 
-def _check_schema(state: State, request: Request, release: Release) -> str | None:
-    """The change of schema or spelling to record. One option accepts both kinds, so a refusal tells of both."""
+def _check_schema(state: State, request: Request, release: Release, awards: Lookups) -> str | None:
+    """The change of schema, spelling or values to record. One option accepts them all, so a refusal tells of all."""
     schema, spelling = schema_difference(state, release), spelling_difference(state, release)
     problems = []
     if schema:
@@ -128,13 +130,47 @@ def _check_schema(state: State, request: Request, release: Release) -> str | Non
             f"It spells its values in another way, so its awards would show as updated: {spelling}. "
             "Either a spreadsheet or R has rewritten one of the two files, or the source has changed."
         )
+    dates, lost = unread_dates(state, release, awards), lost_values(state, release, awards)
+    if dates:
+        problems.append(f"The column {dates}. If the source now writes them so, set the feed's `values.date_format`.")
+    if lost:
+        problems.append(f"A column has lost almost all its values: {lost}.")
     if problems and not request.accept_schema:
-        raise Faulty(Fault("spelling" if spelling else "schema", " ".join(problems)))
-    return "; ".join(filter(None, (schema, spelling))) or None
+        cause = "spelling" if spelling else "lost-values" if dates or lost else "schema"
+        raise Faulty(Fault(cause, " ".join(problems)))
+    return "; ".join(filter(None, (schema, spelling, dates, lost))) or None
 
 
-def _truncation(state: State, release: Release, awards: Lookups) -> str | None:
-    """Why a release seems to be cut short, if it does."""
+def _truncation(state: State, release: Release, awards: Lookups) -> Fault | None:
+    """Why a release seems to be cut short, if it does. One option accepts both kinds, so a refusal tells of both."""
+    last_line, missing = _cut_last_line(state, release, awards), _missing_rows(state, release, awards)
+    if not (last_line or missing):
+        return None
+    signs = ". ".join(filter(None, (last_line, missing)))
+    return Fault("last-line" if last_line else "truncated", f"{signs}: it is probably truncated.")
+
+
+def _cut_last_line(state: State, release: Release, awards: Lookups) -> str | None:
+    """A file that is cut inside its last value is still a sound table. Only the missing line end shows it."""
+    if state.feed.manifest or not awards.observed.open_rows:
+        return None
+    earlier, nearest = state.in_order(before=release.edition), neighbours(state, release.edition)
+    preceding = next(iter(earlier[-1:] or nearest), None)
+    for row in awards.observed.open_rows:
+        if preceding and awards.has_line_end(preceding):
+            sign = f"though {preceding.edition} had one"
+        elif row.is_short:
+            sign = "and all values above it are longer"
+        else:
+            continue
+        place = awards.last_seen.places[awards.observed.award_ids.index(row.id).as_py()]
+        others = nearest if place == NEVER else [earlier[place], *nearest]
+        if not any(awards.is_same_in(other, row.id) for other in others):
+            return f"{row.last_value}, which may be cut short. The file ends there with no line end, {sign}"
+    return None
+
+
+def _missing_rows(state: State, release: Release, awards: Lookups) -> str | None:
     source_count = (release.request or {}).get("count")
     if release.rows == state.feed.files.truncated_at and release.rows != source_count:
         return f"It has exactly {release.rows:,} rows, where the source cuts a download"

@@ -1,10 +1,10 @@
 """Reconstructing each row's label, and which disagreements with the publisher the log explains."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,22 @@ from ledger.model.feeds.feed import LABELS
 NEW, UNCHANGED, UPDATED = range(len(LABELS))
 
 
+class OpenRow(NamedTuple):
+    """A file's last row, where no line end follows it."""
+
+    id: str
+    last_value: str  # in words, with its place
+    is_short: bool  # the values above it have one length, as dates do, and it is shorter
+
+
+class UnreadDates(NamedTuple):
+    """A column's values that seem to be dates, in a format that the feed does not declare."""
+
+    rows: int
+    example: str
+    place: str  # of the example
+
+
 @dataclass(frozen=True)
 class Observed:
     """A release's rows, in key order."""
@@ -30,6 +46,8 @@ class Observed:
     fingerprints: Fingerprints
     rows: np.ndarray  # their numbers in the file
     published: np.ndarray | None  # the publisher's labels
+    open_rows: Sequence[OpenRow]
+    unread_dates: Mapping[str, UnreadDates]
 
 
 class Lookups(Protocol):
@@ -51,6 +69,18 @@ class Lookups(Protocol):
 
     def count_in(self, release: Release) -> int:
         """How many of the awards another release has."""
+
+    def is_same_in(self, release: Release, award_id: str) -> bool:
+        """Whether another release has an award with the same content, whatever a publisher's hash says."""
+
+    def has_line_end(self, release: Release) -> bool:
+        """Whether another release's last row had one."""
+
+    def count_known(self, release: Release, column: str) -> int:
+        """How many values another release has in a role's column, without blank and unparsed ones."""
+
+    def count_lost(self, column: str) -> tuple[int, int]:
+        """How many of the awards had such a value when last observed, and how many of those now have none."""
 
     def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         """Whether a revision added, dropped or altered the award."""

@@ -3,7 +3,7 @@
 `entry` is always the key of the log entry, which is blamed for what does not agree.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -12,28 +12,22 @@ import msgspec
 from ledger.errors import Damaged, LedgerError, Refused
 from ledger.intake.candidate import Candidate, Rows
 from ledger.intake.download import Download
-from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import LocalLocation
-from ledger.intake.finding.spool import unpack
+from ledger.intake.finding.stored import stored_delivery, unpacked
 from ledger.intake.reading.replies import Replies, actions_in
-from ledger.model.events import Release, Retrieved, Segment, SourceFile
+from ledger.model.events import Release, Retrieved, Segment
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment
 from ledger.model.transactions import Staging
 from ledger.observer import Observer
 from ledger.storage.objects import Objects
 from ledger.storage.scratch import scratch_folder
-from ledger.storage.store import file_sha256
 
 
 def rederive_release(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
     """`feed` is that of the entry which accepted the release."""
     with scratch_folder() as folder:
-        paths = _unpacked(release.files, entry, objects, folder)
-        manifest = next((path.read_bytes() for file, path in paths.items() if file.role == "manifest"), None)
-        delivered = paths.values() if manifest is None else [folder]
-        locations = tuple(map(LocalLocation, delivered))
-        delivery = Delivery(edition=release.edition, locations=locations, manifest=manifest, stored=release)
+        delivery = stored_delivery(release, entry, objects, folder)
         with closing(Candidate(delivery, Observer())) as candidate:
             try:
                 staged = candidate.staged(feed, release.recipe)
@@ -50,7 +44,7 @@ def rederive_release(release: Release, entry: str, feed: Feed, objects: Objects)
 
 def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:
     with scratch_folder() as folder, scratch_folder() as work:
-        paths = _unpacked(event.files, entry, objects, folder)
+        paths = unpacked(event.files, entry, objects, folder)
         try:
             again = _staged_transactions(event, paths.values(), work)
         except (LedgerError, msgspec.DecodeError) as error:
@@ -69,24 +63,6 @@ def _staged_transactions(event: Retrieved, paths: Iterable[Path], folder: Path) 
     for path in paths:
         staging.add(actions_in(msgspec.json.decode(path.read_bytes(), type=list[Replies])))
     return staging
-
-
-def _unpacked(files: Iterable[SourceFile], entry: str, objects: Objects, folder: Path) -> Mapping[SourceFile, Path]:
-    """The files as they were delivered, written into a folder."""
-    paths = {}
-    for file in files:
-        if file.raw is None:
-            continue
-        path = (folder / file.name).resolve()
-        if not path.is_relative_to(folder.resolve()):
-            raise Damaged(entry, f"names the file {file.name!r}, which leads outside its release")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("wb") as target:
-            unpack(objects.read(file.raw), target)
-        if file_sha256(path) != file.sha256:
-            raise Damaged(file.raw.key, f"does not unpack to {file.name} as it was delivered")
-        paths[file] = path
-    return paths
 
 
 def _require_same(segments: Sequence[Segment], fresh: Sequence[Path], objects: Objects, what: str) -> None:

@@ -126,7 +126,7 @@ class Loader:
         rows = staged.result
         if isinstance(rows, Fault):
             return self._quarantine(identity, rows, staged, advisor)
-        awards = StagedLookups(state, rows, staged.paths, self._index)
+        awards = StagedLookups(state, rows, staged.paths, self._index, self._context.objects)
         try:
             event = acceptance.accept(state, request, rows.release, awards)
         except Faulty as error:

@@ -1,4 +1,4 @@
-"""What the rules ask about a staged release's awards, answered from the index and, after a revision, from segments."""
+"""What the rules ask about a staged release's awards, answered from the index and, in rare cases, from stored files."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -6,19 +6,35 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ledger.errors import Damaged
 from ledger.index.awards import AwardIndex
 from ledger.index.fingerprints import DAY, NEVER, LastSeen
 from ledger.index.sources import Source
 from ledger.intake.candidate import Rows
+from ledger.intake.finding.spool import Spool
+from ledger.intake.finding.stored import stored_delivery
+from ledger.intake.reading.table import CsvFile
+from ledger.log.entry import entry_key
 from ledger.log.state import RevisedEdition, State
+from ledger.model.columns import casefold
 from ledger.model.comparing import columns_to_compare
+from ledger.model.content_hash import recipe_for
 from ledger.model.events import Release, Segment, Stored
+from ledger.model.roles import are_known, role_kinds
+from ledger.model.segments import read_segment, stored_names
+from ledger.storage.objects import Objects
+from ledger.storage.scratch import needing_room, scratch_folder
 
 
 class StagedLookups:
-    def __init__(self, state: State, rows: Rows, paths: Mapping[Stored, Path], index: AwardIndex) -> None:
+    def __init__(
+        self, state: State, rows: Rows, paths: Mapping[Stored, Path], index: AwardIndex, objects: Objects
+    ) -> None:
+        self._state = state
+        self._objects = objects
         self.observed = rows.observed
         self._feed = state.feed
         self._release = rows.release
@@ -58,6 +74,54 @@ class StagedLookups:
             return int(np.count_nonzero(self._seen_in(release).places != NEVER))
         except Damaged:  # loading its edition again may be how it is mended
             return min(release.rows, self._release.rows)
+
+    def is_same_in(self, release: Release, award_id: str) -> bool:
+        theirs = set(map(casefold, release.header))
+        shared = tuple(name for name in recipe_for(self._release.header, self._feed).columns if name in theirs)
+        award = pa.array([award_id])
+        new = Source(self._release, shared).read(self._feed, self._local, award)
+        try:
+            old = Source(release, shared).read(self._feed, self._objects.local, award)
+        except Damaged:
+            return False
+        return np.array_equal(old.states, new.states)
+
+    def has_line_end(self, release: Release) -> bool:
+        if release.has_line_end is not None:
+            return release.has_line_end
+        entry = entry_key(self._state.loads[release.id].entry.number)
+        with needing_room("read the edition before"), scratch_folder() as delivered, scratch_folder() as copies:
+            try:
+                spool = Spool.fetch(stored_delivery(release, entry, self._objects, delivered), self._feed, copies)
+            except Damaged:  # then it is as most files are
+                return True
+            parts = (CsvFile(copy.file.name, copy.path, self._feed) for copy in spool.of_role("awards"))
+            return not any(part.is_open_ended() for part in parts)
+
+    def count_known(self, release: Release, column: str) -> int:
+        if column in release.known_values:
+            return release.known_values[column]
+        return len(self._awards_with_value(release, column, self._objects.local))
+
+    def count_lost(self, column: str) -> tuple[int, int]:
+        places = self.last_seen.places
+        known_now = self._awards_with_value(self._release, column, self._local)
+        known_before = lost = 0
+        for place in np.unique(places[places != NEVER]).tolist():
+            last_seen_there = self.observed.award_ids.filter(places == place)
+            known_there = self._awards_with_value(self._earlier[place], column, self._objects.local)
+            had_value = last_seen_there.filter(pc.is_in(last_seen_there, known_there))
+            known_before += len(had_value)
+            lost += pc.is_in(had_value.combine_chunks(), known_now).false_count
+        return known_before, lost
+
+    def _awards_with_value(self, release: Release, column: str, local: Callable[[Segment], Path]) -> pa.Array:
+        name, kind = stored_names(release).get(column), role_kinds(self._feed)[column]
+        found = []
+        for segment in release.segments if name else ():
+            table = read_segment(local(segment), ["award_id", str(name)])
+            found += table["award_id"].filter(are_known(table[name].combine_chunks(), kind, self._feed)).chunks
+        return pa.chunked_array(found, pa.string()).combine_chunks()
 
     def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         _, before, after = revision

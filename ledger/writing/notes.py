@@ -60,6 +60,8 @@ def decisions(event: Accepted) -> Iterator[str]:
         yield f"A gap or a revision explains {counted(disagreements, 'label disagreement')}. Both labels are kept."
     if event.release.unparsed_amounts:
         yield _unparsed(event.release.unparsed_amounts)
+    if dates := event.release.unparsed_dates:
+        yield f"{counted(dates, 'unparsed date')}: kept as text, and NULL as a date."
 
 
 def notes(state: State, event: Accepted) -> Iterator[str]:

@@ -24,6 +24,8 @@ WAIVABLE = {  # by the cause of a fault
         "Load this file as it was downloaded, or `replace` the other edition with its download. "
         "If the source has changed, record it",
     ),
+    "lost-values": Waiver("accept_schema", "Fetch it again. If the source has really dropped these values, record it"),
+    "last-line": Waiver("accept_truncated", "Download it again. If it is known to be whole"),
     "unexplained-labels": Waiver("accept_gap", "Load the missing editions first, or carry on without them"),
     "truncated": Waiver(
         "accept_truncated",
@@ -39,6 +41,10 @@ _MISPLACED: dict[str, tuple[Action, str]] = {
 }
 _HINTS = {
     "missing-role": "If the source has renamed the column, add that name to the feed's `aliases` with `correct_feed`",
+    "unread-dates": (
+        "Give the feed the `values.date_format` that the source uses, such as '%m/%d/%Y' or '%d/%m/%Y', with "
+        "`correct_feed`, and load the file again. If the column holds no days, take its role out of the feed"
+    ),
     "future": "If the file's name is mistyped, rename it. If this machine's clock is wrong, set it",
 }
 

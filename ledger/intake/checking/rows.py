@@ -15,12 +15,14 @@ from ledger.faults import Faulty
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.keys import award_ids, check_filled
-from ledger.intake.checking.strays import RunningTotal, without_strays
+from ledger.intake.checking.strays import without_strays
+from ledger.intake.checking.totals import Totals
 from ledger.intake.reading.chunk import Chunk, whole_rows
 from ledger.intake.reading.table import CsvFile
 from ledger.model import limits
 from ledger.model.events import Example, Fault
 from ledger.model.feeds.feed import Feed
+from ledger.rules.labels import OpenRow
 
 Progress = Callable[[int, int], None]  # bytes read, of all
 
@@ -35,7 +37,8 @@ class RowChecker(ABC):
         self.faults = Faults()
         self.rows_read = 0
         self.repeated_rows = 0
-        self._total = RunningTotal(feed)
+        self.open_rows: list[OpenRow] = []
+        self._totals = Totals(feed)
         self._ids: list[pa.Array] = []  # each of these has an item for each chunk
         self._fingerprints: list[Fingerprints] = []
         self._rows: list[np.ndarray] = []
@@ -66,9 +69,11 @@ class RowChecker(ABC):
 
     def _take_keyed(self, chunk: Chunk, repeating: pa.Array | None) -> None:
         key = self.feed.key_columns
+        open_row = chunk.rows[-1] if chunk.is_open_ended and len(chunk.rows) else None
         if not self.feed.manifest:
-            chunk = without_strays(chunk, key, self.faults)
-            self._total.check_last_row(chunk, self.faults)
+            chunk = without_strays(chunk, self.feed, self.faults)
+            chunk = self._totals.check_subtotals(chunk, self.faults)
+            self._totals.check_last_row(chunk, self.faults)
         blank = check_filled(chunk, key, self.key_name, "award-id", self.faults)
         if blank.true_count:
             chunk = chunk.filter(pc.invert(blank))
@@ -81,6 +86,8 @@ class RowChecker(ABC):
             self._ids.append(ids)
             self._rows.append(chunk.rows)
             self._files.append(chunk.file)
+            if chunk.rows[-1] == open_row:
+                self.open_rows.append(_open_row(chunk, ids[-1].as_py()))
 
     def _without_repeats(self, chunk: Chunk, repeating: pa.Array) -> Chunk:
         suspects = np.flatnonzero(np.asarray(pc.is_in(self.ids_of(chunk), value_set=repeating)))
@@ -140,6 +147,15 @@ class RowChecker(ABC):
         if not self.feed.manifest:
             message += " The two rows differ."
         self.faults.add(Fault("duplicate-award", message, {"rows": len(repeats)}, tuple(examples)))
+
+
+def _open_row(chunk: Chunk, row_id: str) -> OpenRow:
+    column = chunk.table.column_names[-1]
+    lengths = pc.fill_null(pc.binary_length(chunk.table[column]), 0).to_numpy()
+    above = lengths[:-1]
+    is_short = len(above) >= 4 and above.min() == above.max() >= 8 and lengths[-1] < above[0]
+    value = clipped(chunk.table[column][-1].as_py() or "")
+    return OpenRow(row_id, f"{chunk.file}, row {chunk.rows[-1]:,}, column {column!r} is {value!r}", bool(is_short))
 
 
 Checker = TypeVar("Checker", bound=RowChecker)

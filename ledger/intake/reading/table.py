@@ -84,7 +84,7 @@ class CsvFile:
                 data = data[: self._last_row_end(data, quotes, first_row)]
             size = len(data)
             at += size
-            is_open_ended = at == end and bytes(data[-1:]) not in _LINE_ENDS
+            is_open_ended = at == end and self.is_open_ended()
             if quotes is None or (at == end and quotes % 2 == 1):  # a stray quote, or one that is never closed
                 self._check_rows(data, first_row, is_open_ended)
             table = self._parse(data, first_row, is_open_ended)
@@ -93,6 +93,13 @@ class CsvFile:
             check_sizes(chunk)
             first_row += len(table)
             yield self._without_unnamed(chunk)
+
+    def is_open_ended(self) -> bool:
+        """Whether the last row has no line end. A footer or a last line of spaces is no row."""
+        end = self._end_of_rows()
+        start = max(self.header.row.end, end - _FOOTER_BYTES)
+        last_line = bytes(self._mapped(start, end - start)).replace(b"\r", b"\n").rpartition(b"\n")[2]
+        return bool(last_line.replace(self.header.delimiter.encode(), b"").strip())
 
     def _mapped(self, start: int, size: int) -> memoryview:
         """Some of the file, without copying it. That is safe because the file is a private copy."""

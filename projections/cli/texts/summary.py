@@ -77,7 +77,9 @@ def _caveats(figures: Mapping[str, Any]) -> str:
         f"{each['edition']} was accepted although it may be cut short: {each['reason']}"
         for each in figures["truncations"]
     ]
-    return lines(*gaps, *uncovered, *truncations, *figures["caveats"])
+    count = figures.get("unparsed_dates")
+    dates = [f"These awards have {counted(count, 'unparsed date')}: kept as text, and NULL as a date."] if count else []
+    return lines(*dates, *gaps, *uncovered, *truncations, *figures["caveats"])
 
 
 def suppliers_text(rows: Sequence[dict[str, Any]], feed: Feed) -> str:

@@ -406,11 +406,13 @@ def test_digits_that_change_from_name_to_name_are_left_open(tmp_path):
         ("2020/08/31", "%Y/%m/%d"),
         ("31 Aug 2020", "%d %b %Y"),
         ("20200831", "%Y%m%d"),
-        ("3/4/2025", None),
-        ("03-04-2025", None),
+        ("3/4/2025", ""),
+        ("03-04-2025", ""),
+        ("Spring 2025", ""),
+        ("TBD", None),
     ],
 )
 def test_a_date_format_is_drafted_only_where_no_other_fits(tmp_path, day, date_format):
     drafted = draft_feed(plain_file(tmp_path, "2026-03-01", [{"id": "a", "end_date": day}]))
     assert tomllib.loads(drafted.text).get("values", {}).get("date_format") == date_format
-    assert ("values.date_format" in [each.setting for each in drafted.open_points]) == (date_format is None)
+    assert ("values.date_format" in [each.setting for each in drafted.open_points]) == (date_format == "")
