@@ -18,14 +18,15 @@ def matches(text: pa.Array, pattern: str) -> pa.Array:
 
 def parse_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
     """Decimals, with NULL for whatever is blank or unparsed."""
+    return plain_amounts(text, rewrites).cast(MONEY)
+
+
+def plain_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
+    """The same as text in the plain form."""
+    if pc.all(matches(text, SHORT_AMOUNT), min_count=0).as_py():
+        return text
     plain = rewritten(text, rewrites)
-    return pc.if_else(matches(plain, AMOUNT), plain, None).cast(MONEY)
-
-
-def are_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
-    """False for whatever is blank or unparsed."""
-    is_short = matches(text, SHORT_AMOUNT)
-    return pc.fill_null(matches(rewritten(text, rewrites), AMOUNT) if is_short.false_count else is_short, False)
+    return pc.if_else(matches(plain, AMOUNT), plain, None)
 
 
 def count_unparsed(text: pa.Array) -> int:

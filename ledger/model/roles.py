@@ -5,7 +5,7 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.model.amounts import are_amounts
+from ledger.model.amounts import plain_amounts
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from ledger.model.formats import parse_dates
@@ -29,7 +29,7 @@ def role_kinds(feed: Feed) -> dict[str, Kind]:
 
 def are_known(values: pa.Array, kind: Kind, feed: Feed) -> pa.Array:
     if kind == "amount":
-        return are_amounts(values, feed.measure_rewrites)
+        return plain_amounts(values, feed.measure_rewrites).is_valid()
     if kind == "date":  # dates repeat, so each is parsed once
         distinct = pc.unique(values)
         return pc.is_in(values, distinct.filter(parse_dates(distinct, feed.date_rewrites).is_valid()))

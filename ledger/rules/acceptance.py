@@ -185,7 +185,17 @@ def _missing_rows(state: State, release: Release, awards: Lookups) -> str | None
         preceding, left = earlier[-1], count_left(state, release.edition, awards)
         if 2 * left > preceding.rows:
             return f"It lacks {left:,} of the {counted(preceding.rows, 'award')} of {preceding.edition}"
+        if _lacks_last_part(release, preceding):
+            return f"It has fewer parts than {preceding.edition}, and its last one is still full"
     return None
+
+
+def _lacks_last_part(release: Release, preceding: Release) -> bool:
+    """A list that has only shrunk ends in a part that is smaller than it was."""
+    new, old = ([file.bytes for file in each.files if file.role == "awards"] for each in (release, preceding))
+    if len(new) >= len(old) or release.rows >= preceding.rows:
+        return False
+    return 0.95 < new[-1] / old[len(new) - 1] < 1.05
 
 
 def _misdating(state: State, release: Release, awards: Lookups) -> Fault | None:

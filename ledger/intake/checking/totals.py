@@ -127,9 +127,13 @@ class Totals:
 
 
 def _may_say_total(values: pa.ChunkedArray) -> bool:
-    """A search of a column's bytes spares nearly every column a pattern."""
-    texts = (bytes(part.buffers()[2] or b"") for part in values.chunks)
-    return any(b"otal" in text or b"OTAL" in text for text in texts)
+    """One search of all a column's bytes spares nearly every column a search of each value."""
+    for text in filter(None, (part.buffers()[2] for part in values.chunks)):
+        offsets = pa.py_buffer(np.array([0, text.size], np.int32))
+        as_one_value = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, text])
+        if pc.match_substring_regex(as_one_value, "(?i)total").true_count:
+            return True
+    return False
 
 
 def _folded(values: pa.Array) -> pa.Array:

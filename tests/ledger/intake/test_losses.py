@@ -82,6 +82,22 @@ def test_a_cut_part_is_refused_and_so_is_a_cut_reissue(desk_for):
     desk.ledger.replace(parts(10, WHOLE.replace(b"100.00", b"9")[:-1], second), reason=WHY)
 
 
+@pytest.mark.parametrize(("left", "is_refused"), [(20, True), (16, False)])
+def test_a_whole_list_that_lacks_its_last_part_is_refused(desk_for, left, is_refused):
+    desk = desk_for(
+        swap=(
+            '[files]\npattern = "awards_{YYYY}-{MM}-{DD}',
+            'releases = "snapshot"\n[files]\npattern = "{YYYY}-{MM}-{DD}_{part}',
+        )
+    )
+    (folder := desk.folder / "lists").mkdir()
+    for day, rows in ((10, awards(25, start=10)), (11, awards(left, start=10))):
+        for at in range(0, len(rows), 10):
+            (folder / f"2026-01-{day}_{at // 10 + 1}.csv").write_bytes(to_csv(rows[at : at + 10]))
+    result = run("append", desk.ledger.url, folder, expect=int(is_refused))
+    assert ("fewer parts than 2026-01-10" in result.err) == is_refused
+
+
 def test_a_last_value_shorter_than_all_above_it_can_be_accepted_too(desk):
     data = b"id,amount\n" + b"".join(b"A%d,24750%d.00\n" % (n, n) for n in range(5)) + b"B,247"
     desk.refuses(data, "all values above it are longer")
