@@ -44,14 +44,14 @@ def test_a_stored_feed_opens_with_settings_that_would_be_refused_today(tmp_path)
         load_feed(ledger.state().feed)
 
 
-def test_a_ledger_of_format_1_takes_entries_of_format_2(tmp_path):
+def test_a_ledger_of_format_1_takes_entries_of_format_3(tmp_path):
     ledger = Ledger(shutil.copytree(FROZEN / "format-1" / "plain", tmp_path / "ledger"))
     ledger.append(plain_file(tmp_path, "2026-04-01", [award("A", "1.00", Edition="2", added="y")]))
     *old, new = ledger.entries()
-    assert ({each.format for each in old}, new.format) == ({1}, 2)
+    assert ({each.format for each in old}, new.format) == ({1}, 3)
     assert "amount" in new.event.release.recipe.columns
     # A reader of format 1 looks for the version here, before anything else.
-    assert (tmp_path / "ledger" / entry.entry_key(new.number)).read_bytes().startswith(b'{"format":2,')
+    assert (tmp_path / "ledger" / entry.entry_key(new.number)).read_bytes().startswith(b'{"format":3,')
     assert ledger.verify(deep=True).ok
 
 

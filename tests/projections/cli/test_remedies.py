@@ -24,11 +24,11 @@ def rows(count=4, **more):
     return [award(f"A{number}", **{"note": "2026-01-31", **more}) for number in range(count)]
 
 
-def plain(second, *, loaded=()):
+def plain(second, *, loaded=(), count=4):
     """Three days in a folder, the second with other rows. Some days were loaded from sound files before."""
     ledger = Ledger.init(LEDGER, PLAIN)
     for number in (1, 2, 3):
-        file = plain_file(FOLDER, day(number), rows())
+        file = plain_file(FOLDER, day(number), rows(count))
         if number in loaded:
             ledger.append(file)
     plain_file(FOLDER, day(2), second)
@@ -68,6 +68,8 @@ SITUATIONS = {
     "unsound reissue": lambda: plain(rows() + rows(amount="2"), loaded=[1, 2]),
     "reissued": lambda: plain(rows(amount="2"), loaded=[1, 2]),
     "truncated": lambda: plain(rows(1), loaded=[1, 2]),
+    "last-line": lambda: plain(b"id,supplier,note,amount\nA0,S1,2026-01-31,2"),
+    "lost-values": lambda: plain(rows(20, amount=""), count=20),
     "older": lambda: plain(rows(), loaded=[1, 3]),
     "withdrawn": withdrawn,
     "unexplained-labels": lambda: manifested(missed=True),
