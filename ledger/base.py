@@ -58,7 +58,7 @@ class BaseLedger:
         """This ledger for one reader, which must not mix its entries with those of a backup that takes its place."""
         if self.context.log.is_pinned:
             return self
-        self.context.log.refresh()
+        self.state()
         pinned = copy(self)
         pinned.context = copy(self.context)
         pinned.context.log = self.context.log.pinned()
@@ -110,6 +110,10 @@ class BaseLedger:
     ) -> History:
         state = self.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
         return History.of(state, self.digest(state.checkpoint)).through(edition_text(edition))
+
+    def newest(self) -> History:
+        """The history as of the last entry that has been read. A pinned ledger needs no request for it."""
+        return self.history(checkpoint=len(self.context.log.chain) - 1)
 
     def revisions(self, *, checkpoint: int | None = None) -> list[Revision]:
         """One for each history version after the first."""

@@ -1,6 +1,7 @@
 """What happened to awards in a span, and to whose."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from decimal import Decimal
 from functools import cached_property
 from typing import Literal, Self
@@ -13,18 +14,16 @@ from ledger.api import Ledger
 from ledger.arguments import checked
 from ledger.log.clock import AsOf
 from ledger.observer import Outcome
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.engine.steps import Steps
 from projections.filters import Filters, has_role, require_role, require_suppliers
 from projections.money import money
-from projections.points import parse_point
-from projections.projectors.changes import SIGNALS, role_columns
+from projections.opening import At, open_engine
+from projections.projectors.changes import described
+from projections.projectors.signals import SIGNALS, in_order
 from projections.results import Tabular
+from projections.scanning.steps import Steps
 from projections.spans.impact import Impact, impact_across
 from projections.spans.net_diff import CHANGE_COUNTS, Difference, NetDiff
-from projections.spans.news import in_order
-from projections.spans.span import Span, history_at_start
+from projections.spans.span import Span
 from projections.summary import Point
 
 Grouping = Literal["agency", "supplier"]
@@ -71,7 +70,7 @@ class Diff(NetDiff, Tabular):
 
     def __init__(self, span: Span, filters: Filters = _NO_FILTERS) -> None:
         super().__init__(span)
-        self.filters = filters.checked(span.views)
+        self.filters = filters.checked(span.engine)
 
     @classmethod
     def between(
@@ -90,10 +89,9 @@ class Diff(NetDiff, Tabular):
 
         `start` may also be a length, such as `7d` or `2w`. The diff opens views of its own, which `with` closes.
         """
-        known = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).checkpoint
-        end_checkpoint, end_edition = parse_point(ledger, end, known, edition)
-        views = BaseViews(ledger, checkpoint=end_checkpoint, edition=end_edition)
-        return cls(Span(history_at_start(views, start, known, edition), views), filters)
+        ledger = ledger.pinned()
+        at = At(edition, At(None, checkpoint, history_version, as_of).uncut(ledger).checkpoint)
+        return cls(Span.since(open_engine(ledger, at.moved_to(end)), start, at), filters)
 
     def __enter__(self) -> Self:
         return self
@@ -102,15 +100,15 @@ class Diff(NetDiff, Tabular):
         self.close()
 
     def close(self) -> None:
-        """Closes the span's views."""
-        self._views.close()
+        """Free the engine that it reads."""
+        self._engine.close()
 
     def __len__(self) -> int:
         """How many awards it lists, so a diff with none is false."""
         return self.matching().awards
 
     def caption(self) -> str:
-        before, after = (Point.of(end.scan.history).in_words() for end in (self.span.before, self.span.after))
+        before, after = (Point.of(end.history).in_words() for end in (self.span.before, self.span.after))
         found = self.matching()
         heading = f"Matching {found.filters}" if found.filters else "Awards"
         counts = f"{heading}: {found.added:,} added, {found.dropped:,} dropped, {found.altered:,} altered"
@@ -129,13 +127,13 @@ class Diff(NetDiff, Tabular):
     @checked
     def difference(self, limit: int | None = 20) -> SignalledDifference:
         net = super().difference(limit)
-        with self._views.working("Comparing"):
+        with self._engine.working("Comparing"):
             signals = self._signal_counts("signals", self._signalled)
         return SignalledDifference(**asdict(net), signals=signals, matching=self.matching())
 
     def matching(self) -> Matching:
-        with self._views.working("Comparing"):
-            (counts,) = self._rows(f"""
+        with self._engine.working("Comparing"):
+            (counts,) = self._engine.rows(f"""
                 SELECT count(*) AS awards, {CHANGE_COUNTS}, count(*) FILTER (change = 'unchanged') AS unchanged,
                        sum(obligated_net_change) AS obligated_net_change
                 FROM {self._listed}
@@ -151,7 +149,7 @@ class Diff(NetDiff, Tabular):
     @checked
     def groups(self, by: Grouping) -> duckdb.DuckDBPyRelation:
         """The listed awards, added up under the agency or supplier that each had last."""
-        feed, url = self._views.history.feed, self._views.ledger.url
+        feed, url = self._engine.history.feed, self._engine.ledger.url
         if by == "agency":
             require_role(feed, url, "agency", "`by=agency`")
             names = ["agency"]
@@ -169,8 +167,8 @@ class Diff(NetDiff, Tabular):
                 f"sum(listed.obligated_net_change) FILTER ({kind}) AS obligated_{name}" for name, kind in _PARTS.items()
             ]
             order = "abs(sum(listed.obligated_net_change))"
-        with self._views.working("Comparing"):
-            return self._views.connection.sql(f"""
+        with self._engine.working("Comparing"):
+            return self._engine.sql(f"""
                 SELECT {", ".join(values)} FROM {self._listed} AS listed GROUP BY {key}
                 ORDER BY {order} DESC NULLS LAST, {key}
             """)
@@ -184,7 +182,7 @@ class Diff(NetDiff, Tabular):
     @cached_property
     def _signalled(self) -> str:
         """A table of each award that differs between the ends, or has a signal between them."""
-        feed = self._views.history.feed
+        feed = self._engine.history.feed
         shown = [name for name in _DESCRIBING if has_role(feed, name)]
         own = ", ".join([*shown, "coalesce(news.signals, []) AS signals", "coalesce(news.retracted, []) AS retracted"])
         unmoved = """
@@ -203,27 +201,27 @@ class Diff(NetDiff, Tabular):
             )
             WHERE change <> 'unchanged' OR len(signals || retracted) > 0
         """
-        return sql.create_table(self._views.connection, select)
+        return self._engine.create_table(select)
 
     def _unexplained(self) -> str:
         """SQL for the memberships of the awards that differ between the ends, and yet have no change between them.
 
         That happens when a column is dropped from the source, and later comes back with another value.
         """
-        span, connection = self.span, self._views.connection
+        span = self.span
         awards = f"""
-            SELECT award_id FROM {self._comparison.moves} ANTI JOIN {span.gained} USING (award_id)
-            ANTI JOIN {span.lost} USING (award_id) WHERE change IS NOT NULL
+            SELECT award_id FROM {self._comparison.moves} ANTI JOIN {span.changes} USING (award_id)
+            ANTI JOIN {span.retracted} USING (award_id) WHERE change IS NOT NULL
         """
-        if not connection.sql(f"{awards} LIMIT 1").fetchall():
-            return f"(FROM {span.gained} LIMIT 0)"
-        run = span.after.scan.releases if span.is_revised else self._comparison.new.run
-        steps = Steps(span.after, run, awards)
-        return f"(SELECT *, []::VARCHAR[] AS signals FROM {steps.seen(**role_columns(steps.feed))})"
+        if not self._engine.value(f"SELECT EXISTS ({awards})"):
+            return f"(FROM {span.changes} LIMIT 0)"
+        releases = span.after.releases if span.is_revised else self._comparison.new.releases
+        steps = Steps(span.after, releases, awards)
+        return f"(SELECT *, []::VARCHAR[] AS signals FROM {described(steps)})"
 
     def _signal_counts(self, column: str, awards: str) -> dict[str, int]:
         select = f"SELECT signal, count(*) FROM (SELECT unnest({column}) AS signal FROM {awards}) GROUP BY signal"
-        counts = dict(self._views.connection.sql(select).fetchall())
+        counts = dict(self._engine.sql(select).fetchall())
         return {signal: counts[signal] for signal in SIGNALS if signal in counts}
 
 
@@ -232,8 +230,8 @@ def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) 
     commits = [outcome.checkpoint for outcome in outcomes if outcome.status == "committed"]
     if not commits:
         return None
-    with BaseViews(ledger, checkpoint=commits[-1]) as after:
-        return impact_across(Span(ledger.history(checkpoint=commits[0] - 1), after), limit)
+    with closing(open_engine(ledger, At(checkpoint=commits[-1]))) as after:
+        return impact_across(Span(after.ledger.history(checkpoint=commits[0] - 1), after), limit)
 
 
 def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
@@ -241,35 +239,35 @@ def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
 
     def last(name: str, earlier: str) -> str:
         """A column in the award's last change. If all its changes were taken back, `earlier` in the first."""
-        at_end = f"arg_max_null({name}, edition) FILTER (is_gained)"
-        return f"CASE WHEN bool_or(is_gained) THEN {at_end} ELSE arg_min_null({earlier}, edition) END AS {name}"
+        at_end = f"arg_max_null({name}, edition) FILTER (is_current)"
+        return f"CASE WHEN bool_or(is_current) THEN {at_end} ELSE arg_min_null({earlier}, edition) END AS {name}"
 
     def signals(condition: str) -> str:
         return in_order(f"flatten(list(signals) FILTER ({condition}))")
 
     def last_edition_with(signal: str) -> str:
-        return f"max(edition) FILTER (is_gained AND list_contains(changed.signals, '{signal}'))"
+        return f"max(edition) FILTER (is_current AND list_contains(changed.signals, '{signal}'))"
 
     values = [last(name, name) for name in ("piid", "url")]
     values += [last(name, f"coalesce({name}_before, {name})") for name in ("supplier_id", "supplier_name", "agency")]
     rows = f"""(
-        SELECT *, true AS is_gained FROM {span.gained}
+        SELECT *, true AS is_current FROM {span.changes}
         UNION ALL BY NAME
-        SELECT *, false AS is_gained FROM {span.lost}
+        SELECT *, false AS is_current FROM {span.retracted}
         UNION ALL BY NAME
-        SELECT *, true AS is_gained FROM {unexplained}
+        SELECT *, true AS is_current FROM {unexplained}
     )"""
     # Most awards of a long span were only added, and their one row needs no gathering.
-    eventful = sql.create_table(
-        span.views.connection, f"SELECT DISTINCT award_id FROM {rows} WHERE NOT is_gained OR signals <> ['added']"
+    eventful = span.engine.create_table(
+        f"SELECT DISTINCT award_id FROM {rows} WHERE NOT is_current OR signals <> ['added']"
     )
     judged = f"SELECT *, {filters.condition()} AS _fits FROM {rows}"
     return f"""
         SELECT award_id, {", ".join(_DESCRIBING)}, obligated, signals, _fits
         FROM ({judged} ANTI JOIN {eventful} USING (award_id))
         UNION ALL BY NAME
-        SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_gained, edition)) AS obligated,
-               {signals("is_gained")} AS signals, {signals("NOT is_gained")} AS retracted,
+        SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_current, edition)) AS obligated,
+               {signals("is_current")} AS signals, {signals("NOT is_current")} AS retracted,
                {last_edition_with("left")} AS left_in, {last_edition_with("returned")} AS returned_in,
                bool_or(_fits) AS _fits
         FROM ({judged} SEMI JOIN {eventful} USING (award_id)) AS changed

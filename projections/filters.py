@@ -1,6 +1,5 @@
 """Which changes someone wants to see, as one value that gives a condition on rows of `changes`."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,10 +10,10 @@ from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
 from ledger.log.history import History
 from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
 from ledger.storage.urls import Url
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.projectors.changes import SIGNAL_ROLES, SIGNALS
+from projections.engine.engine import Engine
 from projections.projectors.names import NAMES
+from projections.projectors.signals import SIGNAL_ROLES, SIGNALS
+from projections.scanning import sql
 from projections.watch_file import read_watch_file
 
 # From SQL for a value and for a table of texts, SQL for each `text` that fits the value.
@@ -90,33 +89,35 @@ class Filters:
         """SQL over the columns of `changes`. An award that changed hands fits both its suppliers, and both agencies."""
         conditions = [_fits(kind, texts, with_earlier=True) for kind, texts in self._texts_by_kind().items()]
         if self.signals and "any" not in self.signals:
-            conditions.insert(0, f"list_has_any(signals, {_list(self.signals)})")
+            conditions.insert(0, f"list_has_any(signals, {sql.texts(self.signals)})")
         return f"coalesce({' AND '.join(conditions)}, false)" if conditions else "true"
 
-    def checked(self, views: BaseViews) -> "Filters":
+    def checked(self, engine: Engine) -> "Filters":
         """With the watch file read. A filter that fits nothing is refused, since silence would pass for good news.
 
         The whole ledger counts, whatever the views' point. So a quiet day is no error, nor is an award that has left.
         """
-        self._require_roles(views.history.feed, views.ledger.url)
-        if "terminated" in self.signals and not views.head.retrievals:
+        self._require_roles(engine.history.feed, engine.ledger.url)
+        if "terminated" in self.signals and not engine.ledger.newest().retrievals:
             problem = "Only stored transactions show a termination, and this ledger has none yet."
             if self.signals == ("terminated",):
-                raise Refused(problem, Remedy("Store some", [Call("load_transactions", views.ledger.url)]))
-            views.ledger.observer.warning(problem)
-        filters = replace(self, watched=read_watch_file(self.watch, views.head.feed)) if self.watch else self
+                raise Refused(problem, Remedy("Store some", [Call("load_transactions", engine.ledger.url)]))
+            engine.ledger.observer.warning(problem)
+        filters = (
+            replace(self, watched=read_watch_file(self.watch, engine.ledger.newest().feed)) if self.watch else self
+        )
         unknown = filters._texts_by_kind()
-        if not unknown or not views.head.releases:
+        if not unknown or not engine.ledger.newest().releases:
             return filters
-        for history in _history_versions(views):
-            unknown = _not_in(views, history, unknown)
+        for history in _history_versions(engine):
+            unknown = _not_in(engine, history, unknown)
             if not (problems := filters._problems(unknown)):
                 break
         else:
             raise Refused(f"{' '.join(problems)} Check the spelling, or query the view latest_observed for it.")
         entries = unknown.get("watch", ())
         if entries:
-            views.ledger.observer.warning(f"No award in this ledger fits these watch entries: {_quoted(entries)}.")
+            engine.ledger.observer.warning(f"No award in this ledger fits these watch entries: {_quoted(entries)}.")
         return replace(filters, unknown_entries=entries)
 
     def _texts_by_kind(self) -> dict[str, tuple[str, ...]]:
@@ -191,24 +192,24 @@ def is_supplier(texts: Sequence[str]) -> str:
     return _fits("supplier", texts, with_earlier=False)
 
 
-def _history_versions(views: BaseViews) -> Iterator[History]:
+def _history_versions(engine: Engine) -> Iterator[History]:
     """The newest first. An earlier one has the releases that were withdrawn or replaced since."""
-    yield views.head
-    for version in range(views.head.history_version - 1, 0, -1):
-        yield views.ledger.history(history_version=version)
+    yield engine.ledger.newest()
+    for version in range(engine.ledger.newest().history_version - 1, 0, -1):
+        yield engine.ledger.history(history_version=version)
 
 
-def _not_in(views: BaseViews, history: History, wanted: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+def _not_in(engine: Engine, history: History, wanted: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
     """Of each kind of filter, the texts that fit no award of a history."""
     unknown = {}
-    with views.working("Checking the filters"):
-        names = views.projecting.beside(history).view(NAMES.name)
+    with engine.working("Checking the filters"):
+        names = engine.scan.of(history).view(NAMES.name)
         for kind, texts in wanted.items():
             for role, test in _TESTS[kind]:
                 if texts:
                     values = f"(SELECT value FROM {names} WHERE role = '{role}')"
                     select = f"SELECT DISTINCT text FROM {values}, LATERAL ({test('value', _table(texts))})"
-                    found = {text for (text,) in views.connection.execute(select).fetchall()}
+                    found = {text for (text,) in engine.execute(select).fetchall()}
                     texts = tuple(text for text in texts if text not in found)
             unknown[kind] = texts
     return unknown
@@ -276,12 +277,7 @@ def _quoted(texts: Sequence[str], separator: str = ", ") -> str:
 
 
 def _table(texts: Sequence[str]) -> str:
-    return f"unnest({_list(texts)}) AS wanted(text)"
-
-
-def _list(texts: Sequence[str]) -> str:
-    """As one literal, which DuckDB plans far quicker than thousands."""
-    return f"""from_json({sql.literal(json.dumps(list(texts)))}, '["VARCHAR"]')"""
+    return f"unnest({sql.texts(texts)}) AS wanted(text)"
 
 
 def _texts(given: Texts, option: str) -> tuple[str, ...]:

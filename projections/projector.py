@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 
 from ledger.errors import WrongUsage
-from projections.engine import sql
-from projections.engine.scan import Scan
-from projections.engine.steps import Steps
+from projections.scanning import sql
+from projections.scanning.scan import Scan
+from projections.scanning.steps import Steps
 
 
 class WholeScan(Scan):
@@ -16,7 +16,7 @@ class WholeScan(Scan):
     observations = "scan.observations"
 
     def __init__(self, scan: Scan) -> None:
-        super().__init__(scan.ledger, scan.history, scan.connection, scan.objects)
+        super().__init__(scan.history, scan.refs, scan.known_columns)
         self.views: list[str] = []  # those that were asked for
 
     def view(self, name: str) -> str:
@@ -36,7 +36,7 @@ class Projector:
 
     `project` makes the rows from the whole history, and makes them again after every commit that changes it.
 
-    `step` makes the projector incremental. It gives the rows that a run of releases adds, each with its `edition`.
+    `step` makes the projector incremental. It gives the rows that some releases add, each with its `edition`.
     With `merge`, those and the rows so far are one table, which it reduces to the new rows so far.
 
     `present` gives the view from the rows, or from the steps alone, so that source text need not be stored twice.
@@ -62,3 +62,8 @@ class Projector:
     @property
     def keeps_rows(self) -> bool:
         return bool(self.project or self.step)
+
+    @property
+    def is_appended(self) -> bool:
+        """Whether later editions only add rows to its view."""
+        return self.only_grows or bool(self.step and not (self.merge or self.present))

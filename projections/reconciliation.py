@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from decimal import Decimal
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import duckdb
 import msgspec
@@ -16,10 +16,14 @@ from msgspec.structs import asdict
 from ledger.errors import WrongUsage, counted
 from ledger.model.amounts import AMOUNT, MONEY
 from ledger.sync.windows import last_run
-from projections.base import BaseViews
-from projections.engine import sql
+from projections.engine.database import dictionaries
 from projections.projectors.transactions import newest_retrievals
 from projections.results import TIME, Tabular, relation_of
+from projections.scanning import sql
+from projections.scanning.steps import Steps
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 # In the order in which they are listed.
 Status = Literal["differs", "unparsed", "no-actions", "not-retrieved", "no-balance", "reconciled"]
@@ -98,25 +102,26 @@ class Moved(Struct, frozen=True):
 
 
 def reconcile(
-    views: BaseViews, award_ids: Sequence[str] = (), *, terms: Terms | None = None, limit: int | None = None
+    views: "Views", award_ids: Sequence[str] = (), *, terms: Terms | None = None, limit: int | None = None
 ) -> Reconciliation:
     """These awards, or all that have been retrieved. `limit` is the most unreconciled ones to list."""
+    engine = views.engine
     terms = terms or Terms()
-    with views.working("Reconciling"):
+    with engine.working("Reconciling"):
         compared = comparison(views, award_ids, terms=terms).sql_query()
-        views.connection.execute(f"CREATE OR REPLACE TEMP TABLE _compared AS {compared}")
-        counts = dict(views.connection.sql("SELECT status, count(*) FROM _compared GROUP BY status").fetchall())
-        [(transactions,)] = views.connection.sql("SELECT sum(actions + later_actions) FROM _compared").fetchall()
-        listing = views.connection.sql(f"""
+        engine.execute(f"CREATE OR REPLACE TEMP TABLE _compared AS {compared}")
+        counts = dict(engine.sql("SELECT status, count(*) FROM _compared GROUP BY status").fetchall())
+        [(transactions,)] = engine.sql("SELECT sum(actions + later_actions) FROM _compared").fetchall()
+        listing = engine.sql(f"""
             FROM _compared WHERE status <> 'reconciled'
             ORDER BY list_position({list(STATUSES)}, status), abs(balance_minus_actions) DESC, award_id
             LIMIT {"NULL" if limit is None else int(limit)}
         """)
-        unreconciled = msgspec.convert(sql.dictionaries(listing), list[Compared])
+        unreconciled = msgspec.convert(dictionaries(listing), list[Compared])
     statuses = {status: counts.get(status, 0) for status in STATUSES}
     return Reconciliation(
-        checkpoint=views.history.checkpoint,
-        edition=views.history.edition,
+        checkpoint=engine.history.checkpoint,
+        edition=engine.history.edition,
         cutoff=terms.cutoff,
         tolerance=terms.tolerance,
         awards=sum(statuses.values()),
@@ -127,13 +132,12 @@ def reconcile(
     )
 
 
-def comparison(
-    views: BaseViews, award_ids: Sequence[str] = (), *, terms: Terms | None = None
-) -> duckdb.DuckDBPyRelation:
+def comparison(views: "Views", award_ids: Sequence[str] = (), *, terms: Terms | None = None) -> duckdb.DuckDBPyRelation:
     """A row for every award, reconciled or not, with the fields of `Compared`."""
+    engine = views.engine
     terms = terms or Terms()
-    with views.working("Reading the balances"):
-        latest = views.projecting.view("latest_observed")
+    with engine.working("Reading the balances"):
+        latest = engine.resolve(engine.scan.view("latest_observed"))
     if award_ids:
         wanted = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
         is_listed = "true"
@@ -141,11 +145,11 @@ def comparison(
         wanted = "SELECT DISTINCT award_id FROM retrieved"
         is_listed = "edition IS NOT NULL OR actions > 0"  # or else an id that was once mistyped would stay for good
     cutoff = sql.literal(str(terms.cutoff) if terms.cutoff else None)
-    return views.connection.sql(f"""
+    return engine.sql(f"""
         WITH retrieved AS MATERIALIZED (
             SELECT award_id, transaction_id IS NOT NULL AS is_action, action_date, amount, retrieved_at, retrieved_from,
                    amount IS NULL AND amount_text IS NOT NULL AS is_unparsed
-            FROM ({newest_retrievals(views.history, views.scan.objects)})
+            FROM ({newest_retrievals(engine.scan)})
         ),
         wanted AS ({wanted}),
         balances AS (
@@ -178,12 +182,13 @@ def comparison(
     """)
 
 
-def moved_awards(views: BaseViews, *, most: int) -> Moved:
+def moved_awards(views: "Views", *, most: int) -> Moved:
     """The awards whose obligation moved in the last edition, or in any other that the same `sync` loaded."""
-    editions = [release.edition for release in last_run(views.history.releases)]
-    with views.working("Finding the awards that moved"):
-        steps = views.projecting.steps(views.scan.releases[-len(editions) :])
-        rows = views.connection.sql(f"""
+    engine = views.engine
+    editions = [release.edition for release in last_run(engine.history.releases)]
+    with engine.working("Finding the awards that moved"):
+        steps = Steps(engine.scan, engine.scan.releases[-len(editions) :])
+        rows = engine.sql(f"""
             SELECT award_id, count(*) OVER () FROM {steps.rows()}
             WHERE label IN ('unchanged', 'updated') AND obligated IS DISTINCT FROM obligated_before
             GROUP BY award_id

@@ -1,6 +1,7 @@
 """Whether the figures that are being read were once other figures, or have been revised since. The log alone tells."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -11,9 +12,12 @@ from ledger.log.revisions import Revision, releases_set_by
 from ledger.model.editions import cutoff
 from ledger.model.events import Accepted, FeedCorrected, Restored
 from ledger.model.feeds.feed import Feed
-from projections.base import BaseViews
-from projections.engine.fields import comparing_settings
+from projections.engine.engine import Engine
+from projections.scanning.fields import comparing_settings
 from projections.summary import Figures, figures_by_edition
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 
 class Revised(Struct, frozen=True, kw_only=True):
@@ -25,15 +29,16 @@ class Revised(Struct, frozen=True, kw_only=True):
     revisions: list[Revision]  # that make the difference; none that was undone or overtaken
 
 
-def since_first_reported(views: BaseViews) -> Revised | None:
+def since_first_reported(views: "Views") -> Revised | None:
     """Against the checkpoint at which the edition came in. Later commits never change the answer."""
-    ledger, now = views.ledger, views.history
+    engine = views.engine
+    ledger, now = engine.ledger, engine.history
     if now.history_version == 1 or not now.edition:
         return None
     entries = map(ledger.entry, range(now.checkpoint + 1))
     loads = {entry.number: entry.event for entry in entries if isinstance(entry.event, Accepted)}
     # Whoever asks for an edition that was appended and then withdrawn gets an earlier one, and must hear why.
-    asked = cutoff(views.edition or now.edition)
+    asked = cutoff(engine.history.asked_edition or now.edition)
     appended = [load.release.edition for load in loads.values() if load.action == "append"]
     edition = max([now.edition, *(each for each in appended if each <= asked)])
     first_loaded = min(checkpoint for checkpoint, load in loads.items() if load.release.edition == edition)
@@ -41,23 +46,24 @@ def since_first_reported(views: BaseViews) -> Revised | None:
     return _revised(edition, first, ledger, _revisions_between(ledger, first, now, edition))
 
 
-def since_checkpoint(views: BaseViews) -> Revised | None:
+def since_checkpoint(views: "Views") -> Revised | None:
     """Against the head, for views at an earlier checkpoint."""
-    then, head = views.history, views.head
+    engine = views.engine
+    then, head = engine.history, engine.ledger.newest()
     if then.history_version >= head.history_version or not then.edition:
         return None
-    edition = views.edition if views.edition and then.is_cut else then.edition
-    return _revised(edition, head, views.ledger, _revisions_between(views.ledger, then, head, edition))
+    edition = engine.history.asked_edition if engine.history.asked_edition and then.is_cut else then.edition
+    return _revised(edition, head, engine.ledger, _revisions_between(engine.ledger, then, head, edition))
 
 
-def first_figures(views: BaseViews, revised: Revised) -> Figures | None:
+def first_figures(engine: Engine, revised: Revised) -> Figures | None:
     """What `since_first_reported` found, in numbers. Damage to a release of that time must not stop today's read."""
-    history = views.ledger.history(checkpoint=revised.checkpoint, edition=revised.edition)
+    history = engine.ledger.history(checkpoint=revised.checkpoint, edition=revised.edition)
     try:
-        with views.working("Adding up the balances first reported"):
-            return figures_by_edition(views.projecting.beside(history))[revised.edition]
+        with engine.working("Adding up the balances first reported"):
+            return figures_by_edition(engine, engine.scan.of(history))[revised.edition]
     except Damaged as error:
-        views.ledger.observer.warning(f"The figures first reported cannot be shown: {error}")
+        engine.ledger.observer.warning(f"The figures first reported cannot be shown: {error}")
         return None
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
@@ -11,11 +11,15 @@ from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
 from ledger.model.amounts import MONEY
-from ledger.model.roles import are_known, role_kinds
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.projecting import Projecting
+from projections.engine.database import dictionaries
+from projections.engine.engine import Engine
 from projections.results import Rows, Tabular, relation_of
+from projections.scanning import sql
+from projections.scanning.scan import Scan
+from projections.scanning.steps import Steps
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 _HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left", "unparsed_dates")
 _LISTS = ("open_gaps", "uncovered_days", "truncations")
@@ -95,15 +99,16 @@ class Summary(Tabular, dict[str, Any]):
         return relation_of(rows)
 
 
-def summary(views: BaseViews) -> Summary:
+def summary(views: "Views") -> Summary:
     """The last row of `running_totals`, with what the log says of it."""
-    history, feed = views.history, views.history.feed
-    with views.working("Adding up balances"):
-        figures = last_totals(views.projecting)
+    engine = views.engine
+    history, feed = engine.history, engine.history.feed
+    with engine.working("Adding up balances"):
+        figures = last_totals(engine, engine.scan)
         if not (feed.is_snapshot or feed.is_window):
-            figures |= newest_edition_totals(views.projecting)
-    if dates := _unparsed_dates(views):
-        figures["unparsed_dates"] = dates
+            figures |= newest_edition_totals(engine, engine.scan)
+        if dates := _unparsed_dates(engine):
+            figures["unparsed_dates"] = dates
     truncations = ((release.edition, history.loads[release.id].event.truncation_reason) for release in history.releases)
     return Summary(
         {
@@ -119,31 +124,29 @@ def summary(views: BaseViews) -> Summary:
     )
 
 
-def _unparsed_dates(views: BaseViews) -> int:
+def _unparsed_dates(engine: Engine) -> int:
     """Among the latest observed awards. Only a release whose load counted some is searched."""
-    feed, releases = views.history.feed, views.history.releases
-    editions = [each.edition for each in (releases[-1:] if feed.is_snapshot else releases) if each.unparsed_dates]
-    count = 0
-    for column, kind in role_kinds(feed).items():
-        if editions and kind == "date":
-            text = views.scan.column(column, optional=True)
-            rows = views.query(f"SELECT {text} FROM latest_observed WHERE edition IN ?", [editions])
-            with views.working("Counting unparsed dates"):
-                dates = rows.to_arrow_table().column(0).combine_chunks().drop_null()
-            count += are_known(dates, kind, feed).false_count
-    return count
+    steps, feed = Steps(engine.scan, engine.scan.releases).current, engine.history.feed
+    releases = [number for number in steps.releases if engine.history.releases[number].unparsed_dates]
+    dates = [f"_{role}" for role in ("end_date", "modified") if role in feed.columns.filled()]
+    if not (releases and dates):
+        return 0
+    counts = (f"count({text}) - count({sql.day(text, feed.date_rewrites)})" for text in dates)
+    latest = (
+        f"{steps.seen_in(releases, {})} AS seen ANTI JOIN {steps.links} AS later ON later._previous = seen._position"
+    )
+    return int(engine.value(f"SELECT {' + '.join(counts)} FROM {latest}"))
 
 
-def latest_totals(projecting: Projecting) -> dict[str, Total]:
+def latest_totals(engine: Engine, scan: Scan) -> dict[str, Total]:
     """Each measure over the latest observed awards."""
-    figures = last_totals(projecting)
-    return {measure: Total.read(figures, f"{measure}_latest") for measure in projecting.scan.feed.measures}
+    figures = last_totals(engine, scan)
+    return {measure: Total.read(figures, f"{measure}_latest") for measure in scan.feed.measures}
 
 
-def figures_by_edition(projecting: Projecting) -> dict[str, Figures]:
+def figures_by_edition(engine: Engine, scan: Scan) -> dict[str, Figures]:
     """What reading each edition gives, in edition order."""
-    scan = projecting.scan
-    rows = sql.dictionaries(scan.connection.sql(f"FROM {projecting.view('running_totals')} ORDER BY edition"))
+    rows = engine.rows(f"FROM {scan.view('running_totals')} ORDER BY edition")
 
     def figures(row: dict[str, Any]) -> Figures:
         totals = {measure: Total.read(row, f"{measure}_latest") for measure in scan.feed.measures}
@@ -152,12 +155,13 @@ def figures_by_edition(projecting: Projecting) -> dict[str, Figures]:
     return {row["edition"]: figures(row) for row in rows}
 
 
-def top_suppliers(views: BaseViews, top: int | None = 20) -> Rows:
+def top_suppliers(views: "Views", top: int | None = 20) -> Rows:
     """By obligated balance. The awards with no supplier are one row among them."""
-    ranked = views.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
-    with views.working("Ranking suppliers"):
+    engine = views.engine
+    ranked = engine.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
+    with engine.working("Ranking suppliers"):
         table = ranked.to_arrow_table()
-    caption = f"Suppliers by obligated balance, at {Point.of(views.history).in_words()}"
+    caption = f"Suppliers by obligated balance, at {Point.of(engine.history).in_words()}"
     return Rows(caption, table, ("supplier_id", "supplier_name", "awards", "obligated"))
 
 
@@ -168,26 +172,23 @@ def _type_of(figure: str) -> pa.DataType:
     return MONEY if is_amount else pa.int64()
 
 
-def last_totals(projecting: Projecting) -> dict[str, Any]:
+def last_totals(engine: Engine, scan: Scan) -> dict[str, Any]:
     """The last row of `running_totals`. With no edition, its counts are 0 and its amounts None."""
-    totals = projecting.view("running_totals")
-    last = projecting.scan.connection.sql(
-        f"SELECT * EXCLUDE (edition, edition_date) FROM {totals} ORDER BY edition DESC LIMIT 1"
-    )
+    totals = scan.view("running_totals")
+    last = engine.sql(f"SELECT * EXCLUDE (edition, edition_date) FROM {totals} ORDER BY edition DESC LIMIT 1")
     of_nothing = {name: 0 if kind == "BIGINT" else None for name, kind in zip(last.columns, last.types, strict=True)}
-    rows = sql.dictionaries(last)
+    rows = dictionaries(last)
     return rows[0] if rows else of_nothing
 
 
-def newest_edition_totals(projecting: Projecting) -> dict[str, Any]:
+def newest_edition_totals(engine: Engine, scan: Scan) -> dict[str, Any]:
     """Of the last edition's own rows. They are the right totals if each release is the whole list."""
-    scan = projecting.scan
     figures = ["coalesce(sum(memberships), 0) AS awards_newest"]
     for each in scan.feed.measures:
         figures += [
-            f"sum({each}) AS {each}_newest",
+            f"sum({sql.name(each)}) AS {each}_newest",
             f"coalesce(sum({each}_parsed + {each}_unparsed), 0) AS {each}_newest_nonblank",
             f"coalesce(sum({each}_parsed), 0) AS {each}_newest_parsed",
         ]
-    step = projecting.kept("running_totals", scan.releases[-1:])
-    return sql.dictionaries(scan.connection.sql(f"SELECT {', '.join(figures)} FROM {step}"))[0]
+    step = scan.table("running_totals", scan.releases[-1:])
+    return engine.rows(f"SELECT {', '.join(figures)} FROM {step}")[0]

@@ -1,12 +1,11 @@
 """One award's story: the fold of its own rows, from only the segments that hold it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import date
 from decimal import Decimal
 from os.path import commonprefix
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import pyarrow as pa
@@ -15,14 +14,22 @@ from msgspec.structs import asdict
 
 from ledger.errors import Refused, counted, listed
 from ledger.model.amounts import MONEY
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.engine.fields import field_groups, judged, text_differences
-from projections.engine.positions import ROW_BITS
+from projections.engine.database import dictionaries
+from projections.engine.differences import judged, text_differences
+from projections.engine.engine import Engine
 from projections.filters import bare_piid, has_role, has_suppliers, is_supplier
-from projections.projectors.changes import changes_among, role_columns, terminations
+from projections.projectors.changes import changes, described, naming_columns
+from projections.projectors.sightings import steps_of
+from projections.projectors.transactions import terminations
 from projections.results import Rows, Tabular, relation_of
+from projections.scanning import sql
+from projections.scanning.fields import field_groups
+from projections.scanning.scan import ROW_BITS
+from projections.scanning.steps import Steps
 from projections.summary import Point
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 _TRANSACTIONS = """
     SELECT * EXCLUDE (award_id) FROM transactions WHERE award_id = ?
@@ -142,18 +149,17 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
         return relation_of((each.as_row() for each in self.observations), pa.schema(columns | {"source_fields": texts}))
 
 
-def find_awards(views: BaseViews, key: str) -> list[Match]:
+def find_awards(views: "Views", key: str) -> list[Match]:
     """The award with this id. Or else every award that has had it as its PIID, or else as its supplier.
 
     Only an id is found without reading a few columns of every segment.
     """
-    columns = role_columns(views.scan.feed)
-    with views.working("Finding the award"):
-        steps = views.projecting.steps_of([key], **columns)
-        with _dropped(views, steps):
-            found = _matches(views, f"(FROM {steps} WHERE label <> 'left')") or _search(views, key)
+    engine = views.engine
+    with engine.working("Finding the award"), engine.temporary_tables():
+        steps = steps_of(engine, engine.scan, [key], **naming_columns(engine.scan.feed))
+        found = _matches(engine, described(steps)) or _search(engine, key)
     if not found:
-        history, feed = views.history, views.history.feed
+        history, feed = engine.history, engine.history.feed
         keys = "id or PIID" if feed.columns.piid else "id"
         suppliers = ", or such a supplier," if has_suppliers(feed) else ""
         raise Refused(
@@ -173,38 +179,39 @@ def match_rows(key: str, matches: Sequence[Match]) -> Rows:
     )
 
 
-def timeline(views: BaseViews, award: Match | str) -> Timeline:
+def timeline(views: "Views", award: Match | str) -> Timeline:
     """Every observation of an award, oldest first. Text is whatever `find_awards` finds one award by."""
+    engine = views.engine
     if isinstance(award, str):
         award = _only_match(views, award)
-    scan = views.scan
-    with views.working("Reading the award"):
+    scan = engine.scan
+    with engine.working("Reading the award"), engine.temporary_tables():
         columns = {f"{measure}_text": column for measure, column in scan.feed.measure_columns.items()}
-        columns |= role_columns(scan.feed)
-        steps = views.projecting.steps_of([award.award_id], change_type=scan.feed.columns.change_type, **columns)
-        with _dropped(views, steps):
-            rows = sql.dictionaries(views.connection.sql(f"FROM {steps} ORDER BY _release"))
-            fields = _fields(views, f"FROM {steps} WHERE label IN ('unchanged', 'updated')")
-            changes = sql.dictionaries(views.connection.sql(f"FROM {changes_among(scan, steps, terminations(scan))}"))
-    signals = {change["edition"]: change["signals"] for change in changes}
+        columns |= naming_columns(scan.feed)
+        steps = steps_of(engine, scan, [award.award_id], change_type=scan.feed.columns.change_type, **columns)
+        rows = engine.rows(f"FROM {steps.rows()} ORDER BY _release")
+        fields = _fields(engine, f"FROM {steps.links} WHERE label <> 'left'")
+        changed = engine.rows(f"FROM {changes(engine, steps, terminations(scan))}")
+        transactions = dictionaries(engine.query(_TRANSACTIONS, [award.award_id]))
+    signals = {change["edition"]: change["signals"] for change in changed}
     seen = [row for row in rows if row["label"] != "left"]
     states = {state: number for number, state in enumerate(sorted({row["_state"] for row in seen}), start=1)}
     observations = [
-        _observation(views, row, states[row["_state"]], signals.get(row["edition"], []), fields[row["_position"]])
+        _observation(engine, row, states[row["_state"]], signals.get(row["edition"], []), fields[row["_position"]])
         for row in seen
     ]
-    terminated = [change["terminated_on"] for change in changes if change["terminated_on"]]
+    terminated = [change["terminated_on"] for change in changed if change["terminated_on"]]
     return Timeline(
-        **asdict(Point.of(views.history)),
+        **asdict(Point.of(engine.history)),
         award=award,
         observations=observations,
         absences=_absences(rows),
         terminated_on=max(terminated, default=None),
-        transactions=views.rows(_TRANSACTIONS, [award.award_id]),
+        transactions=transactions,
     )
 
 
-def _only_match(views: BaseViews, key: str) -> Match:
+def _only_match(views: "Views", key: str) -> Match:
     matches = find_awards(views, key)
     if len(matches) > 1:
         ids = listed((match.award_id for match in matches), 3)
@@ -212,56 +219,48 @@ def _only_match(views: BaseViews, key: str) -> Match:
     return matches[0]
 
 
-@contextmanager
-def _dropped(views: BaseViews, table: str) -> Iterator[None]:
-    """Drops a working table after use, since a program may look up thousands of awards on one `Views`."""
-    yield
-    views.connection.execute(f"DROP TABLE {table}")
-
-
-def _search(views: BaseViews, key: str) -> list[Match]:
+def _search(engine: Engine, key: str) -> list[Match]:
     """Awards of one PIID are in the order of their ids, and a supplier's have the largest first."""
-    feed, key = views.history.feed, key.strip()
+    feed, key = engine.history.feed, key.strip()
     if not key or not (has_role(feed, "piid") or has_suppliers(feed)):
         return []
-    seen = views.projecting.steps().seen(**role_columns(feed))
+    seen = described(Steps(engine.scan, engine.scan.releases))
     is_piid = f"{bare_piid('piid')} = {bare_piid(sql.literal(key))}" if feed.columns.piid else "false"
-    holders = sql.create_table(
-        views.connection,
+    holders = engine.create_table(
         f"""
             SELECT DISTINCT award_id, coalesce({is_piid}, false) AS is_piid FROM {seen}
             WHERE {is_piid} OR {is_supplier([key])}
         """,
     )
-    with _dropped(views, holders):
-        [(any_by_piid,)] = views.connection.sql(f"SELECT bool_or(is_piid) FROM {holders}").fetchall()
-        if any_by_piid is None:  # there are no holders
-            return []
-        if any_by_piid:
-            return _matches(views, f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid) USING (award_id))")
-        rows = f"(FROM {seen} SEMI JOIN {holders} USING (award_id))"
-        return _matches(views, rows, "obligated DESC NULLS LAST, award_id")
+    any_by_piid = engine.value(f"SELECT bool_or(is_piid) FROM {holders}")
+    if any_by_piid is None:  # there are no holders
+        return []
+    if any_by_piid:
+        return _matches(engine, f"(FROM {seen} SEMI JOIN (FROM {holders} WHERE is_piid) USING (award_id))")
+    return _matches(
+        engine, f"(FROM {seen} SEMI JOIN {holders} USING (award_id))", "obligated DESC NULLS LAST, award_id"
+    )
 
 
-def _matches(views: BaseViews, memberships: str, order: str = "award_id") -> list[Match]:
-    feed = views.history.feed
+def _matches(engine: Engine, memberships: str, order: str = "award_id") -> list[Match]:
+    feed = engine.history.feed
     names = ["supplier_id", "supplier_name", "obligated"]
     names += [role for role in ("piid", "agency", "url") if has_role(feed, role)]
-    is_listed = f"max(_release) = {len(views.scan.releases) - 1}" if feed.is_snapshot else "true"
+    is_listed = f"max(_release) = {len(engine.scan.releases) - 1}" if feed.is_snapshot else "true"
     select = f"""
         SELECT award_id, {", ".join(f"arg_max_null({name}, _position) AS {name}" for name in names)},
                min(edition) AS first_edition, max(edition) AS last_edition, {is_listed} AS is_listed
         FROM {memberships} GROUP BY award_id
     """
-    return convert(sql.dictionaries(views.connection.sql(f"FROM ({select}) ORDER BY {order}")), list[Match])
+    return convert(engine.rows(f"FROM ({select}) ORDER BY {order}"), list[Match])
 
 
-def _fields(views: BaseViews, pairs: str) -> dict[int, list[FieldChange]]:
+def _fields(engine: Engine, pairs: str) -> dict[int, list[FieldChange]]:
     """By the position of the later observation."""
-    groups = field_groups(views.scan)
+    groups = field_groups(engine.scan)
     found = defaultdict(list)
-    for texts in text_differences(views.scan, pairs):
-        for row in judged(views.scan, texts).to_pylist():
+    for texts in text_differences(engine, engine.scan, pairs):
+        for row in judged(engine.scan, texts).to_pylist():
             if row["is_change"]:
                 found[row["_position"]].append(
                     FieldChange(row["field"], groups[row["field"]], row["before"], row["after"])
@@ -270,9 +269,9 @@ def _fields(views: BaseViews, pairs: str) -> dict[int, list[FieldChange]]:
 
 
 def _observation(
-    views: BaseViews, row: dict[str, Any], state: int, signals: list[str], fields: list[FieldChange]
+    engine: Engine, row: dict[str, Any], state: int, signals: list[str], fields: list[FieldChange]
 ) -> Observation:
-    history = views.history
+    history = engine.history
     release = history.releases[row["_release"]]
     balances = {}
     for measure in history.feed.measure_columns:

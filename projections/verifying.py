@@ -1,90 +1,81 @@
 """Checking the parts in a ledger: each against its seal, and on request against the segments."""
 
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from ledger.api import Ledger
-from ledger.errors import LedgerError
-from ledger.storage.store import sha256
-from ledger.verification.damage import Damage
+from ledger.errors import Damaged, LedgerError
+from ledger.storage.derived import stem_of
+from ledger.verification.damage import Damage, noting
 from ledger.verification.verify import Verification
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.engine.parts import Part, Stock, stored_parts
-from projections.engine.series import Series
-from projections.projecting import Projecting
+from projections.engine.engine import Engine
+from projections.engine.parts import Part, part_named
+from projections.opening import At, open_engine
 from projections.projector import Projector
-
-_ADVICE = "It is derived, and can be deleted"
+from projections.scanning import sql
+from projections.scanning.scan import Scan
 
 
 def verify(
     ledger: Ledger, *, head: str | None = None, deep: bool = False, projectors: Iterable[Projector] = ()
 ) -> Verification:
-    """`Ledger.verify`, and then the parts. With `deep`, each that a reader would use is made again from nothing."""
+    """`Ledger.verify`, and then the parts. With `deep`, each that a reader would use is built again from nothing."""
     result = ledger.verify(head=head, deep=deep)
-    problems = _check_parts(ledger, deep, projectors) if result.ok and stored_parts(ledger) else []
-    return replace(result, ok=False, problems=problems) if problems else result
+    if not result.ok:
+        return result
+    with closing(open_engine(ledger, At(), projectors, afresh=True)) as engine:
+        problems = _Checker(engine, deep).problems()
+    return replace(result, ok=not problems, problems=problems)
 
 
-def _check_parts(ledger: Ledger, deep: bool, projectors: Iterable[Projector]) -> list[Damage]:
-    problems = []
-    with BaseViews(ledger, projectors=projectors) as views:
-        remaker = _Remaker(views)
-        parts = sorted(stored_parts(ledger), key=lambda part: (part.run.stop, part.file_name))
-        for done, part in enumerate(parts, start=1):
-            data = ledger.store.read(part.key)
-            if data is None:
-                pass  # a publisher has just pruned it
-            elif not part.has_digest(sha256(data)):
-                problems.append(Damage(part.key, f"does not match its checksum. {_ADVICE}"))
-            elif deep and remaker.differs(part, data):
-                problems.append(Damage(part.key, f"does not match its segments. {_ADVICE}"))
-            ledger.observer.progress("Verifying parts", done, len(parts))
-    return problems
+class _Checker:
+    def __init__(self, engine: Engine, deep: bool) -> None:
+        self._engine = engine
+        self._deep = deep
+        self._versions: dict[int, Scan] = {}
 
+    def problems(self) -> list[Damage]:
+        found: list[Damage] = []
+        listing = self._engine.parts.list_ledger()
+        parts = {item.key: part for item in listing if (part := part_named(stem_of(item.key)))}
+        for done, key in enumerate(sorted(parts, key=lambda key: parts[key].releases.stop), start=1):
+            with noting(found):
+                data = self._engine.parts.read_stored(key)
+                if data is not None and self._deep and self._differs(parts[key], data):
+                    raise Damaged(key, "does not match its segments. It is derived, and can be deleted")
+            self._engine.ledger.observer.progress("Verifying parts", done, len(parts))
+        return found
 
-class _Remaker:
-    """Makes parts again from nothing, each in the newest history version that it is of.
-
-    Until the next `publish`, a revised ledger has only parts of earlier versions, and readers still cut rows from them.
-    """
-
-    def __init__(self, views: BaseViews) -> None:
-        self._views = views
-        self._stock = Stock(views.ledger, afresh=True)
-        self._versions: dict[int, Projecting] = {}
-
-    def differs(self, part: Part, data: bytes) -> bool:
-        with sql.failing("Making the parts again"), self._views.ledger.cache.scratch() as stored:
-            series = self._series_of(part)
-            if not series:
+    def _differs(self, part: Part, data: bytes) -> bool:
+        with self._engine.working("Building the parts again"), self._engine.ledger.cache.scratch() as stored:
+            scan = self._history_of(part)
+            if not scan:
                 return False
             stored.write_bytes(data)
-            return self._checksum(stored) != self._checksum(series.part(part.run).path)
+            return self._checksum(stored) != self._checksum(self._engine.complete(scan, part.table, part.releases))
 
-    def _series_of(self, part: Part) -> Series | None:
-        """None for a part that no reader here would use."""
-        for version in range(self._views.history.history_version, 0, -1):
-            projecting = self._at(version)
-            if projecting.shelf.has_position_of(part):
-                with suppress(LedgerError):  # its projector is not installed here
-                    series = projecting.series(part.name)
-                    if series.seed == part.seed:
-                        return series
+    def _history_of(self, part: Part) -> Scan | None:
+        """The newest history version that a part is of. None for one that no reader here would use.
+
+        Until the next `publish`, a revised ledger has only parts of earlier versions, and readers still use them.
+        """
+        engine = self._engine
+        for version in range(engine.history.history_version, 0, -1):
+            if version not in self._versions:
+                self._versions[version] = engine.scan.of(engine.ledger.history(history_version=version))
+            scan = self._versions[version]
+            with suppress(LedgerError):  # its projector is not installed here
+                if (
+                    engine.prefixes(scan.history).include(part)
+                    and engine.table(scan, part.table).signature == part.signature
+                ):
+                    return scan
         return None
-
-    def _at(self, version: int) -> Projecting:
-        if version not in self._versions:
-            views = self._views
-            scan = views.scan.of(views.ledger.history(history_version=version))
-            self._versions[version] = Projecting(scan, self._stock, views.projecting.registry, ())
-        return self._versions[version]
 
     def _checksum(self, path: Path) -> object:
         """A sum of digests, since the rows of a part are in no set order, and may not fit in memory."""
         select = f"SELECT count(*), sum(md5_number_lower(_row::VARCHAR)) FROM {sql.parquet([path])} AS _row"
-        return self._views.connection.sql(select).fetchall()
+        return self._engine.execute(select).fetchall()

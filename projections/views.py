@@ -7,19 +7,25 @@ from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+import duckdb
+import pyarrow as pa
 
 from ledger.api import Ledger
 from ledger.arguments import Texts, as_list, at_least_one, checked
-from ledger.errors import WrongUsage
+from ledger.errors import LedgerError, WrongUsage
 from ledger.log.clock import AsOf
 from ledger.model.editions import Edition, edition_text
 from ledger.observer import Outcome
 from ledger.storage.urls import Url
-from projections.base import BaseViews
+from projections.engine.database import Parameters, dictionaries, failing
+from projections.engine.querying import with_frames
+from projections.engine.sharing import store_parts
 from projections.filters import FilterOptions, Filters
-from projections.points import AnyPoint, Start, parse_point, point_text
+from projections.opening import AnyPoint, At, Start, open_engine, point_text
 from projections.projector import Projector
+from projections.projectors.changelog.rows import CHANGELOG
 from projections.results import Rows
 from projections.revised import Revised, since_checkpoint, since_first_reported
 from projections.summary import Summary, summary, top_suppliers
@@ -39,7 +45,7 @@ if TYPE_CHECKING:
     from projections.warehouse.delivering import Delivered
 
 
-class Views(BaseViews):
+class Views:
     """A ledger at one point, by default its newest. Later commits change nothing here.
 
     `at` is an edition, as a date or text, or a checkpoint, as an integer. The keywords can set both axes at once.
@@ -57,20 +63,25 @@ class Views(BaseViews):
         as_of: AsOf | None = None,
         projectors: Iterable[Projector] = (),
     ) -> None:
-        opened = ledger if isinstance(ledger, Ledger) else Ledger(ledger)
-        until = edition_text(edition)
+        point = At(edition_text(edition), checkpoint, history_version, as_of)
         if at is not None:
-            if (edition, checkpoint, history_version, as_of) != (None, None, None, None):
+            if point != At():
                 raise WrongUsage("Give the point either as `at` or by keywords, such as `edition=` and `checkpoint=`.")
-            checkpoint, until = parse_point(opened, point_text(at), opened.state().checkpoint, None)
-        super().__init__(
-            opened,
-            edition=until,
-            checkpoint=checkpoint,
-            history_version=history_version,
-            as_of=as_of,
-            projectors=projectors,
-        )
+            point = point.moved_to(point_text(at))
+        self._projectors = list(projectors)
+        self.engine = open_engine(ledger if isinstance(ledger, Ledger) else Ledger(ledger), point, self._projectors)
+        self.ledger = self.engine.ledger
+        self.history = self.engine.history
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Free DuckDB's memory and scratch files. Relations from `query` end with it; other results live on."""
+        self.engine.close()
 
     def __repr__(self) -> str:
         return f"Views({self.ledger.url!r}, edition={self.history.edition!r}, checkpoint={self.history.checkpoint})"
@@ -79,6 +90,41 @@ class Views(BaseViews):
     def checkpoint(self) -> int:
         """To keep, and give to a later `diff` as its start."""
         return self.history.checkpoint
+
+    @property
+    def names(self) -> list[str]:
+        """Of all the views. Each is built on first use."""
+        return list(self.engine.projectors)
+
+    # Using SQL
+
+    @checked
+    def query(self, text: str, parameters: Parameters | None = None, **frames: object) -> duckdb.DuckDBPyRelation:
+        """A SELECT over any of the views. It can read local files, and can write nothing.
+
+        Any other keyword names a pandas, Polars or Arrow table, which the query can then read too.
+        """
+        self.engine.check_files()
+        with failing("The query", WrongUsage), with_frames(self.engine.connection, frames, self.names):
+            relation = self.engine.query(text, parameters)
+            # A relation reads its tables anew at each use, by when the frames' names are gone.
+            return relation.materialize() if frames else relation
+
+    @checked
+    def rows(self, text: str, parameters: Parameters | None = None, **frames: object) -> list[dict[str, Any]]:
+        """A small result, as dictionaries."""
+        with failing("The query"):
+            return dictionaries(self.query(text, parameters, **frames))
+
+    @checked
+    def relation(self, name: str) -> duckdb.DuckDBPyRelation:
+        return self.engine.relation(name)
+
+    @checked
+    def table(self, name: str) -> pa.Table:
+        """A whole view, in memory."""
+        with failing(f"Reading {name}"):
+            return self.relation(name).to_arrow_table()
 
     # Asking
 
@@ -111,7 +157,7 @@ class Views(BaseViews):
             point_text(start),
             None if end is None else point_text(end),
             filters=Filters.of(**only),
-            edition=self.edition,
+            edition=self.history.asked_edition,
             checkpoint=self.history.checkpoint,
         )
 
@@ -158,7 +204,7 @@ class Views(BaseViews):
         """Who did what, when and why."""
         from projections.story import story, story_rows
 
-        return story_rows(story(self.ledger, edition=self.edition, checkpoint=self.history.checkpoint))
+        return story_rows(story(self.ledger, edition=self.history.asked_edition, checkpoint=self.history.checkpoint))
 
     @checked
     def since_first_reported(self) -> Revised | None:
@@ -182,7 +228,7 @@ class Views(BaseViews):
         """`Ledger.verify`, and then the parts of views that are stored in the ledger."""
         from projections.verifying import verify
 
-        return verify(self.ledger, head=head, deep=deep, projectors=self.projectors)
+        return verify(self.ledger, head=head, deep=deep, projectors=self._projectors)
 
     @checked
     def verify_receipts(self, place: Url, *, head: str | None = None) -> "ReceiptCheck":
@@ -193,6 +239,25 @@ class Views(BaseViews):
         return verify_receipts(
             place, head=head, ledger=ledger, observer=ledger.observer, storage_options=ledger.storage_options
         )
+
+    @checked
+    def rebuild(self, view: Texts = None) -> dict[str, LedgerError | None]:
+        """Build views afresh, by default all. One failing stops no other: each name has its error, or None."""
+        self.engine.start_afresh()
+        results: dict[str, LedgerError | None] = {}
+        readable = [name for name in self.names if name != CHANGELOG.name or not self.history.asked_edition]
+        for name in as_list(view) or readable:
+            try:
+                self.engine.define(name)
+                results[name] = None
+            except LedgerError as error:
+                results[name] = error
+        store_parts(self.engine, complete=False)
+        return results
+
+    def store_parts(self) -> None:
+        """Bring the narrow views up to date, and put their parts in the ledger for other machines to start from."""
+        store_parts(self.engine)
 
     # Handing on
 

@@ -14,7 +14,7 @@ from ledger.model.events import Gap, Release, Segment, Window
 from ledger.model.feeds.feed import Feed
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class History:
     feed: Feed
     checkpoint: int
@@ -26,6 +26,7 @@ class History:
     is_cut: bool = False  # whether the checkpoint knew of later editions
     retrievals: tuple[Retrieval, ...] = ()  # of transactions; each supersedes those before it, award by award
     last_action_date: str | None = None  # where a read that names an edition stops the transactions
+    asked_edition: str | None = None  # that edition, as it was given
 
     @classmethod
     def of(cls, state: State, head: str) -> "History":
@@ -50,7 +51,7 @@ class History:
         if not releases:
             first = f"is {self.releases[0].edition}" if self.releases else "has yet to be loaded"
             raise Refused(f"{edition} is before the first edition, which at checkpoint {self.checkpoint} {first}.")
-        stopped = replace(self, last_action_date=min(last[:10], self.last_action_date or last))
+        stopped = replace(self, last_action_date=min(last[:10], self.last_action_date or last), asked_edition=edition)
         if len(releases) == len(self.releases):
             return stopped
         gaps = tuple(gap for gap in self.gaps if gap.before <= releases[-1].edition)
@@ -59,11 +60,6 @@ class History:
     @property
     def edition(self) -> str | None:
         return self.releases[-1].edition if self.releases else None
-
-    @property
-    def names_an_edition(self) -> bool:
-        """Whether it was asked for through an edition, even the newest."""
-        return self.last_action_date is not None
 
     @property
     def segments(self) -> list[Segment]:

@@ -88,7 +88,10 @@ class Log:
         self._store = store
         self._actor = actor
         self.is_pinned = False
-        self._forget()
+        self.chain = Chain()
+        self._state: State | None = None
+        self._in_snapshot = 0
+        self._store_checked = False
 
     def pinned(self) -> "Log":
         """A copy that stays with these entries. If the store loses them, it raises where this one would start again."""
@@ -109,7 +112,7 @@ class Log:
         if not self._is_still_stored():
             if self.is_pinned:
                 raise self._replaced()
-            self._forget()
+            self.chain, self._state, self._in_snapshot = Chain(), None, 0
         if not self.chain:
             self._start_from_snapshot()
         known = len(self.chain) - 1
@@ -144,12 +147,6 @@ class Log:
         if len(self.chain) - self._in_snapshot >= snapshot.EVERY:
             snapshot.write_snapshot(self._store, self.chain.raw)
             self._in_snapshot = len(self.chain)
-
-    def _forget(self) -> None:
-        self.chain = Chain()
-        self._state: State | None = None
-        self._in_snapshot = 0
-        self._store_checked = False
 
     def _is_still_stored(self) -> bool:
         """The last entry vouches for all before it."""

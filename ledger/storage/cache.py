@@ -55,6 +55,17 @@ class Cache:
         finally:
             temporary.unlink(missing_ok=True)
 
+    @contextmanager
+    def scratch_folder(self) -> Iterator[Path]:
+        """An empty folder, which is deleted afterwards."""
+        folder = self.scratch_path()
+        with self._failing():
+            folder.mkdir()
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
     def _prune(self) -> None:
         """Once in a process, delete what has not been used for a week."""
         if self._pruned:

@@ -61,20 +61,5 @@ class Objects:
         data = self.read(stored)
         return in_place or self._cache.keep(stored.key, data)
 
-    def remembering(self) -> "Objects":
-        """For one read that comes back to the same objects: each is checked only once."""
-        return _Remembering(self._store, self._cache, self._observer)
-
     def local_all(self, objects: Sequence[Stored]) -> list[Path]:
         return in_parallel(self.local, objects, _PARALLEL, self._observer, "Checking segments")
-
-
-class _Remembering(Objects):
-    def __init__(self, store: Store, cache: Cache, observer: Observer) -> None:
-        super().__init__(store, cache, observer)
-        self._checked: dict[Stored, Path] = {}
-
-    def local(self, stored: Stored) -> Path:
-        if stored not in self._checked:
-            self._checked[stored] = super().local(stored)
-        return self._checked[stored]

@@ -16,7 +16,6 @@ from projections.cli.terminal import say_json, warn
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
-    from projections.base import BaseViews
     from projections.cli.observer import Terminal
     from projections.views import Views
 
@@ -70,7 +69,7 @@ def reading(url: str, at: options.At, *, first_report: bool = True) -> Iterator[
         yield views
 
 
-def warn_of_revisions(views: "BaseViews", *, first_report: bool = True) -> None:
+def warn_of_revisions(views: "Views", *, first_report: bool = True) -> None:
     """Say if the point has been revised since, and with `first_report`, if its edition once read otherwise.
 
     This goes to standard error, so that the result for a checkpoint stays the same whatever is committed later.
@@ -80,10 +79,10 @@ def warn_of_revisions(views: "BaseViews", *, first_report: bool = True) -> None:
     from projections.revised import since_checkpoint, since_first_reported
 
     url = views.ledger.url
-    if first_report and views.edition and (revised := since_first_reported(views)):
+    if first_report and views.history.asked_edition and (revised := since_first_reported(views)):
         warn(first_reported_text(url, revised))
     if revised := since_checkpoint(views):
-        is_readable = any(release.edition <= cutoff(revised.edition) for release in views.head.releases)
+        is_readable = any(release.edition <= cutoff(revised.edition) for release in views.ledger.newest().releases)
         warn(since_checkpoint_text(url, revised, is_readable=is_readable))
 
 

@@ -1,1 +1,1 @@
-"""A history as SQL, and the parts that projectors and outputs build on."""
+"""Running SQL: finding what it refers to, building what is missing, and keeping the result."""

@@ -4,7 +4,7 @@ import msgspec
 
 from ledger.log.history import History
 from ledger.model.events import Release
-from projections.engine import sql
+from projections.scanning import sql
 
 # The log's times are all in UTC. Here they have no zone, so that every client can fetch them.
 _ROW = """STRUCT(

@@ -1,29 +1,25 @@
 """The fold: the only code that knows about order.
 
-    heads + a run of releases -> links + new heads
+    last seen + some releases -> links + last seen
 
-`heads` has each award's last observation. `links` has a row for each membership that followed another, and one for each
-award that left. An award's first membership needs none, and most are such. `steps.py` joins the links to the segments.
+`last_seen` has each award's last observation. `links` has a row for each membership that followed another, and one for
+each award that left. An award's first membership needs none, and most are such. `Steps` joins links to the segments.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import NamedTuple
 
 from ledger.model.feeds.feed import Feed
-from projections.engine import sql
-from projections.engine.fields import comparing_settings, find_updates
-from projections.engine.parts import Part, Shelf
-from projections.engine.positions import first_position, release_of
-from projections.engine.series import Appended
+from projections.engine.database import Database
+from projections.engine.differences import find_updates
+from projections.scanning import sql
+from projections.scanning.fields import comparing_settings
+from projections.scanning.scan import DIGEST, Scan, carried, first_position, release_of
+from projections.scanning.steps import last_of_each
 
-_VERSION = 2
-
-# A content hash in 64 bits. Only those of one award are compared, so two are equal by chance once in 10**19.
-# SHA-1 is the quickest of DuckDB's digests, and its `hash` is neither strong nor the same in every version.
-DIGEST = "('0x' || sha1({})[:16])::UBIGINT"
+_VERSION = 3
 
 # `_first` and `_state` may be NULL where they are the `_position`, and `_state_digest` where it is `_digest`.
-_HEAD_COLUMNS = {
+_LAST_SEEN_COLUMNS = {
     "award_id": "VARCHAR",
     "_position": "BIGINT",
     "_digest": "UBIGINT",
@@ -49,177 +45,91 @@ _LINK_COLUMNS = {
 }
 
 
-def carried(feed: Feed) -> dict[str, str]:
-    """The columns that the fold remembers of an observation, with their types. So a total needs no old segment."""
-    texts = ["supplier_id", "supplier_id_scheme", "supplier_name", *(f"{each}_unparsed" for each in feed.measures)]
-    return dict.fromkeys(feed.measures, sql.MONEY) | dict.fromkeys(texts, "VARCHAR")
+class Folded(NamedTuple):
+    """SQL for what some releases add to the fold's two tables. It reads working tables."""
+
+    links: str
+    last_seen: str
 
 
-class _Heads(Appended):
-    """Each part has the last observations within its own run, so a later part overrules an earlier one."""
-
-    def _gets_to(self, part: Part, run: range) -> int:
-        """A part cannot be cut, since a row that it overruled is gone. So it serves whole or not at all."""
-        is_inside = part.run.start == run.start and part.run.stop <= run.stop
-        return part.run.stop if is_inside and self.shelf.has_position_of(part) else 0
-
-    def _merged(self, rows: str) -> str:
-        return f"FROM {rows} WHERE _position IN (SELECT max(_position) FROM {rows} GROUP BY award_id)"
+def definition(scan: Scan) -> object:
+    """All that decides the fold's rows, besides the releases. SQL for no release shows the settings that it reads."""
+    return _VERSION, scan.narrow(()), scan.feed.is_snapshot, comparing_settings(scan.feed)
 
 
-class Fold:
-    """The heads and the links of one history. Making a run of either makes that run of both."""
+def no_last_seen(feed: Feed) -> str:
+    return sql.no_rows(_LAST_SEEN_COLUMNS | carried(feed))
 
-    def __init__(self, shelf: Shelf) -> None:
-        self.scan = shelf.scan
-        feed = self.scan.feed
-        self._carried = carried(feed)
-        self._head_columns = _HEAD_COLUMNS | self._carried
-        self._link_columns = _LINK_COLUMNS | {f"{name}_before": kind for name, kind in self._carried.items()}
-        # The SQL for no release shows which of the feed's settings the fold reads.
-        recipe = _VERSION, self.scan.narrow(()), feed.is_snapshot, comparing_settings(feed)
-        self.heads = _Heads(shelf, "_heads", _typed(self._head_columns), recipe, self._keep)
-        self.links = Appended(shelf, "_links", _typed(self._link_columns), recipe, self._keep)
 
-    def heads_of(self, awards: str, stop: int) -> str:
-        """SQL for the last observation, before a release, of the awards whose ids some SQL gives."""
-        theirs = f"(FROM {self.heads.rows(range(stop))} WHERE award_id IN ({awards}))"
-        return f"({_newest(theirs)})"
+def no_links(feed: Feed) -> str:
+    return sql.no_rows(_link_columns(feed))
 
-    def links_among(self, seen: str) -> str:
-        """A table of the links of a few awards, from all their memberships. It is kept nowhere."""
-        with self._folding(self.scan.releases, seen) as (links, _):
-            return sql.create_table(self.scan.connection, links)
 
-    def _keep(self, run: range) -> None:
-        seen = self.scan.narrow(run)
-        with sql.in_any_order(self.scan.connection), self._folding(run, seen) as (links, heads):
-            self.links.keep(run, links)
-            self.heads.keep(run, heads)
-
-    @contextmanager
-    def _folding(self, run: range, seen: str) -> Iterator[tuple[str, str]]:
-        """SQL for the links and the heads of a run, which reads two temporary tables.
-
-        `_known` has the run's memberships and the heads that they follow. `_states` has the linked ones among those.
-        """
-        # These two first, since making them may fold an earlier run, which uses the same tables.
-        heads = self.heads.rows(range(run.start))
-        links = self.links.rows(range(run.start))
-        execute = self.scan.connection.execute
-        execute(f"""
-            CREATE OR REPLACE TEMP TABLE _known AS {_typed(self._head_columns)} LIMIT 0;
-            INSERT INTO _known BY NAME
-                SELECT award_id, _position, {DIGEST.format("content_hash")} AS _digest, {", ".join(self._carried)}
-                FROM {seen};
-            INSERT INTO _known {self._followed(heads, run)};
-            CREATE OR REPLACE TEMP TABLE _chains AS {_CHAINS}
+def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: str, links: str) -> Folded:
+    """`seen` has the memberships of the releases. `last_seen` and `links` are the fold's tables before them."""
+    feed = scan.feed
+    known = database.create_table(f"FROM {no_last_seen(feed)}")
+    database.execute(f"""
+        INSERT INTO {known} BY NAME
+            SELECT award_id, _position, {DIGEST.format("content_hash")} AS _digest, {sql.names(carried(feed))}
+            FROM {seen};
+        INSERT INTO {known} FROM {_followed(feed, releases, known, last_seen)}
+    """)
+    chains = database.create_table(_chains(known))
+    # Where two hashes cover different columns, only the rows themselves can tell an update.
+    pairs = f"SELECT _previous, _position, is_update FROM {chains} WHERE _previous IS NOT NULL"
+    if verdicts := find_updates(database, scan, pairs):
+        database.execute(f"""
+            UPDATE {chains} AS chain SET is_update = verdict.is_update
+            FROM {verdicts} AS verdict WHERE verdict._position = chain._position
         """)
-        self._settle_updates()
-        execute(f"CREATE OR REPLACE TEMP TABLE _states AS {_states(links)}; DROP TABLE _chains")
-        yield self._links(run), self._heads(run)
-        execute("DROP TABLE _known; DROP TABLE _states")
-
-    def _followed(self, heads: str, run: range) -> str:
-        """The heads that a run follows: those of its own awards, and of any that may leave."""
-        rows = f"FROM {heads} SEMI JOIN _known USING (award_id)"
-        if self.scan.feed.is_snapshot:
-            listed = f"FROM {heads} WHERE _position >= {first_position(max(run.start - 1, 0))}"
-            rows += f" UNION ALL FROM ({listed}) ANTI JOIN _known USING (award_id)"
-        return _newest(f"({rows})")
-
-    def _settle_updates(self) -> None:
-        """Where two hashes cover different columns, only the rows themselves can tell an update."""
-        pairs = "SELECT _previous, _position, is_update FROM _chains WHERE _previous IS NOT NULL"
-        if verdicts := find_updates(self.scan, pairs):
-            self.scan.connection.execute(f"""
-                UPDATE _chains SET is_update = verdict.is_update
-                FROM {verdicts} AS verdict WHERE verdict._position = _chains._position;
-                DROP TABLE {verdicts}
-            """)
-
-    def _links(self, run: range) -> str:
-        is_alike = " AND ".join(f"new_seen.{name} IS NOT DISTINCT FROM old_seen.{name}" for name in self._carried)
-        before = (f"CASE WHEN NOT _is_alike THEN old_seen.{name} END AS {name}_before" for name in self._carried)
-        rows = f"""
-            SELECT {release_of("new._position")} AS _release, new._position,
-                   CASE WHEN new.is_update THEN 'updated' ELSE 'unchanged' END AS label,
-                   new._previous, new._first, new._state, new.is_update AND NOT old._was_updated AS is_first_update,
-                   NULL::VARCHAR AS award_id,
-                   CASE WHEN new.is_update OR new._digest <> old._digest THEN old._digest END AS _digest_before,
-                   CASE WHEN new.is_update THEN old._state END AS _state_before,
-                   CASE WHEN new.is_update THEN nullif(old._state_digest, old._digest) END AS _state_digest_before,
-                   {is_alike} AS _is_alike, {", ".join(before)}
-            FROM _states AS new
-            JOIN _states AS old ON old._position = new._previous
-            JOIN _known AS new_seen ON new_seen._position = new._position
-            JOIN _known AS old_seen ON old_seen._position = new._previous
-        """
-        if self.scan.feed.is_snapshot:
-            rows += f" UNION ALL BY NAME {self._leavers(run)}"
-        releases = self.scan.history.releases
-        editions = f"[{', '.join(sql.literal(releases[number].edition) for number in run)}]::VARCHAR[]"
-        return f"""
-            SELECT {", ".join(self._link_columns)}
-            FROM (SELECT *, ({editions})[_release - {run.start} + 1] AS edition FROM ({rows}))
-        """
-
-    def _leavers(self, run: range) -> str:
-        """An award leaves in the release after an observation, unless it is in that one too."""
-        following = f"{release_of('seen._position')} + 1"
-        before = ", ".join(f"seen.{name} AS {name}_before" for name in self._carried)
-        return f"""
-            SELECT {following} AS _release, 'left' AS label, seen._position AS _previous,
-                   coalesce(chain._first, seen._first, seen._position) AS _first, seen.award_id,
-                   seen._digest AS _digest_before, {before}
-            FROM _known AS seen LEFT JOIN _states AS chain ON chain._position = seen._position
-            WHERE {following} BETWEEN {run.start} AND {run.stop - 1}
-              AND {release_of("chain._next")} IS DISTINCT FROM {following}
-        """
-
-    def _heads(self, run: range) -> str:
-        """The run's memberships that nothing in it follows."""
-        return f"""
-            SELECT seen.* REPLACE (
-                chain._first AS _first, nullif(chain._state, seen._position) AS _state,
-                nullif(chain._state_digest, seen._digest) AS _state_digest, chain._was_updated AS _was_updated
-            )
-            FROM _known AS seen LEFT JOIN _states AS chain ON chain._position = seen._position
-            WHERE seen._position >= {first_position(run.start)} AND chain._next IS NULL
-        """
+    states = database.create_table(_states(chains, links))
+    database.drop_table(chains)
+    return Folded(_links(scan, releases, known, states), _last_seen(releases, known, states))
 
 
-# The observations of each award that has more than one, linked. Only the first of a chain can be a head.
-_CHAINS = """
-    SELECT _position, _digest, coalesce(_state, _position) AS _state, coalesce(_state_digest, _digest) AS _state_digest,
-           _was_updated, first(coalesce(_first, _position)) OVER award AS _first,
-           lag(_position) OVER award AS _previous, lead(_position) OVER award AS _next,
-           _digest <> lag(_digest) OVER award AS is_update
-    FROM _known
-    WINDOW award AS (PARTITION BY award_id ORDER BY _position)
-    QUALIFY _previous IS NOT NULL OR _next IS NOT NULL
-"""
+def _followed(feed: Feed, releases: range, seen: str, last_seen: str) -> str:
+    """The earlier observations that some releases follow: those of their own awards, and of any that may leave."""
+    rows = f"FROM {last_seen} SEMI JOIN {seen} USING (award_id)"
+    if feed.is_snapshot:
+        listed = f"FROM {last_seen} WHERE _position >= {first_position(max(releases.start - 1, 0))}"
+        rows += f" UNION ALL FROM ({listed}) ANTI JOIN {seen} USING (award_id)"
+    return last_of_each(f"({rows})")
 
 
-def _states(earlier_links: str) -> str:
+def _chains(known: str) -> str:
+    """The observations of each award that has more than one, linked. Only the first can be from an earlier release."""
+    return f"""
+        SELECT _position, _digest, coalesce(_state, _position) AS _state,
+               coalesce(_state_digest, _digest) AS _state_digest,
+               _was_updated, first(coalesce(_first, _position)) OVER award AS _first,
+               lag(_position) OVER award AS _previous, lead(_position) OVER award AS _next,
+               _digest <> lag(_digest) OVER award AS is_update
+        FROM {known}
+        WINDOW award AS (PARTITION BY award_id ORDER BY _position)
+        QUALIFY _previous IS NOT NULL OR _next IS NOT NULL
+    """
+
+
+def _states(chains: str, earlier_links: str) -> str:
     """The chains with their content states.
 
     An unchanged observation stays in the state of the one before. An update starts a state, unless the award has been
-    in one with that hash: in this run, or before it, when the update that ended it put it in the links.
+    in one with that hash: in these releases, or before them, when the update that ended it put it in the links.
     """
     return f"""
         WITH started AS (
-            SELECT _first, _state_digest, _state FROM _chains WHERE is_update IS NOT false
+            SELECT _first, _state_digest, _state FROM {chains} WHERE is_update IS NOT false
             UNION ALL
             SELECT _first, coalesce(_state_digest_before, _digest_before), _state_before FROM {earlier_links}
-            WHERE _state_before IS NOT NULL AND _first IN (SELECT _first FROM _chains WHERE is_update)
+            WHERE _state_before IS NOT NULL AND _first IN (SELECT _first FROM {chains} WHERE is_update)
         ),
         continued AS (
             SELECT _position, _digest, _first, _previous, _next, is_update,
                    last_value(CASE WHEN is_update IS NOT false THEN _state_digest END IGNORE NULLS) OVER award
                        AS _state_digest,
                    bool_or(coalesce(is_update, _was_updated, false)) OVER award AS _was_updated
-            FROM _chains WINDOW award AS (PARTITION BY _first ORDER BY _position ROWS UNBOUNDED PRECEDING)
+            FROM {chains} WINDOW award AS (PARTITION BY _first ORDER BY _position ROWS UNBOUNDED PRECEDING)
         )
         FROM continued
         JOIN (SELECT _first, _state_digest, min(_state) AS _state FROM started GROUP BY ALL)
@@ -227,9 +137,58 @@ def _states(earlier_links: str) -> str:
     """
 
 
-def _newest(heads: str) -> str:
-    return f"FROM {heads} QUALIFY _position = max(_position) OVER (PARTITION BY award_id)"
+def _links(scan: Scan, releases: range, known: str, states: str) -> str:
+    names = carried(scan.feed)
+    is_alike = " AND ".join(f"new_seen.{name} IS NOT DISTINCT FROM old_seen.{name}" for name in map(sql.name, names))
+    before = (f"CASE WHEN NOT _is_alike THEN old_seen.{sql.name(name)} END AS {name}_before" for name in names)
+    rows = f"""
+        SELECT {release_of("new._position")} AS _release, new._position,
+               CASE WHEN new.is_update THEN 'updated' ELSE 'unchanged' END AS label,
+               new._previous, new._first, new._state, new.is_update AND NOT old._was_updated AS is_first_update,
+               NULL::VARCHAR AS award_id,
+               CASE WHEN new.is_update OR new._digest <> old._digest THEN old._digest END AS _digest_before,
+               CASE WHEN new.is_update THEN old._state END AS _state_before,
+               CASE WHEN new.is_update THEN nullif(old._state_digest, old._digest) END AS _state_digest_before,
+               {is_alike} AS _is_alike, {", ".join(before)}
+        FROM {states} AS new
+        JOIN {states} AS old ON old._position = new._previous
+        JOIN {known} AS new_seen ON new_seen._position = new._position
+        JOIN {known} AS old_seen ON old_seen._position = new._previous
+    """
+    if scan.feed.is_snapshot:
+        rows += f" UNION ALL BY NAME {_leavers(scan.feed, releases, known, states)}"
+    editions = sql.texts(scan.history.releases[number].edition for number in releases)
+    return f"""
+        SELECT {sql.names(_link_columns(scan.feed))}
+        FROM (SELECT *, ({editions})[_release - {releases.start} + 1] AS edition FROM ({rows}))
+    """
 
 
-def _typed(columns: dict[str, str]) -> str:
-    return f"SELECT {', '.join(f'NULL::{kind} AS {name}' for name, kind in columns.items())}"
+def _leavers(feed: Feed, releases: range, known: str, states: str) -> str:
+    """An award leaves in the release after an observation, unless it is in that one too."""
+    following = f"{release_of('seen._position')} + 1"
+    before = ", ".join(f"seen.{sql.name(name)} AS {name}_before" for name in carried(feed))
+    return f"""
+        SELECT {following} AS _release, 'left' AS label, seen._position AS _previous,
+               coalesce(chain._first, seen._first, seen._position) AS _first, seen.award_id,
+               seen._digest AS _digest_before, {before}
+        FROM {known} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
+        WHERE {following} BETWEEN {releases.start} AND {releases.stop - 1}
+          AND {release_of("chain._next")} IS DISTINCT FROM {following}
+    """
+
+
+def _last_seen(releases: range, known: str, states: str) -> str:
+    """The releases' memberships that nothing in them follows."""
+    return f"""
+        SELECT seen.* REPLACE (
+            chain._first AS _first, nullif(chain._state, seen._position) AS _state,
+            nullif(chain._state_digest, seen._digest) AS _state_digest, chain._was_updated AS _was_updated
+        )
+        FROM {known} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
+        WHERE seen._position >= {first_position(releases.start)} AND chain._next IS NULL
+    """
+
+
+def _link_columns(feed: Feed) -> dict[str, str]:
+    return _LINK_COLUMNS | {f"{name}_before": kind for name, kind in carried(feed).items()}

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.model.events import Release
-from projections.engine import sql
-from projections.engine.positions import ROW_BITS
-from projections.engine.scan import Scan
+from projections.engine.database import Database
+from projections.scanning.scan import ROW_BITS, Scan
 
 BATCH_BYTES = 48 * 2**20  # of text, on both sides together
-_DENSE_SHARE = 0.1  # to decode a whole segment for this share of its rows costs about as much as to deal them
+_DENSE_SHARE = 0.1  # to decode a whole segment for this share of its rows costs about as much as to spill them
 
 
 class Pairs(NamedTuple):
@@ -29,25 +27,28 @@ class Pairs(NamedTuple):
     new: pa.Table
 
 
-def paired_rows(scan: Scan, previous: np.ndarray, positions: np.ndarray, columns: Sequence[str]) -> Iterator[Pairs]:
+def paired_rows(
+    database: Database, scan: Scan, previous: np.ndarray, positions: np.ndarray, columns: Sequence[str]
+) -> Iterator[Pairs]:
     """The rows at two arrays of positions, in their order, a batch at a time. Columns go by their folded names."""
     if not len(positions):
         return
-    reader = _Reader(scan, columns)
+    reader = _Reader(database, scan, columns)
     batches = _batches(reader.sizes(previous) + reader.sizes(positions))
     wanted = [np.union1d(previous[batch], positions[batch]) for batch in batches]
-    with TemporaryDirectory(dir=scan.ledger.cache.scratch_path().parent) as folder:
-        fetched = _fetch(reader, wanted, Path(folder))
+    with database.ledger.cache.scratch_folder() as folder:
+        fetched = _fetch(reader, wanted, folder)
         for done, batch in enumerate(batches):
-            scan.ledger.observer.progress("Comparing fields", done, len(batches))
+            database.ledger.observer.progress("Comparing fields", done, len(batches))
             yield reader.pairs(next(fetched), previous[batch], positions[batch])
-    scan.ledger.observer.progress("Comparing fields", len(batches), len(batches))
+    database.ledger.observer.progress("Comparing fields", len(batches), len(batches))
 
 
 class _Reader:
     """Reads rows by position, each with its `_position` and `award_id`. Only their own segments are opened."""
 
-    def __init__(self, scan: Scan, columns: Sequence[str]) -> None:
+    def __init__(self, database: Database, scan: Scan, columns: Sequence[str]) -> None:
+        self._database = database
         self._scan = scan
         # Numbered, since a source's own names may clash with ours.
         self._columns = {f"column_{number}": name for number, name in enumerate(columns)}
@@ -72,13 +73,13 @@ class _Reader:
         """In no set order."""
         segments = [self._segments[number] for number in np.unique(self._owners(positions))]
         rows = self._scan.texts(segments, self._columns)
-        with sql.registered(self._scan.connection, pa.table({"_position": positions})) as wanted:
+        with self._database.registered(pa.table({"_position": positions})) as wanted:
             # As a plain semi join, DuckDB would put the wide rows in a hash table when it took them for the fewer.
             select = f"""
                 SELECT {", ".join(["_position", "award_id", *self._columns])} FROM {rows}
                 WHERE (_position IN (FROM {wanted})) IS TRUE
             """
-            return self._scan.connection.sql(select).to_arrow_table()
+            return self._database.sql(select).to_arrow_table()
 
     def pairs(self, rows: pa.Table, previous: np.ndarray, positions: np.ndarray) -> Pairs:
         old, new = _at(rows, previous), _at(rows, positions)
@@ -94,20 +95,20 @@ def _fetch(reader: _Reader, batches: list[np.ndarray], folder: Path) -> Iterator
     """The rows of each batch of positions.
 
     A segment is always decoded whole, and updates are scattered, so most batches need a few rows of most segments.
-    Those rows are read in one pass beforehand, and dealt into files that have a slice for each batch.
+    Those rows are read in one pass beforehand, and spilled into files that have a slice for each batch.
     """
     if len(batches) == 1:
         yield reader.read(batches[0])
         return
     are_dense = [reader.are_dense(batch) for batch in batches]
     scattered = [batch[~dense] for batch, dense in zip(batches, are_dense, strict=True)]
-    files = _deal(reader, scattered, folder)
+    files = _spill(reader, scattered, folder)
     for number, batch in enumerate(batches):
         slices = [_slice_of(file, number) for file in files]
         yield pa.concat_tables([reader.read(batch[are_dense[number]]), *slices]).combine_chunks()
 
 
-def _deal(reader: _Reader, batches: list[np.ndarray], folder: Path) -> list[Path]:
+def _spill(reader: _Reader, batches: list[np.ndarray], folder: Path) -> list[Path]:
     positions = np.unique(np.concatenate(batches))
     options = pa.ipc.IpcWriteOptions(compression="lz4")
     files = []

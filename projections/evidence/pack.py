@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import duckdb
 import msgspec
@@ -17,13 +17,17 @@ from ledger.storage.apart import require_apart
 from ledger.storage.store import file_sha256
 from ledger.storage.urls import Url, local_path, shown
 from projections import formats
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 from projections.evidence.equations import equations
 from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
 from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
 from projections.results import Tabular, relation_of
+from projections.scanning.steps import Steps
 from projections.summary import summary
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 REVIEW_LIMIT = 1000
 TABLES_VERSION = 2  # raise it when the same history would give other bytes
@@ -53,9 +57,10 @@ class Pack(Tabular, Struct, frozen=True, kw_only=True):
         return relation_of(map(asdict, self.receipt.evidence.outputs), _FILES)
 
 
-def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
+def export(views: "Views", folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
     """Write the pack to a folder. No file there is replaced: one of ours must already have the same bytes."""
-    views.require_lasting("export")
+    engine = views.engine
+    engine.require_lasting("export")
     path = local_path(folder)
     if path is None:
         raise WrongUsage(f"A pack is written to a local folder, not to {shown(str(folder))}. Copy it there afterwards.")
@@ -64,7 +69,7 @@ def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -
     if path.exists() and not path.is_dir():
         raise WrongUsage(f"{path} is a file. Give a folder for the pack.")
     require_apart(path)
-    evidence = provenance(views)
+    evidence = provenance(engine)
     policies: dict[str, str | int] = {
         "review_limit": review_limit,
         "review_order": REVIEW_ORDER,
@@ -77,7 +82,7 @@ def export(views: BaseViews, folder: Url, *, review_limit: int = REVIEW_LIMIT) -
         raise Unavailable(f"Could not write the pack in {path}: {error.strerror or error}.") from error
 
 
-def _export(views: BaseViews, folder: Path, evidence: Evidence, review_limit: int) -> Pack:
+def _export(views: "Views", folder: Path, evidence: Evidence, review_limit: int) -> Pack:
     earlier = _earlier_receipt(folder / PACK_RECEIPT, evidence)
     folder.mkdir(parents=True, exist_ok=True)
     for abandoned in folder.glob(f"{_STAGING}*"):  # by a run that was killed
@@ -118,25 +123,26 @@ def _require_agreement(path: Path, earlier: Evidence, fresh: Evidence) -> None:
         raise _occupied(path, f"has other figures than the ledger gives, for {listed(differing)}")
 
 
-def _stage(views: BaseViews, staging: Path, evidence: Evidence, review_limit: int) -> Evidence:
+def _stage(views: "Views", staging: Path, evidence: Evidence, review_limit: int) -> Evidence:
     """Write the tables, and return the evidence with its figures, equations and outputs filled in."""
+    engine = views.engine
     figures = {name: value for name, value in summary(views).items() if name not in _STATED_ELSEWHERE}
-    reconciled = equations(views, figures)
+    reconciled = equations(engine, figures)
     outputs = []
-    for name, select in tables(views.projecting.steps(), review_limit).items():
-        relation, path = views.query(select), staging / name
-        with views.working(f"Writing {name}"), path.open("wb") as file:
+    for name, select in tables(Steps(engine.scan, engine.scan.releases), review_limit).items():
+        relation, path = engine.query(select), staging / name
+        with engine.working(f"Writing {name}"), path.open("wb") as file:
             rows = formats.write(relation, "csv", file)
         outputs.append(_described(path, rows))
-    outputs.append(_write_latest_observed(views, staging))
+    outputs.append(_write_latest_observed(engine, staging))
     as_written = msgspec.json.decode(msgspec.json.encode(figures))  # so that they compare with an earlier receipt's
     return replace(evidence, figures=as_written, equations=reconciled, outputs=outputs)
 
 
-def _write_latest_observed(views: BaseViews, staging: Path) -> Output:
+def _write_latest_observed(engine: Engine, staging: Path) -> Output:
     path, rows = staging / "latest_observed.csv", 0
-    with views.working(f"Writing {path.name}"), path.open("wb") as file:
-        schema, batches = by_award(views, "latest_observed", staging)
+    with engine.working(f"Writing {path.name}"), path.open("wb") as file:
+        schema, batches = by_award(engine, "latest_observed", staging)
         with formats.csv_writer(file, schema) as write_batch:
             for batch in batches:
                 write_batch(batch)

@@ -9,19 +9,19 @@ from pathlib import Path
 import pyarrow as pa
 
 from projections import formats
-from projections.base import BaseViews
-from projections.engine import sql
+from projections.engine.engine import Engine
+from projections.scanning import sql
 
 BUCKET_CELLS = 5_000_000
 
 
-def by_award(views: BaseViews, view: str, scratch: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+def by_award(engine: Engine, view: str, scratch: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """A view with one row per award. Its rows are dealt into ranges of keys on disk, then sorted range by range."""
-    relation = views.relation(view)
+    relation = engine.relation(view)
     numbered = f"SELECT award_id, row_number() OVER (ORDER BY award_id) AS number FROM {sql.name(view)}"
     bucket_rows = BUCKET_CELLS // len(relation.columns)
     bounds = [
-        row["award_id"] for row in views.rows(f"FROM ({numbered}) WHERE number % {bucket_rows} = 0 ORDER BY number")
+        row["award_id"] for row in engine.rows(f"FROM ({numbered}) WHERE number % {bucket_rows} = 0 ORDER BY number")
     ]
     buckets = [scratch / f"bucket-{number}.arrow" for number in range(len(bounds) + 1)]
     schema, batches = formats.batches_of(relation)

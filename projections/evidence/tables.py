@@ -1,7 +1,7 @@
 """The tables of an evidence pack. Each is in a total order, so that its bytes depend on the history alone."""
 
 from ledger.model.feeds.feed import LABELS
-from projections.engine.steps import Steps
+from projections.scanning.steps import Steps
 
 REVIEW_ORDER = "abs(obligated_net_change) DESC NULLS LAST, award_id, edition"
 

@@ -1,8 +1,9 @@
 """The award-grain views. Each is the segments' own text joined to the fold's links, so it keeps no rows of its own."""
 
-from projections.engine.positions import release_of
-from projections.engine.steps import Steps
+from projections.engine.engine import Engine
 from projections.projector import Projector
+from projections.scanning.scan import Scan, release_of
+from projections.scanning.steps import Steps
 
 
 def _memberships(steps: Steps, _: str) -> str:
@@ -45,29 +46,29 @@ def _content_states(steps: Steps, _: str) -> str:
 
 def _latest_observed(steps: Steps, _: str) -> str:
     """One row per award that is listed: the membership that nothing has followed."""
-    standing = standing_steps(steps)
-    return latest_rows(
-        steps,
-        f"""
-            {standing.wide} AS seen
-            ANTI JOIN {standing.links} AS later ON later._previous = seen._position
-            LEFT JOIN {standing.links} AS link ON link._position = seen._position
-        """,
-    )
+    tables = f"{latest_memberships(steps)} LEFT JOIN {steps.current.links} AS link ON link._position = seen._position"
+    return latest_rows(steps.scan, tables)
 
 
-def standing_steps(steps: Steps) -> Steps:
-    """The steps that can have a row of the latest view. Of whole lists, that is only the newest."""
-    return Steps(steps.projections, steps.run[-1:]) if steps.feed.is_snapshot else steps
+def latest_memberships(steps: Steps) -> str:
+    """A join that gives the wide rows of the latest view, called `seen`."""
+    current = steps.current
+    return f"{current.wide} AS seen ANTI JOIN {current.links} AS later ON later._previous = seen._position"
 
 
-def latest_rows(steps: Steps, tables: str) -> str:
+def rows_at(engine: Engine, scan: Scan, table: str, position: str) -> str:
+    """The same for the rows at the positions in a column of a table, called `link`. Only their segments are read."""
+    wide = scan.wide(engine.releases_at(position, table))
+    return f"{wide} AS seen JOIN {table} AS link ON link.{position} = seen._position"
+
+
+def latest_rows(scan: Scan, tables: str) -> str:
     """The columns of `latest_observed`, from a join of wide rows called `seen` to their `_first`, in `link`."""
     own = _edition_columns("seen") | _edition_columns("first_seen", "first_") | {"release_id": "seen.release_id"}
     return f"""
-        SELECT {steps.scan.award_columns("seen", own)}
+        SELECT {scan.award_columns("seen", own)}
         FROM {tables}
-        LEFT JOIN {steps.scan.editions} AS first_seen
+        LEFT JOIN {scan.editions} AS first_seen
             ON first_seen._release = {release_of("coalesce(link._first, seen._position)")}
     """
 

@@ -5,10 +5,10 @@
 
 from functools import partial
 
-from projections.engine.fields import field_group
-from projections.engine.positions import release_of
-from projections.engine.steps import Steps
 from projections.projector import Projector
+from projections.scanning.fields import field_group
+from projections.scanning.scan import release_of
+from projections.scanning.steps import Steps
 
 
 def _changes(label: str, steps: Steps, _: str) -> str:

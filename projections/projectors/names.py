@@ -1,7 +1,7 @@
 """Every id and name that a filter can ask for, kept once, so that checking a filter reads no old segment."""
 
-from projections.engine.steps import Steps
 from projections.projector import Projector
+from projections.scanning.steps import Steps
 
 _CARRIED_ROLES = ("award_id", "supplier_id", "supplier_name")
 _FURTHER_ROLES = ("piid", "agency", "agency_id")
@@ -13,8 +13,10 @@ def _step(steps: Steps) -> str:
     roles = ", ".join(_CARRIED_ROLES + _FURTHER_ROLES)
     values = f"(SELECT edition, {roles} FROM {seen}) UNPIVOT (value FOR role IN ({roles}))"
     rows = f"SELECT min(edition) AS edition, role, value FROM {values} GROUP BY role, value"
-    if steps.run.start:
-        rows = f"FROM ({rows}) ANTI JOIN {steps.kept_before(NAMES.name)} USING (role, value)"
+    if steps.releases.start:
+        rows = (
+            f"FROM ({rows}) ANTI JOIN {steps.scan.table(NAMES.name, range(steps.releases.start))} USING (role, value)"
+        )
     return f"{rows} ORDER BY role, value"
 
 

@@ -1,9 +1,10 @@
 """One row per edition: the figures of the history up to and including it. Each is a sum of what the steps added."""
 
-from projections.engine.positions import release_of
-from projections.engine.steps import Steps
 from projections.projector import Projector
 from projections.projectors.releases import label_counts
+from projections.scanning import sql
+from projections.scanning.scan import release_of
+from projections.scanning.steps import Steps
 
 _IS_UPDATE = "label = 'updated'"
 _UPDATE_COUNTS = {
@@ -22,13 +23,14 @@ def _step(steps: Steps) -> str:
         "memberships": "label <> 'left'",
         "content_states": "_state = _position",
         "awards_went": "replaces",
-        **label_counts(steps),
+        **label_counts(steps.feed),
         **_UPDATE_COUNTS,
     }
     figures = [f"count(*) FILTER ({condition}) AS {name}" for name, condition in counts.items()]
     for each in steps.feed.measures:
         figures += [
-            f"sum({each}) AS {each}, count({each}) AS {each}_parsed, count({each}_unparsed) AS {each}_unparsed",
+            f"sum({sql.name(each)}) AS {sql.name(each)}",
+            f"count({sql.name(each)}) AS {each}_parsed, count({each}_unparsed) AS {each}_unparsed",
             f"sum({each}_before) FILTER (replaces) AS {each}_went",
             f"count({each}_before) FILTER (replaces) AS {each}_went_parsed",
             f"count({each}_unparsed_before) FILTER (replaces) AS {each}_went_unparsed",
@@ -47,10 +49,10 @@ def _suppliers_gained(steps: Steps) -> str:
             SELECT edition, gained,
                    coalesce(before.awards, 0) + sum(gained) OVER (PARTITION BY supplier_id ORDER BY edition) AS held
             FROM (
-                SELECT edition, supplier_id, sum(sign) AS gained FROM {steps.balances()}
-                WHERE supplier_id IS NOT NULL AND sign <> 0 GROUP BY ALL
+                SELECT edition, supplier_id, sum(sign) AS gained FROM {steps.signed()}
+                WHERE supplier_id IS NOT NULL GROUP BY ALL
             )
-            LEFT JOIN {steps.kept_before(AWARDS_HELD.name)} AS before USING (supplier_id)
+            LEFT JOIN {steps.scan.table(AWARDS_HELD.name, range(steps.releases.start))} AS before USING (supplier_id)
         )
         GROUP BY edition
     """
@@ -58,7 +60,7 @@ def _suppliers_gained(steps: Steps) -> str:
 
 def _present(steps: Steps, rows: str) -> str:
     def so_far(name: str) -> str:
-        return f"coalesce(sum(steps.{name}) OVER (ORDER BY edition), 0)"
+        return f"coalesce(sum(steps.{sql.name(name)}) OVER (ORDER BY edition), 0)"
 
     def count(name: str) -> str:
         return f"{so_far(name)}::BIGINT"
@@ -67,7 +69,7 @@ def _present(steps: Steps, rows: str) -> str:
     figures["awards"] = f"{count('memberships')} - {count('awards_went')}"
     for name in ("new", "unchanged", "updated", *_UPDATE_COUNTS, "label_disagreements", "suppliers"):
         figures[name] = count(name)
-    figures |= {name: count(name) for name in label_counts(steps)}  # whole lists have two more, which come last
+    figures |= {name: count(name) for name in label_counts(steps.feed)}  # whole lists have two more, which come last
     if not steps.feed.columns.obligated:
         figures["updates_with_same_obligation"] = "NULL::BIGINT"
     for each in steps.feed.measures:
@@ -96,7 +98,7 @@ def _total(name: str, total: str, parsed: str, unparsed: str) -> dict[str, str]:
 AWARDS_HELD = Projector(
     "_awards_held",
     1,
-    step=lambda steps: f"SELECT supplier_id, sign AS awards FROM {steps.balances()} WHERE sign <> 0",
+    step=lambda steps: f"SELECT supplier_id, sign AS awards FROM {steps.signed()}",
     merge=lambda _, rows: f"SELECT supplier_id, sum(awards)::BIGINT AS awards FROM {rows} GROUP BY supplier_id",
 )
 RUNNING_TOTALS = Projector("running_totals", 1, step=_step, present=_present)

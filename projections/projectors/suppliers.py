@@ -1,8 +1,10 @@
 """The supplier views. Only `suppliers` has measures, and it counts each award once."""
 
-from projections.engine.positions import release_of
-from projections.engine.steps import Steps
 from projections.projector import Projector
+from projections.scanning import sql
+from projections.scanning.refs import LAST_SEEN
+from projections.scanning.scan import release_of
+from projections.scanning.steps import Steps
 
 _NAMING_COLUMNS = ("supplier_id", "supplier_id_scheme", "supplier_name")
 _NAMING = ", ".join(_NAMING_COLUMNS)
@@ -16,28 +18,30 @@ _RANK = f"{{number: {release_of('_position')}, award_id: award_id, place: _posit
 def _suppliers_step(steps: Steps) -> str:
     """Balances by supplier and name, so that a name goes when the last award that bears it does."""
     sums = (
-        f"sum(sign * {each}) AS {each}, sum(sign) FILTER ({each} IS NOT NULL) AS {each}_parsed, "
+        f"sum(sign * {sql.name(each)}) AS {sql.name(each)}, "
+        f"sum(sign) FILTER ({sql.name(each)} IS NOT NULL) AS {each}_parsed, "
         f"sum(sign) FILTER ({each}_unparsed IS NOT NULL) AS {each}_unparsed"
         for each in steps.feed.measures
     )
     return f"""
-        SELECT {_NAMING}, max({_RANK}) FILTER (sign >= 0) AS newest, sum(sign) AS awards, {", ".join(sums)}
-        FROM {steps.balances()} GROUP BY ALL
+        SELECT {_NAMING}, max({_RANK}) FILTER (sign = 1) AS newest, sum(sign) AS awards, {", ".join(sums)}
+        FROM {steps.signed()} GROUP BY ALL
     """
 
 
 def _suppliers_merge(steps: Steps, rows: str) -> str:
     """A row that went can be subtracted from a sum, but not from a maximum.
 
-    So a supplier whose `newest` row has been followed is `outdated`, and its newest rows are `found` in the heads.
+    So a supplier whose `newest` row has been followed is `outdated`, and its newest rows must be `found` again.
     """
     sums = (
-        f"coalesce(sum({each}), 0) AS {each}, coalesce(sum({each}_parsed), 0)::BIGINT AS {each}_parsed, "
+        f"coalesce(sum({sql.name(each)}), 0) AS {sql.name(each)}, "
+        f"coalesce(sum({each}_parsed), 0)::BIGINT AS {each}_parsed, "
         f"coalesce(sum({each}_unparsed), 0)::BIGINT AS {each}_unparsed"
         for each in steps.feed.measures
     )
-    fold = steps.projections.fold
-    bearers = f"SELECT award_id FROM {fold.heads.rows(range(steps.run.stop))} SEMI JOIN outdated USING (supplier_id)"
+    last_seen = steps.scan.table(LAST_SEEN, range(steps.releases.stop))
+    bearers = f"SELECT award_id FROM {last_seen} SEMI JOIN outdated USING (supplier_id)"
     same_naming = " AND ".join(f"summed.{name} IS NOT DISTINCT FROM found.{name}" for name in _NAMING_COLUMNS)
     return f"""
         WITH summed AS MATERIALIZED (
@@ -50,7 +54,7 @@ def _suppliers_merge(steps: Steps, rows: str) -> str:
         ),
         found AS (
             SELECT {_NAMING}, max({_RANK}) AS newest
-            FROM {fold.heads_of(bearers, steps.run.stop)} SEMI JOIN outdated USING (supplier_id) GROUP BY ALL
+            FROM {steps.last_seen(bearers)} SEMI JOIN outdated USING (supplier_id) GROUP BY ALL
         )
         SELECT summed.* REPLACE (
             CASE WHEN summed.supplier_id IS NOT NULL THEN coalesce(found.newest, summed.newest) END AS newest
@@ -61,7 +65,7 @@ def _suppliers_merge(steps: Steps, rows: str) -> str:
 
 def _suppliers(steps: Steps, rows: str) -> str:
     totals = (
-        f"CASE WHEN sum({each}_parsed) > 0 THEN sum(named.{each}) END AS {each}, "
+        f"CASE WHEN sum({each}_parsed) > 0 THEN sum(named.{sql.name(each)}) END AS {sql.name(each)}, "
         f"sum(named.{each}_parsed + {each}_unparsed)::BIGINT AS {each}_nonblank, "
         f"sum(named.{each}_parsed)::BIGINT AS {each}_parsed"
         for each in steps.feed.measures

@@ -3,22 +3,27 @@
 It keeps no rows: parts go by the releases, which transactions do not change.
 """
 
-from ledger.log.history import History
 from ledger.model.transactions import COLUMNS
-from ledger.storage.objects import Objects
-from projections.engine import sql
-from projections.engine.scan import Scan
 from projections.projector import Projector
+from projections.scanning import sql
+from projections.scanning.scan import Scan
 
 _NOTHING = f"(SELECT 0 AS file_index, {', '.join(f'NULL::VARCHAR AS {name}' for name in COLUMNS)} LIMIT 0)"
 
+# USAspending's action types. The two kinds of award share letters, but not their meanings.
+_IS_TERMINATION = """
+    CASE WHEN starts_with(award_id, 'ASST_') THEN action_type_code IN ('C1', 'C2', 'C3', 'C4')
+         ELSE action_type_code IN ('E', 'F', 'X') END
+"""
 
-def newest_retrievals(history: History, objects: Objects) -> str:
-    """The rows that stand, whatever their dates. An award with no actions has one, whose `transaction_id` is NULL."""
+
+def newest_retrievals(scan: Scan) -> str:
+    """Each award's newest rows, whatever their dates. An award with no actions has one, with no `transaction_id`."""
+    history = scan.history
     # Retrievals that found the same rows share a segment, which then counts for the newest of them.
     owners = {segment: rank for rank, each in enumerate(history.retrievals) for segment in each.event.segments}
     retrievals = [history.retrievals[rank] for rank in owners.values()]
-    segments = sql.parquet(objects.local_all(list(owners))) if owners else _NOTHING
+    segments = scan.files(owners) if owners else _NOTHING
 
     def by_file(values: list[str], kind: str) -> str:
         """SQL for the value that belongs to a row's segment, from one for each segment."""
@@ -38,11 +43,18 @@ def newest_retrievals(history: History, objects: Objects) -> str:
     """
 
 
-def standing_transactions(scan: Scan) -> str:
+def _transactions(scan: Scan) -> str:
     """The actions in `newest_retrievals`, up to the day of the edition that is read."""
     last = scan.history.last_action_date
     stop = f" AND action_date <= {sql.literal(last)}::DATE" if last else ""
-    return f"FROM ({newest_retrievals(scan.history, scan.objects)}) WHERE transaction_id IS NOT NULL{stop}"
+    return f"FROM ({newest_retrievals(scan)}) WHERE transaction_id IS NOT NULL{stop}"
 
 
-TRANSACTIONS = Projector("transactions", 1, present=lambda steps, _: standing_transactions(steps.scan))
+def terminations(scan: Scan) -> str | None:
+    """SQL for the `award_id` and `action_date` of each stored termination. None if no transactions are stored."""
+    if not scan.history.retrievals:
+        return None
+    return f"(SELECT DISTINCT award_id, action_date FROM ({_transactions(scan)}) WHERE {_IS_TERMINATION})"
+
+
+TRANSACTIONS = Projector("transactions", 1, present=lambda steps, _: _transactions(steps.scan))

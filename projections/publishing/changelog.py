@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from ledger.errors import Refused
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 from projections.formats import batches_of
 from projections.projectors.changelog.rows import Changelog
 from projections.publishing import changelog_layout as layout
@@ -20,12 +20,12 @@ from projections.publishing.target import Target
 class ChangelogPublisher:
     """Refuses, as it is made, a target whose changelog is of another log."""
 
-    def __init__(self, views: BaseViews, target: Target) -> None:
-        self._views = views
-        self._ledger = views.ledger
+    def __init__(self, engine: Engine, target: Target) -> None:
+        self._engine = engine
+        self._ledger = engine.ledger
         self._target = target
         self._where = f"{target.store.url}/{layout.FILES}"
-        last = layout.last_receipt(target.store, near=views.history.checkpoint)
+        last = layout.last_receipt(target.store, near=engine.history.checkpoint)
         self._receipt = last or ChangelogReceipt(checkpoint=0, head=self._ledger.id)
         require_in_log(self._ledger, self._receipt.checkpoint, self._receipt.head, self._where)
         # The receipts are deleted for a repair, so without one the files tell.
@@ -34,12 +34,12 @@ class ChangelogPublisher:
 
     def run(self) -> ChangelogReceipt:
         """Bring the target up to the views' checkpoint. Returns its receipt, which may be of a later one."""
-        history, since = self._views.history, self._receipt.checkpoint
+        history, since = self._engine.history, self._receipt.checkpoint
         if since >= history.checkpoint:
             return self._receipt
         task = "Publishing the changelog"
-        with self._views.working(task):
-            for checkpoint, select in Changelog(self._views.projecting).by_checkpoint(since):
+        with self._engine.working(task):
+            for checkpoint, select in Changelog(self._engine).by_checkpoint(since):
                 self._ledger.observer.progress(task, checkpoint - since - 1, history.checkpoint - since)
                 self._add(checkpoint, select)
         if self._receipt.checkpoint < history.checkpoint:  # the last ones had no rows, and need no second look
@@ -69,7 +69,7 @@ class ChangelogPublisher:
 
     def _parquet(self, select: str, head: str) -> tuple[int, bytes]:
         """Not written by DuckDB, which would make a column required in the files that have no NULL in it."""
-        schema, batches = batches_of(self._views.connection.sql(select))
+        schema, batches = batches_of(self._engine.sql(select))
         with self._ledger.cache.scratch() as file:
             with pq.ParquetWriter(file, schema, compression="zstd", store_schema=False) as writer:
                 for batch in batches:

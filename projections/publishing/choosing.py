@@ -5,25 +5,25 @@ from collections.abc import Collection, Iterable
 from ledger.api import Ledger
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.history import History
-from projections.base import BaseViews
-from projections.engine import sql
+from projections.engine.engine import Engine
 from projections.projectors.changelog.rows import CHANGELOG, require_no_edition
 from projections.publishing.receipt import READING_TRANSACTIONS, public_url
+from projections.scanning import sql
 
 # In these, the sum of a column counts each award once.
 DEFAULT_VIEWS = ("latest_observed", "suppliers", "releases")
 
 
-def chosen_views(views: BaseViews, names: Iterable[str], drop: Collection[str]) -> list[str]:
+def chosen_views(engine: Engine, names: Iterable[str], drop: Collection[str]) -> list[str]:
     """Those named, or else the defaults."""
     chosen = list(dict.fromkeys(names)) or [name for name in DEFAULT_VIEWS if name not in drop]
     if both := [name for name in chosen if name in drop]:
         raise WrongUsage(f"{both[0]} cannot be both published and dropped.")
-    if drop and views.history.is_cut:
+    if drop and engine.history.is_cut:
         raise WrongUsage("An earlier edition gets no pointer, so there is nothing to drop a view from.")
     if CHANGELOG.name in chosen:
-        require_no_edition(views.history)
-    require_publishable(views, chosen)
+        require_no_edition(engine.history)
+    require_publishable(engine, chosen)
     return chosen
 
 
@@ -37,11 +37,11 @@ def require_known(names: Iterable[str], known: Collection[str]) -> None:
         raise WrongUsage(f"There is no view {unknown[0]!r}. The views are: {listed(known, 50)}.")
 
 
-def require_publishable(views: BaseViews, names: Collection[str]) -> None:
-    require_known(names, views.names)
-    shows_retrievals = views.history.retrievals and any(name in READING_TRANSACTIONS for name in names)
+def require_publishable(engine: Engine, names: Collection[str]) -> None:
+    require_known(names, engine.projectors)
+    shows_retrievals = engine.history.retrievals and any(name in READING_TRANSACTIONS for name in names)
     if "transactions" in names or shows_retrievals:
-        _require_named_cutoff(views.history)
+        _require_named_cutoff(engine.history)
 
 
 def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> None:
@@ -54,12 +54,12 @@ def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> No
         )
 
 
-def public_rows(views: BaseViews, name: str) -> str:
+def public_rows(engine: Engine, name: str) -> str:
     """SQL for a view as others may see it. Only `releases` holds anything of the machine that loaded it."""
-    views.relation(name)  # defines the view
+    engine.relation(name)  # defines the view
     if name != "releases":
         return f"FROM {sql.name(name)}"
-    urls = {public_url(file.url) for release in views.history.releases for file in release.files}
+    urls = {public_url(file.url) for release in engine.history.releases for file in release.files}
     url = f"CASE WHEN list_contains([{', '.join(map(sql.literal, urls))}]::VARCHAR[], file.url) THEN file.url END"
     files = f"list_transform(files, lambda file: struct_update(file, url := {url}))"
     return f"SELECT * REPLACE ({files} AS files) FROM releases"

@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,8 +16,8 @@ from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.urls import local_path, shown
-from projections.base import BaseViews
-from projections.engine import sql
+from projections.engine.engine import Engine
+from projections.engine.sharing import store_parts
 from projections.publishing.choosing import (
     DEFAULT_VIEWS,
     chosen_views,
@@ -29,6 +29,10 @@ from projections.publishing.choosing import (
 )
 from projections.publishing.files import FILE_BYTES, parquet_files
 from projections.publishing.growth import Growth
+from projections.scanning import sql
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 try:
     from pyiceberg import exceptions
@@ -87,7 +91,7 @@ def _plain_uploads() -> Iterator[None]:
 
 @_plain_uploads()
 def publish_iceberg(
-    views: BaseViews,
+    views: "Views",
     namespace: str,
     *,
     catalog: Catalog | str | None = None,
@@ -98,25 +102,26 @@ def publish_iceberg(
 
     This ledger's other tables in the namespace move to the same checkpoint, except those in `drop`, which go.
     """
-    views.require_lasting("publish")
-    if views.history.is_cut:
+    engine = views.engine
+    engine.require_lasting("publish")
+    if engine.history.is_cut:
         raise WrongUsage("An Iceberg table follows the whole history. Publish an earlier edition as Parquet.")
     asked_for = list(names)
-    chosen = chosen_views(views, asked_for, drop)
+    chosen = chosen_views(engine, asked_for, drop)
     with _failing(f"open the namespace {namespace}"):
         opened = catalog if isinstance(catalog, Catalog) else _configured(catalog)
         if not opened.namespace_exists(namespace):
             opened.create_namespace_if_not_exists(namespace)
         present = [identifier[-1] for identifier in opened.list_tables(namespace)]
-        require_known(drop, dict.fromkeys([*views.names, *present]))
-        dropped = _record_dropped(opened, namespace, views.ledger.id, asked_for, drop)
+        require_known(drop, dict.fromkeys([*engine.projectors, *present]))
+        dropped = _record_dropped(opened, namespace, engine.ledger.id, asked_for, drop)
         chosen = [name for name in chosen if name not in dropped]
-        tables = {name: _Table(views, opened, f"{namespace}.{name}", name) for name in [*views.names, *drop]}
+        tables = {name: _Table(engine, opened, f"{namespace}.{name}", name) for name in [*engine.projectors, *drop]}
         served = [name for name in tables if name in present and name not in chosen and tables[name].is_ours()]
     wanted = [*chosen, *(name for name in served if name not in drop)]
-    require_publishable(views, wanted)
+    require_publishable(engine, wanted)
     published = [tables[name].publish() for name in wanted]
-    views.store_parts()
+    store_parts(engine)
     return published + [tables[name].drop() for name in served if name in drop]
 
 
@@ -135,12 +140,12 @@ def _record_dropped(
 class _Table:
     """The table of one view, which need not exist yet."""
 
-    def __init__(self, views: BaseViews, catalog: Catalog, identifier: str, view: str) -> None:
-        self._views = views
+    def __init__(self, engine: Engine, catalog: Catalog, identifier: str, view: str) -> None:
+        self._engine = engine
         self._catalog = catalog
         self._identifier = identifier
         self._view = view
-        self._owner = {_LEDGER: views.ledger.id, _VIEW: view}
+        self._owner = {_LEDGER: engine.ledger.id, _VIEW: view}
 
     def is_ours(self) -> bool:
         return self._owner.items() <= self._catalog.load_table(self._identifier).properties.items()
@@ -164,12 +169,12 @@ class _Table:
         raise Unavailable(f"Other writers kept changing {self._identifier}.")
 
     def _is_behind(self, table: Table) -> bool:
-        theirs, ours = _checkpoint(table), self._views.history.checkpoint
+        theirs, ours = _checkpoint(table), self._engine.history.checkpoint
         return theirs < ours or (theirs == ours and self._has_older_version(table))
 
     def _has_older_version(self, table: Table) -> bool:
         version = table.properties.get(_VERSION)
-        return version is None or int(version) < self._views.version(self._view)
+        return version is None or int(version) < self._engine.projectors[self._view].version
 
     def _load(self) -> Table | None:
         try:
@@ -189,17 +194,17 @@ class _Table:
                 "Give another namespace, or drop the table."
             )
         if _CHECKPOINT in held:
-            require_in_log(self._views.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
+            require_in_log(self._engine.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
 
     def _commit(self, table: Table | None) -> None:
         """The table or its new columns, the rows and the checkpoint all come in one commit."""
-        growth = Growth(self._views, self._view)
+        growth = Growth(self._engine, self._view)
         added = None  # SQL for the rows to append, where those that the table has still stand
-        with self._views.working(f"Reading {self._view}"):
+        with self._engine.working(f"Reading {self._view}"):
             if table and _has_our_rows(table) and not self._has_older_version(table):
                 added = growth.since(_checkpoint(table), table.properties.get(_FINGERPRINT))
-            rows = added or public_rows(self._views, self._view)
-            columns = self._views.connection.sql(rows).limit(0).to_arrow_table().schema
+            rows = added or public_rows(self._engine, self._view)
+            columns = self._engine.sql(rows).limit(0).to_arrow_table().schema
         # Athena cannot query a column with capitals. One that the table has already keeps its spelling.
         schema = pa.schema(field.with_name(field.name.lower()) for field in columns)
         transaction = self._alter(table, schema, is_replacing=not added) if table else self._create(schema)
@@ -221,10 +226,10 @@ class _Table:
 
     def _properties(self, fingerprint: str) -> dict[str, str]:
         """What the table and its snapshot say of their rows."""
-        history = self._views.history
+        history = self._engine.history
         return {
             _FINGERPRINT: fingerprint,
-            _VERSION: str(self._views.version(self._view)),
+            _VERSION: str(self._engine.projectors[self._view].version),
             _CHECKPOINT: str(history.checkpoint),
             _HEAD: history.head,
             "award-ledger.history-version": str(history.history_version),
@@ -259,7 +264,7 @@ class _Table:
         select = f"SELECT {renamed} FROM ({rows})"
         ids = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}"
         run = secrets.token_hex(8)
-        with parquet_files(self._views, f"Writing {self._view}", select, FILE_BYTES, ids) as files:
+        with parquet_files(self._engine, f"Writing {self._view}", select, FILE_BYTES, ids) as files:
             with_rows = [file for file in files if pq.read_metadata(file).num_rows]
             for number, file in enumerate(with_rows):
                 location = table.location_provider().new_data_location(f"{run}-{number:05d}.parquet")

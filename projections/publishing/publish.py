@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Iterable
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ledger.errors import WrongUsage, listed
 from ledger.storage.store import Store
 from ledger.storage.urls import Url
-from projections.base import BaseViews
+from projections.engine.engine import Engine
+from projections.engine.sharing import store_parts
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.publishing import changelog_layout, layout
 from projections.publishing.changelog import ChangelogPublisher
@@ -19,9 +21,12 @@ from projections.publishing.publication import Publication, PublishedView
 from projections.publishing.target import Target
 from projections.publishing.whole_views import ViewsPublisher
 
+if TYPE_CHECKING:
+    from projections.views import Views
+
 
 def publish(
-    views: BaseViews,
+    views: "Views",
     *,
     to: Url | Store | None = None,
     names: Iterable[str] = (),
@@ -35,7 +40,8 @@ def publish(
     A view that this point already has is written again only if its projector's version has risen. The changelog stands
     apart from the pointers, so naming it alone leaves the whole views as they are.
     """
-    views.require_lasting("publish")
+    engine = views.engine
+    engine.require_lasting("publish")
     if keep is not None and keep < 1:
         raise WrongUsage("Keep at least one publication.")
     if CHANGELOG.name in drop:
@@ -44,34 +50,34 @@ def publish(
             f"{changelog_layout.FILES} and {changelog_layout.RECEIPTS}."
         )
     asked_for = list(names)
-    chosen = chosen_views(views, asked_for, drop)
-    target = Target.of(views.ledger, to)
-    target.claim(views.ledger.id)
+    chosen = chosen_views(engine, asked_for, drop)
+    target = Target.of(engine.ledger, to)
+    target.claim(engine.ledger.id)
     # Whichever is asked for, neither the changelog nor the pointers there may come from a fork of this log.
-    changelog = ChangelogPublisher(views, target)
+    changelog = ChangelogPublisher(engine, target)
     whole_views = [name for name in chosen if name != CHANGELOG.name]
     if whole_views or drop:
-        publication = ViewsPublisher(views, target, file_bytes).run(whole_views, drop, asked_for)
+        publication = ViewsPublisher(engine, target, file_bytes).run(whole_views, drop, asked_for)
     else:
-        publication = _without_whole_views(views, target)
-    if CHANGELOG.name in chosen or (changelog.is_present and not views.history.is_cut):
+        publication = _without_whole_views(engine, target)
+    if CHANGELOG.name in chosen or (changelog.is_present and not engine.history.is_cut):
         publication = _with_changelog(publication, changelog)
-    views.store_parts()
+    store_parts(engine)
     if keep is None:
         return publication
     folder = layout.publication_folder(publication.checkpoint, publication.edition)
     return replace(publication, pruned=prune(target, keep, min_age, spare=folder))
 
 
-def _without_whole_views(views: BaseViews, target: Target) -> Publication:
+def _without_whole_views(engine: Engine, target: Target) -> Publication:
     """Says which views the target goes on serving at an earlier checkpoint."""
-    publication = Publication.of_nothing(views.history, target.store.url)
-    pointers = target.pointers_of(views.ledger)
-    is_behind = pointers and pointers[-1].checkpoint < views.history.checkpoint
+    publication = Publication.of_nothing(engine.history, target.store.url)
+    pointers = target.pointers_of(engine.ledger)
+    is_behind = pointers and pointers[-1].checkpoint < engine.history.checkpoint
     pointer = target.pointer(pointers[-1].key) if is_behind else None
     if pointer is None or not pointer.views:
         return publication
-    views.ledger.observer.warning(
+    engine.ledger.observer.warning(
         f"In {target.store.url}, these stay at checkpoint {pointer.checkpoint}: {listed(pointer.views)}. "
         "Publish without `view=` to bring them along with the changelog."
     )

@@ -16,7 +16,7 @@ from ledger.model.editions import now
 from ledger.model.events import Accepted, Digest, Gap, SourceFile, Trust, Window
 from ledger.storage.store import sha256
 from ledger.storage.urls import shown
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 
 FORMAT = 1
 PACK_RECEIPT = "receipt.json"
@@ -162,12 +162,12 @@ def public_url(url: str) -> str:
     return url if _NETWORK_URL.match(url) and url == shown(url) else ""
 
 
-def provenance(views: BaseViews, outputs: Sequence[Output] = ()) -> Evidence:
+def provenance(engine: Engine, outputs: Sequence[Output] = ()) -> Evidence:
     """All that the log alone says of a history, and of the inputs to these outputs."""
-    history = views.history
+    history = engine.history
     retrievals = history.retrievals if any(output.view in READING_TRANSACTIONS for output in outputs) else ()
     return Evidence(
-        ledger=views.ledger.id,
+        ledger=engine.ledger.id,
         feed=history.feed.name,
         source=history.feed.source,
         checkpoint=history.checkpoint,
@@ -175,7 +175,7 @@ def provenance(views: BaseViews, outputs: Sequence[Output] = ()) -> Evidence:
         history_version=history.history_version,
         edition=history.edition,
         is_cut=history.is_cut,
-        input_cutoff=views.ledger.entry(history.checkpoint).time,
+        input_cutoff=engine.ledger.entry(history.checkpoint).time,
         inputs=[_input(history.loads[release.id].event) for release in history.releases],
         retrievals=[
             InputRetrieval(checkpoint, event.retrieved_at, event.source, _files(event.files), event.truncation_reason)

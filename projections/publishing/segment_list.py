@@ -9,7 +9,7 @@ from msgspec import Struct
 from ledger.model.columns import casefold
 from ledger.model.comparing import columns_to_compare
 from ledger.model.segments import stored_names
-from projections.engine.scan import Scan
+from projections.scanning.scan import Scan
 
 
 class ListedSegment(Struct, frozen=True, kw_only=True):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ledger.errors import Refused, listed
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 from projections.publishing import layout
 from projections.publishing.choosing import require_in_log, require_known, require_publishable, still_dropped
 from projections.publishing.fingerprints import fingerprint
@@ -37,12 +37,12 @@ class _Followed(NamedTuple):
 
 
 class ViewsPublisher:
-    def __init__(self, views: BaseViews, target: Target, file_bytes: int) -> None:
-        self._views = views
-        self._history = views.history
+    def __init__(self, engine: Engine, target: Target, file_bytes: int) -> None:
+        self._engine = engine
+        self._history = engine.history
         self._target = target
         self._folder = layout.publication_folder(self._history.checkpoint, self._history.edition)
-        self._writer = OutputWriter(views, target.store, self._folder, file_bytes)
+        self._writer = OutputWriter(engine, target.store, self._folder, file_bytes)
         self._files: dict[str, list[Output]] = {}  # by view, so that a lost race writes none again
 
     def run(self, names: Collection[str], drop: Collection[str], asked_for: Collection[str]) -> Publication:
@@ -53,7 +53,7 @@ class ViewsPublisher:
         has_written = False
         while True:
             # Pointers first: one that is listed here has its receipt in the next listing.
-            pointers = self._target.pointers_of(self._views.ledger)
+            pointers = self._target.pointers_of(self._engine.ledger)
             contents = self._target.contents(self._folder)
             held, pointer = self._last_receipt(contents)
             missing, dropped = self._plan(held, self._served(pointers), request)
@@ -61,7 +61,7 @@ class ViewsPublisher:
                 outputs = list(held.outputs or [self._segment_list])
                 for name in missing:
                     outputs += self._files_of(name, pointers)
-                if self._commit(replace(provenance(self._views, outputs), dropped_views=dropped), pointers, contents):
+                if self._commit(replace(provenance(self._engine, outputs), dropped_views=dropped), pointers, contents):
                     has_written = True
                     request = _Request()  # a rival who asks for the opposite after this has the last word
                 continue
@@ -91,10 +91,10 @@ class ViewsPublisher:
         key = contents.receipt_key
         data = self._target.store.read(key) if key else None
         if key is None or data is None:
-            return provenance(self._views), None
+            return provenance(self._engine), None
         where = f"{self._target.store.url}/{self._folder}"
         evidence = self._target.evidence_in(key, data)
-        require_in_log(self._views.ledger, evidence.checkpoint, evidence.head, where)
+        require_in_log(self._engine.ledger, evidence.checkpoint, evidence.head, where)
         # Listed afresh, as a listing that raced the receipt's writer may have passed its files by.
         if lost := self._target.lost(self._folder, evidence.outputs):
             raise Refused(
@@ -127,7 +127,7 @@ class ViewsPublisher:
 
     def _plan(self, held: Evidence, served: list[str], request: _Request) -> tuple[list[str], list[str]]:
         """The views that must still be written, and those that the pointer is to leave out."""
-        known, versions = self._views.names, layout.versions(held.outputs)
+        known, versions = self._engine.projectors, layout.versions(held.outputs)
         kept = [*served, *layout.served(held)]
         already_dropped = [*held.dropped_views, *request.dropped_before]
         require_known(request.drop, dict.fromkeys([*known, *kept, *already_dropped]))
@@ -138,14 +138,14 @@ class ViewsPublisher:
             if name in dropped:
                 continue
             if name in known:
-                if name not in versions or versions[name] < self._views.version(name):
+                if name not in versions or versions[name] < self._engine.projectors[name].version:
                     missing.append(name)
             elif name not in versions:
                 raise Refused(
                     f"{self._target.store.url} serves {name}, which is no view here. Install its projector, "
                     f"or take it from its readers with `drop={name}`."
                 )
-        require_publishable(self._views, missing)
+        require_publishable(self._engine, missing)
         return missing, dropped
 
     @cached_property
@@ -154,7 +154,7 @@ class ViewsPublisher:
 
     def _files_of(self, name: str, pointers: list[PointerKey]) -> list[Output]:
         if name not in self._files:
-            ours = fingerprint(self._views, name)
+            ours = fingerprint(self._engine, name)
             files = self._unchanged_files(name, ours, pointers) or self._writer.write_view(name)
             self._files[name] = [replace(file, fingerprint=ours) for file in files]
         return self._files[name]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from msgspec import Struct
 
 from ledger.model.feeds.feed import Feed
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 from projections.money import money
 from projections.report import wording
 from projections.timeline import FieldChange
@@ -69,11 +69,11 @@ def shown_columns(feed: Feed) -> str:
     return ", ".join([*_COLUMNS, *(f"{name}_change" for name in feed.further_measures)])
 
 
-def read_changes(views: BaseViews, rows: str, order: str) -> list[Change]:
+def read_changes(engine: Engine, rows: str, order: str) -> list[Change]:
     """Some rows of `changes`, without their fields."""
-    feed = views.history.feed
+    feed = engine.history.feed
     measures = feed.further_measures
-    cursor = views.connection.execute(f"SELECT {shown_columns(feed)} FROM {rows} ORDER BY {order}")
+    cursor = engine.execute(f"SELECT {shown_columns(feed)} FROM {rows} ORDER BY {order}")
     changes = []
     while batch := cursor.fetchmany(_BATCH_ROWS):
         for row in batch:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from duckdb import DuckDBPyConnection
 from msgspec import Struct
 
 from ledger.model.feeds.feed import FIELD_GROUPS
-from projections.engine import sql
+from projections.engine.engine import Engine
+from projections.scanning import sql
 from projections.spans.span import Span
 
 # A field is routine if it is in this share of the changes, and in at least this many.
@@ -33,17 +33,17 @@ class Fields(Struct, frozen=True, kw_only=True):
 
 def fields_of(span: Span, rows: str, *, is_filtered: bool) -> Fields:
     """A field such as a modification stamp would fill its group's bar and hide the rest, so it is set apart."""
-    connection, steps = span.views.connection, span.comparison.new
+    engine, steps = span.engine, span.comparison.new
     hashed, unhashed = steps.view("field_changes"), steps.view("unhashed_changes")
     both = f"(FROM {hashed} UNION ALL FROM {unhashed})"
-    table = sql.create_table(connection, f"FROM {both} SEMI JOIN {_seen_before(rows)} USING (award_id, edition)")
-    changes = _count_changes(connection, table)
+    table = engine.create_table(f"FROM {both} SEMI JOIN {_seen_before(rows)} USING (award_id, edition)")
+    changes = _count_changes(engine, table)
     least = max(ROUTINE_LEAST, changes * ROUTINE_PERCENT / 100)
     routine: dict[str, int] = {}
     ordinary: dict[str, dict[str, int]] = defaultdict(dict)
     names: dict[str, list[str]] = defaultdict(list)
     commonest = f"SELECT field_group, field, count(*) AS times FROM {table} GROUP BY ALL ORDER BY times DESC, field"
-    for group, field, times in connection.sql(commonest).fetchall():
+    for group, field, times in engine.sql(commonest).fetchall():
         if times >= least and group != "financial":  # money is never routine
             routine[field] = times
         else:
@@ -55,15 +55,15 @@ def fields_of(span: Span, rows: str, *, is_filtered: bool) -> Fields:
         SELECT field_group, count(DISTINCT (award_id, edition)) AS times FROM {rest}
         GROUP BY field_group ORDER BY times DESC, field_group
     """
-    no_change = f"{unhashed} ANTI JOIN {_seen_before(span.gained)} USING (award_id, edition)"
+    no_change = f"{unhashed} ANTI JOIN {_seen_before(span.changes)} USING (award_id, edition)"
     return Fields(
         table=table,
         changes=changes,
         names={group: sorted(names[group]) for group in FIELD_GROUPS if group in names},
-        groups=[Group(group, times, ordinary[group]) for group, times in connection.sql(by_group).fetchall()],
+        groups=[Group(group, times, ordinary[group]) for group, times in engine.sql(by_group).fetchall()],
         routine=routine,
-        only_routine=changes - _count_changes(connection, rest) if routine else 0,
-        unhashed=None if is_filtered else _count_changes(connection, no_change),
+        only_routine=changes - _count_changes(engine, rest) if routine else 0,
+        unhashed=None if is_filtered else _count_changes(engine, no_change),
     )
 
 
@@ -72,6 +72,6 @@ def _seen_before(changes: str) -> str:
     return f"(FROM {changes} WHERE previous_edition IS NOT NULL)"
 
 
-def _count_changes(connection: DuckDBPyConnection, fields: str) -> int:
-    [(count,)] = connection.execute(f"SELECT count(DISTINCT (award_id, edition)) FROM {fields}").fetchall()
+def _count_changes(engine: Engine, fields: str) -> int:
+    [(count,)] = engine.execute(f"SELECT count(DISTINCT (award_id, edition)) FROM {fields}").fetchall()
     return int(count)

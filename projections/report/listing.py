@@ -8,12 +8,11 @@ from typing import Any
 from msgspec import Struct
 
 from ledger.model.feeds.feed import FIELD_GROUPS
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.engine.fields import field_groups
+from projections.engine.engine import Engine
 from projections.report import wording
 from projections.report.change import Change, read_changes, shown_columns
 from projections.report.period import Period
+from projections.scanning.fields import field_groups
 from projections.timeline import FieldChange
 
 MOST_CHANGES = 150_000
@@ -66,12 +65,12 @@ class Listing(Struct, frozen=True, kw_only=True):
         }
 
 
-def listing_of(views: BaseViews, period: Period, fields: str) -> Listing:
-    has_obligations = bool(views.history.feed.columns.obligated)
+def listing_of(engine: Engine, period: Period, fields: str) -> Listing:
+    has_obligations = bool(engine.history.feed.columns.obligated)
     order = _LARGEST_FIRST if has_obligations else _NEWEST_FIRST
-    rows, most_of_a_kind = _fitting(views, period, fields, order)
-    changes = read_changes(views, rows, order)
-    _add_fields(views, changes, f"{fields} SEMI JOIN {rows} USING (award_id, edition)")
+    rows, most_of_a_kind = _fitting(engine, period, fields, order)
+    changes = read_changes(engine, rows, order)
+    _add_fields(engine, changes, f"{fields} SEMI JOIN {rows} USING (award_id, edition)")
     listed = Counter(signal for change in changes for signal in change.signals)
     return Listing(
         changes=changes,
@@ -82,7 +81,7 @@ def listing_of(views: BaseViews, period: Period, fields: str) -> Listing:
     )
 
 
-def _fitting(views: BaseViews, period: Period, fields: str, order: str) -> tuple[str, int | None]:
+def _fitting(engine: Engine, period: Period, fields: str, order: str) -> tuple[str, int | None]:
     """SQL for the changes that fit in the file, and how many of each kind that is, unless it is all.
 
     Each kind has its share, or large amounts would crowd out every change that moves no money.
@@ -91,9 +90,9 @@ def _fitting(views: BaseViews, period: Period, fields: str, order: str) -> tuple
     def fits(rows: str) -> bool:
         size = f"""{_FIELD_OVERHEAD} + length(concat("before", "after"))"""
         select = f"SELECT coalesce(sum({size}), 0) FROM {fields} SEMI JOIN {rows} USING (award_id, edition)"
-        return bool(views.connection.sql(select).fetchall()[0][0] <= MOST_CHARACTERS)
+        return bool(engine.sql(select).fetchall()[0][0] <= MOST_CHARACTERS)
 
-    rows = f"(SELECT {shown_columns(views.history.feed)} FROM {period.rows})"
+    rows = f"(SELECT {shown_columns(engine.history.feed)} FROM {period.rows})"
     if period.count <= MOST_CHANGES and fits(rows):
         return rows, None
     for most in MOST_OF_A_KIND:
@@ -101,21 +100,21 @@ def _fitting(views: BaseViews, period: Period, fields: str, order: str) -> tuple
             f"(FROM {rows} WHERE list_contains(signals, '{signal}') ORDER BY {order} LIMIT {most})"
             for signal in period.signals
         )
-        rows = sql.create_table(views.connection, " UNION ".join(kinds))  # the next try picks among these
+        rows = engine.create_table(" UNION ".join(kinds))  # the next try picks among these
         if fits(rows):
             break
     return rows, most
 
 
-def _add_fields(views: BaseViews, changes: list[Change], fields: str) -> None:
+def _add_fields(engine: Engine, changes: list[Change], fields: str) -> None:
     """Give each change its fields, by group and then in the order of the source's columns."""
-    columns = list(field_groups(views.scan))
+    columns = list(field_groups(engine.scan))
     by_key = {(change.award_id, change.edition): change for change in changes}
     select = f"""
         SELECT award_id, edition, field, field_group, "before", "after" FROM {fields}
         ORDER BY list_position({list(FIELD_GROUPS)}, field_group), list_position(?::VARCHAR[], field), field
     """
-    for award_id, edition, *field in views.connection.execute(select, [columns]).fetchall():
+    for award_id, edition, *field in engine.execute(select, [columns]).fetchall():
         by_key[award_id, edition].fields.append(FieldChange(*field))
 
 

@@ -7,16 +7,18 @@ import re
 from collections.abc import Callable, Collection
 from decimal import Decimal
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
 from ledger.errors import clipped
 from ledger.model.events import Gap, Quarantined, Window
-from projections.base import BaseViews
 from projections.report.wording import day
 from projections.revised import first_figures, since_first_reported
 from projections.story import StoryEntry, story
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 _MOST_CHARACTERS = 600
 _REVISION_WORDS = {
@@ -80,7 +82,7 @@ class Log(Struct, frozen=True, kw_only=True):
     uncovered_days: list[Window]
 
 
-def log_of(views: BaseViews, figures: dict[str, Any], *, is_filtered: bool) -> Log:
+def log_of(views: "Views", figures: dict[str, Any], *, is_filtered: bool) -> Log:
     """All that the checkpoint knew: a revision of a later edition still made a history version."""
     entries = story(views.ledger, checkpoint=views.history.checkpoint)
     operators = {entry.actor for entry in entries} - {"unknown", ""}
@@ -123,12 +125,12 @@ def _briefly(entry: StoryEntry) -> str:
 
 
 def _first_reported(
-    views: BaseViews, discreetly: Callable[[str | None], str], *, with_total: bool
+    views: "Views", discreetly: Callable[[str | None], str], *, with_total: bool
 ) -> FirstReported | None:
     revised = since_first_reported(views)
     if not revised:
         return None
-    first = first_figures(views, revised) if with_total else None
+    first = first_figures(views.engine, revised) if with_total else None
     last = revised.revisions[-1]
     total = first.totals.get("obligated") if first else None
     return FirstReported(

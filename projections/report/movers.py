@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from projections.base import BaseViews
-from projections.engine import sql
+from projections.engine.engine import Engine
 from projections.report.change import Change, read_changes
 from projections.report.wording import about, day
+from projections.scanning import sql
 
 MOVERS = 4
 _MOST_TOLD = 3  # changes in one sentence
@@ -28,17 +28,17 @@ class _Award(NamedTuple):
     net: Decimal
 
 
-def largest_movers(views: BaseViews, rows: str) -> tuple[list[Mover], list[Mover]]:
+def largest_movers(engine: Engine, rows: str) -> tuple[list[Mover], list[Mover]]:
     """The increases and the decreases."""
-    ranked = _ranked(views, rows)
+    ranked = _ranked(engine, rows)
     if not ranked:
         return [], []
     ids = ", ".join(sql.literal(each.award_id) for each in ranked)
     # First observations are read from the segments, and naming their editions skips all the other segments.
     editions = ", ".join(sql.literal(each.added_in) for each in ranked)
     theirs = f"(FROM {rows} WHERE award_id IN ({ids}) AND (previous_edition IS NOT NULL OR edition IN ({editions})))"
-    changes = [change for change in read_changes(views, theirs, "edition") if change.obligated_change]
-    year = str(views.history.edition)[:4]
+    changes = [change for change in read_changes(engine, theirs, "edition") if change.obligated_change]
+    year = str(engine.history.edition)[:4]
     movers = []
     for award in ranked:
         own = [change for change in changes if change.award_id == award.award_id]
@@ -46,7 +46,7 @@ def largest_movers(views: BaseViews, rows: str) -> tuple[list[Mover], list[Mover
     return [each for each in movers if each.net > 0], [each for each in movers if each.net < 0]
 
 
-def _ranked(views: BaseViews, rows: str) -> list[_Award]:
+def _ranked(engine: Engine, rows: str) -> list[_Award]:
     """The few largest net changes of each sign, largest first.
 
     A long period adds millions of awards. They are joined to the far fewer later changes, and neither grouped nor
@@ -64,7 +64,7 @@ def _ranked(views: BaseViews, rows: str) -> list[_Award]:
                       recursive := true)
         FROM nets WHERE net <> 0 GROUP BY sign(net)
     """
-    awards = [_Award(*row) for row in views.connection.execute(select).fetchall()]
+    awards = [_Award(*row) for row in engine.execute(select).fetchall()]
     return sorted(awards, key=lambda award: (award.net.copy_abs().copy_negate(), award.award_id))
 
 

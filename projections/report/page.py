@@ -6,14 +6,14 @@ from functools import partial
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ledger.errors import WrongUsage, clipped, counted
 from ledger.writing import notes
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 from projections.filters import Filters, has_suppliers
 from projections.formats import replacing
 from projections.money import money
@@ -25,6 +25,9 @@ from projections.report.period import Period, period_of
 from projections.report.standing import standing_of
 from projections.spans.span import Span
 from projections.summary import Point, Summary, summary
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 LIMITS = {
     "plain_rows": 1000,  # of the list, for a reader without JavaScript
@@ -43,7 +46,7 @@ class Chart(NamedTuple):
 
 
 def write_report(
-    views: BaseViews,
+    views: "Views",
     path: str | PathLike[str],
     *,
     title: str | None = None,
@@ -61,15 +64,15 @@ def write_report(
 
 
 def render_report(
-    views: BaseViews, *, title: str | None = None, start: str | None = None, filters: Filters | None = None
+    views: "Views", *, title: str | None = None, start: str | None = None, filters: Filters | None = None
 ) -> str:
     """The same page for the same point and options, whenever it is made."""
-    feed = views.history.feed
-    filters = (filters or Filters()).checked(views)
+    engine, feed = views.engine, views.history.feed
+    filters = (filters or Filters()).checked(engine)
     figures = summary(views)
     # A filtered page is sent to someone who is to see only those awards, so its templates get nothing of the others.
     standing = None if filters.is_narrowing else standing_of(views, figures)
-    changes = _changes(views, start, filters, figures) if views.history.releases else {"period": None}
+    changes = _changes(engine, start, filters, figures) if engine.history.releases else {"period": None}
     style = _joined(_STYLES)
     script = '"use strict";\n' + _joined(_SCRIPTS)
     # Only our own style and script may run, and nothing may be fetched.
@@ -82,11 +85,11 @@ def render_report(
         changes,
         title=title or _TITLE,
         only=wording.filters_in_words(filters),
-        starts_at_first=start is None and len(views.history.releases) > 1,
+        starts_at_first=start is None and len(engine.history.releases) > 1,
         feed=feed,
         has_obligations=bool(feed.columns.obligated),
         has_suppliers=has_suppliers(feed),
-        point=Point.of(views.history),
+        point=Point.of(engine.history),
         standing=standing,
         log=log_of(views, figures, is_filtered=filters.is_narrowing),
         limits=LIMITS,
@@ -96,16 +99,16 @@ def render_report(
     )
 
 
-def _changes(views: BaseViews, start: str | None, filters: Filters, figures: Summary) -> dict[str, Any]:
+def _changes(engine: Engine, start: str | None, filters: Filters, figures: Summary) -> dict[str, Any]:
     """What the templates need to tell of the period."""
-    releases, feed = views.history.releases, views.history.feed
+    releases, feed = engine.history.releases, engine.history.feed
     if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
         start = releases[0].edition if len(releases) > 1 else "1d"
-    span = Span.since(views, start)
-    with views.working("Ranking changes"):
+    span = Span.since(engine, start)
+    with engine.working("Ranking changes"):
         period = period_of(span, filters, figures)
         fields = fields_of(span, period.rows, is_filtered=filters.is_narrowing)
-        listing = listing_of(views, period, fields.table)
+        listing = listing_of(engine, period, fields.table)
     drawn = _charts(period)
     return {
         "period": period,

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from projections.engine import sql
+from projections.engine.engine import Engine
 from projections.filters import Filters
-from projections.projecting import Projecting
-from projections.projectors.changes import SIGNALS
+from projections.projectors.signals import SIGNALS
 from projections.report import wording
 from projections.report.movers import Mover, largest_movers
 from projections.report.tallies import Party, Tallies, Tally
+from projections.scanning import sql
+from projections.scanning.scan import Scan
 from projections.spans.span import Span
 from projections.summary import last_totals, newest_edition_totals
 
@@ -70,31 +71,31 @@ class Period(Struct, frozen=True, kw_only=True):
 
 def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Period:
     """`figures` is the summary of the span's end."""
-    views, feed = span.views, span.views.history.feed
-    gained = f"(FROM {span.gained} WHERE {filters.condition()})"
-    lost = f"(FROM {span.lost} WHERE {filters.condition()})"
+    engine, feed = span.engine, span.engine.history.feed
+    gained = f"(FROM {span.changes} WHERE {filters.condition()})"
+    lost = f"(FROM {span.retracted} WHERE {filters.condition()})"
     total = newest = None
     if filters.is_narrowing:
-        gained = sql.create_table(views.connection, f"FROM {gained}")  # matching names is slow, so it is done once
-        taken, added = _effects(span.before, lost), _effects(span.after, gained)
+        gained = engine.create_table(f"FROM {gained}")  # matching names is slow, so it is done once
+        taken, added = _effects(engine, span.before, lost), _effects(engine, span.after, gained)
         net = {name: Ends.of(name, taken, added).net for name in feed.measures}
     else:
-        start = last_totals(span.before)
+        start = last_totals(engine, span.before)
         net = {name: Ends.of(f"{name}_latest", start, figures).net for name in feed.measures}
         total = Ends.of("obligated_latest", start, figures)
         if "obligated_newest" in figures:
-            newest = Ends.of("obligated_newest", newest_edition_totals(span.before), figures)
+            newest = Ends.of("obligated_newest", newest_edition_totals(engine, span.before), figures)
 
     rows = f"(FROM {gained} WHERE len(signals) > 0)"
-    tallies = Tallies(views.connection, rows)
+    tallies = Tallies(engine, rows)
     by_edition = tallies.by_edition()
     with localcontext(sql.EXACT):
         causes = _causes(by_edition)
         unexplained = net["obligated"] - sum(cause.amount for cause in causes)
         main_cause = _main_cause(causes, net["obligated"], unexplained)
         editions = _by_edition(span, by_edition)
-    increases, decreases = largest_movers(views, rows) if feed.columns.obligated else ([], [])
-    [(taken_back,)] = views.connection.execute(f"SELECT count(*) FROM {lost} WHERE len(signals) > 0").fetchall()
+    increases, decreases = largest_movers(engine, rows) if feed.columns.obligated else ([], [])
+    [(taken_back,)] = engine.execute(f"SELECT count(*) FROM {lost} WHERE len(signals) > 0").fetchall()
     return Period(
         rows=rows,
         dates=_dates(span),
@@ -106,7 +107,7 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
         causes=causes,
         main_cause=main_cause,
         unexplained=unexplained,
-        is_from_nothing=not span.before.scan.history.releases,
+        is_from_nothing=not span.before.history.releases,
         is_revised=span.is_revised,
         taken_back=taken_back,
         editions=editions,
@@ -119,19 +120,19 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
 
 
 def _dates(span: Span) -> str:
-    start, end = span.before.scan.history.edition, span.views.history.edition
+    start, end = span.before.history.edition, span.engine.history.edition
     assert end
     if span.is_revised:
-        return f"Since checkpoint {span.before.scan.history.checkpoint}, up to {wording.day(end)}"
+        return f"Since checkpoint {span.before.history.checkpoint}, up to {wording.day(end)}"
     if start is None:
         return f"Everything up to {wording.day(end)}"
     return f"Since {wording.day(end)}" if start == end else wording.days(start, end)
 
 
-def _effects(side: Projecting, changes: str) -> dict[str, Any]:
+def _effects(engine: Engine, side: Scan, changes: str) -> dict[str, Any]:
     """What some changes did to the total of each measure."""
-    sums = ", ".join(f"sum({name}_change) AS {name}" for name in side.scan.feed.measures)
-    return sql.dictionaries(side.scan.connection.sql(f"SELECT {sums} FROM {changes}"))[0]
+    sums = ", ".join(f"sum({name}_change) AS {sql.name(name)}" for name in side.feed.measures)
+    return engine.rows(f"SELECT {sums} FROM {changes}")[0]
 
 
 def _signal_counts(tallies: Sequence[Tally]) -> dict[str, int]:
@@ -177,8 +178,10 @@ def _main_cause(causes: Sequence[Cause], net: Decimal, unexplained: Decimal) -> 
 
 def _by_edition(span: Span, tallies: Sequence[Tally]) -> dict[str, dict[str, Decimal]]:
     """The editions without a change are there too. A change counts once, under what it did to the list."""
-    releases = span.views.history.releases
-    editions = {releases[number].edition for number in span.comparison.new.run} | {tally.edition for tally in tallies}
+    releases = span.engine.history.releases
+    editions = {releases[number].edition for number in span.comparison.new.releases} | {
+        tally.edition for tally in tallies
+    }
     figures: dict[str, dict[str, Decimal]] = {edition: defaultdict(Decimal) for edition in sorted(editions)}
     for tally in tallies:
         kind = next((name for name in ("added", "left", "returned") if name in tally.signals), "changed")

@@ -1,14 +1,17 @@
 """Where all awards stand at the report's end, from the small views that are kept. A filtered report has none of it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from projections.base import BaseViews
+from projections.engine.engine import Engine
 from projections.filters import has_role
 from projections.projectors.releases import label_counts
 from projections.report import charts
 from projections.summary import Total, top_suppliers
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 SUPPLIERS = 8
 
@@ -26,9 +29,9 @@ class Standing(Struct, frozen=True, kw_only=True):
     suppliers: list[dict[str, Any]]
 
 
-def standing_of(views: BaseViews, figures: dict[str, Any]) -> Standing:
+def standing_of(views: "Views", figures: dict[str, Any]) -> Standing:
     """`figures` is the summary."""
-    feed, editions = views.history.feed, _editions(views)
+    feed, editions = views.history.feed, _editions(views.engine)
     latest = {name: Total.read(figures, f"{name}_latest") for name in feed.measures}
     newest = None
     if "awards_newest" in figures:
@@ -48,8 +51,10 @@ def standing_of(views: BaseViews, figures: dict[str, Any]) -> Standing:
     )
 
 
-def _editions(views: BaseViews) -> list[dict[str, Any]]:
+def _editions(engine: Engine) -> list[dict[str, Any]]:
     """Each edition's running totals, with the counts of its own rows."""
-    counts = ("memberships", *label_counts(views.projecting.steps()))
+    counts = ("memberships", *label_counts(engine.history.feed))
     own = ", ".join(f"{name} - lag({name}, 1, 0) OVER (ORDER BY edition) AS {name}" for name in counts)
-    return views.rows(f"SELECT edition, obligated_latest, awards, {own} FROM running_totals ORDER BY edition")
+    return engine.rows(
+        f"SELECT edition, obligated_latest, awards, {own} FROM {engine.scan.view('running_totals')} ORDER BY edition"
+    )

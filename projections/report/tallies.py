@@ -6,9 +6,7 @@ Most changes of a long period stay in their segments, and each query reads them 
 from decimal import Decimal
 from typing import NamedTuple
 
-from duckdb import DuckDBPyConnection
-
-from projections.engine import sql
+from projections.engine.engine import Engine
 
 PARTIES = 8  # how many agencies, and how many suppliers, are ranked
 
@@ -35,8 +33,8 @@ class Party(NamedTuple):
 
 
 class Tallies:
-    def __init__(self, connection: DuckDBPyConnection, changes: str) -> None:
-        self._connection = connection
+    def __init__(self, engine: Engine, changes: str) -> None:
+        self._engine = engine
         select = f"""
             SELECT CASE WHEN grouping(agency) = 0 THEN 'agency' WHEN grouping(supplier_id) = 0 THEN 'supplier'
                         ELSE 'edition' END AS kind,
@@ -46,18 +44,18 @@ class Tallies:
                    sum(obligated - obligated_before) AS moved
             FROM {changes} GROUP BY GROUPING SETS ((edition, signals), (agency), (supplier_id, supplier_name))
         """
-        self._table = sql.create_table(connection, select)
+        self._table = engine.create_table(select)
 
     def by_edition(self) -> list[Tally]:
         select = f"""
             SELECT last_change.edition, signals, changes, coalesce(net, 0), coalesce(increase, 0), coalesce(moved, 0)
             FROM {self._table} WHERE kind = 'edition'
         """
-        return [Tally(*row) for row in self._connection.execute(select).fetchall()]
+        return [Tally(*row) for row in self._engine.execute(select).fetchall()]
 
     def agency_names(self) -> list[str]:
         select = f"SELECT agency FROM {self._table} WHERE agency IS NOT NULL ORDER BY agency"
-        return [agency for (agency,) in self._connection.execute(select).fetchall()]
+        return [agency for (agency,) in self._engine.execute(select).fetchall()]
 
     def top_agencies(self) -> list[Party]:
         return self._top("agency", "agency", "agency")
@@ -73,5 +71,5 @@ class Tallies:
             FROM {self._table} WHERE kind = '{kind}' GROUP BY {key}
             ORDER BY abs(all_net) DESC NULLS LAST, all_changes DESC, party LIMIT {PARTIES}
         """
-        parties = [Party(*row) for row in self._connection.execute(select).fetchall()]
+        parties = [Party(*row) for row in self._engine.execute(select).fetchall()]
         return parties if any(party.id for party in parties) else []

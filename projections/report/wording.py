@@ -17,6 +17,7 @@ SIGNAL_WORDS = {
     "ceiling_cut": "Ceiling cut",
     "extended": "Extended",
     "ended_earlier": "Ends earlier",
+    "blanked": "Value removed",
     "supplier_changed": "Supplier changed",
     "went_back": "Older record",
     "terminated": "Terminated",

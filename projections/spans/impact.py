@@ -4,6 +4,7 @@ The latest view alone says little of an old edition, whose awards later editions
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -15,10 +16,9 @@ from ledger.errors import counted, listed
 from ledger.model.amounts import MONEY
 from ledger.model.columns import casefold
 from ledger.model.events import Release
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.projecting import Projecting
+from projections.engine.engine import Engine
 from projections.results import Tabular, relation_of
+from projections.scanning.scan import Scan
 from projections.spans.net_diff import Difference, Movement, NetDiff, movements
 from projections.spans.span import Span
 from projections.summary import Figures, Total, figures_by_edition
@@ -89,19 +89,19 @@ class Impact(Tabular, Difference, frozen=True, kw_only=True):
 
 def impact_across(span: Span, limit: int | None) -> Impact:
     """`limit` is of the awards that are listed: for the latest view, and for all the editions together."""
-    before, views = span.before.scan.history, span.views
+    before, engine = span.before.history, span.engine
     latest = NetDiff(span).difference(limit)
     # Another writer may have appended between a folder's commits.
     appended = {
         event.release.edition
-        for entry, event in views.history.loads.values()
+        for entry, event in engine.history.loads.values()
         if event.action == "append" and entry.number > before.checkpoint
     }
     old = {release.edition: release for release in before.releases}
-    new = {release.edition: release for release in views.history.releases}
-    with views.working("Comparing totals"):
+    new = {release.edition: release for release in engine.history.releases}
+    with engine.working("Comparing totals"):
         moved = [each for each in _moved_editions(span) if each.edition not in appended]
-        old_totals, new_totals = _totals_by_file(span.before), _totals_by_file(span.after)
+        old_totals, new_totals = _totals_by_file(engine, span.before), _totals_by_file(engine, span.after)
     editions = []
     for edition in sorted((old.keys() | new.keys()) - appended):
         old_file, new_file = old.get(edition), new.get(edition)
@@ -110,7 +110,7 @@ def impact_across(span: Span, limit: int | None) -> Impact:
         totals = movements(old_totals.get(edition, {}), new_totals.get(edition, {}))
         change = _file_change(edition, old_file, new_file, totals)
         if old_file and new_file:
-            change = _with_comparison(change, views, old_file, new_file, limit)
+            change = _with_comparison(change, engine, old_file, new_file, limit)
         editions.append(change)
         if limit is not None:
             limit -= len(change.awards)
@@ -132,11 +132,11 @@ def _file_change(edition: str, old: Release | None, new: Release | None, totals:
 
 
 def _with_comparison(
-    change: EditionChange, views: BaseViews, old: Release, new: Release, limit: int | None
+    change: EditionChange, engine: Engine, old: Release, new: Release, limit: int | None
 ) -> EditionChange:
     """Compares two histories of one release each. Their connection closes, so memory is that of one edition."""
-    before = replace(views.history, releases=(old,), gaps=(), retrievals=())
-    with views.apart(replace(before, releases=(new,))) as after:
+    before = replace(engine.history, releases=(old,), gaps=(), retrievals=())
+    with closing(Engine(engine.ledger, replace(before, releases=(new,)), engine.projectors)) as after:
         difference = NetDiff(Span(before, after)).difference(limit)
     return structs.replace(
         change,
@@ -152,7 +152,7 @@ def _with_comparison(
 
 def _moved_editions(span: Span) -> Iterator[MovedEdition]:
     """A side that lacks an edition answers for it with the one before, as a read does."""
-    before, after = figures_by_edition(span.before), figures_by_edition(span.after)
+    before, after = figures_by_edition(span.engine, span.before), figures_by_edition(span.engine, span.after)
     old = new = _NO_FIGURES
     for edition in sorted(before | after):
         old, new = before.get(edition, old), after.get(edition, new)
@@ -167,10 +167,9 @@ def _moved_editions(span: Span) -> Iterator[MovedEdition]:
             )
 
 
-def _totals_by_file(projecting: Projecting) -> dict[str, dict[str, Total]]:
+def _totals_by_file(engine: Engine, scan: Scan) -> dict[str, dict[str, Total]]:
     """Each measure over each edition's own rows. An edition with none may be absent."""
-    scan = projecting.scan
-    rows = sql.dictionaries(scan.connection.sql(f"FROM {projecting.kept('running_totals', scan.releases)}"))
+    rows = engine.rows(f"FROM {scan.table('running_totals', scan.releases)}")
 
     def total(row: dict[str, Any], measure: str) -> Total:
         parsed = row[f"{measure}_parsed"]

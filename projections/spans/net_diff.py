@@ -6,8 +6,8 @@ from typing import Any
 import duckdb
 from msgspec import Struct
 
-from projections.engine import sql
-from projections.engine.fields import field_group
+from projections.scanning import sql
+from projections.scanning.fields import field_group
 from projections.spans.span import Span
 from projections.summary import Point, Total, latest_totals
 
@@ -43,29 +43,29 @@ class NetDiff:
 
     def __init__(self, span: Span) -> None:
         self.span = span
-        self._views, self._comparison = span.views, span.comparison
+        self._engine, self._comparison = span.engine, span.comparison
 
     def awards(self) -> duckdb.DuckDBPyRelation:
         """The awards that `difference` lists, with no limit."""
-        with self._views.working("Comparing"):
-            return self._views.connection.sql(f"FROM {self._listed} {_LARGEST_FIRST}")
+        with self._engine.working("Comparing"):
+            return self._engine.sql(f"FROM {self._listed} {_LARGEST_FIRST}")
 
     def fields(self) -> duckdb.DuckDBPyRelation:
         """Every field that differs in one of those."""
-        with self._views.working("Comparing"):
+        with self._engine.working("Comparing"):
             fields = f"FROM {self._fields} SEMI JOIN {self._listed} USING (award_id) ORDER BY award_id, field"
-            return self._views.connection.sql(fields)
+            return self._engine.sql(fields)
 
     def difference(self, limit: int | None = 20) -> Difference:
-        with self._views.working("Comparing"):
-            after, before = latest_totals(self.span.after), latest_totals(self.span.before)
+        with self._engine.working("Comparing"):
+            after, before = latest_totals(self._engine, self.span.after), latest_totals(self._engine, self.span.before)
             return Difference(
-                before=Point.of(self.span.before.scan.history),
-                after=Point.of(self._views.history),
+                before=Point.of(self.span.before.history),
+                after=Point.of(self._engine.history),
                 **self._award_counts(),
                 **self._label_counts(),
                 totals=movements(before, after),
-                fields=self._rows(f"""
+                fields=self._engine.rows(f"""
                     SELECT field, field_group, count(*) AS awards FROM {self._fields}
                     GROUP BY ALL ORDER BY awards DESC, field
                 """),
@@ -87,7 +87,7 @@ class NetDiff:
                 LEFT JOIN (
                     SELECT award_id, max(edition) FILTER (label = 'left') AS left_in,
                            max(edition) FILTER (is_return) AS returned_in
-                    FROM {new.rows()} WHERE label = 'left' OR is_return GROUP BY award_id
+                    FROM {self._comparison.rows[1]} WHERE label = 'left' OR is_return GROUP BY award_id
                 ) USING (award_id)
             """
         return f"""(
@@ -102,19 +102,20 @@ class NetDiff:
     @property
     def _fields(self) -> str:
         group = field_group(self._comparison.both)
-        return f"""(SELECT award_id, field, {group} AS field_group, "before", "after" FROM {self._comparison.fields})"""
+        fields = self._comparison.fields()
+        return f"""(SELECT award_id, field, {group} AS field_group, "before", "after" FROM {fields})"""
 
     def _award_counts(self) -> dict[str, Any]:
-        is_return = "change = 'added' AND returned_in IS NOT NULL" if self._views.history.feed.is_snapshot else "false"
+        is_return = "change = 'added' AND returned_in IS NOT NULL" if self._engine.history.feed.is_snapshot else "false"
         select = f"SELECT {CHANGE_COUNTS}, count(*) FILTER ({is_return}) AS returned FROM {self._moves}"
-        return self._rows(select)[0]
+        return self._engine.rows(select)[0]
 
     def _label_counts(self) -> dict[str, Any]:
         old, new = (
-            f"(SELECT edition, award_id, label, is_disagreement FROM {side.rows()} WHERE label <> 'left')"
-            for side in (self._comparison.old, self._comparison.new)
+            f"(SELECT edition, award_id, label, is_disagreement FROM {rows} WHERE label <> 'left')"
+            for rows in self._comparison.rows
         )
-        return self._rows(f"""
+        return self._engine.rows(f"""
             SELECT count(*) FILTER (old.label <> new.label) AS labels_changed,
                    count(*) FILTER (new.is_disagreement AND old.is_disagreement IS NOT true) AS disagreements_gained,
                    count(*) FILTER (old.is_disagreement AND new.is_disagreement IS NOT true) AS disagreements_lost
@@ -122,7 +123,7 @@ class NetDiff:
         """)[0]
 
     def _with_fields(self, limit: int | None) -> list[dict[str, Any]]:
-        return self._rows(f"""
+        return self._engine.rows(f"""
             WITH listed AS (FROM {self._listed} {_LARGEST_FIRST} LIMIT {"NULL" if limit is None else int(limit)})
             SELECT listed.*, coalesce(fields, []) AS fields
             FROM listed LEFT JOIN (
@@ -131,9 +132,6 @@ class NetDiff:
             ) USING (award_id)
             {_LARGEST_FIRST}
         """)
-
-    def _rows(self, select: str) -> list[dict[str, Any]]:
-        return sql.dictionaries(self._views.connection.sql(select))
 
 
 def movements(before: dict[str, Total], after: dict[str, Total]) -> dict[str, Movement]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ledger.errors import Refused, listed
-from projections.engine.sql import MONEY
+from projections.scanning.sql import MONEY
 from projections.warehouse.checksums import in_buckets
 from projections.warehouse.receipts import Amounts, Effect
 from projections.warehouse.tables import Tables

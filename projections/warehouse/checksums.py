@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ledger.errors import listed
-from projections.engine import sql
+from projections.scanning import sql
 from projections.warehouse.schema import DATE, TEXT, Schema
 
 Checksums = dict[str, tuple[int, int]]  # each bucket's count of rows, and the sum of their hashes

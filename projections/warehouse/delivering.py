@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import duckdb
 import pyarrow as pa
@@ -18,11 +18,11 @@ from ledger.model.amounts import MONEY
 from ledger.model.columns import casefold
 from ledger.model.editions import now
 from ledger.storage.urls import Url
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.engine.scan import Scan
-from projections.projecting import Projecting
+from projections.engine.engine import Engine
+from projections.opening import At, open_engine
 from projections.results import Tabular, relation_of
+from projections.scanning import sql
+from projections.scanning.scan import Scan
 from projections.summary import Point, Total, latest_totals
 from projections.warehouse import applying
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples
@@ -33,6 +33,9 @@ from projections.warehouse.opening import open_warehouse
 from projections.warehouse.receipts import Amounts, BatchReceipt, Standing, standing
 from projections.warehouse.tables import Overtaken, Tables
 from projections.warehouse.warehouse import Batch
+
+if TYPE_CHECKING:
+    from projections.views import Views
 
 Status = Literal["applied", "replayed", "older"]
 
@@ -82,7 +85,7 @@ class Delivered(Tabular, Struct, frozen=True):
 
 
 def deliver(
-    views: BaseViews,
+    views: "Views",
     target: Url,
     *,
     table: str = "awards",
@@ -95,15 +98,16 @@ def deliver(
     `accept_malformed` takes the reason. With `repair`, rows that were changed in the warehouse are overwritten.
     With `verify`, the whole table is compared with the ledger, as it is on a replay and for a repair.
     """
-    views.require_lasting("deliver")
+    engine = views.engine
+    engine.require_lasting("deliver")
     table = table_name(table)
     if accept_malformed is not None and not accept_malformed.strip():
         raise WrongUsage("`accept_malformed=` needs a reason, which the receipt keeps.")
-    with closing(open_warehouse(target, views)) as warehouse:
+    with closing(open_warehouse(target, engine)) as warehouse:
         for _ in range(_ATTEMPTS):
             with suppress(Overtaken):
-                tables = Tables(warehouse, table, views.ledger)
-                status, receipt = _Attempt(views, tables, accept_malformed, repair, verify).run()
+                tables = Tables(warehouse, table, engine.ledger)
+                status, receipt = _Attempt(engine, tables, accept_malformed, repair, verify).run()
                 return Delivered(status, warehouse.label, table, receipt, tables.schema.measure_columns)
     raise Unavailable(f"Other loaders got ahead of this one {_ATTEMPTS} times, so it delivered nothing.")
 
@@ -112,7 +116,7 @@ def deliver(
 class _Attempt:
     """One try at a delivery. It raises `Overtaken` if another loader writes first."""
 
-    views: BaseViews
+    engine: Engine
     tables: Tables
     accept_malformed: str | None
     repair: bool
@@ -124,7 +128,7 @@ class _Attempt:
         if last and stands == "older":
             return "older", last
         held = self._held_history(last) if last else None
-        tables.prepare(tables.schema.grown(self.views.scan))
+        tables.prepare(tables.schema.grown(self.engine.scan))
         damaged = self._damaged_buckets(last) if self.repair else []
         if last and stands == "same" and not damaged:
             if not self.repair:  # which has just compared everything
@@ -135,13 +139,13 @@ class _Attempt:
         if self.accept_malformed is None:
             next_batch.require_no_new_malformed()
         batch_id = last.batch_id + 1 if last else 1
-        with TemporaryDirectory(dir=self.views.ledger.cache.scratch_path().parent) as folder:
+        with TemporaryDirectory(dir=self.engine.ledger.cache.scratch_path().parent) as folder:
             return "applied", self._apply(next_batch, batch_id, Path(folder, "batch"))
 
     # Deciding
 
     def _standing(self, last: BatchReceipt) -> Standing:
-        ledger, history, held = self.views.ledger, self.views.history, last.point
+        ledger, history, held = self.engine.ledger, self.engine.history, last.point
         if last.ledger != ledger.id:
             problem = "was filled from another ledger"
         elif held.checkpoint > ledger.state().checkpoint:
@@ -156,12 +160,12 @@ class _Attempt:
             'To start this one afresh, see "After a restore" in docs/operations.md.'
         )
 
-    def _held_history(self, last: BatchReceipt) -> Projecting:
+    def _held_history(self, last: BatchReceipt) -> Scan:
         """The history that the table holds."""
-        history = self.views.ledger.history(checkpoint=last.point.checkpoint, edition=last.point.edition)
-        held = self.views.projecting.beside(history)
+        history = self.engine.ledger.history(checkpoint=last.point.checkpoint, edition=last.point.edition)
+        held = self.engine.scan.of(history)
         if self.tables.columns_found and not self.repair:
-            self._require_no_lost_column(held.scan)
+            self._require_no_lost_column(held)
         return held
 
     def _require_no_lost_column(self, held: Scan) -> None:
@@ -175,27 +179,27 @@ class _Attempt:
 
     def _damaged_buckets(self, last: BatchReceipt | None) -> list[str]:
         """Those in which the table is not as its last batch left it."""
-        with self.views.working("Comparing"):
+        with self.engine.working("Comparing"):
             found = self._in_warehouse(self.tables.awards).checksums()
         if last is None:
             return sorted(found)
-        with BaseViews(self.views.ledger, checkpoint=last.point.checkpoint, edition=last.point.edition) as then:
+        with closing(open_engine(self.engine.ledger, At(last.point.edition, last.point.checkpoint))) as then:
             return differing(self._whole_ledger(LedgerRows(then, self.tables.schema)).checksums(), found)
 
     # Applying
 
     def _apply(self, next_batch: NextBatch, batch_id: int, folder: Path) -> BatchReceipt:
-        views, tables = self.views, self.tables
+        engine, tables = self.engine, self.tables
         # Other loaders wait for the transaction, so all that can be done before it is.
         batch = next_batch.write(batch_id, folder)
         seen_again = next_batch.count_seen_again()
         ours, theirs = self._sides_to_compare(batch, batch_id)
         expected = ours.checksums()
         awards, amounts = self._totals()
-        with views.working("Staging"):
+        with engine.working("Staging"):
             staged = applying.stage(tables, batch)
 
-        with views.working("Merging"), tables.turn():
+        with engine.working("Merging"), tables.turn():
             cleared = applying.clear(tables, next_batch.damaged, batch_id) if self.repair else 0
             effect = applying.merge(tables, staged, seen_again)
             self._compare(ours, expected, theirs)
@@ -204,9 +208,9 @@ class _Attempt:
                 raise Refused(f"The totals of {tables.label} differ from the ledger's. {applying.REPAIR}")
             receipt = BatchReceipt(
                 batch_id=batch_id,
-                ledger=views.ledger.id,
-                point=Point.of(views.history),
-                source=views.history.feed.source,
+                ledger=engine.ledger.id,
+                point=Point.of(engine.history),
+                source=engine.history.feed.source,
                 applied_at=now(),
                 version=version("award-ledger"),
                 sent=batch.rows,
@@ -222,8 +226,8 @@ class _Attempt:
 
     def _totals(self) -> tuple[int, dict[str, Amounts]]:
         """The number of awards and the amounts that the table must end with."""
-        with self.views.working("Adding up balances"):
-            totals = latest_totals(self.views.projecting)
+        with self.engine.working("Adding up balances"):
+            totals = latest_totals(self.engine, self.engine.scan)
         awards = totals["obligated"].rows
         all_blank = Total(None, awards, 0, 0)  # a measure that the feed has since lost
         return awards, {measure: Amounts.of(totals.get(measure, all_blank)) for measure in self.tables.schema.measures}
@@ -244,7 +248,7 @@ class _Attempt:
         self._compare(ours, ours.checksums(), self._in_warehouse(self.tables.awards))
 
     def _compare(self, ours: Comparable, expected: Checksums, theirs: Comparable) -> None:
-        with self.views.working("Comparing"):
+        with self.engine.working("Comparing"):
             buckets = differing(expected, theirs.checksums())
         if buckets:
             remedy = _BEYOND_REPAIR if self.repair else applying.REPAIR
@@ -266,7 +270,7 @@ class _Attempt:
 
     @property
     def _ledger_rows(self) -> LedgerRows:
-        return LedgerRows(self.views, self.tables.schema)
+        return LedgerRows(self.engine, self.tables.schema)
 
     @property
     def _row_hash(self) -> str:

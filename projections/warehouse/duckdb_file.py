@@ -11,7 +11,9 @@ import numpy as np
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.apart import require_apart
-from projections.engine import interrupts, sql
+from projections.engine import interrupts
+from projections.engine.database import failing
+from projections.scanning import sql
 from projections.warehouse.checksums import duckdb_hash
 from projections.warehouse.schema import Schema
 from projections.warehouse.warehouse import MATCH_COLUMNS, SAME_KEY, Batch, Warehouse
@@ -35,7 +37,7 @@ class DuckDbFile(Warehouse):
             raise _not_opened(path, error) from error
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
-        with sql.failing(f"Delivering to {self.label}"):
+        with failing(f"Delivering to {self.label}"):
             return self._session.execute(statement, parameters or None).fetchall()
 
     def name(self, name: str) -> str:
@@ -62,7 +64,7 @@ class DuckDbFile(Warehouse):
 
     def repeated_keys(self, table: str) -> list[str]:
         """Sorting hashes takes a quarter of the time that grouping the keys does. Only equal hashes need the keys."""
-        with sql.failing(f"Delivering to {self.label}"):
+        with failing(f"Delivering to {self.label}"):
             hashes = self._session.execute(f"SELECT hash(award_id) AS hash FROM {table}").fetchnumpy()["hash"]
         in_order = np.sort(hashes)
         return super().repeated_keys(table) if np.any(in_order[1:] == in_order[:-1]) else []

@@ -3,38 +3,35 @@
 from typing import Any
 
 from ledger.model.columns import casefold
-from projections.base import BaseViews
-from projections.engine import sql
-from projections.engine.positions import release_of
-from projections.projectors.awards import latest_rows
+from projections.engine.engine import Engine
+from projections.projectors.awards import latest_rows, rows_at
+from projections.scanning import sql
 from projections.warehouse.schema import Schema, own_columns
 
 
 class LedgerRows:
     """Rows of `latest_observed` in the warehouse's columns, as SQL. `_malformed` quotes any malformed amount."""
 
-    def __init__(self, views: BaseViews, schema: Schema) -> None:
-        self.views = views
+    def __init__(self, engine: Engine, schema: Schema) -> None:
+        self.engine = engine
         self.schema = schema
 
     def all(self) -> str:
-        with self.views.working("Reading latest_observed"):
-            return self._in_schema(self.views.projecting.view("latest_observed"))
+        return self._in_schema(self.engine.scan.view("latest_observed"))
 
     def moved(self, moves: str) -> str:
         """The rows of the awards in `Comparison.moves`, read from only the segments that hold them."""
-        wanted = f"(SELECT position_after AS _position, _first FROM {moves} WHERE position_after IS NOT NULL)"
-        releases = self.execute(f"SELECT DISTINCT {release_of('_position')} AS number FROM {wanted} ORDER BY number")
-        wide = self.views.scan.wide(number for (number,) in releases)
-        tables = f"{wide} AS seen JOIN {wanted} AS link ON link._position = seen._position"
-        return self._in_schema(f"({latest_rows(self.views.projecting.steps(), tables)})")
+        scan = self.engine.scan
+        with self.engine.working("Reading latest_observed"):
+            tables = rows_at(self.engine, scan, moves, "position_after")
+        return self._in_schema(f"({latest_rows(scan, tables)})")
 
     def execute(self, statement: str) -> list[tuple[Any, ...]]:
-        with self.views.working("Reading latest_observed"):
-            return self.views.connection.execute(statement).fetchall()
+        with self.engine.working("Reading latest_observed"):
+            return self.engine.execute(statement).fetchall()
 
     def _in_schema(self, latest: str) -> str:
-        scan = self.views.scan
+        scan = self.engine.scan
         columns = [f"{sql.literal(scan.feed.source)} AS source", "seen.award_id"]
         measures = {name: measure for measure, name in self.schema.measure_columns.items()}
         for name in self.schema.from_view:

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from ledger.errors import WHY, Refused, clipped, counted
 from ledger.model.limits import EXAMPLES
-from projections.engine import sql
 from projections.engine.comparison import Comparison
-from projections.engine.scan import Scan
-from projections.projecting import Projecting
+from projections.scanning import sql
+from projections.scanning.scan import Scan
 from projections.warehouse.checksums import in_buckets
 from projections.warehouse.ledger_rows import LedgerRows
 from projections.warehouse.schema import own_columns
@@ -21,17 +20,17 @@ _FILE_SIZE = "128MB"
 class NextBatch:
     """`held` is the history of the table's last batch. The rows of the `damaged` buckets are sent again."""
 
-    def __init__(self, rows: LedgerRows, held: Projecting | None, damaged: Sequence[str]) -> None:
+    def __init__(self, rows: LedgerRows, held: Scan | None, damaged: Sequence[str]) -> None:
         self.damaged = damaged
         self._ledger_rows = rows
-        self._feed = rows.views.history.feed
+        self._feed = rows.engine.history.feed
         self._moves: str | None = None  # the awards whose latest row is now another, or none
         if held is None:
             self._to_write = rows.all()
             return
-        with rows.views.working("Finding what to send"):
-            self._moves = Comparison(held, rows.views.projecting).moves
-        if _has_moved_column(held.scan, rows.views.scan):
+        with rows.engine.working("Finding what to send"):
+            self._moves = Comparison(rows.engine, held, rows.engine.scan).moves
+        if _has_moved_column(held, rows.engine.scan):
             self._to_write = rows.all()
         elif damaged:
             is_moved = f"award_id IN (SELECT award_id FROM {self._moves})"

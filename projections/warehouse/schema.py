@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from ledger.model.columns import casefold
-from projections.engine.scan import Scan
-from projections.engine.sql import MONEY
+from projections.scanning.scan import Scan
+from projections.scanning.sql import MONEY
 from projections.warehouse.names import safe_names
 
 TEXT, DATE = "VARCHAR", "DATE"

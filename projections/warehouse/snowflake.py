@@ -7,7 +7,7 @@ from typing import Any
 
 from ledger.errors import Refused, Unavailable, WrongUsage
 from ledger.storage.urls import shown
-from projections.engine import sql
+from projections.scanning import sql
 from projections.warehouse.checksums import portable_hash
 from projections.warehouse.schema import KEY, Schema, nullable
 from projections.warehouse.warehouse import MATCH_COLUMNS, SAME_KEY, Batch, Warehouse

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ledger.errors import LedgerError, OutcomeUnknown
 from ledger.model.limits import EXAMPLES
-from projections.engine import sql
+from projections.scanning import sql
 from projections.warehouse.schema import Schema
 
 # These two are of the table `t` and the staged rows `s`.

@@ -15,7 +15,7 @@ from ledger.api import pin
 from ledger.model.editions import day_after
 from ledger.model.feeds.feed import LABELS, Feed, load_feed
 from ledger.storage.store import file_sha256
-from projections.engine import sql
+from projections.scanning import sql
 
 FIRST_EDITION = "2015-01-01"  # so that ten years of editions are all in the past
 AWARD_FILE = "us-federal-contract-awards.csv"

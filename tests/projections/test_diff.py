@@ -135,14 +135,14 @@ def test_an_agency_is_found_by_its_code_once_the_feed_names_that_column(tmp_path
 
 
 def test_looking_up_awards_leaves_no_tables_and_a_diff_closes_its_views(lists):
-    with Diff.between(lists.ledger, "1d") as compared:
-        views, counts = compared.span.views, set()
+    with Views(lists.ledger) as views, Diff.between(lists.ledger, "1d") as compared:
+        counts = set()
         for key in ("cut", "P-gone", "sold"):
             timeline(views, key)
-            counts.add(views.connection.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
+            counts.add(views.engine.connection.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
     assert len(counts) == 1
     with pytest.raises(duckdb.ConnectionException):
-        views.connection.sql("SELECT 1")
+        compared.span.engine.sql("SELECT 1")
 
 
 def test_no_measure_can_be_named_as_a_column_of_changes_or_changelog(lists):

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from ledger import Ledger
-from projections.engine import sql
+from projections.scanning import sql
 from projections.views import Views
 from tests.support.command import assert_figures, run
 from tests.support.paths import SCRIPTS

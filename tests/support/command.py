@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import pytest
 
+from ledger.storage.derived import stem_of
+from ledger.storage.store import file_sha256
 from projections.cli.main import main
-from projections.engine.parts import Part
+from projections.engine.parts import PARTS, part_named
 from projections.views import Views
 
 LOAD_PROVENANCE = ("downloaded_at", "loaded_at", "checkpoint", "action", "files", "trust")
@@ -66,9 +68,16 @@ def files_in(folder):
 
 
 def parts_in(folder):
-    """The parts in a cache or a ledger, as each series' name with the runs of its parts."""
+    """The parts in a cache or a ledger, as each table's name with the releases of its parts."""
     found = {}
     for path in sorted([*Path(folder).glob("*/views/*"), *Path(folder).glob("index/parts/*")]):
-        part = Part.named(path.name)
-        found.setdefault(part.name, []).append((part.run.start, part.run.stop))
+        part = part_named(stem_of(path.name))
+        found.setdefault(part.table, []).append((part.releases.start, part.releases.stop))
     return {name: sorted(runs) for name, runs in found.items()}
+
+
+def sealed_again(part):
+    """Give an altered part in a ledger the name that makes its seal hold. Returns its key."""
+    name = PARTS.file_name(stem_of(part.name), file_sha256(part))
+    part.rename(part.with_name(name))
+    return f"index/parts/{name}"

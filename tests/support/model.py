@@ -148,15 +148,27 @@ def day(text):
     return date.fromisoformat(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text or "") else None
 
 
-def signals_between(old, new):
-    def direction(before, after, up, down):
+def watched(row):
+    return {"obligated": row["obligated"], "end": day(row["source"].get("end")), "supplier": row["supplier_id"]}
+
+
+def last_known(name, earlier):
+    return next((value for row in reversed(earlier) if (value := watched(row)[name]) is not None), None)
+
+
+def signals_after(earlier, new):
+    """`earlier` has all the award's observations before this one."""
+    old, now = watched(earlier[-1]), watched(new)
+
+    def direction(name, up, down):
+        before, after = last_known(name, earlier), now[name]
         return [] if None in (before, after) or before == after else [up if after > before else down]
 
-    ends = (day(row["source"].get("end")) for row in (old, new))
     return [
-        *direction(old["obligated"], new["obligated"], "raised", "cut"),
-        *direction(*ends, "extended", "ended_earlier"),
-        *direction(old["supplier_id"], new["supplier_id"], "supplier_changed", "supplier_changed"),
+        *direction("obligated", "raised", "cut"),
+        *direction("end", "extended", "ended_earlier"),
+        *["blanked"] * any(old[name] is not None and now[name] is None for name in ("obligated", "end")),
+        *direction("supplier", "supplier_changed", "supplier_changed"),
     ]
 
 
@@ -183,10 +195,11 @@ def changes(history, kind, terminations=()):
     found = []
     for place, (old, new, counted) in steps.items():
         signals, is_other = [], False
+        earlier = [row for row in every if row["award_id"] == place[0] and row["edition"] < place[1]]
         if place in real:
             signals = ["added"] if not old else ["left"] if not new else ["returned"] * new["is_return"]
             if old and new:
-                signals += signals_between(old, new)
+                signals += signals_after(earlier, new)
                 has_moved = pick(old, "obligated", "supplier_id") != pick(new, "obligated", "supplier_id")
                 is_other = new["reconstructed_change"] == "updated" or has_moved
         signals += ["terminated"] * (place in ended)
@@ -200,7 +213,7 @@ def changes(history, kind, terminations=()):
                     "supplier_id": (new or old)["supplier_id"],
                     "signals": signals or ["other"],
                     "obligated": came,
-                    "obligated_before": old and old["obligated"],
+                    "obligated_before": old and old["obligated"] if came is None else last_known("obligated", earlier),
                     "obligated_change": None if came is None and went is None else (came or 0) - (went or 0),
                     "terminated_on": ended.get(place),
                 }

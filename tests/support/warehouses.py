@@ -44,7 +44,7 @@ class Target:
         """Value by value, with none of the delivery's own comparison."""
         names = self.names()
         with Views(ledger, **point) as views:
-            in_view = {views.scan.source_columns.get(name.lower()): safe for name, safe in names.items()}
+            in_view = {views.engine.scan.source_columns.get(name.lower()): safe for name, safe in names.items()}
             constant = {"source": views.history.feed.source} | dict.fromkeys(names.values())
             expected = [
                 constant | {in_view.get(name, name): value for name, value in row.items()}

@@ -15,11 +15,9 @@ from ledger.index.sources import stored_sources
 from ledger.log.entry import decode, encode, entry_key
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
-from ledger.storage.store import file_sha256
-from projections.engine.parts import Part
 from projections.verifying import verify
 from projections.views import Views
-from tests.support.command import all_views, files_in, parts_in, run
+from tests.support.command import all_views, files_in, parts_in, run, sealed_again
 from tests.support.effort import EFFORT, SEED, slow, slow_except
 from tests.support.faults import flipped
 from tests.support.releases import Publisher, award
@@ -164,7 +162,7 @@ def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path
     """A half at a time, so that sound parts lie before and after the damaged ones."""
     run("rebuild", folder)
     parts, rng = sorted((folder / "index" / "parts").iterdir()), random.Random(SEED)
-    assert {"_heads", "_links", "_differences", "suppliers"} <= parts_in(folder).keys()
+    assert {"_last_seen", "_links", "_differences", "suppliers"} <= parts_in(folder).keys()
     for number in range(2):
         half = parts[number::2]
         for path in half:
@@ -178,19 +176,16 @@ def test_a_damaged_part_in_the_ledger_costs_only_time(scenario, folder, tmp_path
 
 
 @pytest.mark.parametrize(
-    "name", slow_except(["_heads", "_links", "_differences", "running_totals", "suppliers"], "_links")
+    "name", slow_except(["_last_seen", "_links", "_differences", "running_totals", "suppliers"], "_links")
 )
 def test_deep_verification_finds_a_sealed_part_with_wrong_rows(folder, name):
     run("rebuild", folder)
     run("verify", folder, "--deep")
     path = min((folder / "index" / "parts").glob(f"{name}-*"))
     pq.write_table(pq.read_table(path).slice(1), path)
-    forged = Part.named(path.name).sealed(file_sha256(path))
-    path.rename(folder / forged.key)
+    forged = sealed_again(path)
     run("verify", folder)
-    assert [each["key"] for each in run("verify", folder, "--deep", "--json", expect=1).json["problems"]] == [
-        forged.key
-    ]
+    assert [each["key"] for each in run("verify", folder, "--deep", "--json", expect=1).json["problems"]] == [forged]
 
 
 def test_reordered_entries_are_refused(folder):

@@ -14,6 +14,7 @@ import pytest
 from ledger.api import Ledger
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
+from projections import Views
 from tests.support.command import all_views, query, run
 from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
@@ -75,6 +76,35 @@ def test_a_cache_that_cannot_be_written_is_named(scenario, tmp_path, monkeypatch
     (tmp_path / "file").touch()
     monkeypatch.setenv("AWARD_LEDGER_CACHE", str(tmp_path / "file" / "cache"))
     assert "Set AWARD_LEDGER_CACHE" in run("summary", scenario.ledger, expect=3).err
+
+
+def test_a_cache_that_turns_read_only_is_named(scenario, monkeypatch):
+    run("summary", scenario.ledger)
+    make_folder = os.mkdir
+
+    def mkdir(path, *arguments):
+        if Path(path).parent.name == "scratch":
+            raise PermissionError(errno.EROFS, os.strerror(errno.EROFS))
+        make_folder(path, *arguments)
+
+    monkeypatch.setattr(os, "mkdir", mkdir)
+    assert "Set AWARD_LEDGER_CACHE" in run("diff", scenario.ledger, "--from", "7d", expect=3).err
+
+
+def test_open_views_carry_on_after_the_cache_is_deleted(scenario, url, cache):
+    copy_store(LocalStore(scenario.ledger), open_store(url))
+    with Views(url) as views:
+        compared = views.diff("7d")
+
+        def answers():
+            tables = {name: views.rows(f"FROM {name} ORDER BY ALL") for name in ("latest_observed", "changelog")}
+            return tables, views.summary(), views.award("A"), compared.difference()
+
+        before = answers()
+        shutil.rmtree(cache)
+        assert answers() == before
+        next(cache.rglob("_links-*")).unlink()
+        assert answers() == before
 
 
 def command(*arguments, before=""):

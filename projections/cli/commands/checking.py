@@ -35,9 +35,9 @@ def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False
 
 
 def fresh(ledger: options.LedgerUrl, max_age: Annotated[str, options.MAX_AGE], as_json: options.Json = False) -> None:
-    """Fail if the newest edition is too old, or a newer one is in quarantine.
+    """Fail if the newest edition is too old.
 
-    It reads only the log, so a monitor can run it often.
+    It also fails while a newer release is in quarantine. It reads only the log, so a monitor can run it often.
 
     Examples:
         award-ledger fresh my-ledger --max-age 2d

@@ -44,7 +44,7 @@ def diff(
     """Show what changed between two points, and for whom.
 
     The signals are added, left, returned, raised, cut, ceiling_raised, ceiling_cut, extended, ended_earlier,
-    supplier_changed, went_back, terminated and other.
+    blanked, supplier_changed, went_back, terminated and other.
 
     Examples:
         award-ledger diff my-ledger --from 7d --by agency
@@ -52,6 +52,7 @@ def diff(
     """
     from projections.diff import Diff
     from projections.filters import Filters
+    from projections.views import Views
 
     chosen = chosen_format(format, output, as_json)
     if chosen == "parquet":
@@ -63,7 +64,9 @@ def diff(
         observing() as terminal,
         Diff.between(open_ledger(ledger, terminal), start, end, filters=filters, **at) as compared,
     ):
-        warn_of_revisions(compared.span.views)
+        history = compared.span.after.history
+        with Views(compared.span.engine.ledger, edition=history.asked_edition, checkpoint=history.checkpoint) as views:
+            warn_of_revisions(views)
         with ignoring_broken_pipe(sys.stdout):
             _write(compared, by, limit or None, chosen, output)
         if exit_code and len(compared) > 0:
@@ -73,13 +76,13 @@ def diff(
 def _write(compared: "Diff", by: "Grouping | None", limit: int | None, format: str, output: str | None) -> None:
     from projections import formats
     from projections.cli.texts.difference import signalled_text
-    from projections.engine import sql
+    from projections.engine.database import dictionaries, failing
 
-    with destination(output, compared.span.views.ledger) as file, sql.failing("Comparing"):
+    with destination(output, compared.span.engine.ledger) as file, failing("Comparing"):
         if format == "csv":
             formats.write(_spreadsheet(compared, by, limit), "csv", file)
         else:
-            groups = sql.dictionaries(compared.groups(by)) if by else None
+            groups = dictionaries(compared.groups(by)) if by else None
             difference = compared.difference(limit)
             if format == "json":
                 grouped = {} if groups is None else {"groups": groups[:limit]}
@@ -97,7 +100,7 @@ def _spreadsheet(compared: "Diff", by: "Grouping | None", limit: int | None) -> 
         rows = compared.groups(by)
     else:
         lists = ", ".join(f"nullif(array_to_string({name}, ' '), '') AS {name}" for name in ("signals", "retracted"))
-        has_amounts = compared.span.views.history.feed.columns.obligated
+        has_amounts = compared.span.engine.history.feed.columns.obligated
         amounts = "" if has_amounts else "EXCLUDE (obligated_before, obligated_after, obligated_net_change)"
         rows = compared.awards().select(f"* {amounts} REPLACE ({lists})")
     return rows.limit(limit) if limit else rows

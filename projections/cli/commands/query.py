@@ -34,12 +34,12 @@ def query(
         award-ledger query my-ledger "FROM latest_observed" --output awards.csv
     """
     from projections import formats
-    from projections.engine import sql
+    from projections.engine.database import failing
 
     chosen = chosen_format(format, output, as_json)
     if chosen == "parquet" and not output:
         raise WrongUsage("--format parquet needs --output FILE.")
-    with reading(ledger, at) as views, destination(output, views.ledger) as file, sql.failing("The query", WrongUsage):
+    with reading(ledger, at) as views, destination(output, views.ledger) as file, failing("The query", WrongUsage):
         relation = views.query(text)
         count = _write_table(relation, file) if chosen == "table" else formats.write(relation, chosen, file)
         file.flush()

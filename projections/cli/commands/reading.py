@@ -26,7 +26,7 @@ def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = F
     with reading(ledger, at, first_report=False) as views:
         figures = views.summary()
         revised = since_first_reported(views)
-        first = first_figures(views, revised) if revised else None
+        first = first_figures(views.engine, revised) if revised else None
     url = views.ledger.url
     if as_json:
         say_json({**figures, "revised": first_reported_json(url, revised, first) if revised else None})

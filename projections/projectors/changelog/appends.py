@@ -7,18 +7,18 @@ one before a whole list that some award has left.
 from collections.abc import Sequence
 
 from ledger.model.columns import casefold
-from projections.engine import sql
-from projections.engine.positions import release_of
-from projections.engine.steps import Steps, is_return
+from projections.engine.engine import Engine
 from projections.projectors.changelog.columns import Column, Names, select, values_in
+from projections.scanning import sql
+from projections.scanning.steps import Steps, is_return
 
 
 class AppendedRows:
-    """The rows of a run of appended releases. `checkpoints` has the checkpoint of each release."""
+    """The rows of some appended releases. `checkpoints` has the checkpoint of each release."""
 
-    def __init__(self, steps: Steps, checkpoints: Sequence[int], names: Names) -> None:
+    def __init__(self, engine: Engine, steps: Steps, checkpoints: Sequence[int], names: Names) -> None:
         self._steps = steps
-        self._connection = steps.scan.connection
+        self._engine = engine
         self._names = names
         self._checkpoints = sql.numbers(checkpoints)
         self._values = values_in(steps.scan, "seen")
@@ -33,7 +33,9 @@ class AppendedRows:
     def _came_and_replaced(self) -> str:
         """Each membership, and the row whose place it took. If the two have the same text, neither is there."""
         # The supplier and the measures may come from bookkeeping columns, which have no differences.
-        has_moved = " OR ".join(f"seen.{each.key} IS DISTINCT FROM step.{each.key}_before" for each in self._carried)
+        has_moved = " OR ".join(
+            f"seen.{sql.name(each.key)} IS DISTINCT FROM step.{each.key}_before" for each in self._carried
+        )
         return f"""
             {select(self._names, self._checkpoint("seen"), "coalesce(step.sign, 1)", self._patched())}
             FROM {self._steps.wide} AS seen LEFT JOIN {self._replacements()} AS step ON step._position = seen._position
@@ -57,7 +59,7 @@ class AppendedRows:
     def _patched(self) -> dict[Column, str]:
         """The values of a membership, or where the sign is -1, those of the row that it replaced."""
         earlier = {column: ("NOT step._is_alike", f"step.{column.key}_before") for column in self._carried}
-        for field in sql.distinct(self._connection, "field", self._steps.differences):
+        for field in self._engine.distinct("field", self._steps.differences):
             place = f"list_position(step.fields, {sql.literal(field)})"
             earlier[Column("source", casefold(field))] = f"{place} IS NOT NULL", f"step.texts[{place}]"
         values = dict(self._values)
@@ -71,11 +73,11 @@ class AppendedRows:
         if not self._steps.feed.is_snapshot:
             return []
         left = f"(FROM {self._steps.links} WHERE label = 'left')"
-        releases = sql.distinct(self._connection, release_of("_previous"), left)
+        releases = self._engine.releases_at("_previous", left)
         if not releases:
             return []
         rows = f"{self._steps.scan.wide(releases)} AS seen JOIN {left} AS link ON link._previous = seen._position"
         return [f"{select(self._names, self._checkpoint('link'), -1, self._values)} FROM {rows}"]
 
     def _checkpoint(self, table: str) -> str:
-        return f"{self._checkpoints}[{table}._release + 1 - {self._steps.run.start}]"
+        return f"{self._checkpoints}[{table}._release + 1 - {self._steps.releases.start}]"

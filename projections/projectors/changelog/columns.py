@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from ledger.model.columns import casefold
-from projections.engine import sql
-from projections.engine.fields import content_fields
-from projections.engine.scan import Scan
+from projections.scanning import sql
+from projections.scanning.fields import content_fields
+from projections.scanning.scan import Scan
 
 _OWN = ("checkpoint", "sign")
 

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 
+from ledger.api import Ledger
 from ledger.log.history import History
 from ledger.log.state import State
 from ledger.model.events import Accepted
-from projections.engine.scan import Scan
 from projections.projectors.changelog.columns import Names, widened
+from projections.scanning.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -18,9 +19,10 @@ class Stretch:
 class Outline:
     """What the log alone says of the changelog, up to a scan's checkpoint."""
 
-    def __init__(self, scan: Scan) -> None:
+    def __init__(self, ledger: Ledger, scan: Scan) -> None:
+        self._ledger = ledger
         self._scan = scan
-        self._state = State.fold([scan.ledger.entry(0)])
+        self._state = State.fold([ledger.entry(0)])
         self._headers: set[tuple[str, ...]] = set()  # that were appended since the last revision
         self._stretches: list[Stretch] = []
         self.names = [self._widened({})]  # the columns, by checkpoint
@@ -38,7 +40,7 @@ class Outline:
     def _follow(self, checkpoint: int, names: Names) -> Names:
         """Put the next entry in its stretch, and give the columns after it."""
         version = self._state.history_version
-        entry = self._scan.ledger.entry(checkpoint)
+        entry = self._ledger.entry(checkpoint)
         self._state.apply(entry)
         if self._state.history_version != version:
             self._stretches.append(Stretch([checkpoint], is_revision=True))
@@ -54,5 +56,5 @@ class Outline:
         return names
 
     def _widened(self, names: Names) -> Names:
-        head = self._scan.ledger.digest(self._state.checkpoint)
+        head = self._ledger.digest(self._state.checkpoint)
         return widened(names, self._scan.of(History.of(self._state, head)))

@@ -19,11 +19,11 @@ from ledger.transactions import endpoint, retrieving
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.verification.rederiving import rederive_transactions
 from projections import reconciliation, timeline
-from projections.engine import steps
-from projections.engine.scan import OUR_COLUMNS
 from projections.reconciliation import Terms, comparison
 from projections.report import change, fields, listing, movers, period, tallies
 from projections.report.page import render_report
+from projections.scanning import steps
+from projections.scanning.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run

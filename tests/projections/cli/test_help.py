@@ -8,7 +8,7 @@ import sys
 import typer
 
 from projections.cli.main import build
-from projections.projectors.changes import SIGNALS
+from projections.projectors.signals import SIGNALS
 from tests.support.command import run
 
 

@@ -14,7 +14,7 @@ import pytest
 import projections
 from ledger.api import Ledger
 from ledger.model.feeds.measures import MEASURES
-from projections.engine.scan import OUR_COLUMNS
+from projections.scanning.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support.command import all_views, assert_figures, files_in, query, run
 from tests.support.releases import PLAIN, award, plain_file

@@ -9,15 +9,13 @@ import pytest
 from ledger import Ledger
 from ledger.model.editions import day_after
 from ledger.storage.local import LocalStore
-from ledger.storage.store import file_sha256
 from projections.diff import Diff
-from projections.engine import positions, wide_rows
-from projections.engine.parts import Part
+from projections.engine import parts, wide_rows
 from projections.summary import summary, top_suppliers
 from projections.timeline import timeline
 from projections.verifying import verify
 from projections.views import Views
-from tests.support.command import all_views, files_in, parts_in, run
+from tests.support.command import all_views, files_in, parts_in, run, sealed_again
 from tests.support.faults import FaultyStore
 from tests.support.releases import PLAIN, award, plain_file
 
@@ -31,7 +29,7 @@ def edition(day):
 @pytest.fixture(autouse=True, scope="module")
 def _runs_of_four():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(positions, "_RUN_WEIGHT", 4 * (ROWS + positions._RELEASE_WEIGHT))
+        patch.setattr(parts, "_BATCH_WEIGHT", 4 * (ROWS + parts._RELEASE_WEIGHT))
         yield
 
 
@@ -154,7 +152,7 @@ def test_a_restore_and_a_setting_that_the_fold_does_not_read_find_the_old_parts(
     before = files_in(cache)
     ledger.restore(history_version=1, reason="a test")
     (tmp_path / "feed.toml").write_text(
-        PLAIN.read_text().replace("[groups]", 'agency = "note"\n[groups]\ntiming = ["id"]')
+        PLAIN.read_text().replace("[groups]", 'url = "note"\n[groups]\ntiming = ["id"]')
     )
     ledger.correct_feed(tmp_path / "feed.toml", reason="a test")
     run("summary", folder)
@@ -164,11 +162,10 @@ def test_a_restore_and_a_setting_that_the_fold_does_not_read_find_the_old_parts(
 def test_deep_verification_covers_the_parts_that_a_revision_left_in_use(folder):
     (path,) = (folder / "index" / "parts").glob("running_totals-*-8-12-*")
     pq.write_table(pq.read_table(path).sort_by("edition").slice(1), path)
-    forged = Part.named(path.name).sealed(file_sha256(path))
-    path.rename(folder / forged.key)
+    forged = sealed_again(path)
     ledger = Ledger(folder)
     ledger.withdraw(edition(11), reason="a test")
-    assert [problem.key for problem in verify(ledger, deep=True).problems] == [forged.key]
+    assert [problem.key for problem in verify(ledger, deep=True).problems] == [forged]
 
 
 def test_old_parts_are_pruned_so_that_they_stay_under_half_of_the_segments(folder, files):
@@ -180,7 +177,7 @@ def test_old_parts_are_pruned_so_that_they_stay_under_half_of_the_segments(folde
             views.store_parts()
         assert size(folder / "index" / "parts") < size(folder / "events") / 2
     runs = [(0, 4), (4, 8), (8, 12), (12, 16), (16, 18)]
-    assert [parts_in(folder)[name] for name in ("_heads", "_links", "_differences", "running_totals")] == [runs] * 4
+    assert [parts_in(folder)[name] for name in ("_last_seen", "_links", "_differences", "running_totals")] == [runs] * 4
     assert parts_in(folder)["suppliers"] == [(0, stop) for _, stop in runs]
 
 
@@ -191,7 +188,7 @@ def test_what_would_take_more_than_half_stays_in_the_cache(tmp_path):
             plain_file(tmp_path, edition(day), [award(f"A{n}", note=rng.randbytes(9000).hex()) for n in range(150)])
         )
     run("rebuild", ledger.url)
-    assert "_heads" in parts_in(tmp_path / "ledger")
+    assert "_last_seen" in parts_in(tmp_path / "ledger")
     assert "_differences" not in parts_in(tmp_path / "ledger")
 
 
@@ -200,7 +197,7 @@ def test_a_series_that_cannot_be_built_stops_neither_a_publication_nor_the_other
     ledger.append(plain_file(tmp_path, edition(0), [award(key, "9" * 36) for key in "AB"]))
     run("publish", ledger.url, "--to", tmp_path / "out", "--view", "memberships")
     assert "running_totals" not in parts_in(tmp_path / "ledger")
-    assert "_heads" in parts_in(tmp_path / "ledger")
+    assert "_last_seen" in parts_in(tmp_path / "ledger")
 
 
 def test_only_publish_and_rebuild_at_the_head_write_to_the_ledger(folder, files, tmp_path):

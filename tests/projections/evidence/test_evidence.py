@@ -96,7 +96,7 @@ def test_a_checkpoint_gives_the_same_evidence_whatever_the_cache_threads_or_late
     ledger = small_ledger(tmp_path / "ledger", tmp_path / "in", days)
     for threads in (4, 1):
         with Views(ledger, checkpoint=3, edition="2026-01-02") as views:
-            views.connection.execute(f"SET threads = {threads}")
+            views.engine.connection.execute(f"SET threads = {threads}")
             pack.export(views, tmp_path / str(threads), review_limit=50)
         run("withdraw", ledger, "2026-01-02", "--reason", "a test")
         shutil.rmtree(cache)

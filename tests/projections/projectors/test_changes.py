@@ -58,7 +58,7 @@ def test_the_day_on_which_25_awards_left_nasas_list_is_told_everywhere(nasa):
     assert f"left in {day['edition']}, and has not returned" in run("award", nasa, key).out
 
 
-def test_each_signal_is_given_and_a_blank_or_unparsed_value_gives_no_direction(tmp_path):
+def test_each_signal_is_given_and_a_blank_or_unparsed_value_is_blanked(tmp_path):
     later = {
         "raised": {"amount": "11"},
         "cut": {"amount": "9.99"},
@@ -73,7 +73,26 @@ def test_each_signal_is_given_and_a_blank_or_unparsed_value_gives_no_direction(t
     awards = Awards(tmp_path).load(1, *map(full, [*later, *unsure, "same"]))
     awards.load(2, *(full(key, **cells) for key, cells in (later | unsure).items()), full("same", "10"))
     found = {key: names for (key, day), names in signals(awards).items() if day == 2}
-    assert found == {key: [key] for key in later} | {key: ["other"] for key in unsure}
+    assert found == {key: [key] for key in later} | {key: ["blanked"] for key in unsure}
+
+
+@pytest.mark.parametrize("releases", ["window", "snapshot"])
+def test_a_signal_compares_with_the_last_value_that_was_known(tmp_path, releases):
+    awards = Awards(tmp_path, releases).load(1, full("A", "100000"), full("same"), full("B"))
+    unknown = {"end": "TBD", "ceiling": "", "supplier": "", "modified": ""}
+    awards.load(2, full("A", "TBD", **unknown), full("same", ""), full("B"))
+    assert awards.found("1d", "--signal", "blanked") == {"A": ["blanked"], "same": ["blanked"]}
+    awards.load(3, full("A", "", **unknown), full("B")).load(4, full("same", ""), full("B"))
+    later = {"end": "2026-06-30", "ceiling": "100", "supplier": "S2", "modified": "2025-01-01"}
+    awards.load(5, full("A", "1000", **later), full("same"), full("B"))
+    expected = ["cut", "ceiling_raised", "ended_earlier", "supplier_changed", "went_back"]
+    expected = ["returned", *expected] if releases == "snapshot" else expected
+    assert awards.found("1d") == {"A": expected, "same": ["other"]}
+    assert signals(awards)["A", 3] == ["other"]
+    assert run("award", awards.url, "A", "--json").json["observations"][-1]["signals"] == expected
+    (row,) = query(awards.url, "FROM changes WHERE 'cut' IN signals")
+    assert (row["obligated_before"], row["obligated"], row["obligated_change"]) == ("100000.00", "1000.00", "1000.00")
+    assert (row["end_date_before"], row["supplier_id_before"]) == ("2027-01-01", "S1")
 
 
 def test_dates_are_read_in_the_feeds_format(tmp_path):
@@ -130,10 +149,10 @@ def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
 
     told, ends = Counter(), [*range(awards.ledger.state().checkpoint + 1)]
     for end in ends[1:]:
-        span = Span.since(Views(awards.ledger, checkpoint=end), f"checkpoint:{end - 1}")
+        span = Span.since(Views(awards.ledger, checkpoint=end).engine, f"checkpoint:{end - 1}")
         gained, lost = (
-            Counter(span.views.connection.sql(f"SELECT award_id, unnest(signals) FROM {table}").fetchall())
-            for table in (span.gained, span.lost)
+            Counter(span.engine.sql(f"SELECT award_id, unnest(signals) FROM {table}").fetchall())
+            for table in (span.changes, span.retracted)
         )
         told.update(gained)
         told.subtract(lost)
@@ -145,7 +164,7 @@ def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
     select = f"SELECT {', '.join(expected[0])} FROM {{}} ORDER BY edition, award_id"
     with Views(awards.ledger) as views:
         assert views.rows(select.format("changes")) == expected
-        span = views.connection.sql(select.format(Span.since(views, march(4)).gained)).fetchall()
+        span = views.engine.sql(select.format(Span.since(views.engine, march(4)).changes)).fetchall()
         assert span == [tuple(row.values()) for row in expected if row["edition"] > march(4)]
         moved = views.rows("SELECT sum(obligated_change) AS moved FROM changes GROUP BY edition ORDER BY edition")
         totals = views.rows("SELECT coalesce(obligated_latest, 0) AS total FROM running_totals ORDER BY edition")

@@ -32,7 +32,7 @@ def test_each_projector_is_built_alone_at_any_point(ledger, cache, projector):
     out = run("rebuild", ledger, "--view", projector.name, "--checkpoint", 3, *edition).out
     assert out == f"{projector.name}: built\n"
     assert {name for name in parts_in(cache) if not name.startswith("_")} == (
-        {projector.name} if projector.step else set()
+        {projector.name} if getattr(projector, "step", None) else set()
     )
 
 

@@ -376,7 +376,7 @@ def test_a_full_cache_is_named_and_a_full_target_is_not_blamed_on_it(ledger, cac
         raise OSError(errno.ENOSPC, "No space left on device")
 
     run("summary", ledger)
-    for name, is_cache in (("pyarrow.parquet.ParquetWriter.write_table", True), ("os.link", False)):
+    for name, is_cache in (("pathlib.Path.write_bytes", True), ("os.link", False)):
         with monkeypatch.context() as patch:
             patch.setattr(name, full)
             told = run("publish", ledger, expect=3).err

@@ -74,7 +74,7 @@ def test_rows_that_only_look_alike_have_other_fingerprints(ledger):
         with Views(
             ledger, projectors=[own_view(1, f"SELECT a::VARCHAR, b FROM (VALUES {values}) AS t(a, b)")]
         ) as views:
-            return fingerprint(views, "own")
+            return fingerprint(views.engine, "own")
 
     different = ["('x, y', 'z')", "('x', 'y, z')", "(NULL, 'z')", "('NULL', 'z')", "('', 'z')", "('', 'z'), ('', 'z')"]
     assert len({*map(of, different)}) == len(different)

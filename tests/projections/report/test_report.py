@@ -7,9 +7,9 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.model.editions import day_after
-from projections.engine.scan import Scan
 from projections.report import charts, listing, wording
 from projections.report.log import discreet
+from projections.scanning.scan import Scan
 from tests.support.awards import FEED, Awards, full, march
 from tests.support.command import files_in, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file

@@ -1,24 +1,24 @@
-"""A history's segments as SQL. Nothing here knows about order: that is the fold's."""
+"""A history's segments, derived tables and views as SQL. Nothing here knows about order: that is the fold's job."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
-from pathlib import Path
 from typing import NamedTuple
 
-import duckdb
-
-from ledger.api import Ledger
 from ledger.errors import WrongUsage, listed
 from ledger.log.history import History
 from ledger.model.columns import casefold, renames
 from ledger.model.events import Release, Segment
-from ledger.model.feeds.feed import LABELS
+from ledger.model.feeds.feed import LABELS, Feed
 from ledger.model.segments import stored_names
-from ledger.storage.objects import Objects
-from projections.engine import sql
-from projections.engine.editions_table import select_editions
-from projections.engine.positions import first_position, release_of
+from projections.scanning import sql
+from projections.scanning.refs import EditionsRef, Refs, SegmentsRef, TableRef, ViewRef
+
+ROW_BITS = 32  # a membership's `_position` is its release's number, then its row in these bits
+
+# A content hash in 64 bits. Only those of one award are compared, so two are equal by chance once in 10**19.
+# SHA-1 is the quickest of DuckDB's digests, and its `hash` is neither strong nor the same in every version.
+DIGEST = "('0x' || sha1({})[:16])::UBIGINT"
 
 Text = Callable[[str | None], str]  # SQL for the text of a source column, from its name
 _Layout = frozenset[tuple[str, str]]  # each source column's folded name, with its name in a segment
@@ -31,6 +31,7 @@ OUR_COLUMNS = frozenset(
         *("first_generated_at", "last_generated_at", "membership_count", "change_type", "reconstructed_change"),
     }
 )
+CARRIED_ROLES = ("agency", "agency_id", "end_date", "modified")
 _VERBATIM_ROLES = ("award_id", "content_hash", "supplier_id", "change_type")
 _NO_SEGMENT = (
     "(SELECT 0 AS file_index, 0 AS file_row_number, '' AS award_id, '' AS content_hash, '' AS release_id, "
@@ -44,27 +45,48 @@ class PlacedSegment(NamedTuple):
     segment: Segment
 
 
+def first_position(release: int) -> int:
+    return release << ROW_BITS
+
+
+def release_of(position: str) -> str:
+    """SQL for the number of the release that a position is in."""
+    return f"({position} >> {ROW_BITS})::INTEGER"
+
+
+def carried(feed: Feed) -> dict[str, str]:
+    """The narrow columns that the fold remembers of an observation, with their types.
+
+    So neither a total nor a signal needs an old segment. A role has an underscore, which leaves its name to projectors.
+    """
+    texts = ["supplier_id", "supplier_id_scheme", "supplier_name", *(f"{each}_unparsed" for each in feed.measures)]
+    texts += [f"_{role}" for role in _carried_roles(feed)]
+    return dict.fromkeys(feed.measures, sql.MONEY) | dict.fromkeys(texts, "VARCHAR")
+
+
+def _carried_roles(feed: Feed) -> dict[str, str]:
+    return {role: column for role, column in feed.columns.filled().items() if role in CARRIED_ROLES}
+
+
 class Scan:
     """`_release` numbers the releases from 0 in edition order. `_position` numbers the memberships, and rises with it.
 
-    A segment is checked against its digest when SQL that reads it is asked for, so ask for no more than is needed.
+    Running SQL checks every segment that it names, so name no more releases than are needed.
+    `known_columns` has the folded name of every column that any release of the ledger has had.
     """
 
-    def __init__(
-        self, ledger: Ledger, history: History, connection: duckdb.DuckDBPyConnection, objects: Objects
-    ) -> None:
-        self.ledger = ledger
+    def __init__(self, history: History, refs: Refs, known_columns: Collection[str]) -> None:
         self.history = history
-        self.connection = connection
+        self.refs = refs
+        self.known_columns = known_columns
         self.feed = history.feed
-        self.objects = objects
         self.releases = range(len(history.releases))
         self.shared_columns = ("award_id", "content_hash", "supplier_id", *self.feed.measures)
         self.our_columns = OUR_COLUMNS | set(self.feed.measures)
 
     def of(self, history: History) -> "Scan":
-        """Another history of the same ledger, on the same connection."""
-        return Scan(self.ledger, history, self.connection, self.objects)
+        """Another history of the same ledger. SQL from both can be joined."""
+        return Scan(history, self.refs, self.known_columns)
 
     # Names
 
@@ -103,10 +125,7 @@ class Scan:
 
     def require_column(self, source_name: str) -> None:
         """Refuse a name that no release has ever had. It is likely a typing mistake, which NULL would hide."""
-        if casefold(source_name) in self.source_names:
-            return
-        headers = {load.event.release.header for load in self.ledger.context.log.state.loads.values()}
-        if headers and not any(casefold(source_name) in map(casefold, header) for header in headers):
+        if self.known_columns and casefold(source_name) not in self.known_columns:
             raise WrongUsage(
                 f"No release of this ledger has the column {source_name!r}. Pass optional=True if it may yet come. "
                 f"The columns are: {listed(self.source_names.values(), 300)}."
@@ -114,16 +133,30 @@ class Scan:
 
     def award_columns(self, table: str, extra: dict[str, str]) -> str:
         """The select list of an award-grain view: what all share, then its own, then the source's."""
-        ours = {name: f"{table}.{name}" for name in self.shared_columns} | extra
+        ours = {name: f"{table}.{sql.name(name)}" for name in self.shared_columns} | extra
         theirs = [f"{table}.{sql.name(name)}" for name in self.source_columns.values() if name not in ours]
-        return ", ".join([*(f"{value} AS {name}" for name, value in ours.items()), *theirs])
+        return ", ".join([*(f"{value} AS {sql.name(name)}" for name, value in ours.items()), *theirs])
 
     # Tables
 
-    @cached_property
+    @property
     def editions(self) -> str:
         """What the log says of each release."""
-        return sql.create_table(self.connection, select_editions(self.history))
+        return self.refs.placeholder(EditionsRef(self.history))
+
+    def table(self, name: str, releases: range) -> str:
+        """The rows of a derived table: those of some releases or, if its rows are merged, as of the last of them."""
+        return self.refs.placeholder(TableRef(self.history, name, releases))
+
+    def view(self, name: str) -> str:
+        return self.refs.placeholder(ViewRef(self.history, name))
+
+    def added_to(self, name: str, releases: range) -> str:
+        """The rows that some releases add to a view that only grows."""
+        return self.refs.placeholder(ViewRef(self.history, name, releases))
+
+    def files(self, segments: Iterable[Segment]) -> str:
+        return self.refs.placeholder(SegmentsRef(tuple(segments)))
 
     def wide(self, releases: Iterable[int]) -> str:
         """These releases' memberships, with every source column."""
@@ -144,7 +177,7 @@ class Scan:
     def narrow(
         self, releases: Iterable[int], awards: str | None = None, columns: Mapping[str, str | None] | None = None
     ) -> str:
-        """The same with only the label, the supplier, the measures, and some source columns under new names.
+        """The same with only the label, the `carried` columns, and some source columns under new names.
 
         `awards` is SQL for the ids to keep. Where a measure's text is no amount, its `_unparsed` column has that text.
         """
@@ -158,11 +191,14 @@ class Scan:
                 "supplier_name": text(feed.columns.supplier_name),
                 **{measure: self._amount(text, measure) for measure in feed.measures},
                 **{f"{measure}_unparsed": text(self.column_of(measure)) for measure in feed.measures},
+                **{f"_{role}": text(source_name) for role, source_name in _carried_roles(feed).items()},
                 **{name: text(source_name) for name, source_name in (columns or {}).items()},
             }
 
         rows = self._memberships(self.segments(releases), values, awards)
-        unparsed = (f"CASE WHEN {each} IS NULL THEN {each}_unparsed END AS {each}_unparsed" for each in feed.measures)
+        unparsed = (
+            f"CASE WHEN {sql.name(each)} IS NULL THEN {each}_unparsed END AS {each}_unparsed" for each in feed.measures
+        )
         return f"(SELECT * REPLACE ({', '.join(unparsed)}) FROM {rows})"
 
     def texts(self, segments: Sequence[PlacedSegment], columns: Mapping[str, str]) -> str:
@@ -183,24 +219,13 @@ class Scan:
     ) -> str:
         if not segments:
             # The names stand in as text, so that even with no rows this SQL shows which settings it reads.
-            return f"({_select({}, values(lambda name: sql.literal(name and casefold(name))))})"
+            return f"({_select(_NO_SEGMENT, [], values(lambda name: sql.literal(name and casefold(name))))})"
         selects = []
-        for layout, files in self._files_by_layout(segments).items():
-            select = _select(files, values(partial(_stored_text, dict(layout))))
+        for layout, group in _by_layout(segments).items():
+            files, starts = self.files(each.segment for each in group), [each.start for each in group]
+            select = _select(files, starts, values(partial(_stored_text, dict(layout))))
             selects.append(f"{select} WHERE segment.award_id IN ({awards})" if awards else select)
         return f"({' UNION ALL '.join(selects)})"
-
-    def _files_by_layout(self, segments: Sequence[PlacedSegment]) -> dict[_Layout, dict[int, Path]]:
-        """Checked files by their first position, in groups that have the same columns and so can share a reader."""
-        paths = self.objects.local_all([each.segment for each in segments])
-        files: dict[_Layout, dict[int, Path]] = defaultdict(dict)
-        layouts: dict[object, _Layout] = {}  # worked out once for each header, which thousands of releases may share
-        for (start, release, _), path in zip(segments, paths, strict=True):
-            header = release.header, *release.renamed.items()
-            if header not in layouts:
-                layouts[header] = frozenset(stored_names(release).items())
-            files[layouts[header]][start] = path
-        return files
 
     # What the feed's roles give
 
@@ -225,13 +250,25 @@ class Scan:
         return f"CASE {label} {cases} ELSE {label} END"
 
 
+def _by_layout(segments: Sequence[PlacedSegment]) -> dict[_Layout, list[PlacedSegment]]:
+    """Groups of segments that have the same columns, and so can share a reader."""
+    groups = defaultdict(list)
+    layouts: dict[object, _Layout] = {}  # worked out once for each header, which thousands of releases may share
+    for placed in segments:
+        header = placed.release.header, *placed.release.renamed.items()
+        if header not in layouts:
+            layouts[header] = frozenset(stored_names(placed.release).items())
+        groups[layouts[header]].append(placed)
+    return groups
+
+
 def _stored_text(stored: Mapping[str, str], source_name: str | None) -> str:
     name = stored.get(casefold(source_name or ""))
     return f"segment.{sql.name(name)}" if name else sql.literal(None)
 
 
-def _select(files: Mapping[int, Path], values: Mapping[str, str]) -> str:
-    start = f"{sql.numbers(files)}[file_index::BIGINT + 1]"
+def _select(files: str, starts: Sequence[int], values: Mapping[str, str]) -> str:
+    start = f"{sql.numbers(starts)}[file_index::BIGINT + 1]"
     columns = {
         "_position": f"{start} + file_row_number",
         "_release": release_of(start),
@@ -239,4 +276,4 @@ def _select(files: Mapping[int, Path], values: Mapping[str, str]) -> str:
         **values,
     }
     listing = ", ".join(f"{value} AS {sql.name(name)}" for name, value in columns.items())
-    return f"SELECT {listing} FROM {sql.parquet(files.values()) if files else _NO_SEGMENT} AS segment"
+    return f"SELECT {listing} FROM {files} AS segment"

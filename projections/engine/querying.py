@@ -10,15 +10,13 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
-from typing import Any
 
 import duckdb
 import pyarrow as pa
 
 from ledger.errors import LedgerError, WrongArgument, WrongUsage, listed
 from ledger.storage.urls import shown
-
-Parameters = Mapping[str, Any] | Sequence[Any]  # for $name, or for ?
+from projections.engine.database import Parameters
 
 _NOT_A_QUERY = "A query is one SELECT statement. To save its result, use --output, or in Python the relation."
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
