@@ -15,12 +15,11 @@ from ledger.arguments import checked
 from ledger.log.clock import AsOf
 from ledger.observer import Outcome
 from projections.filters import Filters, has_role, require_role, require_suppliers
-from projections.money import money
-from projections.opening import At, open_engine
 from projections.projectors.changes import described
 from projections.projectors.signals import SIGNALS, in_order
-from projections.results import Tabular
+from projections.results.display import Tabular, money
 from projections.scanning.steps import Steps
+from projections.selecting.point import At, open_engine
 from projections.spans.impact import Impact, impact_across
 from projections.spans.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.spans.span import Span

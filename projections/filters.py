@@ -14,7 +14,7 @@ from projections.engine.engine import Engine
 from projections.projectors.names import NAMES
 from projections.projectors.signals import SIGNAL_ROLES, SIGNALS
 from projections.scanning import sql
-from projections.watch_file import read_watch_file
+from projections.selecting.watch_file import read_watch_file
 
 # From SQL for a value and for a table of texts, SQL for each `text` that fits the value.
 _Test = Callable[[str, str], str]

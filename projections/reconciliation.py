@@ -18,7 +18,7 @@ from ledger.model.amounts import AMOUNT, MONEY
 from ledger.sync.windows import last_run
 from projections.engine.database import dictionaries
 from projections.projectors.transactions import newest_retrievals
-from projections.results import TIME, Tabular, relation_of
+from projections.results.display import TIME, Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.steps import Steps
 

@@ -25,7 +25,7 @@ from ledger.model.events import (
     Withdrawn,
 )
 from ledger.writing.notes import decisions, headline, retrieval_headline, retrieval_notes, revision_headline
-from projections.results import TIME, Rows
+from projections.results.display import TIME, Rows
 
 _COLUMNS = {
     "checkpoint": pa.int64(),

@@ -13,7 +13,7 @@ from ledger.log.history import History, uncovered_days
 from ledger.model.amounts import MONEY
 from projections.engine.database import dictionaries
 from projections.engine.engine import Engine
-from projections.results import Rows, Tabular, relation_of
+from projections.results.display import Rows, Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.scan import Scan
 from projections.scanning.steps import Steps

@@ -21,7 +21,7 @@ from projections.filters import bare_piid, has_role, has_suppliers, is_supplier
 from projections.projectors.changes import changes, described, naming_columns
 from projections.projectors.sightings import steps_of
 from projections.projectors.transactions import terminations
-from projections.results import Rows, Tabular, relation_of
+from projections.results.display import Rows, Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.fields import field_groups
 from projections.scanning.scan import ROW_BITS

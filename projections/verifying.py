@@ -13,10 +13,10 @@ from ledger.verification.damage import Damage, noting
 from ledger.verification.verify import Verification
 from projections.engine.engine import Engine
 from projections.engine.parts import Part, part_named
-from projections.opening import At, open_engine
 from projections.projector import Projector
 from projections.scanning import sql
 from projections.scanning.scan import Scan
+from projections.selecting.point import At, open_engine
 
 
 def verify(

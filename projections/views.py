@@ -23,11 +23,11 @@ from projections.engine.database import Parameters, dictionaries, failing
 from projections.engine.querying import with_frames
 from projections.engine.sharing import store_parts
 from projections.filters import FilterOptions, Filters
-from projections.opening import AnyPoint, At, Start, open_engine, point_text
 from projections.projector import Projector
 from projections.projectors.changelog.rows import CHANGELOG
-from projections.results import Rows
+from projections.results.display import Rows
 from projections.revised import Revised, since_checkpoint, since_first_reported
+from projections.selecting.point import AnyPoint, At, Start, open_engine, point_text
 from projections.summary import Summary, summary, top_suppliers
 
 if TYPE_CHECKING:

@@ -88,7 +88,7 @@ def warn_of_revisions(views: "Views", *, first_report: bool = True) -> None:
 
 def chosen_format(format: OutputFormat | None, output: str | None, as_json: bool) -> OutputFormat:
     """What --format, --json and the suffix of --output ask for, in that order."""
-    from projections import formats
+    from projections.results import formats
 
     if output == "":
         raise WrongUsage("--output cannot be empty.")
@@ -101,6 +101,6 @@ def chosen_format(format: OutputFormat | None, output: str | None, as_json: bool
 
 def destination(output: str | None, ledger: "Ledger") -> AbstractContextManager[IO[bytes]]:
     """The file that --output names, or else standard output."""
-    from projections import formats
+    from projections.results import formats
 
     return formats.writing(output, ledger) if output else nullcontext(sys.stdout.buffer)

@@ -16,13 +16,13 @@ from ledger.errors import Refused, Unavailable, WrongUsage, listed
 from ledger.storage.apart import require_apart
 from ledger.storage.store import file_sha256
 from ledger.storage.urls import Url, local_path, shown
-from projections import formats
 from projections.engine.engine import Engine
 from projections.evidence.equations import equations
 from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
 from projections.publishing.receipt import PACK_RECEIPT, Evidence, Output, Receipt, provenance, readable_json
-from projections.results import Tabular, relation_of
+from projections.results import formats
+from projections.results.display import Tabular, relation_of
 from projections.scanning.steps import Steps
 from projections.summary import summary
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from projections import formats
 from projections.engine.engine import Engine
+from projections.results import formats
 from projections.scanning import sql
 
 BUCKET_CELLS = 5_000_000

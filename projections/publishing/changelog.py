@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from ledger.errors import Refused
 from projections.engine.engine import Engine
-from projections.formats import batches_of
 from projections.projectors.changelog.rows import Changelog
 from projections.publishing import changelog_layout as layout
 from projections.publishing.changelog_layout import ChangelogReceipt, Claim
 from projections.publishing.choosing import require_in_log
 from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.publishing.target import Target
+from projections.results.formats import batches_of
 
 
 class ChangelogPublisher:

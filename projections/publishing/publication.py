@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History
-from projections.results import Tabular, relation_of
+from projections.results.display import Tabular, relation_of
 
 _VIEWS = pa.schema(
     {"view": pa.string(), "rows": pa.int64(), "files": pa.int64(), "bytes": pa.int64(), "folder": pa.string()}

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from ledger.model.feeds.feed import Feed
 from projections.engine.engine import Engine
-from projections.money import money
 from projections.report import wording
+from projections.results.display import money
 from projections.timeline import FieldChange
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)

@@ -15,14 +15,14 @@ from ledger.errors import WrongUsage, clipped, counted
 from ledger.writing import notes
 from projections.engine.engine import Engine
 from projections.filters import Filters, has_suppliers
-from projections.formats import replacing
-from projections.money import money
 from projections.report import charts, wording
 from projections.report.fields import fields_of
 from projections.report.listing import listing_of
 from projections.report.log import log_of
 from projections.report.period import Period, period_of
-from projections.report.standing import standing_of
+from projections.report.totals import totals_of
+from projections.results.display import money
+from projections.results.formats import replacing
 from projections.spans.span import Span
 from projections.summary import Point, Summary, summary
 
@@ -71,7 +71,7 @@ def render_report(
     filters = (filters or Filters()).checked(engine)
     figures = summary(views)
     # A filtered page is sent to someone who is to see only those awards, so its templates get nothing of the others.
-    standing = None if filters.is_narrowing else standing_of(views, figures)
+    totals = None if filters.is_narrowing else totals_of(views, figures)
     changes = _changes(engine, start, filters, figures) if engine.history.releases else {"period": None}
     style = _joined(_STYLES)
     script = '"use strict";\n' + _joined(_SCRIPTS)
@@ -90,7 +90,7 @@ def render_report(
         has_obligations=bool(feed.columns.obligated),
         has_suppliers=has_suppliers(feed),
         point=Point.of(engine.history),
-        standing=standing,
+        totals=totals,
         log=log_of(views, figures, is_filtered=filters.is_narrowing),
         limits=LIMITS,
         style=style,

@@ -72,12 +72,12 @@ class Period(Struct, frozen=True, kw_only=True):
 def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Period:
     """`figures` is the summary of the span's end."""
     engine, feed = span.engine, span.engine.history.feed
-    gained = f"(FROM {span.changes} WHERE {filters.condition()})"
-    lost = f"(FROM {span.retracted} WHERE {filters.condition()})"
+    current = f"(FROM {span.changes} WHERE {filters.condition()})"
+    retracted = f"(FROM {span.retracted} WHERE {filters.condition()})"
     total = newest = None
     if filters.is_narrowing:
-        gained = engine.create_table(f"FROM {gained}")  # matching names is slow, so it is done once
-        taken, added = _effects(engine, span.before, lost), _effects(engine, span.after, gained)
+        current = engine.create_table(f"FROM {current}")  # matching names is slow, so it is done once
+        taken, added = _effects(engine, span.before, retracted), _effects(engine, span.after, current)
         net = {name: Ends.of(name, taken, added).net for name in feed.measures}
     else:
         start = last_totals(engine, span.before)
@@ -86,7 +86,7 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
         if "obligated_newest" in figures:
             newest = Ends.of("obligated_newest", newest_edition_totals(engine, span.before), figures)
 
-    rows = f"(FROM {gained} WHERE len(signals) > 0)"
+    rows = f"(FROM {current} WHERE len(signals) > 0)"
     tallies = Tallies(engine, rows)
     by_edition = tallies.by_edition()
     with localcontext(sql.EXACT):
@@ -95,7 +95,7 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
         main_cause = _main_cause(causes, net["obligated"], unexplained)
         editions = _by_edition(span, by_edition)
     increases, decreases = largest_movers(engine, rows) if feed.columns.obligated else ([], [])
-    [(taken_back,)] = engine.execute(f"SELECT count(*) FROM {lost} WHERE len(signals) > 0").fetchall()
+    [(taken_back,)] = engine.execute(f"SELECT count(*) FROM {retracted} WHERE len(signals) > 0").fetchall()
     return Period(
         rows=rows,
         dates=_dates(span),

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from projections.filters import Filters
-from projections.money import money
+from projections.results.display import money
 
 SIGNAL_WORDS = {
     "added": "New",

@@ -17,7 +17,7 @@ from ledger.model.amounts import MONEY
 from ledger.model.columns import casefold
 from ledger.model.events import Release
 from projections.engine.engine import Engine
-from projections.results import Tabular, relation_of
+from projections.results.display import Tabular, relation_of
 from projections.scanning.scan import Scan
 from projections.spans.net_diff import Difference, Movement, NetDiff, movements
 from projections.spans.span import Span

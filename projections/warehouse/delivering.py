@@ -19,10 +19,10 @@ from ledger.model.columns import casefold
 from ledger.model.editions import now
 from ledger.storage.urls import Url
 from projections.engine.engine import Engine
-from projections.opening import At, open_engine
-from projections.results import Tabular, relation_of
+from projections.results.display import Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.scan import Scan
+from projections.selecting.point import At, open_engine
 from projections.summary import Point, Total, latest_totals
 from projections.warehouse import applying
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples

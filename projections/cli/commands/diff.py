@@ -74,9 +74,9 @@ def diff(
 
 
 def _write(compared: "Diff", by: "Grouping | None", limit: int | None, format: str, output: str | None) -> None:
-    from projections import formats
     from projections.cli.texts.difference import signalled_text
     from projections.engine.database import dictionaries, failing
+    from projections.results import formats
 
     with destination(output, compared.span.engine.ledger) as file, failing("Comparing"):
         if format == "csv":

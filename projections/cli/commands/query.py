@@ -33,8 +33,8 @@ def query(
         award-ledger query my-ledger "SELECT signals, count(*) FROM changes GROUP BY ALL"
         award-ledger query my-ledger "FROM latest_observed" --output awards.csv
     """
-    from projections import formats
     from projections.engine.database import failing
+    from projections.results import formats
 
     chosen = chosen_format(format, output, as_json)
     if chosen == "parquet" and not output:
@@ -49,8 +49,8 @@ def query(
 
 def _write_table(relation: "DuckDBPyRelation", file: IO[bytes]) -> int:
     """Every row, aligned a page at a time. Only a terminal, where someone sees the notice, gets just the first page."""
-    from projections import formats
     from projections.cli.texts.tables import table_text
+    from projections.results import formats
 
     rows = formats.rows_of(relation)
 

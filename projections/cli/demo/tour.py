@@ -12,8 +12,8 @@ from projections.cli.demo.releases import EDITIONS, HALVED, write_releases
 from projections.cli.running import observing
 from projections.cli.terminal import say
 from projections.cli.texts.tables import paragraphs, table_text
-from projections.money import money
 from projections.report.page import write_report
+from projections.results.display import money
 from projections.summary import summary
 from projections.views import Views
 

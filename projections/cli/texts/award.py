@@ -6,7 +6,7 @@ from decimal import Decimal
 from ledger.errors import clipped, counted
 from ledger.model.feeds.feed import LABELS, Feed
 from projections.cli.texts.tables import filled_table, paragraphs, table_text
-from projections.money import money
+from projections.results.display import money
 from projections.timeline import Absence, Balance, Match, Observation, Timeline
 
 _VALUE_WIDTH = 60

@@ -8,7 +8,7 @@ from ledger.errors import clipped, counted
 from projections.cli.texts.summary import total_text
 from projections.cli.texts.tables import filled_table, lines, paragraphs, table_text
 from projections.diff import Matching, SignalledDifference
-from projections.money import money
+from projections.results.display import money
 from projections.spans.net_diff import Difference, Movement
 
 _FIELDS_SHOWN = 12

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ledger.errors import counted, listed
 from projections.cli.texts.difference import awards_table, difference_text, fields_table, movements_table
 from projections.cli.texts.tables import filled_table, lines, paragraphs
-from projections.money import money
+from projections.results.display import money
 from projections.spans.impact import EditionChange, Impact, MovedEdition
 from projections.spans.net_diff import Movement
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ledger.errors import counted
 from projections.cli.texts.tables import lines, table_text
-from projections.money import money
+from projections.results.display import money
 
 if TYPE_CHECKING:  # each command loads only its own output
     from projections.evidence.pack import Pack

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from ledger.errors import counted
 from projections.cli.texts.tables import lines, paragraphs, table_text
-from projections.money import money
 from projections.reconciliation import Compared, Reconciliation
+from projections.results.display import money
 
 _COLUMNS = {
     "Award": "award_id",

@@ -8,7 +8,7 @@ from ledger.errors import WHY, Call, counted, listed
 from ledger.log.clock import stamp
 from ledger.log.revisions import Revision, Undo
 from projections.cli.remedies import command_line
-from projections.money import money
+from projections.results.display import money
 from projections.revised import Revised
 from projections.summary import Figures
 

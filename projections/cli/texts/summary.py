@@ -8,7 +8,7 @@ from ledger.model.feeds.feed import Feed
 from ledger.writing.notes import span
 from projections.cli.texts.tables import filled_table, lines, paragraphs, table_text
 from projections.filters import has_role
-from projections.money import money
+from projections.results.display import money
 from projections.summary import Total
 
 _WHICH_TOTAL = (

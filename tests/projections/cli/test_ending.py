@@ -88,7 +88,7 @@ def test_an_export_that_is_stopped_leaves_nothing_staged_once_it_can_clean_up(le
 def test_a_rerun_removes_what_a_killed_query_had_written(ledger, tmp_path):
     (tmp_path / "out").mkdir()
     words = ("query", ledger, "SELECT 1", "--output", tmp_path / "out" / "rows.csv")
-    subprocess.run(command(*words, before=signalling("SIGKILL", "projections.formats", "write")))
+    subprocess.run(command(*words, before=signalling("SIGKILL", "projections.results.formats", "write")))
     assert [path.suffix for path in (tmp_path / "out").iterdir()] == [".tmp"]
     run(*words)
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["rows.csv"]

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import duckdb
@@ -78,3 +79,13 @@ def relation_of(rows: Iterable[Mapping[str, object]], schema: pa.Schema | None =
     connection = duckdb.connect()
     connection.execute("SET TimeZone = 'UTC'")
     return connection.from_arrow(pa.Table.from_pylist(list(rows), schema))
+
+
+def money(amount: Decimal | None, *, signed: bool = False) -> str:
+    """An amount as people read it."""
+    if amount is None:
+        return "none"
+    if amount < 0:
+        return f"-${amount.copy_abs():,.2f}"
+    sign = "+" if signed and amount else ""
+    return f"{sign}${amount.copy_abs():,.2f}"

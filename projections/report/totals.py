@@ -1,4 +1,4 @@
-"""Where all awards stand at the report's end, from the small views that are kept. A filtered report has none of it."""
+"""The totals of all awards at the report's end, from the small views that are kept. A filtered report has none."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 SUPPLIERS = 8
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class Totals(Struct, frozen=True, kw_only=True):
     awards: int
     supplier_count: int
     label_disagreements: int
@@ -29,7 +29,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     suppliers: list[dict[str, Any]]
 
 
-def standing_of(views: "Views", figures: dict[str, Any]) -> Standing:
+def totals_of(views: "Views", figures: dict[str, Any]) -> Totals:
     """`figures` is the summary."""
     feed, editions = views.history.feed, _editions(views.engine)
     latest = {name: Total.read(figures, f"{name}_latest") for name in feed.measures}
@@ -37,7 +37,7 @@ def standing_of(views: "Views", figures: dict[str, Any]) -> Standing:
     if "awards_newest" in figures:
         newest = {name: Total.read(figures, f"{name}_newest", "awards_newest") for name in feed.measures}
     balances = {row["edition"]: row["obligated_latest"] for row in editions if row["obligated_latest"] is not None}
-    return Standing(
+    return Totals(
         awards=figures["awards"],
         supplier_count=figures["suppliers"],
         label_disagreements=figures["label_disagreements"],

@@ -1,0 +1,1 @@
+"""What a reader selects: the point to read at, and the awards to watch."""
