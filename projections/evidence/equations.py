@@ -7,6 +7,7 @@ from ledger.errors import Refused
 from ledger.model.feeds.feed import LABELS
 from projections.engine.engine import Engine
 from projections.publishing.receipt import Equation
+from projections.scanning import sql
 
 Figure = int | Decimal | None
 Sides = dict[str, tuple[Figure, Figure]]  # by the equation's text
@@ -53,7 +54,7 @@ def _of_awards(engine: Engine, awards: int) -> Sides:
 
 def _of_latest(engine: Engine, figures: dict[str, Any]) -> Sides:
     measures = engine.history.feed.measures
-    totals = ", ".join(f"sum({measure}) AS {measure}" for measure in measures)
+    totals = ", ".join(f"sum({column}) AS {column}" for column in map(sql.name, measures))
     rows = engine.scan.view("latest_observed")
     [latest] = engine.rows(f"SELECT count(*) AS _rows, count(DISTINCT award_id) AS _ids, {totals} FROM {rows}")
     sides: Sides = {

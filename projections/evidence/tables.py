@@ -1,6 +1,7 @@
 """The tables of an evidence pack. Each is in a total order, so that its bytes depend on the history alone."""
 
 from ledger.model.feeds.feed import LABELS
+from projections.scanning import sql
 from projections.scanning.steps import Steps
 
 REVIEW_ORDER = "abs(obligated_net_change) DESC NULLS LAST, award_id, edition"
@@ -71,12 +72,12 @@ _FIELD_CHANGE_COUNTS = """
 
 def _amount_checks(steps: Steps) -> str:
     def row(measure: str, population: str, rows: str) -> str:
-        total = f"{measure}_{population}"
+        total, nonblank, parsed = (sql.name(f"{measure}_{population}{end}") for end in ("", "_nonblank", "_parsed"))
         return f"""
-            SELECT edition AS through_edition, '{measure}' AS measure, '{population}' AS population, {total} AS total,
-                   {rows} AS rows, {total}_nonblank AS nonblank, {total}_parsed AS parsed,
-                   {total}_nonblank - {total}_parsed AS unparsed,
-                   {total} - coalesce({measure}_latest, 0) AS repeated_balance
+            SELECT edition AS through_edition, {sql.literal(measure)} AS measure, '{population}' AS population,
+                   {total} AS total, {rows} AS rows, {nonblank} AS nonblank, {parsed} AS parsed,
+                   {nonblank} - {parsed} AS unparsed,
+                   {total} - coalesce({sql.name(f"{measure}_latest")}, 0) AS repeated_balance
             FROM running_totals
         """
 
@@ -87,8 +88,12 @@ def _amount_checks(steps: Steps) -> str:
 
 def _review_rows(steps: Steps, limit: int) -> str:
     """The updates that moved the obligation most. Only those few are joined to their fields."""
-    measures = ", ".join(steps.feed.measures)
-    sides = ", ".join(f"earlier.{name} AS {name}_before, later.{name} AS {name}_after" for name in steps.feed.measures)
+    measures = sql.names(steps.feed.measures)
+    sides = ", ".join(
+        f"{table}.{sql.name(measure)} AS {sql.name(f'{measure}_{side}')}"
+        for measure in steps.feed.measures
+        for table, side in (("earlier", "before"), ("later", "after"))
+    )
     return f"""
         WITH chosen AS MATERIALIZED (
             SELECT later.award_id, later.edition, later.previous_edition, later.supplier_id,

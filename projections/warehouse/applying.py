@@ -61,7 +61,7 @@ def adds_up(tables: Tables, awards: int, amounts: Mapping[str, Amounts]) -> bool
     """Whether the table has this many rows, and exactly these totals."""
     expected: dict[str, object] = {"COUNT(*)": awards}
     for measure, each in amounts.items():
-        column = tables.schema.measure_columns[measure]
+        column = tables.warehouse.name(tables.schema.measure_columns[measure])
         # The cast is for fakesnow, which would add up floats without it.
         expected[f"SUM(CAST({column} AS {MONEY}))"] = each.total
         expected[f"COUNT({column})"] = each.parsed

@@ -38,15 +38,16 @@ class LedgerRows:
             if name not in measures:
                 columns.append(f"seen.{name}")
             elif measures[name] in scan.feed.measures:
-                columns.append(f"seen.{measures[name]} AS {name}")
+                columns.append(f"seen.{sql.name(measures[name])} AS {sql.name(name)}")
             else:  # the feed has since lost it
-                columns.append(f"NULL::{sql.MONEY} AS {name}")
+                columns.append(f"NULL::{sql.MONEY} AS {sql.name(name)}")
         own = own_columns(scan)
         for name, source_name in self.schema.source_columns.items():
             value = scan.column(source_name if casefold(source_name) in own else None, "seen")
             columns.append(f"{value} AS {sql.name(name)}")
         malformed = [
-            f"CASE WHEN seen.{measure} IS NULL THEN {sql.literal(f'{name} = ')} || {scan.role(measure, 'seen')} END"
+            f"CASE WHEN seen.{sql.name(measure)} IS NULL "
+            f"THEN {sql.literal(f'{name} = ')} || {scan.role(measure, 'seen')} END"
             for measure, name in scan.feed.measure_columns.items()
         ]
         columns.append(f"concat_ws(', ', {', '.join(malformed or ['NULL'])}) AS _malformed")

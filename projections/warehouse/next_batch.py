@@ -42,7 +42,10 @@ class NextBatch:
         """An amount that the table already holds was accepted before, and does not stop the daily job again."""
         condition = "_malformed <> ''"
         if self._moves:
-            is_new = (f"{each}_unparsed_after <> coalesce({each}_unparsed_before, '')" for each in self._feed.measures)
+            is_new = (
+                f"{sql.name(f'{each}_unparsed_after')} <> coalesce({sql.name(f'{each}_unparsed_before')}, '')"
+                for each in self._feed.measures
+            )
             condition = f"award_id IN (SELECT award_id FROM {self._moves} WHERE {' OR '.join(is_new)})"
         examples = self._ledger_rows.execute(f"""
             SELECT award_id, _malformed, count(*) OVER () FROM {self._to_write} WHERE {condition}
