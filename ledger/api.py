@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from ledger.arguments import Texts, as_list, checked
-from ledger.base import BaseLedger
+from ledger.core import LedgerCore
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery
@@ -15,7 +15,11 @@ from ledger.intake.finding.locations import Location
 from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
 from ledger.intake.finding.trust import Truster
 from ledger.locating import locate
-from ledger.log.revisions import Undo, undo_of
+from ledger.log.entry import Entry
+from ledger.log.history import History
+from ledger.log.point import AsOf, At
+from ledger.log.revisions import Revision, Undo, undo_of
+from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import Edition, edition_text, parse_edition
 from ledger.model.events import Action, Created
@@ -31,6 +35,7 @@ from ledger.storage.store import Store
 from ledger.storage.urls import Url, shown
 from ledger.sync.narrowing import narrowed
 from ledger.verification.verify import Verification, verify
+from ledger.writing.loading import load
 from ledger.writing.rehearsing import Rehearser
 from ledger.writing.revising import revise
 from ledger.writing.writer import writing
@@ -62,15 +67,53 @@ class LoadOptions(AcceptOptions, total=False):
     accept_older: str | None
 
 
-class Ledger(BaseLedger):
+class Ledger:
     """A ledger in a folder or on S3. Each call starts from the log as it then is. Use one per thread."""
 
     @checked
     def __init__(self, url: Url | Store, **options: Unpack[OpenOptions]) -> None:
-        super().__init__(url, **options)
+        self.core = LedgerCore(url, **options)
+
+    @classmethod
+    def of(cls, core: LedgerCore) -> "Ledger":
+        ledger = cls.__new__(cls)
+        ledger.core = core
+        return ledger
 
     def __repr__(self) -> str:
         return f"Ledger({self.url!r})"
+
+    @property
+    def url(self) -> str:
+        return self.core.url
+
+    # Reading the log
+
+    @checked
+    def state(
+        self, *, checkpoint: int | None = None, history_version: int | None = None, as_of: AsOf | None = None
+    ) -> State:
+        """What the ledger knew at a checkpoint, at the last one of a history version, or at a time."""
+        return self.core.state(At(None, checkpoint, history_version, as_of))
+
+    @checked
+    def history(
+        self,
+        *,
+        edition: Edition | None = None,
+        checkpoint: int | None = None,
+        history_version: int | None = None,
+        as_of: AsOf | None = None,
+    ) -> History:
+        return self.core.history(At(edition_text(edition), checkpoint, history_version, as_of))
+
+    def entries(self) -> list[Entry]:
+        known = self.state().checkpoint
+        return self.core.log.chain.entries[: known + 1]
+
+    def revisions(self) -> list[Revision]:
+        """One for each history version after the first."""
+        return self.core.revisions()
 
     # Setting up
 
@@ -115,20 +158,18 @@ class Ledger(BaseLedger):
         if (agency, recipient) != (None, None):
             feed = narrowed(feed, agency=agency, recipient=recipient)
         ledger, created = cls(url, **options), Created(feed=_entered(feed))
-        context = ledger.context
-        if (folder := context.store.path("")) and folder.is_file():
+        core = ledger.core
+        if (folder := core.store.path("")) and folder.is_file():
             raise WrongUsage(f"{ledger.url} is a file, but a ledger is a folder.")
-        context.log.refresh()
-        if not context.log.chain and ledger._create(created):
-            context.report("committed", f"Created a ledger for the {created.feed.name} feed at {ledger.url}.")
-        elif created.feed in (context.log.state.feed, ledger.state(checkpoint=0).feed):
-            context.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.")
-        elif feed in BUILT_IN and feed == context.log.state.feed.name:  # a built-in feed grows from release to release
-            changes = listed(feed_changes(context.log.state.feed, created.feed))
+        core.log.refresh()
+        if not core.log.chain and ledger._create(created):
+            core.report("committed", f"Created a ledger for the {created.feed.name} feed at {ledger.url}.")
+        elif created.feed in (core.log.state.feed, ledger.state(checkpoint=0).feed):
+            core.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.")
+        elif feed in BUILT_IN and feed == core.log.state.feed.name:  # a built-in feed grows from release to release
+            changes = listed(feed_changes(core.log.state.feed, created.feed))
             note = f"Its own copy of the feed differs in {changes}. `correct_feed` brings it up to date."
-            context.report(
-                "unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.", notes=[note]
-            )
+            core.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.", notes=[note])
         else:
             raise Refused(
                 f"{ledger.url} is already a ledger, for another feed. `correct_feed` changes a ledger's feed."
@@ -142,10 +183,10 @@ class Ledger(BaseLedger):
     @checked
     def pin(self, *releases: Url, pins: Url) -> dict[Pin, bool]:
         """Record these releases' manifests in a pins file. Says of each whether it is new there."""
-        if not self.store.is_lasting:
+        if not self.core.store.is_lasting:
             raise WrongUsage("A dry run writes nothing, so it cannot `pin`.")
-        locations = [locate(release, self.storage_options) for release in releases]
-        return pin(*locations, pins=pins, feed=self.state().feed, observer=self.observer)
+        locations = [locate(release, self.core.storage_options) for release in releases]
+        return pin(*locations, pins=pins, feed=self.state().feed, observer=self.core.observer)
 
     # Checking
 
@@ -159,7 +200,7 @@ class Ledger(BaseLedger):
     @checked
     def verify(self, *, head: str | None = None, deep: bool = False) -> Verification:
         """Check every entry and object. With `deep`, also make the segments again from the raw files."""
-        return verify(self.context, head, deep)
+        return verify(self.core, head, deep)
 
     # Loading
 
@@ -174,8 +215,8 @@ class Ledger(BaseLedger):
             return self._load_from(releases, request)
         with self.dry_run() as rehearsal:
             found = rehearsal._find(releases, request)
-            with writing(rehearsal.context) as index:
-                return Rehearser(rehearsal.context, index, request).load(found)
+            with writing(rehearsal.core) as index:
+                return Rehearser(rehearsal.core, index, request).load(found)
 
     @checked
     def backfill(
@@ -230,45 +271,45 @@ class Ledger(BaseLedger):
         """Take an edition out. With `quarantined`, give up only its quarantined releases."""
         exact = parse_edition(edition_text(edition), self.state().feed.editions)
         return revise(
-            self.context, reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined)
+            self.core, reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined)
         )
 
     @checked
     def restore(self, *, history_version: int, reason: str) -> list[Outcome]:
         """Undo the revisions after a history version, and keep what was appended since."""
         return revise(
-            self.context, reason, lambda state: revisions.restore(state, self._version(state, history_version), reason)
+            self.core, reason, lambda state: revisions.restore(state, self.core.end_of_version(history_version), reason)
         )
 
     @checked
     def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
         """Change the settings by which the releases are read, such as the column of a role."""
         corrected = _entered(feed)
-        return revise(self.context, reason, lambda state: revisions.correct_feed(state, corrected, reason))
+        return revise(self.core, reason, lambda state: revisions.correct_feed(state, corrected, reason))
 
     @checked
     def way_back(self, outcomes: Sequence[Outcome], *, reason: str) -> Undo | None:
         """What to `restore` to undo the call that had these outcomes and this reason. None if it revised nothing."""
-        return undo_of(self.state(), self.context.log.chain.entries, outcomes, reason)
+        return undo_of(self.state(), self.core.log.chain.entries, outcomes, reason)
 
     @contextmanager
     def dry_run(self) -> Iterator["Ledger"]:
         """A stand-in for this ledger, on which loading, correcting and reading work, and nothing is written."""
         with scratch_folder() as scratch:
             yield Ledger(
-                Rehearsal(self.store, scratch),
-                storage_options=self.storage_options,
-                cache=self.cache.folder,
-                observer=self.observer,
-                actor=self.context.actor,
+                Rehearsal(self.core.store, scratch),
+                storage_options=self.core.storage_options,
+                cache=self.core.cache.folder,
+                observer=self.core.observer,
+                actor=self.core.actor,
             )
 
     def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
-        return self.load(self._find(releases, request), request)
+        return load(self.core, self._find(releases, request), request)
 
     def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery]:
-        state, observer = self.state(), self.observer
-        feed, locations = state.feed, [locate(release, self.storage_options) for release in releases]
+        state, observer = self.state(), self.core.observer
+        feed, locations = state.feed, [locate(release, self.core.storage_options) for release in releases]
         if feed.manifest:
             trust = Truster(state, request, self.url)
             folders = discovery.release_folders(locations, feed.manifest.file, observer)
@@ -287,13 +328,13 @@ class Ledger(BaseLedger):
     def _create(self, created: Created) -> bool:
         """False if another writer has just done so."""
         try:
-            require_apart(self.store, self.storage_options)
+            require_apart(self.core.store, self.core.storage_options)
         except WrongUsage:
-            self.context.log.refresh()
-            if not self.context.log.chain:
+            self.core.log.refresh()
+            if not self.core.log.chain:
                 raise
             return False
-        return self.context.commit(created)
+        return self.core.commit(created)
 
 
 def pin(

@@ -33,7 +33,7 @@ _WORDS: dict[Any, str] = {
 
 def checked(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
     """Refuse an unknown keyword or a wrong type before any work is done."""
-    verb, declared = function.__qualname__.removeprefix("Base").removesuffix(".__init__"), signature(function)
+    verb, declared = function.__qualname__.removesuffix(".__init__"), signature(function)
     keywords = _keywords(declared.parameters.values())
 
     @wraps(function)

@@ -12,14 +12,14 @@ from msgspec.structs import asdict
 
 from ledger.api import Ledger
 from ledger.arguments import checked
-from ledger.log.clock import AsOf
+from ledger.log.point import AsOf, At
 from ledger.observer import Outcome
 from projections.filters import Filters, has_role, require_role, require_suppliers
 from projections.projectors.changes import described
 from projections.projectors.signals import SIGNALS, in_order
 from projections.results.display import Tabular, money
 from projections.scanning.steps import Steps
-from projections.selecting.point import At, open_engine
+from projections.selecting.point import open_engine
 from projections.spans.impact import Impact, impact_across
 from projections.spans.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.spans.span import Span
@@ -88,9 +88,9 @@ class Diff(NetDiff, Tabular):
 
         `start` may also be a length, such as `7d` or `2w`. The diff opens views of its own, which `with` closes.
         """
-        ledger = ledger.pinned()
-        at = At(edition, At(None, checkpoint, history_version, as_of).uncut(ledger).checkpoint)
-        return cls(Span.since(open_engine(ledger, at.moved_to(end)), start, at), filters)
+        core = ledger.core.pinned()
+        at = At(edition, core.state(At(None, checkpoint, history_version, as_of)).checkpoint)
+        return cls(Span.since(open_engine(core, at.moved_to(end)), start, at), filters)
 
     def __enter__(self) -> Self:
         return self
@@ -229,8 +229,8 @@ def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) 
     commits = [outcome.checkpoint for outcome in outcomes if outcome.status == "committed"]
     if not commits:
         return None
-    with closing(open_engine(ledger, At(checkpoint=commits[-1]))) as after:
-        return impact_across(Span(after.ledger.history(checkpoint=commits[0] - 1), after), limit)
+    with closing(open_engine(ledger.core, At(checkpoint=commits[-1]))) as after:
+        return impact_across(Span(after.ledger.history(At(checkpoint=commits[0] - 1)), after), limit)
 
 
 def _by_award(span: Span, filters: Filters, unexplained: str) -> str:

@@ -8,6 +8,7 @@ from typing import TypedDict
 from ledger.arguments import Texts, at_least_one
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
 from ledger.log.history import History
+from ledger.log.point import At
 from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
 from ledger.storage.urls import Url
 from projections.engine.engine import Engine
@@ -196,7 +197,7 @@ def _history_versions(engine: Engine) -> Iterator[History]:
     """The newest first. An earlier one has the releases that were withdrawn or replaced since."""
     yield engine.ledger.newest()
     for version in range(engine.ledger.newest().history_version - 1, 0, -1):
-        yield engine.ledger.history(history_version=version)
+        yield engine.ledger.history(At(history_version=version))
 
 
 def _not_in(engine: Engine, history: History, wanted: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:

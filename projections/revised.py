@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import Damaged
 from ledger.log.history import History
+from ledger.log.point import At
 from ledger.log.revisions import Revision, releases_set_by
 from ledger.model.editions import cutoff
 from ledger.model.events import Accepted, FeedCorrected, Restored
@@ -42,7 +43,7 @@ def since_first_reported(views: "Views") -> Revised | None:
     appended = [load.release.edition for load in loads.values() if load.action == "append"]
     edition = max([now.edition, *(each for each in appended if each <= asked)])
     first_loaded = min(checkpoint for checkpoint, load in loads.items() if load.release.edition == edition)
-    first = ledger.history(checkpoint=first_loaded)
+    first = ledger.history(At(checkpoint=first_loaded))
     return _revised(edition, first, ledger, _revisions_between(ledger, first, now, edition))
 
 
@@ -58,7 +59,7 @@ def since_checkpoint(views: "Views") -> Revised | None:
 
 def first_figures(engine: Engine, revised: Revised) -> Figures | None:
     """What `since_first_reported` found, in numbers. Damage to a release of that time must not stop today's read."""
-    history = engine.ledger.history(checkpoint=revised.checkpoint, edition=revised.edition)
+    history = engine.ledger.history(At(checkpoint=revised.checkpoint, edition=revised.edition))
     try:
         with engine.working("Adding up the balances first reported"):
             return figures_by_edition(engine, engine.scan.of(history))[revised.edition]
@@ -67,14 +68,14 @@ def first_figures(engine: Engine, revised: Revised) -> Figures | None:
         return None
 
 
-def _revised(edition: str, other: History, ledger: Ledger, revisions: list[Revision]) -> Revised | None:
+def _revised(edition: str, other: History, ledger: LedgerCore, revisions: list[Revision]) -> Revised | None:
     if not revisions:
         return None
     time = ledger.entry(other.checkpoint).time
     return Revised(edition=edition, checkpoint=other.checkpoint, time=time, revisions=revisions)
 
 
-def _revisions_between(ledger: Ledger, earlier: History, later: History, edition: str) -> list[Revision]:
+def _revisions_between(ledger: LedgerCore, earlier: History, later: History, edition: str) -> list[Revision]:
     """For each thing that differs up to an edition, the first revision that made it as it is in the later history."""
     last = cutoff(edition)
     old = {release.edition: release.id for release in earlier.releases if release.edition <= last}
@@ -83,7 +84,7 @@ def _revisions_between(ledger: Ledger, earlier: History, later: History, edition
     settings = _settings_read(later.feed)
     is_feed_unexplained = _settings_read(earlier.feed) != settings
     found = []
-    for revision in ledger.revisions(checkpoint=later.checkpoint)[earlier.history_version - 1 :]:
+    for revision in ledger.revisions(At(checkpoint=later.checkpoint))[earlier.history_version - 1 :]:
         event = ledger.entry(revision.checkpoint).event
         editions = unexplained & releases_set_by(event).items()
         feed = event.feed if isinstance(event, FeedCorrected | Restored) else None

@@ -8,8 +8,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.api import Ledger
-from ledger.log.clock import AsOf
 from ledger.log.entry import Entry
+from ledger.log.point import AsOf
 from ledger.log.state import State
 from ledger.model.editions import cutoff
 from ledger.model.events import (
@@ -65,15 +65,15 @@ def story(
 ) -> list[StoryEntry]:
     """Every entry up to a checkpoint, less those about editions after `edition`."""
     last = ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of)
-    state = State.fold([ledger.entry(0)])
+    state = State.fold([ledger.core.entry(0)])
     entries = []
-    for entry in map(ledger.entry, range(last.checkpoint + 1)):
+    for entry in map(ledger.core.entry, range(last.checkpoint + 1)):
         action, about, message = _told(state, entry)
         state.apply(entry)
         entries.append(
             StoryEntry(
                 checkpoint=entry.number,
-                digest=ledger.digest(entry.number),
+                digest=ledger.core.digest(entry.number),
                 history_version=state.history_version,
                 time=entry.time,
                 actor=entry.actor,

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged, LedgerError
+from ledger.log.point import At
 from ledger.storage.derived import stem_of
 from ledger.verification.damage import Damage, noting
 from ledger.verification.verify import Verification
@@ -16,7 +17,7 @@ from projections.engine.parts import Part, part_named
 from projections.projector import Projector
 from projections.scanning import sql
 from projections.scanning.scan import Scan
-from projections.selecting.point import At, open_engine
+from projections.selecting.point import open_engine
 
 
 def verify(
@@ -26,7 +27,7 @@ def verify(
     result = ledger.verify(head=head, deep=deep)
     if not result.ok:
         return result
-    with closing(open_engine(ledger, At(), projectors, afresh=True)) as engine:
+    with closing(open_engine(ledger.core, At(), projectors, afresh=True)) as engine:
         problems = _Checker(engine, deep).problems()
     return replace(result, ok=not problems, problems=problems)
 
@@ -65,7 +66,7 @@ class _Checker:
         engine = self._engine
         for version in range(engine.history.history_version, 0, -1):
             if version not in self._versions:
-                self._versions[version] = engine.scan.of(engine.ledger.history(history_version=version))
+                self._versions[version] = engine.scan.of(engine.ledger.history(At(history_version=version)))
             scan = self._versions[version]
             with suppress(LedgerError):  # its projector is not installed here
                 if (

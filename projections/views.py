@@ -14,8 +14,9 @@ import pyarrow as pa
 
 from ledger.api import Ledger
 from ledger.arguments import Texts, as_list, at_least_one, checked
+from ledger.core import LedgerCore
 from ledger.errors import LedgerError, WrongUsage
-from ledger.log.clock import AsOf
+from ledger.log.point import AsOf, At
 from ledger.model.editions import Edition, edition_text
 from ledger.observer import Outcome
 from ledger.storage.urls import Url
@@ -27,7 +28,7 @@ from projections.projector import Projector
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.results.display import Rows
 from projections.revised import Revised, since_checkpoint, since_first_reported
-from projections.selecting.point import AnyPoint, At, Start, open_engine, point_text
+from projections.selecting.point import AnyPoint, Start, open_engine, point_text
 from projections.summary import Summary, summary, top_suppliers
 
 if TYPE_CHECKING:
@@ -69,8 +70,9 @@ class Views:
                 raise WrongUsage("Give the point either as `at` or by keywords, such as `edition=` and `checkpoint=`.")
             point = point.moved_to(point_text(at))
         self._projectors = list(projectors)
-        self.engine = open_engine(ledger if isinstance(ledger, Ledger) else Ledger(ledger), point, self._projectors)
-        self.ledger = self.engine.ledger
+        core = ledger.core if isinstance(ledger, Ledger) else LedgerCore(ledger)
+        self.engine = open_engine(core, point, self._projectors)
+        self.ledger = Ledger.of(self.engine.ledger)
         self.history = self.engine.history
 
     def __enter__(self) -> Self:
@@ -235,9 +237,9 @@ class Views:
         """Check a pack or a publication for damage, and that it came from this ledger."""
         from projections.evidence.checking import verify_receipts
 
-        ledger = self.ledger
+        core = self.engine.ledger
         return verify_receipts(
-            place, head=head, ledger=ledger, observer=ledger.observer, storage_options=ledger.storage_options
+            place, head=head, ledger=self.ledger, observer=core.observer, storage_options=core.storage_options
         )
 
     @checked
@@ -333,6 +335,6 @@ class Views:
     def _warn_of_repeated_awards(self, published: Sequence[str]) -> None:
         for name in published:
             if name in ("memberships", "content_states"):
-                self.ledger.observer.warning(
+                self.engine.ledger.observer.warning(
                     f"An award can have several rows in {name}. Tell its readers to take totals from latest_observed."
                 )

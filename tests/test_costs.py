@@ -65,7 +65,7 @@ def test_a_warm_append_reads_no_index_and_a_warm_summary_no_segment(s3, history)
 
 
 def test_a_log_of_3650_entries_opens_in_twelve_requests(s3, tmp_path):
-    log = Ledger.init(tmp_path, MANIFESTED).context.log
+    log = Ledger.init(tmp_path, MANIFESTED).core.log
     while len(log.chain) < 3650:
         log.commit(GapClosed(reason="filler", edition="2026-01-01", before="2026-01-02"))
         if len(log.chain) == 3650 - (snapshot.EVERY - 1):  # as stale as writers let it get

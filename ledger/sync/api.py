@@ -1,6 +1,7 @@
 """`sync` as a library call."""
 
-from ledger.base import BaseLedger
+from typing import TYPE_CHECKING
+
 from ledger.errors import Call, WrongUsage
 from ledger.intake.finding.pins import pins_path
 from ledger.model.editions import cutoff, now, parse_edition
@@ -15,9 +16,12 @@ from ledger.sync.run import Report, SyncRun
 from ledger.sync.usaspending import UsaSpendingSync
 from ledger.web.client import Web
 
+if TYPE_CHECKING:
+    from ledger.api import Ledger
+
 
 def sync(
-    ledger: BaseLedger,
+    ledger: "Ledger",
     *,
     pins: Url | None = None,
     pin_new: bool = False,
@@ -51,8 +55,8 @@ def sync(
     )
     if state.newest and is_future(state.newest, now()):
         raise future_error(ledger.url, state.newest)
-    with Web(ledger.observer) if feed.github else Web.for_usaspending(ledger.observer) as web:
-        run = SyncRun(ledger, web, request, pin_new, since, until)
+    with Web(ledger.core.observer) if feed.github else Web.for_usaspending(ledger.core.observer) as web:
+        run = SyncRun(ledger.core, web, request, pin_new, since, until)
         if feed.github:
             GitHubSync(run).sync((token or ambient_token(feed.github)).strip())
         else:

@@ -3,13 +3,15 @@
 import re
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
-from ledger.base import BaseLedger
 from ledger.errors import Call, Refused, Remedy, WrongUsage, listed
 from ledger.model.editions import cutoff, now, parse_moment
 from ledger.rules.acceptance import is_future
 from ledger.writing.remedies import withdrawing_future
 
+if TYPE_CHECKING:
+    from ledger.api import Ledger
 _UNITS = {"d": "days", "h": "hours", "m": "minutes"}
 
 
@@ -51,7 +53,7 @@ class Freshness:
         )
 
 
-def freshness(ledger: BaseLedger, *, max_age: timedelta) -> Freshness:
+def freshness(ledger: "Ledger", *, max_age: timedelta) -> Freshness:
     """An edition that is a date covers its whole day, so it starts to age when that day ends in UTC."""
     state = ledger.state()
     newest, age = state.newest, None

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ledger.base import BaseLedger
+from ledger.core import LedgerCore
 from ledger.errors import Call, LedgerError, Refused, Remedy, gathered
 from ledger.intake.finding.delivery import Delivery
 from ledger.log.state import State
 from ledger.rules.request import Request
 from ledger.web.client import Web
+from ledger.writing.loading import load
 from ledger.writing.remedies import new_reason
 
 
@@ -39,7 +40,7 @@ class Report:
 class SyncRun:
     """The options of one `sync`, and its report so far."""
 
-    ledger: BaseLedger
+    ledger: LedgerCore
     web: Web
     asked: Request
     pin_new: bool
@@ -49,7 +50,7 @@ class SyncRun:
 
     @property
     def state(self) -> State:
-        return self.ledger.context.log.state
+        return self.ledger.log.state
 
     @property
     def request(self) -> Request:
@@ -66,7 +67,7 @@ class SyncRun:
     def load(self, deliveries: Sequence[Delivery]) -> None:
         missing = {each.edition for each in deliveries} - self.state.releases.keys()
         try:
-            self.ledger.load(deliveries, self.request)
+            load(self.ledger, deliveries, self.request)
         finally:
             self.report.loaded += sorted(missing & self.state.releases.keys())
 

@@ -186,7 +186,7 @@ class UsaSpendingSync:
         if not keys:
             return []
         texts = pa.array(keys)
-        with writing(self._run.ledger.context) as index:
+        with writing(self._run.ledger) as index:
             feed, history = self._run.state.feed, self._run.state.in_order()
             places = index.last_seen(feed, history, history[-1], Fingerprints.of(texts, texts).keys).places
         return [key for key, place in zip(keys, places, strict=True) if NEVER < place < self._releases_before]

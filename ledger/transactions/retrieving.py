@@ -4,15 +4,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from ledger.base import BaseLedger
-from ledger.context import Context
+from ledger.core import LedgerCore
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, clipped, counted, listed
 from ledger.intake import download
 from ledger.intake.finding.spool import Spool
@@ -34,34 +33,36 @@ from ledger.web.client import Web
 from ledger.writing.notes import retrieval_headline, retrieval_notes
 from ledger.writing.writer import writing
 
+if TYPE_CHECKING:
+    from ledger.api import Ledger
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
 _EXAMPLE = f"`retrieved_at={EXAMPLE['time']}`"
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
 def load_transactions(
-    ledger: BaseLedger, *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
+    ledger: "Ledger", *files: Url, retrieved_at: str | None = None, accept_truncated: str | None = None
 ) -> Outcome:
     """Store one download: a zip, a CSV, or its parts. It dates from `retrieved_at`, its name or its zip."""
     if accept_truncated is not None:
         require_reason(accept_truncated, "accept_truncated")
-    context = ledger.context
+    core = ledger.core
     given = None if retrieved_at is None else _moment(retrieved_at)
-    with _staging(ledger) as folder:
-        locations = [locate(file, ledger.storage_options) for file in files]
-        found = download.Download(locations, folder, context.observer)
+    with _staging(core) as folder:
+        locations = [locate(file, core.storage_options) for file in files]
+        found = download.Download(locations, folder, core.observer)
         stated = given or found.named_time
-        if stored := _stored_before(context.log.state, found, stated):
-            return _already(context, found, stored)
+        if stored := _stored_before(core.log.state, found, stated):
+            return _already(core, found, stored)
         staged = found.stage()
         moment = _require_past(found.name, stated or (found.zipped_at and min(found.zipped_at, now())))
         if not staged.transactions:
-            return context.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
+            return core.report("unchanged", f"{found.name} has no transactions. Nothing changed.")
         sources, raw = found.spool.compress()
         event = _event("file", staged, moment, map(_as_transactions, sources))
         # Each turn of the loop after the first follows a commit by another writer.
-        while not (stored := _stored_before(context.log.state, found, moment)):
-            effect = effect_of(staged, moment, standing_actions(context, staged.award_ids))
+        while not (stored := _stored_before(core.log.state, found, moment)):
+            effect = effect_of(staged, moment, standing_actions(core, staged.award_ids))
             if len(effect.dropped) and not stated:
                 raise Refused(
                     f"{found.name} would drop {_actions_of(effect.dropped)}, and only the time stamp in its zip says "
@@ -73,14 +74,14 @@ def load_transactions(
                 call = Call("load_transactions", ledger.url, list(map(str, locations)), options)
                 raise Refused(f"{found.name} {doubt}", Remedy("If it is whole", [call]))
             event = replace(event, truncation_reason=accept_truncated if doubt else None)
-            if context.commit(event, raw | staged.paths):
-                return _report(context, event, effect)
-        return _already(context, found, stored)
+            if core.commit(event, raw | staged.paths):
+                return _report(core, event, effect)
+        return _already(core, found, stored)
 
 
-def fetch_transactions(ledger: BaseLedger, award_ids: Iterable[str]) -> list[Outcome]:
+def fetch_transactions(ledger: "Ledger", award_ids: Iterable[str]) -> list[Outcome]:
     """Ask the API for each award's actions. Stops at the first failure; the batches before it stay."""
-    context, wanted = ledger.context, list(dict.fromkeys(award_ids))
+    core, wanted = ledger.core, list(dict.fromkeys(award_ids))
     url = api_url(ledger.state().feed)
     # The API would take digits for another award's internal number, and answer anything else with nothing.
     if odd := [repr(each) for each in wanted if not each.startswith(("CONT_", "ASST_"))]:
@@ -88,24 +89,24 @@ def fetch_transactions(ledger: BaseLedger, award_ids: Iterable[str]) -> list[Out
             f"The API takes USAspending's generated award ids, which start CONT_ or ASST_, and not {listed(odd)}. "
             "`award` finds the id of a PIID."
         )
-    standing = standing_actions(context, pa.array(wanted, pa.string()))
+    standing = standing_actions(core, pa.array(wanted, pa.string()))
     outcomes = []
-    with Web.for_usaspending(context.observer) as web:
+    with Web.for_usaspending(core.observer) as web:
         endpoint = Endpoint(web, url)
         for start in range(0, len(wanted), BATCH):
-            with _staging(ledger) as folder:
+            with _staging(core) as folder:
                 moment = now()  # a batch dates from its start, since it may miss whatever came later
                 batch = []
                 for award_id in wanted[start : start + BATCH]:
                     batch.append(endpoint.read(award_id))
-                    context.observer.progress("Fetching transactions", start + len(batch), len(wanted))
-                event, staged = _commit_replies(context, endpoint, batch, moment, folder)
-                outcomes.append(_report(context, event, effect_of(staged, moment, standing)))
+                    core.observer.progress("Fetching transactions", start + len(batch), len(wanted))
+                event, staged = _commit_replies(core, endpoint, batch, moment, folder)
+                outcomes.append(_report(core, event, effect_of(staged, moment, standing)))
     return outcomes
 
 
 def _commit_replies(
-    context: Context, endpoint: Endpoint, batch: list[Replies], moment: datetime, folder: Path
+    core: LedgerCore, endpoint: Endpoint, batch: list[Replies], moment: datetime, folder: Path
 ) -> tuple[Retrieved, Staging]:
     rows, staged, spool = actions_in(batch), Staging(folder), Spool(folder)
     staged.add(rows)
@@ -114,7 +115,7 @@ def _commit_replies(
     spool.copy("replies", "replies.json", shown(endpoint.url), [msgspec.json.encode(batch)])
     sources, raw = spool.compress()
     event = replace(_event("api", staged, moment, sources), unknown_awards=unknown)
-    while not context.commit(event, raw | staged.paths):
+    while not core.commit(event, raw | staged.paths):
         pass  # no other entry can make this one wrong: times, not log order, say which stands
     return event, staged
 
@@ -129,8 +130,8 @@ def api_url(feed: Feed) -> str:
 
 
 @contextmanager
-def _staging(ledger: BaseLedger) -> Iterator[Path]:
-    with writing(ledger.context), needing_room("stage the transactions"), scratch_folder() as folder:
+def _staging(core: LedgerCore) -> Iterator[Path]:
+    with writing(core), needing_room("stage the transactions"), scratch_folder() as folder:
         yield folder
 
 
@@ -164,8 +165,8 @@ def _stored_before(state: State, found: download.Download, moment: datetime | No
     return None
 
 
-def _already(context: Context, found: download.Download, stored: Retrieval) -> Outcome:
-    return context.report("unchanged", f"{found.name} was stored at checkpoint {stored.checkpoint}. Nothing changed.")
+def _already(core: LedgerCore, found: download.Download, stored: Retrieval) -> Outcome:
+    return core.report("unchanged", f"{found.name} was stored at checkpoint {stored.checkpoint}. Nothing changed.")
 
 
 def _at_row_limit(rows: int) -> str | None:
@@ -210,13 +211,13 @@ def _event(source: Literal["file", "api"], staged: Staging, moment: datetime, fi
     )
 
 
-def _report(context: Context, event: Retrieved, effect: Effect) -> Outcome:
+def _report(core: LedgerCore, event: Retrieved, effect: Effect) -> Outcome:
     notes = list(retrieval_notes(event))
     if effect.outdated:
         notes.append(f"A newer retrieval stands for {counted(effect.outdated, 'award')} of these.")
     if len(effect.dropped):
         notes.append(
             f"Dropped {_actions_of(effect.dropped)}, which this retrieval lacks. "
-            f"Checkpoint {context.log.state.checkpoint - 1} reads as before."
+            f"Checkpoint {core.log.state.checkpoint - 1} reads as before."
         )
-    return context.report("committed", retrieval_headline(event), notes=notes)
+    return core.report("committed", retrieval_headline(event), notes=notes)

@@ -6,7 +6,7 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.context import Context
+from ledger.core import LedgerCore
 from ledger.log.history import History
 from ledger.model.events import Window
 from ledger.model.segments import read_segment
@@ -30,13 +30,13 @@ class Effect:
         return self.dropped.filter((day < self.days.start) | (day > self.days.end))
 
 
-def standing_actions(context: Context, award_ids: pa.Array) -> pa.Table:
+def standing_actions(core: LedgerCore, award_ids: pa.Array) -> pa.Table:
     """The key, date and `retrieved_at` of each award's rows in the newest retrieval that has it."""
     found = [_dated(SCHEMA.empty_table().select(_COLUMNS), None)]
-    for each in reversed(History.of(context.log.state, context.log.chain.digests[-1]).retrievals):
+    for each in reversed(History.of(core.log.state, core.log.chain.digests[-1]).retrievals):
         if not len(award_ids):
             break
-        segments = (read_segment(context.objects.local(segment), _COLUMNS) for segment in each.event.segments)
+        segments = (read_segment(core.objects.local(segment), _COLUMNS) for segment in each.event.segments)
         rows = pa.concat_tables(_of_awards(segment, award_ids) for segment in segments)
         found.append(_dated(rows, each.event.retrieved_at))
         award_ids = award_ids.filter(pc.invert(pc.is_in(award_ids, value_set=pc.unique(rows["award_id"]))))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct
 
-from ledger.context import Context
+from ledger.core import LedgerCore
 from ledger.errors import Damaged, WrongUsage
 from ledger.index.awards import run_from_segments
 from ledger.index.runs import FOLDER, Run, is_sealed, run_key, stored_runs
@@ -41,16 +41,16 @@ class Verification(Struct, frozen=True, kw_only=True):
         return self.ok
 
 
-def verify(context: Context, head: str | None = None, deep: bool = False) -> Verification:
+def verify(core: LedgerCore, head: str | None = None, deep: bool = False) -> Verification:
     if head is not None and not re.fullmatch("[0-9a-fA-F]{64}", head):
         raise WrongUsage(f"`head=` takes a SHA-256 of 64 hex digits, not {head!r}.")
-    return _Verifier(context, deep).run(head and head.lower())
+    return _Verifier(core, deep).run(head and head.lower())
 
 
 class _Verifier:
-    def __init__(self, context: Context, deep: bool) -> None:
-        self._context = context
-        self._store = context.store
+    def __init__(self, core: LedgerCore, deep: bool) -> None:
+        self._core = core
+        self._store = core.store
         self._deep = deep
         self._problems: list[Damage] = []
 
@@ -108,11 +108,11 @@ class _Verifier:
 
         largest = max((stored.bytes for stored in objects), default=0)
         threads = max(1, min(_PARALLEL, _BYTES_AT_ONCE // (largest + 1)))
-        for found in in_parallel(check, objects, threads, self._context.observer, "Verifying objects"):
+        for found in in_parallel(check, objects, threads, self._core.observer, "Verifying objects"):
             self._problems += found
 
     def _check_object(self, stored: Stored) -> None:
-        data = self._context.objects.read(stored)
+        data = self._core.objects.read(stored)
         if isinstance(stored, Segment):
             try:
                 rows = pq.read_metadata(pa.BufferReader(data)).num_rows
@@ -150,7 +150,7 @@ class _Verifier:
 
     def _rebuilt(self, sources: Sources, feed: Feed) -> Run:
         if len(sources) == 1:
-            return run_from_segments(sources[0], feed, self._context.objects)
+            return run_from_segments(sources[0], feed, self._core.objects)
         half = len(sources) // 2
         return self._rebuilt(sources[:half], feed).followed_by(self._rebuilt(sources[half:], feed))
 
@@ -158,11 +158,11 @@ class _Verifier:
         state = State.fold(entries[:1])
         for entry in entries[1:]:
             state.apply(entry)
-            key, objects = entry_key(entry.number), self._context.objects
+            key, objects = entry_key(entry.number), self._core.objects
             with noting(self._problems):
                 if isinstance(entry.event, Accepted):
                     release = state.loads[entry.event.release.id].event.release  # with its recipe, in format 1 too
                     rederive_release(release, key, state.feed, objects)
                 elif isinstance(entry.event, Retrieved):
                     rederive_transactions(entry.event, key, objects)
-            self._context.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)
+            self._core.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)

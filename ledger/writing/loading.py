@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import takewhile
 
-from ledger.context import Context
+from ledger.core import LedgerCore
 from ledger.errors import LedgerError, Quarantined, Refused
 from ledger.faults import Faulty
 from ledger.index.awards import AwardIndex
@@ -25,16 +25,23 @@ from ledger.storage.scratch import needing_room
 from ledger.writing.lookups import StagedLookups
 from ledger.writing.notes import headline, notes
 from ledger.writing.remedies import Advisor
+from ledger.writing.writer import writing
 
 _STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
 _AHEAD = 2 * _STAGERS  # releases staged or on their way, so that no stager waits for a commit
 _STAGING = "stage the release"
 
 
+def load(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
+    """Load releases that have already been found."""
+    with writing(core) as index:
+        return Loader(core, index, request).load(deliveries)
+
+
 class Loader:
-    def __init__(self, context: Context, index: AwardIndex, request: Request) -> None:
-        self._context = context
-        self._log = context.log
+    def __init__(self, core: LedgerCore, index: AwardIndex, request: Request) -> None:
+        self._core = core
+        self._log = core.log
         self._index = index
         self._request = request
         self._is_batch = False  # whether several releases were given
@@ -53,7 +60,7 @@ class Loader:
                 is_last = number == len(in_order)
                 request = replace(self._request, closes_gap=self._request.closes_gap and is_last)
                 outcomes += self._settle(candidate, prepared, request)
-                self._context.observer.progress("Loading releases", number, len(deliveries))
+                self._core.observer.progress("Loading releases", number, len(deliveries))
         for delivery in in_order:
             if delivery.error:
                 raise delivery.error
@@ -62,7 +69,7 @@ class Loader:
     def _warn_of_spent_reasons(self) -> None:
         for waiver, event in self._request.less_spent(self._accepted()).spent.items():
             if waiver in self._request.waivers:
-                self._context.observer.warning(
+                self._core.observer.warning(
                     f"This reason for `{waiver}=` was used for {event.release.edition}, so it covers no other."
                 )
 
@@ -75,7 +82,7 @@ class Loader:
             while waiting or queue:
                 while waiting and len(queue) < _AHEAD:
                     with needing_room(_STAGING):
-                        candidate = Candidate(waiting.popleft(), self._context.observer)
+                        candidate = Candidate(waiting.popleft(), self._core.observer)
                     queue.append((candidate, pool.submit(self._prepare, candidate)))
                 yield queue[0]
                 queue.popleft()[0].close()
@@ -111,7 +118,7 @@ class Loader:
         state, edition = self._log.state, candidate.delivery.edition
         if request.waivers:
             request = request.less_spent(self._accepted(but=edition))
-        advisor = Advisor(self._context.store.url, state, request, candidate.delivery)
+        advisor = Advisor(self._core.store.url, state, request, candidate.delivery)
         with needing_room(_STAGING):
             identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
@@ -126,7 +133,7 @@ class Loader:
         rows = staged.result
         if isinstance(rows, Fault):
             return self._quarantine(identity, rows, staged, advisor)
-        awards = StagedLookups(state, rows, staged.paths, self._index, self._context.objects)
+        awards = StagedLookups(state, rows, staged.paths, self._index, self._core.objects)
         try:
             event = acceptance.accept(state, request, rows.release, awards)
         except Faulty as error:
@@ -134,20 +141,20 @@ class Loader:
         return self._commit(event, staged, awards)
 
     def _commit(self, event: Accepted, staged: Staged, awards: StagedLookups) -> Outcome | None:
-        if not self._context.commit(event, staged.paths):
+        if not self._core.commit(event, staged.paths):
             return None
         state, edition = self._log.state, event.release.edition
         source = Source.of(state.releases[edition], state.feed)
         self._index.remember(source, Observations.of(awards.observed.fingerprints, awards.modified))
-        return self._context.report("committed", headline(event), edition, event.labels, notes(state, event))
+        return self._core.report("committed", headline(event), edition, event.labels, notes(state, event))
 
     def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:
         closure = acceptance.close_gap_late(self._log.state, request, edition)
         if closure is None:
-            return self._context.report("unchanged", f"{message} Nothing changed.", edition)
-        if not self._context.commit(closure):
+            return self._core.report("unchanged", f"{message} Nothing changed.", edition)
+        if not self._core.commit(closure):
             return None
-        return self._context.report("committed", f"{message} Closed the gap before {closure.before}.", edition)
+        return self._core.report("committed", f"{message} Closed the gap before {closure.before}.", edition)
 
     def _accepted(self, but: str | None = None) -> list[Accepted]:
         return [load.event for load in self._log.state.loads.values() if load.event.release.edition != but]
@@ -157,11 +164,11 @@ class Loader:
         state, edition = self._log.state, advisor.delivery.edition
         event = events.Quarantined(edition=edition, release_id=identity, fault=fault, files=staged.files)
         earlier = next((each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause), None)
-        if earlier is None and not self._context.commit(event, staged.paths):
+        if earlier is None and not self._core.commit(event, staged.paths):
             return None
         is_given_up = earlier is not None and earlier.resolved_by is not None and identity not in state.loads
         standing = "was given up, and still fails" if is_given_up else "is quarantined"
         message = f"{edition} {standing}. {fault.message}"
         if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
-            return self._context.report("unchanged", f"{message} Nothing changed.", edition)
+            return self._core.report("unchanged", f"{message} Nothing changed.", edition)
         raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ledger.context import Context
+from ledger.core import LedgerCore
 from ledger.errors import Refused
 from ledger.log.state import State
 from ledger.model.columns import casefold
@@ -20,19 +20,19 @@ from ledger.writing.writer import writing
 Decide = Callable[[State], Withdrawn | Dismissed | Restored | FeedCorrected | None]
 
 
-def revise(context: Context, reason: str, decide: Decide) -> list[Outcome]:
+def revise(core: LedgerCore, reason: str, decide: Decide) -> list[Outcome]:
     """Each turn of the loop after the first follows a commit by another writer."""
     require_reason(reason)
-    with writing(context):
-        while event := decide(context.log.state):
-            state = context.log.state
+    with writing(core):
+        while event := decide(core.log.state):
+            state = core.log.state
             if isinstance(event, Restored | FeedCorrected) and event.feed:
                 require_same_identity(state, event.feed)
-                _require_same_hashes(state, event.feed, context.objects)
+                _require_same_hashes(state, event.feed, core.objects)
             message = revision_headline(state, event)
-            if context.commit(event):
-                return [context.report("committed", message, getattr(event, "edition", None))]
-        return [context.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
+            if core.commit(event):
+                return [core.report("committed", message, getattr(event, "edition", None))]
+        return [core.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
 
 
 def _require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:

@@ -16,6 +16,7 @@ from projections.cli.terminal import say_json, warn
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
+    from ledger.core import LedgerCore
     from projections.cli.observer import Terminal
     from projections.views import Views
 
@@ -82,7 +83,7 @@ def warn_of_revisions(views: "Views", *, first_report: bool = True) -> None:
     if first_report and views.history.asked_edition and (revised := since_first_reported(views)):
         warn(first_reported_text(url, revised))
     if revised := since_checkpoint(views):
-        is_readable = any(release.edition <= cutoff(revised.edition) for release in views.ledger.newest().releases)
+        is_readable = any(release.edition <= cutoff(revised.edition) for release in views.ledger.core.newest().releases)
         warn(since_checkpoint_text(url, revised, is_readable=is_readable))
 
 
@@ -99,7 +100,7 @@ def chosen_format(format: OutputFormat | None, output: str | None, as_json: bool
     return formats.by_suffix(output) or "table"
 
 
-def destination(output: str | None, ledger: "Ledger") -> AbstractContextManager[IO[bytes]]:
+def destination(output: str | None, ledger: "LedgerCore") -> AbstractContextManager[IO[bytes]]:
     """The file that --output names, or else standard output."""
     from projections.results import formats
 

@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.model.events import Segment
 from ledger.storage.cache import Cache
@@ -29,7 +29,7 @@ _MEMORY = "800MB"  # past this DuckDB spills to the cache folder
 class Database:
     """Each method that takes SQL resolves its refs first. This class knows those to segments and to the log."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: LedgerCore) -> None:
         self.ledger = ledger
         self.connection = _connect(ledger.cache)
         self.refs = Refs()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import duckdb
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import WrongUsage
 from ledger.log.history import History
 from ledger.model.columns import casefold
@@ -47,7 +47,7 @@ class Engine(Database):
 
     def __init__(
         self,
-        ledger: Ledger,
+        ledger: LedgerCore,
         history: History,
         projectors: Mapping[str, Projector | ComputedView],
         relatives: Iterable[History] = (),
@@ -55,7 +55,7 @@ class Engine(Database):
         afresh: bool = False,
     ) -> None:
         super().__init__(ledger)
-        headers = {load.event.release.header for load in ledger.context.log.state.loads.values()}
+        headers = {load.event.release.header for load in ledger.log.state.loads.values()}
         self.history = history
         self.scan = Scan(history, self.refs, {casefold(name) for header in headers for name in header})
         self.projectors = projectors

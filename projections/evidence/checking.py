@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import Damaged, Refused
 from ledger.log.entry import entry_key
 from ledger.observer import Observer
@@ -67,12 +68,14 @@ def verify_receipts(
     kind = kind_of(store)
     if kind is None:
         raise Refused(f"{store.url} has no receipt, so it is no finished pack or publication.")
-    return _Checker(store, ledger and ledger.pinned(), observer or Observer(), storage_options).run(kind, head)
+    return _Checker(store, ledger.core.pinned() if ledger else None, observer or Observer(), storage_options).run(
+        kind, head
+    )
 
 
 class _Checker:
     def __init__(
-        self, store: Store, ledger: Ledger | None, observer: Observer, storage_options: Mapping[str, Any] | None
+        self, store: Store, ledger: LedgerCore | None, observer: Observer, storage_options: Mapping[str, Any] | None
     ) -> None:
         self._store = store
         self._ledger = ledger

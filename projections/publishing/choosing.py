@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.history import History
 from projections.engine.engine import Engine
@@ -44,7 +44,7 @@ def require_publishable(engine: Engine, names: Collection[str]) -> None:
         _require_named_cutoff(engine.history)
 
 
-def require_in_log(ledger: Ledger, checkpoint: int, head: str, where: str) -> None:
+def require_in_log(ledger: LedgerCore, checkpoint: int, head: str, where: str) -> None:
     """What is already published must come from this very log, and not from a fork of it."""
     if not ledger.has_entry(checkpoint, head):
         raise Refused(

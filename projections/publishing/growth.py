@@ -3,6 +3,7 @@
 from functools import cached_property
 
 from ledger.log.history import History
+from ledger.log.point import At
 from projections.engine.engine import Engine
 from projections.projector import Projector
 from projections.projectors.changelog.rows import CHANGELOG, Changelog
@@ -30,7 +31,7 @@ class Growth:
         """
         if self._name == CHANGELOG.name:
             return Changelog(self._engine).rows(since=checkpoint)
-        then = self._engine.ledger.history(checkpoint=checkpoint)
+        then = self._engine.ledger.history(At(checkpoint=checkpoint))
         return self._by_releases(then) if self._only_grows else self._by_fingerprint(then, recorded)
 
     def _by_releases(self, then: History) -> str | None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import Damaged, Refused, Unavailable
 from ledger.storage.apart import TARGET_FOLDERS, TARGET_OWNER, require_apart, require_off_ledgers
 from ledger.storage.opening import open_store
@@ -67,7 +67,7 @@ class Target:
         self.store = store
 
     @classmethod
-    def of(cls, ledger: Ledger, to: Url | Store | None) -> "Target":
+    def of(cls, ledger: LedgerCore, to: Url | Store | None) -> "Target":
         """By default, `published` in the ledger."""
         store = open_store(f"{ledger.url.rstrip('/')}/published" if to is None else to, ledger.storage_options)
         require_apart(store, ledger.storage_options)
@@ -84,7 +84,7 @@ class Target:
             if (match := layout.POINTER.fullmatch(item.key))
         ]
 
-    def pointers_of(self, ledger: Ledger) -> list[PointerKey]:
+    def pointers_of(self, ledger: LedgerCore) -> list[PointerKey]:
         """The same, once the highest is known to come from this ledger's log."""
         pointers = self.pointers()
         if pointers and (highest := self.pointer(pointers[-1].key)):

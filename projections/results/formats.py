@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import Unavailable, WrongUsage
 from ledger.model.amounts import matches
 from ledger.storage.apart import require_apart
@@ -75,14 +75,14 @@ def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
         yield from (tuple(row.values()) for row in _readable(batch).to_pylist())
 
 
-def writing(url: str, ledger: Ledger) -> AbstractContextManager[IO[bytes]]:
+def writing(url: str, ledger: LedgerCore) -> AbstractContextManager[IO[bytes]]:
     """A file or an S3 object that appears whole or not at all."""
     path = local_path(url)
     return replacing(path) if path else _uploading(url, ledger)
 
 
 @contextmanager
-def _uploading(url: str, ledger: Ledger) -> Iterator[IO[bytes]]:
+def _uploading(url: str, ledger: LedgerCore) -> Iterator[IO[bytes]]:
     """By way of the cache folder, so that a query which fails sends nothing."""
     require_usable_credentials(url)
     if not re.fullmatch(r"s3a?://[^/]+/.*[^/]", url):

@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ledger.log.history import History
+from ledger.log.point import At
 from ledger.model.editions import day_after
 from projections.engine.comparison import Comparison
 from projections.engine.engine import Engine
@@ -19,7 +20,6 @@ from projections.projectors.sightings import steps_of
 from projections.projectors.signals import evidence, in_order
 from projections.projectors.transactions import terminations
 from projections.scanning.steps import Steps
-from projections.selecting.point import At
 
 _LENGTH = re.compile(r"([0-9]{1,6})([dw])")
 _DAYS = {"d": 1, "w": 7}
@@ -51,7 +51,7 @@ class Span:
         if length := _LENGTH.fullmatch(start):
             return cls(_days_earlier(end, int(length[1]) * _DAYS[length[2]]), engine)
         point = (at or At(end.edition if end.is_cut else None, end.checkpoint)).moved_to(start)
-        return cls(point.uncut(engine.ledger).through(point.edition), engine)
+        return cls(engine.ledger.history(point), engine)
 
     @property
     def is_revised(self) -> bool:

@@ -14,6 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import Refused, Unavailable, WrongUsage, counted, listed
+from ledger.log.point import At
 from ledger.model.amounts import MONEY
 from ledger.model.columns import casefold
 from ledger.model.editions import now
@@ -22,7 +23,7 @@ from projections.engine.engine import Engine
 from projections.results.display import Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.scan import Scan
-from projections.selecting.point import At, open_engine
+from projections.selecting.point import open_engine
 from projections.summary import Point, Total, latest_totals
 from projections.warehouse import applying
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples
@@ -153,7 +154,7 @@ class _Attempt:
         elif held.head != ledger.digest(held.checkpoint):
             problem = f"was filled from a fork of this ledger, with another entry at checkpoint {held.checkpoint}"
         else:
-            return standing(history, ledger.history(checkpoint=history.checkpoint), held)
+            return standing(history, ledger.history(At(checkpoint=history.checkpoint)), held)
         raise Refused(
             f"{self.tables.label} {problem} (head {held.head}). Nothing was delivered. "
             "Deliver from the ledger that has this head, or to a new table with `table=`. "
@@ -162,7 +163,7 @@ class _Attempt:
 
     def _held_history(self, last: BatchReceipt) -> Scan:
         """The history that the table holds."""
-        history = self.engine.ledger.history(checkpoint=last.point.checkpoint, edition=last.point.edition)
+        history = self.engine.ledger.history(At(checkpoint=last.point.checkpoint, edition=last.point.edition))
         held = self.engine.scan.of(history)
         if self.tables.columns_found and not self.repair:
             self._require_no_lost_column(held)

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 
 import msgspec
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.errors import Refused, listed
+from ledger.log.point import At
 from ledger.model.feeds.measures import MEASURES
 from projections.warehouse.receipts import BatchReceipt
 from projections.warehouse.schema import Schema, nullable
@@ -35,7 +36,7 @@ class Overtaken(Exception):
 class Tables:
     """The tables as they were read when this was made. Every write checks that they are still so."""
 
-    def __init__(self, warehouse: Warehouse, name: str, ledger: Ledger) -> None:
+    def __init__(self, warehouse: Warehouse, name: str, ledger: LedgerCore) -> None:
         self.warehouse = warehouse
         self.label = f"{name} in {warehouse.label}"
         self.awards = warehouse.name(name)
@@ -99,10 +100,10 @@ class Tables:
     def _unknown_columns(self) -> set[str]:
         return self.columns_found - set(self.schema.columns)
 
-    def _adopt_measures(self, ledger: Ledger) -> None:
+    def _adopt_measures(self, ledger: LedgerCore) -> None:
         """A delivery that stopped may have added a measure's column, which then no receipt names."""
         for version in range(1, ledger.state().history_version + 1):
-            for measure in ledger.state(history_version=version).feed.measures:
+            for measure in ledger.state(At(history_version=version)).feed.measures:
                 wider = self.schema.with_measures([measure])
                 if wider.measure_columns[measure] in self._unknown_columns:
                     self.schema = wider

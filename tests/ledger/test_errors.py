@@ -60,10 +60,12 @@ def test_a_url_without_credentials_is_shown_whole(url):
 
 def test_a_ledger_knows_its_own_entries(tmp_path):
     ledger, other = Ledger.init(tmp_path / "a", PLAIN), Ledger.init(tmp_path / "b", PLAIN)
-    assert Ledger(tmp_path / "a").id == ledger.digest(0) == ledger.history().head != other.id
-    assert [ledger.has_entry(*each) for each in [(0, ledger.id), (0, other.id), (1, ledger.id)]] == [True, False, False]
+    assert Ledger(tmp_path / "a").core.id == ledger.core.digest(0) == ledger.history().head != other.core.id
+    assert [
+        ledger.core.has_entry(*each) for each in [(0, ledger.core.id), (0, other.core.id), (1, ledger.core.id)]
+    ] == [True, False, False]
     with pytest.raises(Refused, match="no checkpoint 1"):
-        ledger.entry(1)
+        ledger.core.entry(1)
 
 
 def test_the_library_spells_out_no_command_and_no_option():

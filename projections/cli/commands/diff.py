@@ -50,6 +50,7 @@ def diff(
         award-ledger diff my-ledger --from 7d --by agency
         award-ledger diff my-ledger --from checkpoint:41 --signal cut --watch ours.txt --exit-code
     """
+    from ledger.api import Ledger
     from projections.diff import Diff
     from projections.filters import Filters
     from projections.views import Views
@@ -65,7 +66,8 @@ def diff(
         Diff.between(open_ledger(ledger, terminal), start, end, filters=filters, **at) as compared,
     ):
         history = compared.span.after.history
-        with Views(compared.span.engine.ledger, edition=history.asked_edition, checkpoint=history.checkpoint) as views:
+        opened = Ledger.of(compared.span.engine.ledger)
+        with Views(opened, edition=history.asked_edition, checkpoint=history.checkpoint) as views:
             warn_of_revisions(views)
         with ignoring_broken_pipe(sys.stdout):
             _write(compared, by, limit or None, chosen, output)

@@ -39,7 +39,11 @@ def query(
     chosen = chosen_format(format, output, as_json)
     if chosen == "parquet" and not output:
         raise WrongUsage("--format parquet needs --output FILE.")
-    with reading(ledger, at) as views, destination(output, views.ledger) as file, failing("The query", WrongUsage):
+    with (
+        reading(ledger, at) as views,
+        destination(output, views.engine.ledger) as file,
+        failing("The query", WrongUsage),
+    ):
         relation = views.query(text)
         count = _write_table(relation, file) if chosen == "table" else formats.write(relation, chosen, file)
         file.flush()

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ledger.errors import counted
-from ledger.log.clock import stamp
 from ledger.log.history import History
+from ledger.log.point import stamp
 from ledger.verification.verify import Verification
 from projections.story import StoryEntry
 

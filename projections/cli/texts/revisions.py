@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import asdict
 
 from ledger.errors import WHY, Call, counted, listed
-from ledger.log.clock import stamp
+from ledger.log.point import stamp
 from ledger.log.revisions import Revision, Undo
 from projections.cli.remedies import command_line
 from projections.results.display import money

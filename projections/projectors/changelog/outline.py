@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ledger.api import Ledger
+from ledger.core import LedgerCore
 from ledger.log.history import History
 from ledger.log.state import State
 from ledger.model.events import Accepted
@@ -19,7 +19,7 @@ class Stretch:
 class Outline:
     """What the log alone says of the changelog, up to a scan's checkpoint."""
 
-    def __init__(self, ledger: Ledger, scan: Scan) -> None:
+    def __init__(self, ledger: LedgerCore, scan: Scan) -> None:
         self._ledger = ledger
         self._scan = scan
         self._state = State.fold([ledger.entry(0)])

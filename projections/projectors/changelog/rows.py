@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ledger.errors import WrongUsage
 from ledger.log.history import History
+from ledger.log.point import At
 from projections.engine.engine import ComputedView, Engine
 from projections.projectors.changelog.appends import AppendedRows
 from projections.projectors.changelog.columns import Names, select
@@ -51,7 +52,7 @@ class Changelog:
         return revised_rows(self._engine, self._scan_at(checkpoint - 1), self._scan_at(checkpoint), checkpoint, names)
 
     def _scan_at(self, checkpoint: int) -> Scan:
-        return self._engine.scan.of(self._engine.ledger.history(checkpoint=checkpoint))
+        return self._engine.scan.of(self._engine.ledger.history(At(checkpoint=checkpoint)))
 
 
 def require_no_edition(history: History) -> None:

@@ -433,9 +433,9 @@ def test_segments_are_made_again_from_their_raw_files(ledger, tmp_path, api):
     fetch_transactions(opened, [B])
     events = [each.event for each in opened.state().retrievals]
     for event, other in (events, reversed(events)):
-        rederive_transactions(event, "the entry", opened.context.objects)
+        rederive_transactions(event, "the entry", opened.core.objects)
         with pytest.raises(Damaged, match="does not hold the transactions"):
-            rederive_transactions(replace(event, segments=other.segments), "the entry", opened.context.objects)
+            rederive_transactions(replace(event, segments=other.segments), "the entry", opened.core.objects)
 
 
 def test_a_download_filtered_by_date_does_not_displace_the_whole_set(ledger, tmp_path):

@@ -1,14 +1,55 @@
-"""Finding a checkpoint by the time at which the ledger knew it."""
+"""A point to read a ledger at, and the checkpoint that a time stands for."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.log.entry import Entry
-from ledger.model.editions import parse_moment
+from ledger.model.editions import cutoff, parse_moment
 from ledger.observer import Observer
 
 AsOf = str | date | datetime
+
+
+@dataclass(frozen=True)
+class At:
+    """A point to read at, on both time axes. An axis that is left open means its newest."""
+
+    edition: str | None = None
+    checkpoint: int | None = None
+    history_version: int | None = None
+    as_of: AsOf | None = None
+
+    def __post_init__(self) -> None:
+        if sum(each is not None for each in (self.checkpoint, self.history_version, self.as_of)) > 1:
+            raise WrongUsage("Give only one of `checkpoint=`, `history_version=` and `as_of=`.")
+
+    def moved_to(self, point: str | None) -> "At":
+        """An edition, `checkpoint:N` or `as-of:TIME` sets one axis, and the other stays."""
+        if point is None:
+            return self
+        kind, _, value = point.partition(":")
+        if kind == "checkpoint" and value.isdecimal():
+            return At(self.edition, checkpoint=int(value))
+        if kind == "as-of":
+            return At(self.edition, as_of=value)
+        try:
+            cutoff(point)
+        except WrongUsage:
+            raise WrongUsage(
+                f"{point!r} is not a point. Give an edition such as 2026-09-01, checkpoint:N or as-of:TIME. "
+                "A start may also be a length, such as 7d or 2w."
+            ) from None
+        return replace(self, edition=point)
+
+    @property
+    def uncut(self) -> "At":
+        """The same point in the log, with all of its editions."""
+        return replace(self, edition=None)
+
+
+NEWEST = At()
 
 
 def checkpoint_at(entries: Sequence[Entry], as_of: AsOf, observer: Observer) -> int:
