@@ -12,8 +12,7 @@ from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
-from ledger.intake.finding.pins import Pin, add_pins, pin_of, pins_path
-from ledger.intake.finding.trust import Truster
+from ledger.intake.finding.pins import Pin, Truster, add_pins, pin_of, pins_path
 from ledger.locating import locate
 from ledger.log.entry import Entry
 from ledger.log.history import History

@@ -77,8 +77,8 @@ def draft_feed(
         layout += _github(manifested[-1].manifest.parent)
     else:
         layout += _file_checks(samples, known)
-    if samples[-1].delimiter != ",":
-        layout.append(Finding("files.delimiter", "found", samples[-1].delimiter))
+    if samples[-1].layout.delimiter != ",":
+        layout.append(Finding("files.delimiter", "found", samples[-1].layout.delimiter))
     has_window = any(each.setting == "manifest.window_start" and each.is_filled for each in layout)
 
     findings = [
@@ -144,7 +144,7 @@ def _github(folder: Location) -> Iterator[Finding]:
 
 
 def _file_checks(samples: Sequence[Sample], known: Feed | None) -> Iterator[Finding]:
-    if footer := list(dict.fromkeys(label for each in samples for label in each.footer)):
+    if footer := list(dict.fromkeys(label for each in samples for label in each.layout.footer)):
         yield Finding("files.footer", "check", footer, "Last rows that start so are left out. They must be no awards.")
     if known:
         yield Finding("files.truncated_at", "found", known.files.truncated_at, "USAspending cuts a download here.")

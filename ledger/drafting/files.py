@@ -3,17 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import IO
-from zipfile import ZipFile, ZipInfo
 
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import CANDIDATES, Sample
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.intake.finding import archives
-from ledger.intake.finding.locations import Location, files_among
-from ledger.model import limits
+from ledger.intake.finding.locations import File, Location, files_among
 from ledger.model.feeds.patterns import NamePattern, is_table
 
 # A date, and perhaps a time. The groups are separators: in the date, before the hour, after it, after the minute.
@@ -28,34 +23,9 @@ _NUMBER = re.compile("([0-9]+)")
 _PART = re.compile(r"(?<=\{ss\}_)\d+(?=\.\w+$)|(?<=part)\d+|(?<=part[_-])\d+", re.A | re.I)
 
 
-@dataclass(frozen=True)
-class _File:
-    name: str
-    location: Location
-    member: ZipInfo | None = None  # of the zip at `location`
-
-    def sample(self, key: str | None) -> Sample:
-        with self._open() as file:
-            return Sample(self.name, file.read(limits.HEADER_BYTES), self._blocks, key)
-
-    def _blocks(self) -> Iterator[bytes]:
-        with self._open() as file:
-            while block := file.read(limits.MIB):
-                yield block
-
-    @contextmanager
-    def _open(self) -> Iterator[IO[bytes]]:
-        with self.location.open() as stream:
-            if self.member is None:
-                yield stream
-                return
-            with archives.unzipping(str(self.location), stream), ZipFile(stream) as archive:
-                yield archive.open(self.member)
-
-
 def draft_files(location: Location, award_file: str | None, key: str | None) -> tuple[list[Sample], list[Finding]]:
     """The series in edition order, and the settings that find it."""
-    kinds: dict[str, list[_File]] = defaultdict(list)
+    kinds: dict[str, list[File]] = defaultdict(list)
     for file in sorted(_tables(location), key=lambda file: file.name):
         kinds[_kind(file.name)].append(file)
     if not kinds:
@@ -66,13 +36,13 @@ def draft_files(location: Location, award_file: str | None, key: str | None) -> 
         if not kinds:
             raise WrongUsage(f"{location} has no {award_file}. It has: {listed(names)}.")
     most_files = sorted(kinds.values(), key=len, reverse=True)[:CANDIDATES]
-    series = max(most_files, key=lambda files: files[-1].sample(key).likeness)
+    series = max(most_files, key=lambda files: Sample(files[-1].name, files[-1], key).likeness)
     rivals = [files[-1].name for files in kinds.values() if files is not series]
     names = [file.name for file in series]
     readings = _readings(names)
     if len(readings) == 1:
         series = sorted(series, key=lambda file: _edition(file.name, readings[0][file.name]) or "")
-    return [file.sample(key) for file in series], list(_findings(names, readings, rivals))
+    return [Sample(file.name, file, key) for file in series], list(_findings(names, readings, rivals))
 
 
 def _readings(names: Sequence[str]) -> list[dict[str, str]]:
@@ -163,19 +133,11 @@ def _starred(text: str) -> str:
     return re.sub("[{}]", "*", _MOMENT.sub("*", text))
 
 
-def _tables(location: Location) -> Iterator[_File]:
+def _tables(location: Location) -> Iterator[File]:
+    """A file that is named itself is taken whatever its suffix."""
     children = location.children()
-    if children is None and not archives.is_zip(location.name):
-        yield _File(location.name, location)
-        return
     for file in [location] if children is None else files_among(children):
         if archives.is_zip(file.name):
-            for member in _members(file):
-                yield _File(member.filename, file, member)
-        elif is_table(file.name):
-            yield _File(file.name, file)
-
-
-def _members(archive: Location) -> list[ZipInfo]:
-    with archive.open() as stream, archives.unzipping(str(archive), stream), ZipFile(stream) as opened:
-        return [each for each in archives.members_of(opened) if is_table(each.filename)]
+            yield from (member for member in archives.members(file) if is_table(member.name))
+        elif children is None or is_table(file.name):
+            yield file

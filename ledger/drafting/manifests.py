@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ledger.drafting import vocabulary as words
-from ledger.drafting.documents import Node, joined, key_path, named_steps, nodes, value_at
 from ledger.drafting.findings import Finding, quoted, quoted_list
-from ledger.drafting.releases import Manifested, declared_files
+from ledger.drafting.releases import Manifested, Node, declared_files, joined, key_path, named_steps, nodes, value_at
 from ledger.drafting.vocabulary import Rank, label_of
 from ledger.errors import Refused
 from ledger.intake.finding.manifest import Document, digest_in

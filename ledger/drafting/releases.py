@@ -1,21 +1,45 @@
-"""Releases with a manifest: finding them, and the award file among what each declares."""
+"""Releases with a manifest: finding them, searching each manifest, and choosing the award file that it declares."""
 
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
 
-from ledger.drafting.documents import Node, nodes
 from ledger.drafting.samples import CANDIDATES, Sample
+from ledger.drafting.vocabulary import plain
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import archives
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.manifest import Document, digest_in, leads_outside
 from ledger.intake.finding.pins import is_alias
 from ledger.model import limits
+from ledger.model.feeds.feed import KeyPath
 from ledger.model.feeds.patterns import TABLES
 
+Steps = tuple[str | int, ...]
+
 _USUAL = "manifest.json"
+_DEPTH = 8
+_ITEMS = 200  # of one list or mapping: a manifest declares nothing past these
+_ITEM_NAMES = ("role", "kind", "type", "id", "key", "name")
+
+
+class Node(NamedTuple):
+    """A value in a document, and the keys and indices that lead to it."""
+
+    steps: Steps
+    value: Any
+    parent: Any
+
+    @property
+    def name(self) -> str:
+        return "_".join(plain(step) for step in self.steps if isinstance(step, str))
+
+    def is_called(self, names: str) -> bool:
+        """Whether its path ends in one of these."""
+        return bool(re.search(f"(^|_)({names})$", self.name))
 
 
 @dataclass(frozen=True)
@@ -88,10 +112,66 @@ def _read(manifest: Location, award_file: str | None, key: str | None) -> Manife
 def _samples(manifest: Location, names: Sequence[str], key: str | None) -> Iterator[Sample]:
     """A missing file is refused and not passed over, since it may be the award file."""
     for name in names:
-        file = manifest.parent.child(name)
         try:
-            with file.open() as stream:
-                start = stream.read(limits.HEADER_BYTES)
-            yield Sample(name, start, file.blocks, key)
+            yield Sample(name, manifest.parent.child(name), key)
         except Refused as refusal:
             raise Refused(f"{refusal} If another is the award file, name it with `award_file=`.") from None
+
+
+def nodes(document: Document) -> list[Node]:
+    """The shallowest first."""
+    level = [Node((), document.root, None)]
+    found = list(level)
+    for _ in range(_DEPTH):
+        level = [inner for node in level for inner in _inside(node)]
+        found += level
+    return found
+
+
+def _inside(node: Node) -> Iterator[Node]:
+    value = node.value
+    if isinstance(value, dict | list):
+        steps = value.keys() if isinstance(value, dict) else range(len(value))
+        for step in islice(steps, _ITEMS):
+            yield Node((*node.steps, step), value[step], value)
+
+
+def key_path(document: Document, steps: Steps, file: str | None = None) -> KeyPath:
+    return joined(named_steps(document, steps, file))
+
+
+def named_steps(document: Document, steps: Steps, file: str | None = None) -> list[str]:
+    """A list's item goes by a text that names it, since indices shift. `file` becomes `{name}`."""
+    path, node = [], document.root
+    for step in steps:
+        name = _item_name(node, step, file) if isinstance(step, int) else step
+        path.append("{name}" if name == file else name)
+        node = node[step]
+    return path
+
+
+def joined(steps: Sequence[str]) -> KeyPath:
+    """With dots, unless that would be ambiguous."""
+    return tuple(steps) if any("." in step or not step for step in steps) else ".".join(steps)
+
+
+def _item_name(items: list[Any], index: int, file: str | None) -> str:
+    item = items[index]
+    if not isinstance(item, dict):
+        return str(index)
+    if file is not None and file in item.values():
+        return file
+    others = [text for other in items if other is not item and isinstance(other, dict) for text in other.values()]
+    for name in map(item.get, _ITEM_NAMES):
+        # A name with a year in it will be another in the next release.
+        if isinstance(name, str) and name not in others and not re.search(r"\d{4}", name):
+            return name
+    return str(index)
+
+
+def value_at(document: Document, path: KeyPath) -> Any:
+    """As loading would read it; None where there is none."""
+    try:
+        return document.get(path, setting="")
+    except Refused:
+        return None

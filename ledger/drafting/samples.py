@@ -2,22 +2,23 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from ledger.drafting.vocabulary import ROLES
 from ledger.errors import WrongUsage, listed
-from ledger.intake.checking.gathering import Faults
 from ledger.intake.checking.strays import TOTAL
+from ledger.intake.finding.locations import File
 from ledger.intake.finding.spool import Spool
-from ledger.intake.reading.chunk import whole_rows
-from ledger.intake.reading.header import Header, Row
-from ledger.intake.reading.table import CsvFile
+from ledger.intake.reading.chunk import Chunk, is_blank, whole_rows
+from ledger.intake.reading.csv_header import Row
+from ledger.intake.reading.csv_table import CsvTable
 from ledger.model import limits
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import casefold
@@ -41,38 +42,40 @@ class Likeness(NamedTuple):
 
 
 class Sample:
-    """A file that may be the award file. Only its header is read, until `tables` is called."""
+    """A file that may be the award file. Only its header is read, until `chunks` is called."""
 
-    def __init__(self, name: str, start: bytes, blocks: Callable[[], Iterable[bytes]], key: str | None) -> None:
+    def __init__(self, name: str, file: File, key: str | None) -> None:
         self.name = name
-        self._blocks = blocks
+        self._file = file
         # With no key to look for, the header is the likeliest line.
         self._feed = Feed(files=FileLayout(wrong_files=_WRONG_FILES), columns=Roles(award_id=key or "\0"))
-        header = Header(start, self._feed)
-        self.header, self.delimiter = header.names, header.delimiter
+        self.header = file.header(self._feed).names
+        # Reading the rows fills in the rest.
         self.sha256, self.bytes, self.rows = "", 0, 0
-        self.footer: tuple[str, ...] = ()
+        self.layout = self._feed.files
 
     @property
     def likeness(self) -> Likeness:
         roles = {role for role, names in ROLES.items() if any(map(names.rank, self.header))}
         return Likeness("award_id" in roles, len(roles.intersection(MEASURES)), len(roles))
 
-    def tables(self) -> Iterator[pa.Table]:
-        """Its rows, without empty ones and a footer. Reading them fills in `sha256`, `bytes`, `rows` and `footer`."""
+    def chunks(self) -> Iterator[Chunk]:
+        """Its rows as a load would read them, without empty ones and a footer."""
         with scratch_folder() as folder:
-            copy = Spool(folder).copy("awards", self.name, self.name, self._blocks())
+            spool = Spool(folder)
+            copy = spool.copy("awards", self.name, self.name, self._file.blocks())
             self.sha256, self.bytes = copy.file.sha256, copy.file.bytes
-            file = CsvFile(self.name, copy.path, self._feed)
-            Faults(each for each in file.faults_of_header() if each.cause != "missing-role").check()
-            self.footer = _footer(file)
-            feed = replace(self._feed, files=replace(self._feed.files, footer=self.footer))
-            for chunk in CsvFile(self.name, copy.path, feed).chunks():
+            [table] = spool.tables(self._feed)
+            table.check_header()
+            if isinstance(table, CsvTable):
+                self.layout = replace(self.layout, delimiter=table.header.delimiter, footer=_footer(table))
+                [table] = spool.tables(replace(self._feed, files=self.layout))
+            for chunk in table.chunks():
                 self.rows += len(chunk.table)
-                yield chunk.without_empty_rows().table.rename_columns(list(chunk.names))
+                yield chunk.without_empty_rows()
 
 
-def _footer(file: CsvFile) -> tuple[str, ...]:
+def _footer(table: CsvTable) -> tuple[str, ...]:
     """How the last rows start, if they are totals or sentences that stand alone. From a digit on, that is `*`."""
 
     def is_footer(row: Row) -> bool:
@@ -80,9 +83,9 @@ def _footer(file: CsvFile) -> tuple[str, ...]:
             return False
         if re.fullmatch(TOTAL, row.label):  # or a supplier's name, if other words stand beside it
             return sum(any(map(str.isalpha, cell)) for cell in row.cells) == 1
-        return row.filled == 1 and " " in row.label and len(file.header.names) > 1
+        return row.filled == 1 and " " in row.label and len(table.header.names) > 1
 
-    rows = takewhile(is_footer, file.last_rows())
+    rows = takewhile(is_footer, table.last_rows())
     return tuple(re.sub(r"(\w{3}\W*)[0-9].*", r"\1*", row.label) for row in rows)
 
 
@@ -96,7 +99,7 @@ class Columns:
         self.overlaps: dict[str, list[float]] = defaultdict(list)  # the share of each file's keys that the next has
         self._no_key: dict[str, str] = {}  # why a column cannot be the key
         self._filled: Counter[str] = Counter()
-        self._kept: list[pa.Table] = []
+        self._kept: list[Chunk] = []
         before: dict[str, pa.Array] = {}
         for sample in samples:
             keys = self._read(sample, _KEPT_BYTES // len(samples))
@@ -109,16 +112,17 @@ class Columns:
         """Returns the values of the columns that can still be the key."""
         keys: dict[str, list[pa.Array]] = {casefold(name): [] for name in self.names}
         distinct_rows: set[int] = set()  # since identical rows count once
-        for number, table in enumerate(sample.tables()):
+        for number, chunk in enumerate(sample.chunks()):
+            table = chunk.table
             self.rows += len(table)
-            self._filled.update({name: len(table) - table[name].null_count for name in table.column_names})
+            self._filled.update({name: len(table) - chunk.column(name).null_count for name in chunk.names})
             if number == 0 and len(table):
-                kept = min(len(table), 1 + len(table) * kept_bytes // table.nbytes)
-                self._kept.append(table.take(pa.array(range(kept))))
+                kept = 1 + len(table) * kept_bytes // table.nbytes
+                self._kept.append(chunk.filter(pa.array(np.arange(len(table)) < kept)))
             rows = set(map(hash, whole_rows(table)))
             distinct_rows.update(rows)
             for name in keys.keys() - self._no_key.keys():
-                keys[name].append(pc.unique(_column(table, name)))
+                keys[name].append(pc.unique(chunk.column(name)))
                 self._test_as_key(name, keys[name][-1], len(rows))
         found = {}
         for name in keys.keys() - self._no_key.keys():
@@ -129,7 +133,7 @@ class Columns:
         return found
 
     def _test_as_key(self, name: str, distinct: pa.Array, rows: int) -> None:
-        if distinct.null_count:
+        if is_blank(distinct).true_count:
             self._no_key[name] = "is blank in some rows"
         elif len(distinct) < rows:
             self._no_key[name] = "repeats within a release"
@@ -141,7 +145,7 @@ class Columns:
         raise WrongUsage(f"There is no column {name!r} in the newest file. There are: {listed(self.names, 40)}.")
 
     def by_file(self, name: str) -> list[pa.Array]:
-        return [_column(table, casefold(name)) for table in self._kept]
+        return [chunk.column(name) for chunk in self._kept]
 
     def values(self, name: str) -> pa.Array:
         """The values that were kept, without blanks."""
@@ -172,10 +176,6 @@ class Columns:
         if self.all_fit(name, "[0-9]{1,9}") and all(map(_counts_rows, self.by_file(name))):
             return "only numbers the rows"
         return None
-
-
-def _column(table: pa.Table, name: str) -> pa.Array:
-    return table[name].combine_chunks() if name in table.column_names else pa.nulls(len(table), pa.string())
 
 
 def _counts_rows(values: pa.Array) -> bool:

@@ -12,13 +12,12 @@ import pyarrow as pa
 
 from ledger.errors import Unavailable, listed
 from ledger.faults import Faulty
-from ledger.intake.checking.awards import AwardChecker
-from ledger.intake.checking.gathering import Faults
+from ledger.intake.checking.awards import AwardChecker, missing_roles
 from ledger.intake.checking.rows import read_rows
 from ledger.intake.finding.delivery import Delivery, release_id
 from ledger.intake.finding.manifest import Document
 from ledger.intake.finding.spool import Spool
-from ledger.intake.reading.table import CsvFile
+from ledger.intake.reading.table import Table
 from ledger.model.content_hash import recipe_for
 from ledger.model.events import Fault, Recipe, Release, Segment, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
@@ -47,8 +46,10 @@ class Staged:
 
 
 class Candidate:
-    def __init__(self, delivery: Delivery, observer: Observer) -> None:
+    def __init__(self, delivery: Delivery, observer: Observer, *, as_stored: bool = False) -> None:
+        """With `as_stored`, stored files are read as they were then: the checks that were added since do not apply."""
         self.delivery = delivery
+        self._as_stored = delivery.stored if as_stored else None
         self._observer = observer
         self._closing = ExitStack()
         self._folder = self._closing.enter_context(scratch_folder())
@@ -95,7 +96,8 @@ class Candidate:
         if manifest:
             manifest.check_expectations()
         # Format 1 kept the spaces after delimiters.
-        parts = _award_files(spool, feed, may_be_spaced=delivery.stored is None or delivery.stored.spaced)
+        parts = spool.tables(feed, may_be_spaced=self._as_stored is None or self._as_stored.spaced)
+        _check_headers(parts, spool, feed)
         header = parts[0].header.names
         if feed.columns.content_hash:
             recipe = None
@@ -117,7 +119,7 @@ class Candidate:
         if manifest:
             checker.check_counts(name, manifest.record_count, manifest.change_counts)
         checker.check_unique()
-        if not delivery.stored:
+        if not self._as_stored:
             checker.faults.check()
         observed = checker.observed(name)
         release = Release(
@@ -136,8 +138,8 @@ class Candidate:
             recipe=recipe,
             rows=len(observed.rows),
             repeated_rows=checker.repeated_rows,
-            spaced=any(part.header.is_spaced for part in parts),
-            has_line_end=not any(part.is_open_ended() for part in parts),
+            spaced=any(part.is_spaced for part in parts),
+            has_line_end=not any(part.is_open_ended for part in parts),
             unparsed_amounts=checker.coverage.unparsed["amount"],
             unparsed_dates=checker.coverage.unparsed["date"],
             known_values=checker.coverage.known,
@@ -148,17 +150,15 @@ class Candidate:
         return Rows(release, observed)
 
 
-def _award_files(spool: Spool, feed: Feed, may_be_spaced: bool) -> list[CsvFile]:
-    """The parts of the award file, once their headers agree with the feed, the schema file and each other."""
-    parts = [CsvFile(copy.file.name, copy.path, feed, may_be_spaced) for copy in spool.of_role("awards")]
+def _check_headers(parts: list[Table], spool: Spool, feed: Feed) -> None:
+    """Each part of the award file must agree with the feed, the schema file and the other parts."""
     expected = {parts[0].name: parts[0].header.names}
     for schema in spool.of_role("schema"):
         assert spool.manifest is not None
-        if columns := spool.manifest.schema_columns(Document(schema.file.url, schema.path.read_bytes())):
-            expected[f"the schema file {schema.file.name}"] = feed.our_names(columns)
+        if columns := spool.manifest.schema_columns(Document(str(schema), schema.path.read_bytes())):
+            expected[f"the schema file {schema.name}"] = feed.our_names(columns)
     for part in parts:
-        Faults(part.faults_of_header()).check()
+        part.check_header(missing_roles(part, feed))
         for name, columns in expected.items():
             if difference := header_difference(columns, part.header.names, exact=True):
                 raise Faulty(Fault("header", f"The header of {part.name} does not agree with {name}: {difference}."))
-    return parts

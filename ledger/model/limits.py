@@ -9,5 +9,6 @@ MEASURES = 12  # of a feed, besides the four
 FIELD_BYTES = MIB
 ROW_BYTES = 8 * MIB
 HEADER_BYTES = MIB
+CHUNK_BYTES = 32 * MIB  # of a file that are read at once, and so the most that one segment holds
 EXAMPLES = 5  # rows quoted in a refusal
 SEARCH_PAGE = 10_000  # USAspending gathers rows in pages of this many, and cuts a download only between two

@@ -16,8 +16,7 @@ from ledger.errors import (
     listed,
 )
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.pins import add_pins
-from ledger.intake.finding.trust import Truster
+from ledger.intake.finding.pins import Truster, add_pins
 from ledger.model.events import Action
 from ledger.rules import acceptance
 from ledger.sync.kept import KeptLocation

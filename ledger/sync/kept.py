@@ -1,12 +1,11 @@
 """A quarantined release is judged again from the files that the ledger kept, not from a new download."""
 
 from collections.abc import Sequence
-from tempfile import TemporaryFile
 from typing import IO
 
 from ledger.errors import Damaged
+from ledger.intake.finding.delivery import unpacked
 from ledger.intake.finding.locations import Location
-from ledger.intake.finding.spool import unpack
 from ledger.model.events import SourceFile
 from ledger.storage.objects import Objects
 
@@ -37,12 +36,8 @@ class KeptLocation(Location):
         return None
 
     def _open(self) -> IO[bytes]:
-        raw = {file.name: file.raw for file in self._files if file.raw}
+        kept = {file.name: file for file in self._files if file.raw}
         try:
-            packed = self._objects.read(raw[self.name])
+            return unpacked(kept[self.name], self._objects)
         except (KeyError, Damaged):
             return self._source._open()
-        file = TemporaryFile()  # noqa: SIM115
-        unpack(packed, file)
-        file.seek(0)
-        return file

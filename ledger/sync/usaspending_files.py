@@ -1,12 +1,10 @@
 """Which awards a download from USAspending names, and the file for days that need no download."""
 
 import csv
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from io import BytesIO, StringIO, TextIOWrapper
 from typing import IO
-from zipfile import BadZipFile, ZipFile
 
 from ledger.errors import Refused, Unavailable
 from ledger.intake.finding import archives
@@ -65,15 +63,12 @@ def contents(file: Location, feed: Feed | None) -> Contents:
     """What the feed's members of a zip hold, or with no feed all of them. An unsound zip is worth another run."""
     found = Contents()
     try:
-        with file.open() as stream:
-            members = archives.award_members(stream, str(file), feed) if feed else None
-            with ZipFile(stream) as archive:
-                for member in members or archives.members_of(archive):
-                    with archive.open(member) as part:
-                        _read(TextIOWrapper(part, encoding="utf-8-sig", errors="replace", newline=""), found)
+        for member in archives.award_members(file, feed) if feed else archives.members(file):
+            with member.open() as part:
+                _read(TextIOWrapper(part, encoding="utf-8-sig", errors="replace", newline=""), found)
     except Refused as error:
         raise Unavailable(str(error)) from None
-    except (BadZipFile, EOFError, zlib.error, csv.Error) as error:
+    except csv.Error as error:
         raise Unavailable(f"{file} is damaged ({error}). It was not loaded.") from None
     return found
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 from msgspec import Raw
 
 from ledger.errors import Unavailable
-from ledger.intake.reading.replies import Replies, decode_page
+from ledger.intake.replies import Replies, decode_page
 from ledger.web.client import Declined, Web
 
 PAGE_ROWS = 5_000  # the most that it gives; its default is 10

@@ -15,7 +15,7 @@ from ledger.core import LedgerCore
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, clipped, counted, listed
 from ledger.intake import download
 from ledger.intake.finding.spool import Spool
-from ledger.intake.reading.replies import Replies, actions_in
+from ledger.intake.replies import Replies, actions_in
 from ledger.locating import locate
 from ledger.log.state import Retrieval, State
 from ledger.model.editions import EXAMPLE, edition_at, now, parse_moment

@@ -3,18 +3,18 @@
 `entry` is always the key of the log entry, which is blamed for what does not agree.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
 import msgspec
 
-from ledger.errors import Damaged, LedgerError, Refused
+from ledger.errors import Damaged, LedgerError, Refused, Unavailable
 from ledger.intake.candidate import Candidate, Rows
 from ledger.intake.download import Download
-from ledger.intake.finding.locations import LocalLocation
-from ledger.intake.finding.stored import stored_delivery, unpacked
-from ledger.intake.reading.replies import Replies, actions_in
+from ledger.intake.finding.delivery import stored_delivery, stored_files
+from ledger.intake.replies import Replies, actions_in
+from ledger.model import limits
 from ledger.model.events import Release, Retrieved, Segment
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment
@@ -26,27 +26,28 @@ from ledger.storage.scratch import scratch_folder
 
 def rederive_release(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
     """`feed` is that of the entry which accepted the release."""
-    with scratch_folder() as folder:
-        delivery = stored_delivery(release, entry, objects, folder)
-        with closing(Candidate(delivery, Observer())) as candidate:
-            try:
-                staged = candidate.staged(feed, release.recipe)
-            except Refused as refusal:
-                raise Damaged(entry, f"names raw files that do not make a release ({refusal})") from None
-            if not isinstance(staged.result, Rows):
-                raise Damaged(entry, f"names raw files that fail a check ({staged.result.message})")
-            again = staged.result.release
-            if _outline(again) != _outline(release):
-                raise Damaged(entry, "does not describe the release that its raw files make")
-            fresh = [staged.paths[segment] for segment in again.segments]
-            _require_same(release.segments, fresh, objects, f"the rows of the raw files of {release.edition}")
+    with closing(Candidate(stored_delivery(release, objects), Observer(), as_stored=True)) as candidate:
+        try:
+            staged = candidate.staged(feed, release.recipe)
+        except Damaged:
+            raise
+        except Refused as refusal:
+            raise Damaged(entry, f"names raw files that do not make a release ({refusal})") from None
+        if not isinstance(staged.result, Rows):
+            raise Damaged(entry, f"names raw files that fail a check ({staged.result.message})")
+        again = staged.result.release
+        if _outline(again) != _outline(release):
+            raise Damaged(entry, "does not describe the release that its raw files make")
+        fresh = [staged.paths[segment] for segment in again.segments]
+        _require_same(release.segments, fresh, objects, f"the rows of the raw files of {release.edition}")
 
 
 def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> None:
-    with scratch_folder() as folder, scratch_folder() as work:
-        paths = unpacked(event.files, entry, objects, folder)
+    with scratch_folder() as folder:
         try:
-            again = _staged_transactions(event, paths.values(), work)
+            again = _staged_transactions(event, objects, folder)
+        except (Damaged, Unavailable):
+            raise
         except (LedgerError, msgspec.DecodeError) as error:
             raise Damaged(entry, f"names raw files that give no transactions ({error})") from None
         stated = event.awards, event.transactions, event.unparsed_amounts, len(event.segments)
@@ -56,12 +57,13 @@ def rederive_transactions(event: Retrieved, entry: str, objects: Objects) -> Non
         _require_same(event.segments, fresh, objects, f"the transactions of the raw files of {entry}")
 
 
-def _staged_transactions(event: Retrieved, paths: Iterable[Path], folder: Path) -> Staging:
+def _staged_transactions(event: Retrieved, objects: Objects, folder: Path) -> Staging:
+    files = stored_files(event.files, objects)
     if event.source == "file":
-        return Download([LocalLocation(path) for path in paths], folder, Observer()).stage(is_stored=True)
+        return Download(files, folder, Observer()).stage(as_stored=True)
     staging = Staging(folder)
-    for path in paths:
-        staging.add(actions_in(msgspec.json.decode(path.read_bytes(), type=list[Replies])))
+    for file in files:
+        staging.add(actions_in(msgspec.json.decode(file.read(limits.FILE_BYTES), type=list[Replies])))
     return staging
 
 

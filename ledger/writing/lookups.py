@@ -14,10 +14,8 @@ from ledger.index.awards import AwardIndex
 from ledger.index.fingerprints import DAY, NEVER, LastSeen
 from ledger.index.sources import Source
 from ledger.intake.candidate import Rows
+from ledger.intake.finding.delivery import stored_delivery
 from ledger.intake.finding.spool import Spool
-from ledger.intake.finding.stored import stored_delivery
-from ledger.intake.reading.table import CsvFile
-from ledger.log.entry import entry_key
 from ledger.log.state import RevisedEdition, State
 from ledger.model.columns import casefold
 from ledger.model.comparing import columns_to_compare
@@ -89,14 +87,12 @@ class StagedLookups:
     def has_line_end(self, release: Release) -> bool:
         if release.has_line_end is not None:
             return release.has_line_end
-        entry = entry_key(self._state.loads[release.id].entry.number)
-        with needing_room("read the edition before"), scratch_folder() as delivered, scratch_folder() as copies:
+        with needing_room("read the edition before"), scratch_folder() as copies:
             try:
-                spool = Spool.fetch(stored_delivery(release, entry, self._objects, delivered), self._feed, copies)
+                spool = Spool.fetch(stored_delivery(release, self._objects), self._feed, copies)
             except Damaged:  # then it is as most files are
                 return True
-            parts = (CsvFile(copy.file.name, copy.path, self._feed) for copy in spool.of_role("awards"))
-            return not any(part.is_open_ended() for part in parts)
+            return not any(part.is_open_ended for part in spool.tables(self._feed))
 
     def count_known(self, release: Release, column: str) -> int:
         if column in release.known_values:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ledger.errors import WHY, Call, Remedy
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.trust import pinning
+from ledger.intake.finding.pins import pinning
 from ledger.log.state import State, is_same_download
 from ledger.model.editions import day_after
 from ledger.model.events import Action, Fault

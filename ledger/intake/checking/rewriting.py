@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.checking.gathering import Faults
-from ledger.intake.reading.chunk import Chunk
+from ledger.intake.reading.chunk import Chunk, may_hold
+from ledger.intake.reading.faults import Faults
 from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
@@ -53,7 +52,7 @@ def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
             missing = pc.equal(values, "NA")
             if column in dates or missing.true_count > 1:  # one is an odd amount, and unparsed
                 signs.append((missing, _problem("R's NA for a blank")))
-        if _may_hold(values, "+"):
+        if may_hold(values, r"\+"):
             signs.append((matches(values, EXPONENT), _problem("a number in scientific notation")))
         for faulty, problem in signs:
             faults.flag(chunk, column, faulty, "rewritten", problem)
@@ -80,11 +79,6 @@ def _checked_columns(chunk: Chunk, feed: Feed) -> Iterator[tuple[str, pa.Array]]
     """Each column that the feed does not take verbatim, by its folded name."""
     verbatim = set(map(casefold, feed.values.verbatim))
     return ((name, chunk.column(name)) for name in chunk.names if name not in verbatim)
-
-
-def _may_hold(values: pa.Array, character: str) -> bool:
-    """One pass over a column's bytes spares nearly every column a pattern."""
-    return bool((np.frombuffer(values.buffers()[2] or b"", np.uint8) == ord(character)).any())
 
 
 def _problem(sign: str, setting: str = "list the column in the feed's `values.verbatim`") -> str:

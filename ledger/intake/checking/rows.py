@@ -3,7 +3,7 @@
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import TypeVar
 
 import numpy as np
@@ -13,12 +13,10 @@ import pyarrow.compute as pc
 from ledger.errors import clipped, counted
 from ledger.faults import Faulty
 from ledger.index.fingerprints import Fingerprints
-from ledger.intake.checking.gathering import Faults
-from ledger.intake.checking.keys import award_ids, check_filled
-from ledger.intake.checking.strays import without_strays
-from ledger.intake.checking.totals import Totals
-from ledger.intake.reading.chunk import Chunk, whole_rows
-from ledger.intake.reading.table import CsvFile
+from ledger.intake.checking.strays import Strays
+from ledger.intake.reading.chunk import Chunk, is_blank, whole_rows
+from ledger.intake.reading.faults import Faults
+from ledger.intake.reading.table import Table
 from ledger.model import limits
 from ledger.model.events import Example, Fault
 from ledger.model.feeds.feed import Feed
@@ -38,7 +36,7 @@ class RowChecker(ABC):
         self.rows_read = 0
         self.repeated_rows = 0
         self.open_rows: list[OpenRow] = []
-        self._totals = Totals(feed)
+        self._strays = Strays(feed, self.faults)
         self._ids: list[pa.Array] = []  # each of these has an item for each chunk
         self._fingerprints: list[Fingerprints] = []
         self._rows: list[np.ndarray] = []
@@ -46,13 +44,13 @@ class RowChecker(ABC):
         self._digests: set[bytes] = set()  # of the rows seen whose ids repeat
 
     def ids_of(self, chunk: Chunk) -> pa.Array:
-        return award_ids(chunk, self.feed)
+        return _award_ids(chunk, self.feed)
 
     @abstractmethod
     def take(self, chunk: Chunk, ids: pa.Array) -> pa.Array:
         """Check and keep some rows, each of which has an id. Returns their content hashes."""
 
-    def read(self, parts: Sequence[CsvFile], progress: Progress, repeating: pa.Array | None = None) -> None:
+    def read(self, parts: Sequence[Table], progress: Progress, repeating: pa.Array | None = None) -> None:
         """Rows with one of the `repeating` ids are left out if an identical row came before."""
         done, total = 0, sum(part.bytes for part in parts)
         try:
@@ -71,9 +69,7 @@ class RowChecker(ABC):
         key = self.feed.key_columns
         open_row = chunk.rows[-1] if chunk.is_open_ended and len(chunk.rows) else None
         if not self.feed.manifest:
-            chunk = without_strays(chunk, self.feed, self.faults)
-            chunk = self._totals.check_subtotals(chunk, self.faults)
-            self._totals.check_last_row(chunk, self.faults)
+            chunk = self._strays.without(chunk)
         blank = check_filled(chunk, key, self.key_name, "award-id", self.faults)
         if blank.true_count:
             chunk = chunk.filter(pc.invert(blank))
@@ -119,7 +115,7 @@ class RowChecker(ABC):
 
     @cached_property
     def repeats(self) -> np.ndarray:
-        """The positions of the rows that have the same id as the row after them."""
+        """The indices of the rows that have the same id as the row after them."""
         keys = self.fingerprints.keys
         return np.flatnonzero(keys[1:] == keys[:-1])
 
@@ -149,6 +145,36 @@ class RowChecker(ABC):
         self.faults.add(Fault("duplicate-award", message, {"rows": len(repeats)}, tuple(examples)))
 
 
+def check_filled(chunk: Chunk, columns: tuple[str, ...], role: str, cause: str, faults: Faults) -> pa.Array:
+    """Flag rows that are blank in all the columns, and values with spaces around them. Returns the blank rows."""
+    blank = reduce(pc.and_, (is_blank(chunk.column(name)) for name in columns))
+    faults.flag(chunk, columns[0], blank, f"blank-{cause}", f"the {role} is blank.")
+    for name in columns:
+        values = chunk.column(name)
+        padded = pc.and_not(pc.not_equal(pc.utf8_trim_whitespace(values), values), blank)
+        problem = f"the {role} has spaces around it, so it would not match itself."
+        faults.flag(chunk, name, padded, f"padded-{cause}", problem)
+    return blank
+
+
+def _award_ids(chunk: Chunk, feed: Feed) -> pa.Array:
+    parts = [chunk.column(name) for name in feed.key_columns]
+    if len(parts) > 1:
+        # Escaped, so that no two keys give one id.
+        escaped = [pc.replace_substring_regex(part, r"[|\\]", r"\\\0") for part in parts]
+        return pc.binary_join_element_wise(*escaped, "|", null_handling="replace")
+    if feed.rekeying:
+        return _rekeyed(parts[0], chunk.column(feed.rekeying.old_suffix), chunk.column(feed.rekeying.new_suffix))
+    return parts[0]
+
+
+def _rekeyed(keys: pa.Array, old_suffix: pa.Array, new_suffix: pa.Array) -> pa.Array:
+    """Each key that ends in its row's old suffix, with the new one in its place."""
+    stem = pc.replace_substring_regex(keys, "_[^_]*$", "")
+    is_old = pc.equal(keys, pc.binary_join_element_wise(stem, old_suffix, "_"))
+    return pc.coalesce(pc.if_else(is_old, pc.binary_join_element_wise(stem, new_suffix, "_"), None), keys)
+
+
 def _open_row(chunk: Chunk, row_id: str) -> OpenRow:
     column = chunk.table.column_names[-1]
     lengths = pc.fill_null(pc.binary_length(chunk.table[column]), 0).to_numpy()
@@ -161,7 +187,7 @@ def _open_row(chunk: Chunk, row_id: str) -> OpenRow:
 Checker = TypeVar("Checker", bound=RowChecker)
 
 
-def read_rows(parts: Sequence[CsvFile], new_checker: Callable[[], Checker], progress: Progress) -> Checker:
+def read_rows(parts: Sequence[Table], new_checker: Callable[[], Checker], progress: Progress) -> Checker:
     """Only a file whose ids repeat is read twice: with no manifest, rows that are identical count once."""
     checker = new_checker()
     checker.read(parts, progress)

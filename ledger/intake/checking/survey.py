@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ledger.intake.reading.chunk import is_true
 from ledger.model.amounts import matches
 from ledger.model.columns import casefold
 from ledger.model.content_hash import normalised
@@ -15,7 +16,7 @@ from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
 from ledger.rules.spellings import SPELLINGS
 
-_FEW = 3  # values that it takes to show a habit
+_FEW = 3  # values that it takes to show how a column is spelt
 _NEARLY_ALL = 0.9
 _CODE_DIGITS = 20
 _SHAPE = bytes.maketrans(b"23456789", b"11111111")
@@ -63,7 +64,7 @@ class Survey:
         self._count_blanks(shapes)
         # The hash gives an amount one spelling already.
         is_amount = np.isin(shapes.names, list(self._feed.amount_columns))[shapes.columns]
-        self._count_spellings(shapes.where(_is_true(matches(shapes.texts, _ANY_SPELLING)) & ~is_amount))
+        self._count_spellings(shapes.where(is_true(matches(shapes.texts, _ANY_SPELLING)) & ~is_amount))
 
     def _count_blanks(self, shapes: _Shapes) -> None:
         texts = shapes.texts
@@ -85,7 +86,7 @@ class Survey:
 
     def _count(self, what: str, shapes: _Shapes, found: pa.Array) -> None:
         """Add to each column's count the cells that have one of the shapes found."""
-        where = _is_true(found)
+        where = is_true(found)
         sums = np.bincount(shapes.columns[where], shapes.cells[where])
         for column in np.flatnonzero(sums):
             self._counts[shapes.names[column]][what] += int(sums[column])
@@ -96,7 +97,7 @@ class Survey:
         return {name: words for name, words in found.items() if words}
 
     def _words(self, column: str, file_has_blanks: bool) -> Iterator[str]:
-        """The habits of one column, in the words that `ledger.rules.spellings` knows."""
+        """How one column spells its values, in the words that `ledger.rules.spellings` knows."""
         counts = self._counts[column]
         filled = counts["filled"]
         words = [
@@ -122,10 +123,6 @@ class Survey:
             yield "blank"
         elif counts["NA"] and not counts["blank"] and is_na_for_blank:
             yield "NA"
-
-
-def _is_true(found: pa.Array) -> np.ndarray:
-    return np.asarray(pc.fill_null(found, False))
 
 
 def _shapes(values: pa.ChunkedArray) -> pa.Array:

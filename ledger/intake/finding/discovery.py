@@ -86,7 +86,7 @@ def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None,
             download = named.stem if named and named.part is not None else file.name
             downloads[str(file.parent), download][file.name] = file
     for parts in downloads.values():
-        files = sorted(parts.values(), key=lambda file: names.numbered(file.name, pattern).part or 0)
+        files = names.in_part_order(parts.values(), pattern)
         try:
             found.append(Delivery(edition=_edition(files, given, feed, observer.warning), locations=tuple(files)))
         except LedgerError as error:
@@ -111,14 +111,11 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
             yield file
         elif pattern and pattern.nearly_fits(file.name):
             is_empty = False
-            yield _unreadable(file, names.near_miss(str(file), feed))
+            yield _unreadable(file, names.near_miss(file, feed))
         elif file.children():
             warn(f"Passed over {file}: only a folder and the folders right in it are searched.")
-        elif is_table(file.name):
-            with file.open() as stream:
-                names.pass_over(str(file), names.header_in(stream, feed), warn)
-        elif names.may_hold_rows(file.name):
-            names.pass_over(str(file), None, warn)
+        else:
+            names.pass_over(file, file.header(feed) if is_table(file.name) else None, warn)
     if is_empty:
         raise Refused(f"{location} holds no release of this feed. It holds: {listed(c.name for c in children)}.")
 
@@ -128,16 +125,13 @@ def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: War
     file, pattern = files[0], names.pattern_of(feed)
     name = file.name
     if archives.is_zip(name):
-        with file.open() as stream:
-            name = archives.award_members(stream, str(file), feed, warn)[0].filename
+        name = archives.award_members(file, feed, warn)[0].name
     elif pattern and pattern.read(name):
         names.require_all_parts([names.numbered(each.name, pattern) for each in files], str(file))
     if edition := given or names.numbered(name, pattern).edition:
         return edition
-    if not archives.is_zip(file.name):
-        with file.open() as stream:
-            if what := names.header_in(stream, feed).other_kind:  # no edition would make it load
-                raise Refused(f"{file} is {what}.")
+    if not archives.is_zip(file.name) and (kind := file.header(feed).other_kind):  # no edition would make it load
+        raise Refused(f"{file} is {kind}.")
     why = f"does not fit {feed.files.pattern}" if pattern else "is not read, as the feed has no `files.pattern`"
     example = EXAMPLE[feed.editions]
     raise Refused(f"{file} does not state its edition: the name {name} {why}. Give it, as in `edition={example}`.")

@@ -2,22 +2,41 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from ledger.errors import LedgerError, Refused, Unavailable
+from ledger.intake.reading.forms import read_header
+from ledger.intake.reading.table import Header
+from ledger.model.feeds.feed import Feed
 from ledger.storage.urls import shown
 
 
-class Location(ABC):
-    """A file or a folder. `str()` gives a form that is safe to print and to log."""
-
-    is_listable = True  # if not, it is taken to be whichever of the two is wanted
+class File(ABC):
+    """Bytes with a name. `str()` gives a form that is safe to print and to log."""
 
     @property
     @abstractmethod
     def name(self) -> str: ...
+
+    @abstractmethod
+    def open(self) -> AbstractContextManager[IO[bytes]]: ...
+
+    def blocks(self, size: int = 2**20) -> Iterator[bytes]:
+        with self.open() as file:
+            while block := file.read(size):
+                yield block
+
+    def header(self, feed: Feed) -> Header:
+        with self.open() as file:
+            return read_header(file, feed)
+
+
+class Location(File):
+    """A file or a folder that a path or a URL names."""
+
+    is_listable = True  # if not, it is taken to be whichever of the two is wanted
 
     @property
     @abstractmethod
@@ -50,9 +69,8 @@ class Location(ABC):
             yield file
 
     def blocks(self, size: int = 2**20) -> Iterator[bytes]:
-        with self.open() as file, self._failing():
-            while block := file.read(size):
-                yield block
+        with self._failing():
+            yield from super().blocks(size)
 
     def read(self, limit: int) -> bytes:
         data = bytearray()

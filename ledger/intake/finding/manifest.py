@@ -71,15 +71,15 @@ class Document:
 
 
 def _members(node: Any) -> dict[str, Any]:
-    """A list's items go by their position, or by any text that they hold, such as a file's name."""
+    """A list's items go by their index, or by any text that they hold, such as a file's name."""
     if not isinstance(node, list):
         return node if isinstance(node, dict) else {}
     members: dict[str, Any] = {}
-    for position, item in enumerate(node):
+    for index, item in enumerate(node):
         for text in item.values() if isinstance(item, dict) else ():
             if isinstance(text, str):
                 members.setdefault(text, item)
-        members[str(position)] = item
+        members[str(index)] = item
     return members
 
 

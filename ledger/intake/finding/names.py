@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import IO
+from typing import TypeVar
 
 from ledger.errors import Refused, listed
-from ledger.intake.reading.header import Header
-from ledger.model import limits
+from ledger.intake.finding.locations import File
+from ledger.intake.reading.table import Header
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import Named, NamePattern, is_table
 
 Warn = Callable[[str], None]
+F = TypeVar("F", bound=File)
 
 _OTHER_TABLES = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson", ".xml")
 _ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".7z", ".tar", ".zip")
@@ -39,6 +40,10 @@ def numbered(name: str, pattern: NamePattern | None) -> Named:
     return Named(edition="", part=None, stem=name)
 
 
+def in_part_order(files: Iterable[F], pattern: NamePattern | None) -> list[F]:
+    return sorted(files, key=lambda file: numbered(file.name, pattern).part or 0)
+
+
 def are_parts(named: Sequence[Named]) -> bool:
     """Whether these are one file, or numbered parts of one."""
     return len(named) == 1 or (len({each.stem for each in named}) == 1 and named[0].part is not None)
@@ -50,27 +55,23 @@ def require_all_parts(parts: Sequence[Named], shown: str) -> None:
         raise Refused(f"{shown} is not a whole release: its parts must run from 1 up, but are {listed(numbers)}.")
 
 
-def near_miss(shown: str, feed: Feed) -> Refused:
+def near_miss(file: File, feed: Feed) -> Refused:
     """Such a file is most likely a release, so passing over it would lose an edition."""
     return Refused(
-        f"The name of {shown} differs from the feed's pattern, {feed.files.pattern}, only in its digits. If it is a "
+        f"The name of {file} differs from the feed's pattern, {feed.files.pattern}, only in its digits. If it is a "
         "release, rename it, or put {hh}, {mm}, {ss} or * for those digits in `files.pattern`, with `correct_feed`. "
         "If it is none, move it away."
     )
-
-
-def header_in(stream: IO[bytes], feed: Feed) -> Header:
-    return Header(stream.read(limits.HEADER_BYTES), feed)
 
 
 def may_hold_rows(name: str) -> bool:
     return is_table(name) or name.lower().endswith(_OTHER_TABLES + _ARCHIVES)
 
 
-def pass_over(shown: str, header: Header | None, warn: Warn) -> None:
-    """Name a file that is not loaded, unless it is a table with no rows. Only a table has a `header`."""
-    if header is None:
-        warn(f"Passed over {shown}: it cannot be read as CSV.")
-    elif header.first_row:
+def pass_over(file: File, header: Header | None, warn: Warn) -> None:
+    """Name a file that is not loaded, if it may hold rows. Only a table has a `header`."""
+    if header and header.has_rows:
         why = f"It is {header.other_kind}" if header.other_kind else "Its name is not that of the wanted file"
-        warn(f"Passed over {shown}, which has rows. {why}.")
+        warn(f"Passed over {file}, which has rows. {why}.")
+    elif not header and may_hold_rows(file.name):
+        warn(f"Passed over {file}: it cannot be read as CSV.")

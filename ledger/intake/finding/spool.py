@@ -15,8 +15,10 @@ from msgspec.structs import replace
 from ledger.errors import Refused
 from ledger.intake.finding import archives
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.locations import LocalLocation, Location
+from ledger.intake.finding.locations import File, LocalLocation, Location
 from ledger.intake.finding.manifest import Declared, Manifest
+from ledger.intake.reading.forms import open_table
+from ledger.intake.reading.table import Table
 from ledger.model import limits
 from ledger.model.editions import now
 from ledger.model.events import FileRole, SourceFile, Stored
@@ -25,10 +27,20 @@ from ledger.storage.objects import describe
 
 
 @dataclass(frozen=True)
-class Copy:
+class Copy(File):
     file: SourceFile
     path: Path
     is_member: bool = False  # of a zip, which is stored in its place
+
+    def __str__(self) -> str:
+        return self.file.url
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    def open(self) -> IO[bytes]:
+        return self.path.open("rb")
 
 
 @dataclass
@@ -37,10 +49,14 @@ class Spool:
     manifest: Manifest | None = None
     copies: list[Copy] = field(default_factory=list)
     downloaded_at: datetime = field(default_factory=now)
+    already_stored: dict[str, Stored] = field(default_factory=dict)  # raw objects, by the digests of their files
 
     @classmethod
     def fetch(cls, delivery: Delivery, feed: Feed, folder: Path) -> "Spool":
         spool, first = cls(folder), delivery.locations[0]
+        if delivery.stored:
+            spool.downloaded_at = delivery.stored.downloaded_at
+            spool.already_stored = {file.sha256: file.raw for file in delivery.stored.files if file.raw}
         if delivery.manifest is not None and feed.manifest:
             file = first.child(feed.manifest.file)
             manifest = spool.manifest = Manifest(str(file), delivery.manifest, feed)
@@ -49,7 +65,9 @@ class Spool:
                 spool._copy_declared("schema", first, manifest.schema_file, limits.MANIFEST_BYTES)
             spool._copy_declared("awards", first, manifest.award_file, limits.FILE_BYTES)
         elif archives.is_zip(first.name):
-            spool._unzip(spool.copy("zip", first.name, str(first), _blocks(first)), feed)
+            archive = spool.copy("zip", first.name, str(first), _blocks(first))
+            for member in archives.award_members(archive, feed):
+                spool.copy("awards", member.name, str(first), member.blocks(), is_member=True)
         else:
             for part in delivery.locations:
                 spool.copy("awards", part.name, str(part), _blocks(part))
@@ -68,27 +86,23 @@ class Spool:
     def of_role(self, role: FileRole) -> list[Copy]:
         return [copy for copy in self.copies if copy.file.role == role]
 
+    def tables(self, feed: Feed, may_be_spaced: bool = True) -> list[Table]:
+        """The parts of the award file."""
+        return [open_table(copy.name, copy.path, feed, may_be_spaced) for copy in self.of_role("awards")]
+
     def compress(self) -> tuple[tuple[SourceFile, ...], dict[Stored, Path]]:
         """The files as the log names them, and the raw objects to store."""
         files, objects = [], {}
         for copy in self.copies:
-            raw = None
-            if not copy.is_member:
+            raw = self.already_stored.get(copy.file.sha256)
+            if raw is None and not copy.is_member:
                 packed = copy.path.with_suffix(".zst")
-                with copy.path.open("rb") as source, pa.output_stream(packed, compression="zstd") as target:
+                with copy.open() as source, pa.output_stream(packed, compression="zstd") as target:
                     shutil.copyfileobj(source, target, limits.MIB)
                 raw = describe(packed, "raw", ".zst")
                 objects[raw] = packed
             files.append(replace(copy.file, raw=raw))
         return tuple(files), objects
-
-    def _unzip(self, archive: Copy, feed: Feed) -> None:
-        url = archive.file.url
-        with archive.path.open("rb") as stream:
-            members = archives.award_members(stream, url, feed)
-        for member in members:
-            blocks = archives.member_blocks(archive.path, member, url)
-            self.copy("awards", member.filename, url, blocks, is_member=True)
 
     def _copy_declared(self, role: FileRole, folder: Location, declared: Declared, limit: int) -> None:
         location = folder.child(declared.name)
@@ -105,12 +119,6 @@ class Spool:
             raise _not_as_declared(url, f"its size is {file.bytes:,} bytes, not {declared.bytes:,}")
         if file.sha256 != declared.sha256:
             raise _not_as_declared(url, f"its SHA-256 digest is {file.sha256}, not {declared.sha256}")
-
-
-def unpack(raw: bytes, target: IO[bytes]) -> None:
-    """Write the file that a raw object holds."""
-    with pa.input_stream(pa.py_buffer(raw), compression="zstd") as source:
-        shutil.copyfileobj(source, target, limits.MIB)
 
 
 def _at_most(limit: int, blocks: Iterable[bytes], refusal: Refused) -> Iterator[bytes]:

@@ -1,4 +1,4 @@
-"""A chunk: some whole rows of a file, with every column as text."""
+"""A chunk: some whole rows of a file, with every column as text. Also the tests on a column that checks share."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -7,11 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.errors import clipped
-from ledger.faults import Faulty
-from ledger.model import limits
 from ledger.model.columns import casefold
-from ledger.model.events import Fault
 
 
 @dataclass(frozen=True)
@@ -41,23 +37,21 @@ class Chunk:
         is_empty = reduce(pc.and_, (is_blank(self.column(name)) for name in self.names))
         return self.filter(pc.invert(is_empty))
 
-    def fault(self, cause: str, problem: str, column: str, faulty: pa.Array) -> Fault:
-        """A fault of the rows where `faulty` is true."""
-        column = self.names[casefold(column)]
-        found = pc.indices_nonzero(faulty)
-        shown = found[: limits.EXAMPLES]
-        values = self.table[column].take(shown).to_pylist()
-        examples = [
-            {"file": self.file, "row": int(self.rows[at]), "column": column, "value": value and clipped(value)}
-            for at, value in zip(shown.to_pylist(), values, strict=True)
-        ]
-        value = f" is {examples[0]['value']!r}" if values[0] else ""
-        message = f"{self.file}, row {examples[0]['row']:,}, column {column!r}{value}: {problem}"
-        return Fault(cause, message, {"rows": len(found)}, tuple(examples))
-
 
 def is_blank(values: pa.Array) -> pa.Array:
     return pc.fill_null(pc.utf8_is_space(values), True)
+
+
+def is_true(found: pa.Array) -> np.ndarray:
+    return np.asarray(pc.fill_null(found, False))
+
+
+def may_hold(values: pa.Array, pattern: str) -> bool:
+    """False if no value holds the pattern. One search of a column's bytes is far quicker than one of each value."""
+    text = values.buffers()[2] or pa.py_buffer(b"")
+    offsets = pa.py_buffer(np.array([0, text.size], np.int32))
+    as_one_value = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, text])
+    return bool(pc.match_substring_regex(as_one_value, pattern).true_count)
 
 
 def whole_rows(table: pa.Table) -> list[bytes]:
@@ -65,25 +59,3 @@ def whole_rows(table: pa.Table) -> list[bytes]:
     fields = [column.cast(pa.binary()) for column in table.columns]
     rows = pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace")  # no UTF-8 text has that byte
     return list(rows.to_pylist())
-
-
-def check_sizes(chunk: Chunk) -> None:
-    if chunk.bytes <= limits.FIELD_BYTES:
-        return
-    row_sizes = np.zeros(len(chunk.table), np.int32)
-    for name in chunk.names:
-        values = chunk.column(name)
-        # Read from Arrow's own offsets, which is quicker than a call for each of hundreds of columns.
-        offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
-        sizes = offsets[1:] - offsets[:-1]
-        if sizes.max(initial=0) > limits.FIELD_BYTES:
-            too_long = pa.array(sizes > limits.FIELD_BYTES)
-            raise Faulty(
-                chunk.fault("limit", f"past the limit of {limits.FIELD_BYTES:,} bytes a field.", name, too_long)
-            )
-        row_sizes += sizes
-    if row_sizes.max(initial=0) > limits.ROW_BYTES:
-        row = chunk.rows[row_sizes.argmax()]
-        raise Faulty(
-            Fault("limit", f"{chunk.file}, row {row:,} is past the limit of {limits.ROW_BYTES:,} bytes a row.")
-        )

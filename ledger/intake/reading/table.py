@@ -1,273 +1,144 @@
-"""Reading a CSV file as text, a chunk at a time, with every guess turned off."""
+"""A table: a file of any form, as a header and chunks of text rows. These are the checks that all forms share."""
 
-import csv
-import io
-import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from fnmatch import fnmatchcase
-from itertools import islice, takewhile
+import codecs
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from ledger.errors import clipped, counted
+from ledger.errors import clipped, listed
 from ledger.faults import Faulty
-from ledger.intake.reading import quoting
-from ledger.intake.reading.chunk import Chunk, check_sizes
-from ledger.intake.reading.header import Header, Row, row_numbers, rows_in
+from ledger.intake.reading.chunk import Chunk
+from ledger.intake.reading.faults import Faults, fault_of_row, fault_of_rows
 from ledger.model import limits
-from ledger.model.columns import casefold
+from ledger.model.columns import casefold, tidy
 from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed
 
-CHUNK_BYTES = 32 * limits.MIB  # and so the most that one segment holds
-FOOTER_ADVICE = "If it is a footer, remove it, or declare it in the feed's `files.footer`"
-_OTHER_ROWS = 20  # that a refusal lists
-_FOOTER_BYTES = 2**16
-_NOT_UTF8 = re.compile("[\\udc80-\\udcff]")  # what `surrogateescape` makes of such bytes
-_LINE_ENDS = (b"\n", b"\r")
-
-# Python's reader only reads headers and finds faults, but must not give up before our own limit.
-csv.field_size_limit(max(csv.field_size_limit(), 2 * CHUNK_BYTES))
-
-
-class _BadRow(NamedTuple):
-    number: int
-    cause: str
-    problem: str
+_SIGNATURES = {
+    codecs.BOM_UTF16_LE: "UTF-16 text. Save it in the UTF-8 encoding",
+    codecs.BOM_UTF16_BE: "UTF-16 text. Save it in the UTF-8 encoding",
+    b"PK\x03\x04": "a zip or a spreadsheet workbook, not CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook, not CSV",
+    b"PAR1": "Parquet, not CSV",
+    b"%PDF": "a PDF, not CSV",
+    b"\x1f\x8b": "gzip-compressed. Unpack it first",
+    b"<": "an HTML or XML page, not CSV: probably a server's error page. Download it again",
+    b"{": "JSON, not CSV: probably a server's error reply. Download it again",
+}
 
 
-class CsvFile:
-    def __init__(self, name: str, path: Path, feed: Feed, may_be_spaced: bool = True) -> None:
+class Header:
+    """What the start of a file shows. That is enough to choose among files without copying them."""
+
+    def __init__(self, start: bytes, feed: Feed, cells: Iterable[str], has_rows: bool) -> None:
+        self.start = start
+        self.feed = feed
+        self.cells = feed.our_names(map(tidy, cells))  # blank for a column that has no name
+        self.names = tuple(filter(None, self.cells))
+        self.has_rows = has_rows
+        self._folded = set(map(casefold, self.names))
+        self.has_key = all(map(self.has, feed.key_columns))
+
+    def has(self, column: str) -> bool:
+        return casefold(column) in self._folded
+
+    @property
+    def other_kind(self) -> str | None:
+        """What the file is, if it is plainly not the feed's."""
+        for column, kind in self.feed.files.wrong_files.items():
+            if self.has(column):
+                return f"{kind}: it has the column {column!r}"
+        if self.has_key:
+            return None
+        if not self.names:
+            return "empty. Download it again"
+        start = self.start.removeprefix(codecs.BOM_UTF8).lstrip()
+        for signature, kind in _SIGNATURES.items():
+            if start.startswith(signature):
+                return kind
+        return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
+
+
+class Table(ABC):
+    """`path` is a private copy of the file. Messages call it `name`."""
+
+    header: Header
+
+    def __init__(self, name: str, path: Path) -> None:
         self.name = name
+        self.path = path
         self.bytes = path.stat().st_size
-        self._path = path
-        self._feed = feed
-        with path.open("rb") as file:
-            self.header = header = Header(file.read(limits.HEADER_BYTES), feed, may_be_spaced)
-        cells = header.cells
-        # A header may end in delimiters that its rows lack.
-        if header.first_row and not any(cells[len(header.first_row.cells) :]):
-            cells = cells[: len(header.first_row.cells)]
-        self._columns = [name or f" {at}" for at, name in enumerate(cells, start=1)]  # no real name starts with a space
 
-    def faults_of_header(self) -> list[Fault]:
-        header, row = self.header, self.header.row
-        if header.other_kind:
-            return list(header.faults(self.name))
-        if row.end == len(header.data) < self.bytes:
-            limit = f"{limits.HEADER_BYTES:,} bytes"
-            return [Fault("limit", f"The header of {self.name} is past the limit of {limit}, or has an open quote.")]
-        try:
-            text = header.data[row.start : row.end].decode(errors="replace")
-            next(self._strictly(io.StringIO(text, newline=""), header.skips_spaces))
-        except csv.Error as error:
-            return [self._fault_of_row("malformed", 1, f"has a quote that is not closed properly ({error})")]
-        if row.end == self.bytes and not header.data.endswith(_LINE_ENDS) and not self._feed.manifest:
-            problem = "ends in its header, with no line end, so it was probably cut short"
-            return [Fault("cut-short", f"{self.name} {problem}.")]
-        return list(header.faults(self.name))
+    @abstractmethod
+    def _chunks(self) -> Iterator[Chunk]:
+        """The rows, with a column of text for each of the header's names. An empty value is NULL."""
+
+    def _faults_of_layout(self) -> Iterable[Fault]:
+        """What this form finds wrong with the header. It raises `Faulty` if the names cannot be trusted."""
+        return ()
+
+    @property
+    def is_spaced(self) -> bool:
+        """Whether a space after each delimiter is taken as part of the delimiter."""
+        return False
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether nothing marks the end of the last row, so that its last value may be cut short."""
+        return False
+
+    def check_header(self, missing_columns: Iterable[Fault] = ()) -> None:
+        """Refuse a faulty header. The caller knows which columns it needs, and those faults are listed last."""
+        header = self.header
+        if kind := header.other_kind:
+            raise Faulty(Fault("wrong-file", f"{self.name} is {kind}."))
+        of_layout = list(self._faults_of_layout())
+        if len(header.cells) > limits.COLUMNS:
+            problem = f"has {len(header.cells):,} columns, past the limit of {limits.COLUMNS:,}"
+            raise Faulty(Fault("limit", f"{self.name} {problem}."))
+        Faults([*of_layout, *self._faults_of_names(), *missing_columns]).check()
 
     def chunks(self) -> Iterator[Chunk]:
-        """Not Arrow's own streaming, which keeps threads running after a fault and accepts an open quote."""
-        first_row = 2  # the header is row 1
-        at, end = self.header.row.end, self._end_of_rows()
-        while at < end:
-            data = self._mapped(at, min(end - at, CHUNK_BYTES))
-            quotes = quoting.count(data, self.header.delimiter)
-            if at + len(data) < end:
-                data = data[: self._last_row_end(data, quotes, first_row)]
-            size = len(data)
-            at += size
-            is_open_ended = at == end and self.is_open_ended()
-            if quotes is None or (at == end and quotes % 2 == 1):  # a stray quote, or one that is never closed
-                self._check_rows(data, first_row, is_open_ended)
-            table = self._parse(data, first_row, is_open_ended)
-            del data  # its pages count as memory while the chunk is being stored
-            chunk = Chunk(self.name, table, np.arange(first_row, first_row + len(table)), size, is_open_ended)
-            check_sizes(chunk)
-            first_row += len(table)
-            yield self._without_unnamed(chunk)
+        for chunk in self._chunks():
+            _check_sizes(chunk)
+            yield chunk
 
-    def is_open_ended(self) -> bool:
-        """Whether the last row has no line end. A footer or a last line of spaces is no row."""
-        end = self._end_of_rows()
-        start = max(self.header.row.end, end - _FOOTER_BYTES)
-        last_line = bytes(self._mapped(start, end - start)).replace(b"\r", b"\n").rpartition(b"\n")[2]
-        return bool(last_line.replace(self.header.delimiter.encode(), b"").strip())
-
-    def _mapped(self, start: int, size: int) -> memoryview:
-        """Some of the file, without copying it. That is safe because the file is a private copy."""
-        with pa.memory_map(str(self._path)) as file:
-            file.seek(start)
-            return memoryview(file.read_buffer(size))
-
-    def last_rows(self) -> Iterator[Row]:
-        """The last lines that are not blank, from the end upwards. Their places are those in the file."""
-        with self._path.open("rb") as file:
-            file.seek(max(self.header.row.end, self.bytes - _FOOTER_BYTES))
-            lines = file.read().splitlines(keepends=True)
-        end = self.bytes
-        for line in reversed(lines):
-            row = replace(next(rows_in(line, self.header.delimiter)), start=end - len(line), end=end)
-            end = row.start
-            if row.filled:
-                yield row
-
-    def _end_of_rows(self) -> int:
-        """Where the footer that the feed declares begins, or the file ends."""
-        if not self._feed.files.footer:
-            return self.bytes
-        return min((row.start for row in takewhile(self._is_footer, self.last_rows())), default=self.bytes)
-
-    def _is_footer(self, row: Row) -> bool:
-        label = casefold(row.label)
-        footer = [casefold(pattern) for pattern in self._feed.files.footer]
-        if label in footer:
-            return True
-        # `Total*` also fits the supplier Total Systems, so a row with a key beside its label stays.
-        key = set(map(casefold, self._feed.key_columns))
-        if len(row.cells) == len(self._columns):
-            keys = {
-                casefold(cell) for name, cell in zip(self._columns, row.cells, strict=True) if casefold(name) in key
-            }
-            if keys - {"", label}:
-                return False
-        return any(fnmatchcase(label, each.replace("[", "[[]")) for each in footer)
-
-    def _last_row_end(self, data: memoryview, quotes: int | None, first_row: int) -> int:
-        if quotes is None:
-            rows = rows_in(bytes(data), self.header.delimiter, self.header.is_spaced)
-            end = max((row.end for row in rows if row.end < len(data)), default=0)
-        else:
-            end = quoting.last_row_end(data, quotes)
-        if not end:
-            problem = f"is past the limit of {limits.ROW_BYTES:,} bytes a row, or has a quote that is never closed"
-            raise Faulty(self._fault_of_row("limit", first_row, problem))
-        return end
-
-    def _parse(self, data: memoryview, first_row: int, is_open_ended: bool) -> pa.Table:
-        plain = self._without_spaces(data) if self.header.is_spaced else data
-        try:
-            return self._read(plain)
-        except pa.ArrowInvalid:
-            self._check_rows(data, first_row, is_open_ended)
-        try:
-            return self._read(plain, self._on_other_width)
-        except pa.ArrowInvalid as error:
-            raise Faulty(Fault("malformed", f"{self.name} cannot be read as CSV: {clipped(str(error))}")) from None
-
-    def _on_other_width(self, row: Any) -> str:
-        """What Arrow is to do with a row that is not as wide as the header: only an empty one is skipped."""
-        content = row.text.replace(self.header.delimiter, "").replace('"', "").strip()
-        return "error" if content else "skip"
-
-    def _without_spaces(self, data: memoryview) -> memoryview:
-        """Arrow cannot skip the space after a delimiter, so such a file is written out again for it."""
-        plain = io.StringIO()
-        csv.writer(plain, delimiter=self.header.delimiter).writerows(self._strictly(_text(data), skips_spaces=True))
-        return memoryview(plain.getvalue().encode(errors="surrogateescape"))
-
-    def _read(self, data: memoryview, on_other_width: Callable[[Any], str] | None = None) -> pa.Table:
-        _require_utf8(data)
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(data),
-            pyarrow.csv.ReadOptions(column_names=self._columns, block_size=len(data) + 1, use_threads=False),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.header.delimiter, newlines_in_values=True, invalid_row_handler=on_other_width
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self._columns, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-                check_utf8=False,
-            ),
-        )
-
-    def _strictly(self, text: Iterable[str], skips_spaces: bool) -> Iterator[list[str]]:
-        return csv.reader(text, delimiter=self.header.delimiter, skipinitialspace=skips_spaces, strict=True)
-
-    def _check_rows(self, data: memoryview, first_row: int, is_open_ended: bool) -> None:
-        """Go through a suspect chunk slowly, and refuse it with the numbers of any rows that cannot be read."""
-        found = self._bad_rows(data, first_row, is_open_ended)
-        first = next(found, None)
-        if first is None:
-            return
-        problem = first.problem
-        if others := [f"{row.number:,}" for row in islice(found, _OTHER_ROWS + 1)]:
-            more = " and more" if len(others) > _OTHER_ROWS else ""
-            problem += f". Other rows that cannot be read: {', '.join(others[:_OTHER_ROWS])}{more}"
-        raise Faulty(self._fault_of_row(first.cause, first.number, problem))
-
-    def _bad_rows(self, data: memoryview, number: int, is_open_ended: bool) -> Iterator[_BadRow]:
-        """`number` is that of the first row in the data."""
-        width, line = len(self._columns), ""
-
-        def lines() -> Iterator[str]:
-            nonlocal line
-            for line in _text(data):  # noqa: UP028
-                yield line
-
-        def fault(cause: str, problem: str) -> _BadRow:
-            if is_open_ended and not line.endswith(("\n", "\r")):
-                problem += ". The file ends there with no line end, so it was probably cut short"
-            return _BadRow(number, cause, problem)
-
-        try:
-            for row in self._strictly(lines(), self.header.is_spaced):
-                if len(row) != width and _is_empty(row):
-                    continue
-                if _NOT_UTF8.search(",".join(row)):
-                    yield fault("encoding", "is not UTF-8 text. Save the file in the UTF-8 encoding")
-                elif len(row) != width:
-                    yield fault("row-width", self._problem_of_width(row))
-                number += 1
-        except csv.Error as error:
-            yield fault("malformed", f"has a quote that is not closed properly ({error})")
-
-    def _problem_of_width(self, row: list[str]) -> str:
-        width = len(self._columns)
-        problem = f"has {counted(len(row), 'field')}, where the header's width is {width} columns"
-        if len(row) > width and _is_empty(row[width:]):
-            problem += ": it ends in a delimiter that the header lacks, or a value has one and no quotes"
-        problem += f". It starts {clipped(row[0])!r}"
-        if len(row) < width and not self._feed.manifest:
-            problem += f". {FOOTER_ADVICE}"
-        return problem
-
-    def _without_unnamed(self, chunk: Chunk) -> Chunk:
-        """Drop the empty, unnamed columns that a spreadsheet adds. One that has values is a fault."""
-        unnamed = [name for name in self._columns if name.startswith(" ")]
-        for name in unnamed:
-            filled = pc.index(pc.utf8_is_space(chunk.table[name]), False).as_py()
-            if filled >= 0:
-                if name == self._columns[0]:
-                    raise Faulty(row_numbers(self.name))
-                raise Faulty(
-                    self._fault_of_row(
-                        "header", int(chunk.rows[filled]), f"has a value in column{name}, which has no name"
-                    )
-                )
-        return replace(chunk, table=chunk.table.drop_columns(unnamed)) if unnamed else chunk
-
-    def _fault_of_row(self, cause: str, row: int, problem: str) -> Fault:
-        return Fault(cause, f"{self.name}, row {row:,} {problem}.", examples=({"file": self.name, "row": row},))
+    def _faults_of_names(self) -> Iterator[Fault]:
+        names = [casefold(name) for name in self.header.names]
+        if odd := [name for name in names if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable()]:
+            problem = f"is not plain UTF-8 text: it has {clipped(odd[0])!r}. Save it in the UTF-8 encoding"
+            yield Fault("encoding", f"The header of {self.name} {problem}.")
+        if casefold(self.header.cells[0]) in ("...1", "unnamed: 0"):
+            yield row_numbers(self.name)
+        if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
+            yield Fault("header", f"The header of {self.name} repeats {listed(twice)}, ignoring case and spacing.")
 
 
-def _require_utf8(data: memoryview) -> None:
-    """Raises ArrowInvalid. Checking a chunk as one text is many times quicker than checking each of its values."""
-    offsets = np.array([0, len(data)], np.int32)
-    pa.StringArray.from_buffers(1, pa.py_buffer(offsets), pa.py_buffer(data)).validate(full=True)
+def row_numbers(file: str) -> Fault:
+    return Fault(
+        "rewritten",
+        f"{file} was rewritten by R or pandas: its first column has no name, as their row numbers do. "
+        "Load the file as it was downloaded.",
+    )
 
 
-def _text(data: memoryview) -> IO[str]:
-    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="surrogateescape", newline="")
-
-
-def _is_empty(row: list[str]) -> bool:
-    return not "".join(row).strip()
+def _check_sizes(chunk: Chunk) -> None:
+    if chunk.bytes <= limits.FIELD_BYTES:
+        return
+    row_sizes = np.zeros(len(chunk.table), np.int32)
+    for name in chunk.names:
+        values = chunk.column(name)
+        # Read from Arrow's own offsets, which is quicker than a call for each of hundreds of columns.
+        offsets = np.frombuffer(values.buffers()[1], np.int32, len(values) + 1, 4 * values.offset)
+        sizes = offsets[1:] - offsets[:-1]
+        if sizes.max(initial=0) > limits.FIELD_BYTES:
+            problem = f"past the limit of {limits.FIELD_BYTES:,} bytes a field."
+            raise Faulty(fault_of_rows(chunk, name, pa.array(sizes > limits.FIELD_BYTES), "limit", problem))
+        row_sizes += sizes
+    if row_sizes.max(initial=0) > limits.ROW_BYTES:
+        problem = f"is past the limit of {limits.ROW_BYTES:,} bytes a row"
+        raise Faulty(fault_of_row(chunk.file, int(chunk.rows[row_sizes.argmax()]), "limit", problem))

@@ -238,7 +238,7 @@ def test_a_subtotal_is_refused_by_its_row(desk, how):
 
 
 def test_a_subtotal_is_noticed_in_a_later_chunk(desk, monkeypatch):
-    monkeypatch.setattr("ledger.intake.reading.table.CHUNK_BYTES", 20)
+    monkeypatch.setattr("ledger.model.limits.CHUNK_BYTES", 20)
     desk.refuses((HEAD + SUBTOTALS["with a key of its own"]).encode(), "row 4, .* a subtotal")
 
 
@@ -252,6 +252,6 @@ def test_a_supplier_called_total_loads_even_with_the_amount_of_the_rows_above(de
 
 def test_a_stored_release_with_a_subtotal_still_verifies(desk, monkeypatch):
     with monkeypatch.context() as earlier_version:
-        earlier_version.setattr("ledger.intake.checking.totals.Totals.check_subtotals", lambda _, chunk, faults: chunk)
+        earlier_version.setattr("ledger.intake.checking.strays.Strays._without_subtotals", lambda _, chunk: chunk)
         desk.append((HEAD + SUBTOTALS["in the key"]).encode())
     assert desk.ledger.verify(deep=True).ok

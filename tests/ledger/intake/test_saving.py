@@ -197,7 +197,7 @@ def test_one_of_a_few_awards_may_equal_the_sum_of_the_others(desk):
 
 
 def test_a_totals_row_is_noticed_in_a_later_chunk(desk, monkeypatch):
-    monkeypatch.setattr("ledger.intake.reading.table.CHUNK_BYTES", 16)
+    monkeypatch.setattr("ledger.model.limits.CHUNK_BYTES", 16)
     desk.refuses(b"id,amount\nA,1\nB,2\nC,4\nD,8\nE,16\nNet total,31\n", "row 7.* a totals row")
 
 
@@ -268,6 +268,6 @@ def test_a_file_of_only_bookkeeping_is_never_updated(desk_for):
 def test_a_stored_release_is_not_held_to_a_check_that_came_later(desk, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr("ledger.intake.checking.awards.check_amounts", lambda *_: None)
-        earlier.setattr("ledger.intake.reading.header.Header._is_spaced", lambda *_: False)
+        earlier.setattr("ledger.intake.reading.csv_header.CsvHeader._is_spaced", lambda *_: False)
         desk.append(b"id, amount\nA, 1\nB, 2\n")
     assert desk.ledger.verify(deep=True).ok

@@ -8,8 +8,8 @@ import pytest
 import s3fs
 
 from ledger.faults import Faulty
-from ledger.intake.reading import quoting, table
-from ledger.intake.reading.table import CsvFile
+from ledger.intake.reading import csv_table
+from ledger.intake.reading.forms import open_table
 from ledger.model import limits
 from ledger.model.feeds.feed import Feed, Roles
 from tests.support.command import query
@@ -19,7 +19,7 @@ from tests.support.sheets import CLEAN, saved
 
 def read(path, data):
     path.write_bytes(data)
-    chunks = [*CsvFile("file.csv", path, Feed(columns=Roles(award_id="k"))).chunks()]
+    chunks = [*open_table("file.csv", path, Feed(columns=Roles(award_id="k"))).chunks()]
     rows = [[value or "" for value in row.values()] for chunk in chunks for row in chunk.table.to_pylist()]
     assert [number for chunk in chunks for number in chunk.rows] == [*range(2, len(rows) + 2)]
     return rows
@@ -34,16 +34,16 @@ def test_rows_are_the_same_wherever_a_chunk_ends(tmp_path, monkeypatch, line_end
     if inches:
         lines = [line.replace(b"K1", b'K1"') for line in lines]
         rows = [[row[0].replace("K1", 'K1"'), *row[1:]] for row in rows]
-    monkeypatch.setattr(quoting, "_BLOCK", 16)
+    monkeypatch.setattr(csv_table, "_BLOCK", 16)
     for size in range(32, 56):
-        monkeypatch.setattr(table, "CHUNK_BYTES", size)
+        monkeypatch.setattr(limits, "CHUNK_BYTES", size)
         assert read(tmp_path / "file", b"".join(lines)) == rows
 
 
 def test_an_open_quote_is_found_wherever_a_chunk_ends(tmp_path, monkeypatch):
     data = b"k,a\n" + b"K,x\n" * 9 + b'K,"x\n' + b"K,x\n" * 9 + b'K,"x"\n' * 9
     for size in range(8, 80):
-        monkeypatch.setattr(table, "CHUNK_BYTES", size)
+        monkeypatch.setattr(limits, "CHUNK_BYTES", size)
         with pytest.raises(Faulty, match=r"row 11 .*quote"):
             read(tmp_path / "file", data)
 
@@ -52,7 +52,7 @@ def test_a_release_of_several_segments_is_read_and_checked_as_one(desk, monkeypa
     rows = [award(f"A{n}", f"{n}.50", note=f'line {n}\r\nof "many", {"x" * 40}', day="") for n in range(30_000)]
     rows[-5:] = [row | {"day": "2026-01-05"} for row in rows[-5:]]
     assert desk.append(rows) == (30_000, 0, 0)
-    monkeypatch.setattr(table, "CHUNK_BYTES", limits.MIB + 1)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", limits.MIB + 1)
     assert desk.append(rows[::-1]) == (0, 30_000, 0)
     whole, pieced = desk.ledger.state().in_order()
     assert (len(whole.segments), len(pieced.segments)) == (1, 3)
@@ -80,7 +80,7 @@ def test_a_row_past_the_limit_is_refused(desk):
 
 
 def test_a_row_that_outgrows_a_chunk_is_refused(desk, monkeypatch):
-    monkeypatch.setattr(table, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 1000)
     desk.refuses([award("A"), award("B", note="x\n" * 1000)], "row 3 is past the limit")
 
 

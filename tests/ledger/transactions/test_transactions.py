@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged
-from ledger.intake.reading import table
+from ledger.model import limits
 from ledger.model.feeds.measures import MEASURES
 from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
@@ -174,7 +174,7 @@ def test_a_writer_that_loses_the_race_decides_again(ledger, tmp_path, monkeypatc
 
 
 def test_an_award_split_over_parts_and_segments_keeps_all_its_actions(ledger, tmp_path, monkeypatch):
-    monkeypatch.setattr(table, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 1000)
     rows = [action(A, f"P{number}", "0.70") for number in range(100)]
     one, two = download(tmp_path, "2026-03-01", rows[:60]), download(tmp_path, "2026-03-01", rows[60:], part=2)
     assert "parts must run from 1" in run("transactions", ledger, "--file", two, expect=1).err

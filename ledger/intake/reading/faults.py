@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.errors import counted, listed
+from ledger.errors import clipped, counted, listed
 from ledger.faults import Faulty
 from ledger.intake.reading.chunk import Chunk
 from ledger.model import limits
@@ -26,7 +26,7 @@ class Faults:
         """A problem of the rows where `faulty` is true, if there are any."""
         if rows := pc.sum(faulty).as_py():
             if problem not in self._first:
-                self._first[problem] = chunk.fault(cause, problem, column, faulty)
+                self._first[problem] = fault_of_rows(chunk, column, faulty, cause, problem)
             self._rows.setdefault(problem, Counter())[chunk.names[casefold(column)]] += rows
 
     def check(self) -> None:
@@ -45,3 +45,22 @@ class Faults:
             return ""
         places = (f"{counted(rows, 'row')} of {column!r}" for column, rows in columns.items())
         return f" Found in {listed(places, 100)}."
+
+
+def fault_of_rows(chunk: Chunk, column: str, faulty: pa.Array, cause: str, problem: str) -> Fault:
+    """A fault of the rows where `faulty` is true."""
+    column = chunk.names[casefold(column)]
+    found = pc.indices_nonzero(faulty)
+    shown = found[: limits.EXAMPLES]
+    values = chunk.table[column].take(shown).to_pylist()
+    examples = [
+        {"file": chunk.file, "row": int(chunk.rows[at]), "column": column, "value": value and clipped(value)}
+        for at, value in zip(shown.to_pylist(), values, strict=True)
+    ]
+    value = f" is {examples[0]['value']!r}" if values[0] else ""
+    message = f"{chunk.file}, row {examples[0]['row']:,}, column {column!r}{value}: {problem}"
+    return Fault(cause, message, {"rows": len(found)}, tuple(examples))
+
+
+def fault_of_row(file: str, row: int, cause: str, problem: str) -> Fault:
+    return Fault(cause, f"{file}, row {row:,} {problem}.", examples=({"file": file, "row": row},))
