@@ -24,6 +24,11 @@ from projections.scanning.scan import release_of
 Parameters = Mapping[str, Any] | Sequence[Any]  # for $name, or for ?
 
 _MEMORY = "800MB"  # past this DuckDB spills to the cache folder
+# Version 2 has the encodings that make sorted keys and positions small. Large dictionaries take a fifth of the time.
+_PARQUET = (
+    "FORMAT parquet, PARQUET_VERSION V2, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, "
+    "DICTIONARY_SIZE_LIMIT 512"
+)
 
 
 class Database:
@@ -71,9 +76,7 @@ class Database:
         return self.distinct(release_of(position), f"(FROM {table} WHERE {position} IS NOT NULL)")
 
     def write_parquet(self, select: str, path: Path) -> None:
-        """Version 2 has the encodings that make sorted keys and positions small."""
-        options = "FORMAT parquet, PARQUET_VERSION V2, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false"
-        self.execute(f"COPY ({select}) TO {sql.literal(str(path))} ({options})")
+        self.execute(f"COPY ({select}) TO {sql.literal(str(path))} ({_PARQUET})")
 
     def create_table(self, select: str) -> str:
         """A working table under a new name, which it returns."""

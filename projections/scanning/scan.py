@@ -18,7 +18,7 @@ ROW_BITS = 32  # a membership's `_position` is its release's number, then its ro
 
 # A content hash in 64 bits. Only those of one award are compared, so two are equal by chance once in 10**19.
 # SHA-1 is the quickest of DuckDB's digests, and its `hash` is neither strong nor the same in every version.
-DIGEST = "('0x' || sha1({})[:16])::UBIGINT"
+DIGEST = "('0x' || left(sha1({}), 16))::UBIGINT"
 
 Text = Callable[[str | None], str]  # SQL for the text of a source column, from its name
 _Layout = frozenset[tuple[str, str]]  # each source column's folded name, with its name in a segment

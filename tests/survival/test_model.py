@@ -6,11 +6,7 @@ import pytest
 from hypothesis.stateful import invariant
 
 from ledger import Ledger
-from projections.diff import Diff, impact
-from projections.evidence.checking import verify_receipts
-from projections.publishing.publish import publish
-from projections.verifying import verify
-from projections.views import Views
+from projections import Views
 from tests.support import model
 from tests.support.changelog import filled, netted, published_rows
 from tests.support.effort import slow
@@ -59,23 +55,24 @@ class ViewMachine(Machine):
 
     def publish_changelog(self, ledger):
         with Views(ledger) as views:
-            publish(views, to=self.folder / "target", names=["changelog"])
+            views.publish(self.folder / "target", view="changelog")
 
     def check_log(self, ledger):
         self.publish_changelog(ledger)
         self.changelog = published_rows(self.folder / "target")
-        assert verify_receipts(self.folder / "target", ledger=ledger).ok
         with Views(self.reader("new machine", is_empty=True)) as views:
+            assert views.verify_receipts(self.folder / "target").ok
             assert by_text(map(filled, views.rows("FROM changelog"))) == by_text(map(filled, self.changelog))
         super().check_log(ledger)
 
     def check_revision(self, before, after, outcomes):
-        model.assert_difference_matches(impact(self.reader("daily"), outcomes), side(before), side(after))
+        with Views(self.reader("daily")) as views:
+            model.assert_difference_matches(views.impact(outcomes), side(before), side(after))
 
     def check_checkpoint(self, ledger, checkpoint, known):
         assert netted(self.changelog, checkpoint) == content(*side(known))
         if checkpoint == len(self.checkpoints) - 1:
-            assert verify(ledger, deep=True).ok
+            assert Views(ledger).verify(deep=True).ok
         elif side(known) == side(self.checkpoints[checkpoint + 1]):
             return
         with Views(ledger, checkpoint=checkpoint) as views:
@@ -86,19 +83,15 @@ class ViewMachine(Machine):
             edition, daily = earlier[checkpoint % len(earlier)], self.reader("daily")
             with Views(daily, checkpoint=checkpoint, edition=edition) as views:
                 model.assert_views_match(views, *side(known, edition))
-            since = Diff.between(daily, edition, checkpoint=checkpoint).difference()
-            model.assert_difference_matches(since, side(known, edition), side(known))
+            with Views(daily, checkpoint=checkpoint) as views, views.diff(edition) as since:
+                model.assert_difference_matches(since.difference(), side(known, edition), side(known))
 
 
 @pytest.mark.parametrize(
-    ("feed", "first", "steps"),
-    [
-        ("manifested", None, 5),
-        ("plain", "snapshot", 5),
-        *(slow(feed, first, 12) for feed in ("manifested", "plain") for first in (None, "snapshot")),
-    ],
+    ("feed", "first"),
+    [("manifested", None), ("plain", "snapshot"), slow("manifested", "snapshot"), slow("plain", None)],
 )
-def test_every_view_matches_the_model_however_it_was_built(feed, first, steps):
+def test_every_view_matches_the_model_however_it_was_built(feed, first):
     releases = ("snapshot", None) if first else (None, "snapshot")
     machine = type("ViewMachine", (ViewMachine,), {"FEEDS": (feed,), "RELEASES": releases})
-    explore(machine, len(feed) + releases.index(None), examples=2, steps=steps)
+    explore(machine, len(feed) + releases.index(None), examples=3, steps=12)
