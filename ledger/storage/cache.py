@@ -51,9 +51,11 @@ class Cache:
         temporary = self.scratch_path()
         try:
             with self._failing():
+                temporary.touch()  # so that a read-only cache is named here, whichever library would write the file
                 yield temporary
         finally:
-            temporary.unlink(missing_ok=True)
+            with suppress(OSError):
+                temporary.unlink()
 
     @contextmanager
     def scratch_folder(self) -> Iterator[Path]:

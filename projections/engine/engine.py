@@ -14,7 +14,7 @@ from pathlib import Path
 import duckdb
 
 from ledger.core import LedgerCore
-from ledger.errors import WrongUsage
+from ledger.errors import Damaged, Unavailable, WrongUsage
 from ledger.log.history import History
 from ledger.model.columns import casefold
 from ledger.storage.derived import DerivedFiles
@@ -87,6 +87,9 @@ class Engine(Database):
         try:
             with failing(task):
                 yield
+        except (Damaged, Unavailable):
+            self.ledger.log.refresh()  # if a backup has taken this ledger's place, that is the cause to raise
+            raise
         finally:
             self.ledger.observer.progress(task, 1, 1)
 

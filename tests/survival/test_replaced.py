@@ -1,5 +1,7 @@
 """A ledger is restored from a backup, or made again at its place, while a program holds it open."""
 
+import os
+import shutil
 from decimal import Decimal
 
 import pytest
@@ -79,3 +81,11 @@ def test_open_views_neither_mix_two_logs_nor_hand_on_a_lost_checkpoint(held, bac
             with pytest.raises(Unavailable, match="no longer has checkpoint 2"):
                 hand_on(tmp_path / "output.duckdb")
     assert not Views(held).verify_receipts(tmp_path / "pack")
+
+
+def test_open_views_name_the_restore_when_their_segments_are_gone(held, backup, url):
+    with Views(held) as views:
+        put_in_place(backup, url)
+        shutil.rmtree(os.environ["AWARD_LEDGER_CACHE"])
+        with pytest.raises(Unavailable, match="restored from a backup"):
+            views.diff(1).difference()

@@ -78,16 +78,17 @@ def test_a_cache_that_cannot_be_written_is_named(scenario, tmp_path, monkeypatch
     assert "Set AWARD_LEDGER_CACHE" in run("summary", scenario.ledger, expect=3).err
 
 
-def test_a_cache_that_turns_read_only_is_named(scenario, monkeypatch):
+@pytest.mark.parametrize("verb", ["mkdir", "touch"])
+def test_a_cache_that_turns_read_only_is_named(scenario, monkeypatch, verb):
     run("summary", scenario.ledger)
-    make_folder = os.mkdir
+    create = getattr(Path, verb)
 
-    def mkdir(path, *arguments):
-        if Path(path).parent.name == "scratch":
-            raise PermissionError(errno.EROFS, os.strerror(errno.EROFS))
-        make_folder(path, *arguments)
+    def refusing(path, *arguments, **options):
+        if path.parent.name == "scratch":
+            raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+        create(path, *arguments, **options)
 
-    monkeypatch.setattr(os, "mkdir", mkdir)
+    monkeypatch.setattr(Path, verb, refusing)
     assert "Set AWARD_LEDGER_CACHE" in run("diff", scenario.ledger, "--from", "7d", expect=3).err
 
 
