@@ -13,24 +13,22 @@ from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from io import BytesIO
-from pathlib import Path
 
 import numpy as np
 
 from ledger.errors import Unavailable
 from ledger.index.fingerprints import LastSeen
 from ledger.index.observations import Observations
-from ledger.index.runs import FOLDER, Run, look_up, run_key, stored_runs
+from ledger.index.runs import RUNS, Run, look_up, run_stem, runs_in
 from ledger.index.sources import Basis, Source, Sources, stored_sources
 from ledger.log.state import State
 from ledger.model.events import Release
 from ledger.model.feeds.feed import Feed
 from ledger.observer import Observer
 from ledger.storage.cache import Cache
+from ledger.storage.derived import DerivedFiles, stem_of
 from ledger.storage.objects import Objects
-from ledger.storage.scratch import needing_room
-from ledger.storage.store import Store, sha256
+from ledger.storage.store import Listed, Store
 
 # The size of a run is the most that a revision can make stale at once, and that one upload or download holds.
 _RUN_AWARDS = 1_500_000
@@ -39,9 +37,8 @@ _RUN_RELEASES = 512
 
 class AwardIndex:
     def __init__(self, store: Store, objects: Objects, cache: Cache, observer: Observer, state: State) -> None:
-        self._store = store
+        self._files = DerivedFiles(RUNS, store, cache)
         self._objects = objects
-        self._cache = cache
         self._observer = observer
         self._runs: list[Run] = []
         # What the stored runs were built for.
@@ -68,13 +65,13 @@ class AwardIndex:
             self._runs.append(Run.of(source, observations))
 
     def save(self, feed: Feed, history: Sequence[Release]) -> None:
-        runs = self.cover(feed, history)
-        for run in runs:
-            if run.key not in self._stored:
-                self._upload(run)
-        for stale in self._stored - {run.key for run in runs}:
-            self._store.delete(stale)
-            self._stored.remove(stale)
+        """Store the runs of this history, and delete all others."""
+        listing = self._listing
+        runs = {run_stem(run.sources): run for run in self.cover(feed, history)}
+        for stem, run in runs.items():
+            if stem not in self._files.stored:
+                self._files.put(stem, run.to_bytes())
+        self._files.prune(listing, keep=runs)
 
     def cover(self, feed: Feed, releases: Sequence[Release], like: Release | None = None) -> list[Run]:
         """Runs that hold exactly these releases, oldest first, on the columns of `like` or else of the newest."""
@@ -101,12 +98,13 @@ class AwardIndex:
         return runs
 
     @cached_property
-    def _stored(self) -> set[str]:
-        return {item.key for item in self._store.list(FOLDER) if "/." not in item.key}
+    def _listing(self) -> list[Listed]:
+        return self._files.list_ledger()
 
     @cached_property
-    def _loadable(self) -> list[Sources]:
-        return list(stored_runs(stored_sources(self._opening_history, self._opening_feed), self._stored))
+    def _loadable(self) -> dict[str, Sources]:
+        history = stored_sources(self._opening_history, self._opening_feed)
+        return runs_in(history, (stem_of(item.key) for item in self._listing))
 
     def _longest_at(self, history: Sources, start: int) -> Run | None:
         """A run that starts here. After a revision, that may be the tail of one which it made stale."""
@@ -121,52 +119,26 @@ class AwardIndex:
 
         best = max(self._runs, key=lambda run: usable(run.sources), default=None)
         length = usable(best.sources) if best else 0
-        for sources in sorted(self._loadable, key=usable, reverse=True):
+        for stem, sources in sorted(self._loadable.items(), key=lambda each: usable(each[1]), reverse=True):
             if usable(sources) <= length:
                 break
-            if run := self._load(sources):
+            if run := self._load(stem, sources):
                 best, length = run, usable(sources)
             else:
-                self._loadable.remove(sources)
-                self._stored.discard(run_key(sources))
+                del self._loadable[stem]
         return best.tail(len(best.sources) - length) if best and length else None
 
-    def _load(self, sources: Sources) -> Run | None:
-        """A stored run, from disk or from the cache if it can be. None if it is missing or damaged."""
-        key = run_key(sources)
-        if in_place := self._store.path(key):
-            return _open(sources, in_place)
-        return _open(sources, self._cache.use(_cache_key(key))) or self._download(sources)
-
-    def _download(self, sources: Sources) -> Run | None:
-        key = run_key(sources)
-        data = self._store.read(key)
-        if data is None:
+    def _load(self, stem: str, sources: Sources) -> Run | None:
+        """None if the stored run is missing or damaged."""
+        file = self._files.private_copy(stem)
+        if file is None:
             return None
-        self._keep_in_cache(key, data)
-        with needing_room("read the index"):
-            return Run.open(sources, BytesIO(data))
-
-    def _upload(self, run: Run) -> None:
-        data = run.sealed()
-        self._store.overwrite(run.key, data, sha256(data))
-        self._stored.add(run.key)
-        if not self._store.path(run.key):
-            self._keep_in_cache(run.key, data)
-
-    def _keep_in_cache(self, key: str, data: bytes) -> None:
-        with suppress(Unavailable):  # it only saves the next command a download
-            self._cache.keep(_cache_key(key), data)
+        with file:
+            return Run(sources, file)
 
 
 def run_from_segments(source: Source, feed: Feed, objects: Objects) -> Run:
     return Run.of(source, source.read(feed, objects.local))
-
-
-def _open(sources: Sources, path: Path) -> Run | None:
-    with suppress(OSError), path.open("rb") as file:
-        return Run.open(sources, file)
-    return None
 
 
 def _should_merge(earlier: Run, later: Run) -> bool:
@@ -175,7 +147,3 @@ def _should_merge(earlier: Run, later: Run) -> bool:
     most_awards = max(_RUN_AWARDS, 3 * later.sources[-1].release.rows)
     fits = earlier.awards + later.awards <= most_awards and len(earlier.sources) + len(later.sources) <= _RUN_RELEASES
     return fits and 2 * earlier.awards <= 3 * later.awards + 2048
-
-
-def _cache_key(key: str) -> str:
-    return f"index/{key.rpartition('/')[2]}"

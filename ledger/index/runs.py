@@ -1,18 +1,16 @@
 """A run: each award's last observation within some consecutive releases, in key order.
 
-Its bytes are each field's array in turn, and then, once it is stored, a seal. A large run is a temporary file that
-is mapped. It is only read a block at a time, and each block's pages are given back, so memory does not grow with it.
+Its bytes are each field's array in turn. A large run is a temporary file that is mapped.
+It is only read a block at a time, and each block's pages are given back, so memory does not grow with it.
 """
 
-import hashlib
 import mmap
 import os
 import re
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import cached_property
 from io import BytesIO
 from tempfile import SpooledTemporaryFile
 from typing import IO
@@ -23,51 +21,42 @@ from ledger.index.fingerprints import DAY, LastSeen
 from ledger.index.observations import TYPES, Observations
 from ledger.index.sources import Source, Sources
 from ledger.log.history import digest_of
-from ledger.storage.scratch import needing_room
+from ledger.storage.derived import Kind
+from ledger.storage.scratch import IN_MEMORY_BYTES, needing_room
 
-FOLDER = "index/awards"
-_LAYOUT = 1
-_SEAL_BYTES = 32
+RUNS = Kind(ledger_folder="index/awards", cache_folder="index", suffix=".run")
+_LAYOUT = 2
 _BLOCK_AWARDS = 2**16
-_BLOCK_BYTES = 2**21  # a run that is no larger is held in memory
 
 
-def run_key(sources: Sources) -> str:
-    """Names what the run was built from, so a revision leaves stale only the runs that it touches."""
+def run_stem(sources: Sources) -> str:
+    """Says what the run is built from, so a revision leaves stale only the runs that it touches."""
     readings = [(source.columns, source.modified) for source in sources]
-    layout = [_LAYOUT, readings] if any(reading != (None, None) for reading in readings) else _LAYOUT
-    digest = digest_of((source.release for source in sources), layout)
-    return f"{FOLDER}/{sources[0].release.id[:16]}-{len(sources)}-{digest}"
+    digest = digest_of((source.release for source in sources), [_LAYOUT, readings])
+    return f"{sources[0].release.id[:16]}-{len(sources)}-{digest[:32]}"
 
 
-def stored_runs(history: Sources, keys: Collection[str]) -> Iterator[Sources]:
-    """The stretches of a history that these stored runs hold."""
+def runs_in(history: Sources, stems: Iterable[str]) -> dict[str, Sources]:
+    """The stretch of a history that each of these files holds. Stale files are left out."""
     places = {source.release.id[:16]: place for place, source in enumerate(history)}
-    for key in sorted(keys):
-        match = re.fullmatch(rf"{FOLDER}/(?P<first>\w+)-(?P<length>[1-9][0-9]*)-\w+", key)
+    found = {}
+    for stem in stems:
+        match = re.fullmatch(r"(?P<first>\w+)-(?P<length>[1-9][0-9]*)-\w+", stem)
         if match and match["first"] in places:
             start = places[match["first"]]
             sources = history[start : start + int(match["length"])]
-            if run_key(sources) == key:
-                yield sources
-
-
-def is_sealed(sources: Sources, file: IO[bytes]) -> bool:
-    """False if the bytes are damaged, or are another run's."""
-    digest = hashlib.sha256(run_key(sources).encode())
-    size = file.seek(0, os.SEEK_END) - _SEAL_BYTES
-    file.seek(0)
-    for start in range(0, size, _BLOCK_BYTES):
-        digest.update(file.read(min(_BLOCK_BYTES, size - start)))
-    return file.read() == digest.digest()
+            if run_stem(sources) == stem:
+                found[stem] = sources
+    return found
 
 
 class Run:
-    def __init__(self, sources: Sources, file: IO[bytes], size: int) -> None:
-        """The fields are the first `size` bytes of the file, which may then be closed or deleted."""
+    def __init__(self, sources: Sources, file: IO[bytes]) -> None:
+        """The file may then be closed or deleted, but must not change."""
+        size = file.seek(0, os.SEEK_END)
         self.sources = sources
         self._data: bytes | mmap.mmap
-        if size <= _BLOCK_BYTES:
+        if size <= IN_MEMORY_BYTES:
             file.seek(0)
             self._data = file.read(size)
         else:
@@ -83,13 +72,6 @@ class Run:
         self._observations = Observations(*fields)
 
     @classmethod
-    def open(cls, sources: Sources, file: IO[bytes]) -> "Run | None":
-        """A stored run, if its seal holds. It is a private copy, so that what was checked is what is read."""
-        with SpooledTemporaryFile(_BLOCK_BYTES) as copy:
-            shutil.copyfileobj(file, copy, _BLOCK_BYTES)
-            return cls(sources, copy, copy.tell() - _SEAL_BYTES) if is_sealed(sources, copy) else None
-
-    @classmethod
     def of(cls, source: Source, observations: Observations) -> "Run":
         return cls.written((source,), [observations])
 
@@ -97,7 +79,7 @@ class Run:
     def written(cls, sources: Sources, blocks: Iterable[Observations]) -> "Run":
         """Each field is gathered in a file of its own, since their length is only known at the end."""
         with needing_room("build the index"), ExitStack() as stack:
-            files = [stack.enter_context(SpooledTemporaryFile(_BLOCK_BYTES)) for _ in _stored_types(sources)]
+            files = [stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES)) for _ in _stored_types(sources)]
             for block in blocks:
                 for file, field in zip(files, block.fields, strict=False):
                     file.write(field.tobytes())
@@ -106,22 +88,14 @@ class Run:
                 file.seek(0)
                 shutil.copyfileobj(file, whole)
             whole.flush()
-            return cls(sources, whole, whole.tell())
+            return cls(sources, whole)
 
-    @cached_property
-    def key(self) -> str:
-        return run_key(self.sources)
-
-    def sealed(self) -> bytes:
-        """The bytes to store."""
-        digest, stored = hashlib.sha256(self.key.encode()), BytesIO()
-        for start in range(0, len(self._data), _BLOCK_BYTES):
-            block = self._data[start : start + _BLOCK_BYTES]
+    def to_bytes(self) -> bytes:
+        whole = BytesIO()
+        for start in range(0, len(self._data), IN_MEMORY_BYTES):
+            whole.write(self._data[start : start + IN_MEMORY_BYTES])
             self._release_pages()
-            digest.update(block)
-            stored.write(block)
-        stored.write(digest.digest())
-        return stored.getvalue()
+        return whole.getvalue()
 
     def blocks(self) -> Iterator[Observations]:
         for start in range(0, self.awards, _BLOCK_AWARDS):

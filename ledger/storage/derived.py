@@ -4,15 +4,20 @@ A file's name is a stem, which says all that it was built from, and a seal, whic
 So a stale file is never asked for, and a damaged one is noticed. Either costs only the time to build it again.
 """
 
+import hashlib
+import shutil
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import IO, NamedTuple
 
-from ledger.errors import Damaged
+from ledger.errors import Damaged, Unavailable
 from ledger.storage.cache import Cache
+from ledger.storage.scratch import IN_MEMORY_BYTES, needing_room
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 
 
@@ -101,10 +106,27 @@ class DerivedFiles:
         """Put a file that was opened or added in the ledger, unless a sound one is there."""
         if stem not in self.stored:
             path = self._checked[stem]
-            key, data = f"{self._kind.ledger_folder}/{path.name}", path.read_bytes()
-            self._store.overwrite(key, data, sha256(data))
-            self._damaged.discard(key)
-            self.stored[stem] = Listed(key, len(data), datetime.now(UTC))
+            self._store_file(path.name, path.read_bytes())
+
+    def put(self, stem: str, data: bytes) -> None:
+        """Put a new file straight in the ledger, for `private_copy`. Unlike `add`, this needs no cache."""
+        name = self._kind.file_name(stem, sha256(data))
+        self._store_file(name, data)
+        self._cache_if_remote(self.stored[stem].key, data)
+
+    def private_copy(self, stem: str) -> IO[bytes] | None:
+        """A stored file as a temporary one, which later damage cannot reach. Unlike `open`, this needs no cache."""
+        key = self.stored[stem].key
+        path = self._store.path(key) or self._cache.use(self._cache_key(_file_name(key)))
+        with suppress(OSError), path.open("rb") as file:
+            if copy := self._checked_copy(key, file):
+                return copy
+        data = self._fetch(stem)
+        if data is None:
+            return None
+        self._cache_if_remote(key, data)
+        with needing_room("read the index"):
+            return self._checked_copy(key, BytesIO(data))
 
     def prune(self, listing: Collection[Listed], keep: Collection[str]) -> None:
         """Delete the files of a listing from the ledger, but for one of each of these stems."""
@@ -134,14 +156,42 @@ class DerivedFiles:
 
     def _from_ledger(self, stem: str) -> Path | None:
         """Copied even from a local ledger, where a writer may prune it while we read."""
+        data = self._fetch(stem)
+        if data is None:
+            return None
+        self.cached[stem] = _file_name(self.stored[stem].key)
+        return self._cache.keep(self._cache_key(self.cached[stem]), data)
+
+    def _fetch(self, stem: str) -> bytes | None:
+        """The ledger's sound copy. One that is missing or damaged is dropped from `stored`."""
         if item := self.stored.get(stem):
             with suppress(Damaged):
                 if (data := self.read_stored(item.key)) is not None:
-                    self.cached[stem] = _file_name(item.key)
-                    return self._cache.keep(self._cache_key(self.cached[stem]), data)
+                    return data
             self._damaged.add(item.key)
             del self.stored[stem]
         return None
+
+    def _checked_copy(self, key: str, file: IO[bytes]) -> IO[bytes] | None:
+        with ExitStack() as stack:
+            copy = stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))
+            shutil.copyfileobj(file, copy)
+            copy.seek(0)
+            if not self._kind.is_sealed(_file_name(key), hashlib.file_digest(copy, "sha256").hexdigest()):
+                return None
+            stack.pop_all()
+            return copy
+
+    def _store_file(self, name: str, data: bytes) -> None:
+        key = f"{self._kind.ledger_folder}/{name}"
+        self._store.overwrite(key, data, sha256(data))
+        self._damaged.discard(key)
+        self.stored[stem_of(name)] = Listed(key, len(data), datetime.now(UTC))
+
+    def _cache_if_remote(self, key: str, data: bytes) -> None:
+        if not self._store.path(key):
+            with suppress(Unavailable):  # the cached copy only saves the next command a download
+                self._cache.keep(self._cache_key(_file_name(key)), data)
 
     def _cache_key(self, name: str) -> str:
         return f"{self._kind.cache_folder}/{name}"

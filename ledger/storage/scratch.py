@@ -11,6 +11,8 @@ from typing import IO
 
 from ledger.errors import Unavailable
 
+IN_MEMORY_BYTES = 2**21  # a temporary file that is no larger need not reach the disk
+
 _PREFIX = "award-ledger-scratch-"
 _LOCK = "award-ledger-scratch.lock"
 

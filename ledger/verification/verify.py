@@ -1,7 +1,6 @@
 """Checking a ledger against its own log, from the store's bytes alone: no cache, and no short cut."""
 
 import re
-from io import BytesIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,7 +9,7 @@ from msgspec import Struct
 from ledger.core import LedgerCore
 from ledger.errors import Damaged, WrongUsage
 from ledger.index.awards import run_from_segments
-from ledger.index.runs import FOLDER, Run, is_sealed, run_key, stored_runs
+from ledger.index.runs import RUNS, Run, runs_in
 from ledger.index.sources import Sources, stored_sources
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
@@ -19,6 +18,7 @@ from ledger.log.state import State
 from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.model.feeds.feed import Feed
 from ledger.parallel import in_parallel
+from ledger.storage.derived import DerivedFiles, stem_of
 from ledger.storage.store import sha256
 from ledger.verification.damage import Damage, noting
 from ledger.verification.rederiving import rederive_release, rederive_transactions
@@ -137,16 +137,16 @@ class _Verifier:
 
     def _check_index(self, state: State) -> None:
         """Runs that this history would use. Stale ones are never read."""
-        history = stored_sources(state.in_order(), state.feed)
-        for sources in stored_runs(history, [item.key for item in self._store.list(FOLDER)]):
-            key = run_key(sources)
-            data = self._store.read(key)
-            if data is None:
-                continue  # a writer has just merged it
-            if not is_sealed(sources, BytesIO(data)):
-                self._problems.append(Damage(key, f"does not match its checksum. {_DERIVED}"))
-            elif self._deep and not self._problems and data != self._rebuilt(sources, state.feed).sealed():
-                self._problems.append(Damage(key, f"does not match its segments. {_DERIVED}"))
+        files = DerivedFiles(RUNS, self._store, self._core.cache)
+        keys = [item.key for item in files.list_ledger()]
+        runs = runs_in(stored_sources(state.in_order(), state.feed), map(stem_of, keys))
+        for key in keys:
+            if sources := runs.get(stem_of(key)):
+                with noting(self._problems):
+                    data = files.read_stored(key)
+                    is_compared = data is not None and self._deep and not self._problems
+                    if is_compared and data != self._rebuilt(sources, state.feed).to_bytes():
+                        raise Damaged(key, f"does not match its segments. {_DERIVED}")
 
     def _rebuilt(self, sources: Sources, feed: Feed) -> Run:
         if len(sources) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ledger.index.runs import FOLDER
+from ledger.index.runs import RUNS
 from ledger.model.editions import day_after
 from scripts.bench import generate
 from scripts.bench.measure import Run, empty, median, ours, peer, report, require_same, times
@@ -77,7 +77,7 @@ def memory(bench: Workbench) -> None:
         before = _runs(ledger)
         run = append(1)
         largest = max(size for name, size in _runs(ledger).items() if name not in before)
-        report(work, run, ledger / FOLDER, f"writes a run of {largest / 1e6:,.1f} MB")
+        report(work, run, ledger / RUNS.ledger_folder, f"writes a run of {largest / 1e6:,.1f} MB")
 
     append(1)
     measure()
@@ -88,4 +88,4 @@ def memory(bench: Workbench) -> None:
 
 def _runs(ledger: Path) -> dict[str, int]:
     """The size of each run of the index."""
-    return {path.name: path.stat().st_size for path in (ledger / FOLDER).iterdir()}
+    return {path.name: path.stat().st_size for path in (ledger / RUNS.ledger_folder).iterdir()}

@@ -10,11 +10,13 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged, Quarantined, Refused
-from ledger.index.runs import Run
+from ledger.index.runs import RUNS, Run
 from ledger.index.sources import stored_sources
 from ledger.log.entry import decode, encode, entry_key
+from ledger.storage.derived import stem_of
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
+from ledger.storage.store import sha256
 from projections.verifying import verify
 from projections.views import Views
 from tests.support.command import all_views, files_in, parts_in, run, sealed_again
@@ -238,9 +240,11 @@ def test_deep_verification_finds_an_index_that_its_segments_do_not_give(folder):
     history = Ledger(folder).history()
     (path,) = (folder / "index" / "awards").iterdir()
     with path.open("rb") as file:
-        run = Run.open(stored_sources(history.releases, history.feed), file)
+        run = Run(stored_sources(history.releases, history.feed), file)
     forged = [dataclasses.replace(block, places=block.places * 0) for block in run.blocks()]
-    path.write_bytes(Run.written(run.sources, forged).sealed())
+    data = Run.written(run.sources, forged).to_bytes()
+    path = path.rename(path.with_name(RUNS.file_name(stem_of(path.name), sha256(data))))
+    path.write_bytes(data)
     assert named(folder) == []
     assert named(folder, deep=True) == [f"index/awards/{path.name}"]
 

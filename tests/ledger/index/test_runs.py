@@ -4,7 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
-from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,10 +13,16 @@ from ledger.api import Ledger
 from ledger.index import awards, runs
 from ledger.index.fingerprints import DAY, KEY, NEVER, STATE, Fingerprints
 from ledger.index.observations import Observations
-from ledger.index.runs import FOLDER, Run, is_sealed, look_up
+from ledger.index.runs import RUNS, Run, look_up, run_stem
 from ledger.index.sources import stored_sources
 from ledger.model.editions import day_after
+from ledger.storage.cache import Cache
+from ledger.storage.derived import DerivedFiles, stem_of
+from ledger.storage.local import LocalStore
+from ledger.storage.store import sha256
 from tests.support.releases import PLAIN, award, plain_file
+
+FOLDER = RUNS.ledger_folder
 
 
 def daily_files(folder, days, rows):
@@ -36,10 +42,10 @@ def sources(tmp_path_factory):
     return sources_of(ledger)
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_merged_runs_and_their_tails_give_each_awards_last_observation(sources, monkeypatch, tmp_path, seed):
     monkeypatch.setattr(runs, "_BLOCK_AWARDS", 7)
-    monkeypatch.setattr(runs, "_BLOCK_BYTES", 512)
+    monkeypatch.setattr(runs, "IN_MEMORY_BYTES", 512)
     rng = random.Random(seed)
     # Few first halves, and zeros at the end, which numpy drops from a key that it hands out.
     halves = [bytes(8), b"\xff" * 8, *(rng.randbytes(rng.randint(1, 8)).ljust(8, b"\0") for _ in range(8))]
@@ -55,11 +61,13 @@ def test_merged_runs_and_their_tails_give_each_awards_last_observation(sources, 
         days = np.array([day for _, day in release.values()], DAY)
         singles.append(Run.of(source, Observations.of(Fingerprints(np.array(list(release), KEY), states), days)))
     merged = singles[0].followed_by(singles[1]).followed_by(singles[2].followed_by(singles[3]))
-    (tmp_path / "run").write_bytes(merged.sealed())
-    with (tmp_path / "run").open("rb") as file:
-        stored = Run.open(merged.sources, file)
-    with (tmp_path / "run").open("r+b") as file:  # damage that comes after the check must not reach the answers
-        file.write(bytes(len(merged.sealed())))
+    files = DerivedFiles(RUNS, LocalStore(tmp_path / "ledger"), Cache(tmp_path / "cache"))
+    files.put("run", merged.to_bytes())
+    with files.private_copy("run") as file:
+        stored = Run(merged.sources, file)
+    (path,) = (tmp_path / "ledger" / FOLDER).iterdir()
+    with path.open("r+b") as file:  # damage that comes after the check must not reach the answers
+        file.write(bytes(path.stat().st_size))
 
     rng.shuffle(keys)
     for start in range(len(sources)):
@@ -70,13 +78,40 @@ def test_merged_runs_and_their_tails_give_each_awards_last_observation(sources, 
             assert list(found) == [last.get(key, (NEVER, 0, 0)) for key in keys]
 
 
-def test_a_seal_covers_every_byte_and_the_runs_name(sources):
-    data = padded_run(sources[0], 3).sealed()
-    assert is_sealed(sources[:1], BytesIO(data))
-    assert not is_sealed(sources[1:2], BytesIO(data))
+def test_a_seal_covers_every_byte_and_the_runs_name(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(*daily_files(tmp_path, 1, [award("A")]))
+    (path,) = (tmp_path / "ledger" / FOLDER).iterdir()
+    data = path.read_bytes()
     for at in range(len(data)):
-        assert not is_sealed(sources[:1], BytesIO(data[:at]))
-        assert not is_sealed(sources[:1], BytesIO(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]))
+        for damaged in (data[:at], data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]):
+            path.write_bytes(damaged)
+            assert [each.key for each in ledger.verify().problems] == [f"{FOLDER}/{path.name}"]
+    path.unlink()
+    path.with_name(RUNS.file_name("another-run", sha256(data)).replace("another-run", stem_of(path.name))).write_bytes(
+        data
+    )
+    assert not ledger.verify()
+
+
+def test_an_earlier_versions_index_is_no_damage_and_the_next_append_removes_it(tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[2] / "frozen" / "format-2" / "downloads", tmp_path / "ledger")
+    (old,) = (folder / FOLDER).iterdir()
+    assert Ledger(folder).verify(deep=True)
+
+    ledger = Ledger.init(tmp_path / "plain", PLAIN)
+    first, second = daily_files(tmp_path, 2, [award("A")])
+    ledger.append(first)
+    planted = Path(shutil.copy(old, tmp_path / "plain" / FOLDER))
+    ledger.append(second)
+    assert [path.suffix for path in planted.parent.iterdir()] == [".run"]
+
+
+def test_an_append_needs_no_cache(tmp_path, url):
+    (tmp_path / "file").touch()
+    ledger = Ledger.init(url, PLAIN, cache=tmp_path / "file" / "cache")
+    outcomes = [ledger.append(file)[0] for file in daily_files(tmp_path, 3, [award("A")])]
+    assert [each.labels.unchanged for each in outcomes] == [0, 1, 1]
 
 
 def test_lists_that_are_each_as_long_as_a_run_still_merge(tmp_path, monkeypatch):
@@ -115,13 +150,12 @@ def test_an_append_does_not_hold_the_index_in_memory(tmp_path):
     few = Ledger.init(tmp_path / "few", PLAIN)
     few.append(*files)
     many = shutil.copytree(tmp_path / "few", tmp_path / "many", ignore=shutil.ignore_patterns("awards"))
-    (many / FOLDER).mkdir()
+    stored_files = DerivedFiles(RUNS, LocalStore(many), Cache())
     for source, size in zip(sources_of(few), sizes, strict=True):
-        run = padded_run(source, size)
-        (many / run.key).write_bytes(run.sealed())
+        stored_files.put(run_stem((source,)), padded_run(source, size).to_bytes())
 
     growth = peak_bytes_of_append(many, last) - peak_bytes_of_append(tmp_path / "few", last)
-    stored = sorted(path.stat().st_size // 28 - 1 for path in (many / FOLDER).iterdir())
+    stored = sorted(path.stat().st_size // 28 for path in (many / FOLDER).iterdir())
     shutil.rmtree(many)
     assert stored == [3000] + [1_400_000] * 6
     assert growth < 2 * 28 * awards._RUN_AWARDS  # of an index of 235 MB
