@@ -20,7 +20,6 @@ _NARROW = (
     "supplier_history",
     LINKS,
     LAST_SEEN,
-    "_names",
 )
 _LEAST_ROOM = 2**20  # in a small ledger, a file's own overhead outweighs its rows
 
