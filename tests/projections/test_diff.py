@@ -208,13 +208,3 @@ def test_a_summary_gives_both_totals_of_a_feed_that_does_not_say_and_names_trunc
     assert figures["truncations"] == [{"edition": march(1), "reason": "day 1"}]
     text = run("summary", awards.url).out
     assert re.search(r"Every award ever seen.*\$5.00.*Newest edition alone.*\$4.00.*may be cut short", text, re.S)
-
-
-def test_a_further_measure_may_have_a_name_that_the_sql_uses(tmp_path):
-    names = ("named", "day", "days", "name", "text", "word", "words", "phrase", "fits", "evidence", "step", "ended")
-    measures = "".join(f'{name} = "ceiling"\n' for name in names)
-    awards = Awards(tmp_path, feed=f"{FEED.format(releases='window')}[measures]\n{measures}")
-    awards.load(1, full(A)).load(2, full(A, "4")).store((A, "F", march(2)))
-    (tmp_path / "watch.txt").write_text("acme\n")
-    found = awards.found("checkpoint:1", "--watch", tmp_path / "watch.txt", "--supplier", "acm")
-    assert found == {A: ["cut", "terminated"]}

@@ -1,4 +1,4 @@
-"""The names of measures. Each becomes columns of the views, unquoted in SQL, so not every name will do."""
+"""The names of measures. Each becomes columns of the views, so it must not clash with their other columns."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -18,23 +18,6 @@ _OURS = re.compile(
     r"|terminated_on|rowid"
 )
 
-# What DuckDB or Snowflake reserves.
-_KEYWORDS = """
-    account all alter analyse analyze and anti any array as asc asof asymmetric at authorization between bigint binary
-    bit boolean both by case cast char character check coalesce collate collation column columns concurrently connect
-    connection constraint create cross current current_date current_time current_timestamp current_user database dec
-    decimal default deferrable delete desc describe distinct do drop else end except exists extract false fetch float
-    following for foreign freeze from full generated glob grant group grouping grouping_id gscluster having ilike in
-    increment initially inner inout insert int integer intersect interval into is isnull issue join lambda lateral
-    leading left like limit localtime localtimestamp map minus national natural nchar none not notnull null nullif
-    numeric offset on only or order organization out outer overlaps overlay pivot pivot_longer pivot_wider placing
-    position positional precision primary qualify real references regexp returning revoke right rlike row rows sample
-    schema select semi set setof show similar smallint some start struct substring summarize symmetric table
-    tablesample then time timestamp to trailing treat trigger trim true try_cast tuple union unique unpack unpivot
-    update user using values varchar variadic verbose view when whenever where window with xmlattributes xmlconcat
-    xmlelement xmlexists xmlforest xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable
-"""
-
 
 def name_problems(names: Collection[str], roles: Collection[str]) -> Iterator[str]:
     if len(names) > limits.MEASURES:
@@ -44,5 +27,5 @@ def name_problems(names: Collection[str], roles: Collection[str]) -> Iterator[st
             yield f"The measure {name!r} needs a name like loan_value: up to 40 small letters, digits and _"
         elif name in roles:
             yield f"`{name}` is a role, so it belongs under `columns`, not `measures`"
-        elif name in _KEYWORDS.split() or _OURS.fullmatch(name):
-            yield f"SQL or the views have a use for the name `{name}`. Give the measure another"
+        elif _OURS.fullmatch(name):
+            yield f"The views have a use for the name `{name}`. Give the measure another"

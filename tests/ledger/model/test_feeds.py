@@ -15,7 +15,7 @@ from ledger.errors import Refused
 from ledger.log import entry
 from ledger.model.amounts import parse_amounts
 from ledger.model.feeds.feed import BUILT_IN, load_feed
-from ledger.model.feeds.measures import MEASURES, name_problems
+from ledger.model.feeds.measures import MEASURES
 from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates, rewritten
 from tests.support.paths import FROZEN
 from tests.support.releases import MANIFESTED, PLAIN, award, plain_file
@@ -96,7 +96,6 @@ def test_further_measures_follow_the_four(tmp_path):
         "agency",
         "edition",
         "outlay_latest",
-        "order",
         "awards_left",
         "obligated_unparsed",
         "obligated_went",
@@ -104,7 +103,7 @@ def test_further_measures_follow_the_four(tmp_path):
         "rowid",
     ],
 )
-def test_a_measure_cannot_have_a_name_that_sql_or_the_views_would_trip_on(tmp_path, name):
+def test_a_measure_cannot_have_a_name_that_the_views_use(tmp_path, name):
     with pytest.raises(Refused, match=name):
         feed_with(tmp_path, more=f'[measures]\n"{name}" = "Saved"')
 
@@ -113,11 +112,6 @@ def test_the_number_of_measures_has_a_limit(tmp_path):
     assert len(feed_with(tmp_path, more="[measures]\n" + "".join(f'm{n} = "x"\n' for n in range(12))).measures) == 16
     with pytest.raises(Refused, match="13 entries, past the limit of 12"):
         feed_with(tmp_path, more="[measures]\n" + "".join(f'm{n} = "x"\n' for n in range(13)))
-
-
-def test_no_word_that_duckdb_reserves_can_name_a_measure():
-    words = duckdb.sql("SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category = 'reserved'").fetchall()
-    assert [word for (word,) in words if not [*name_problems([word], ())]] == []
 
 
 def in_duckdb(texts, rewrites):

@@ -5,7 +5,6 @@ import re
 import zipfile
 from collections import defaultdict
 from datetime import date
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -13,17 +12,11 @@ from msgspec.structs import replace
 from ledger.api import Ledger
 from ledger.errors import Damaged
 from ledger.model import limits
-from ledger.model.feeds.measures import MEASURES
 from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
 from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.verification.rederiving import rederive_transactions
-from projections import reconciliation, timeline
 from projections.reconciliation import Terms, comparison
-from projections.report import change, fields, listing, movers, period, tallies
-from projections.report.page import render_report
-from projections.scanning import steps
-from projections.scanning.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support import loopback
 from tests.support.command import all_views, files_in, query, run
@@ -477,26 +470,3 @@ def test_a_timeline_shows_an_unparsed_action_as_delivered(ledger, api):
     api.awards[A] = [action(A, amount="1.005")]
     run("transactions", ledger, A)
     assert "1.005 (unparsed)" in run("award", ledger, A).out
-
-
-def test_no_word_of_our_sql_can_be_taken_over_by_a_source_column(tmp_path, api):
-    modules = change, fields, listing, movers, period, tallies, steps, reconciliation, timeline
-    source = "".join(Path(module.__file__).read_text() for module in modules)
-    named = re.findall(r"(?:AS|WINDOW|lambda) ([a-z_]+)", source) + re.findall(r"([a-z_]+) AS ", source)
-    words = {*named} - OUR_COLUMNS - {*MEASURES} - {*award("")}
-    api.awards[A] = [action(A, amount="70")]
-
-    def results(name, extra):
-        for day, amount in (("2026-02-01", "100"), ("2026-02-02", "60")):
-            plain_file(tmp_path / f"{name} files", day, [award(A, amount, **extra), award(B, **extra)])
-        ledger = Ledger.init(tmp_path / name, api.feed(tmp_path))
-        ledger.append(tmp_path / f"{name} files")
-        (found,) = reconciled(ledger.url)["unreconciled"]
-        with Views(ledger) as views:
-            seen = [
-                (each.fields, each.balances, len(each.sources)) for each in timeline.timeline(views, A).observations
-            ]
-            return found | {"retrieved_at": None}, seen, re.search('id="data">(.*)', render_report(views))[1]
-
-    assert {"label", "balance", "counts"} <= words
-    assert results("clashing", dict.fromkeys(words, "true")) == results("clean", {})

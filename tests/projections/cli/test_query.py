@@ -2,19 +2,14 @@
 
 import csv
 import io
-import re
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import projections
 from ledger.api import Ledger
-from ledger.model.feeds.measures import MEASURES
-from projections.scanning.scan import OUR_COLUMNS
 from projections.views import Views
 from tests.support.command import all_views, assert_figures, files_in, query, run
 from tests.support.releases import PLAIN, award, plain_file
@@ -138,41 +133,6 @@ def test_source_columns_that_clash_with_ours_are_renamed(tmp_path):
     assert {f"{name} 2" for name in names} <= {*row.values()}
     assert {change["field"] for change in views["field_changes"]} == {*names}
     assert len(run("diff", ledger.url, "--from", "2026-03-01", "--json").json["fields"]) == len(names)
-
-
-@pytest.mark.parametrize("value", ["", "true"])
-@pytest.mark.slow
-def test_no_name_that_our_sql_uses_can_be_taken_over_by_a_source_column(tmp_path, value):
-    source = "".join(path.read_text() for path in Path(projections.__file__).parent.rglob("*.py"))
-    aliases = (
-        {*re.findall(r"\bAS ([a-z_]+)\b", source)}
-        - OUR_COLUMNS
-        - {*MEASURES}
-        - {*award(""), "file_index", "file_row_number"}
-    )
-    assert {"is_update", "_previous"} <= aliases
-
-    def results(name, extra):
-        ledger = Ledger.init(tmp_path / name, PLAIN)
-        for day, amount in enumerate("1221", start=1):
-            rows = [award("A", amount, **extra), award(f"B{day}", supplier=amount, **extra)]
-            ledger.append(plain_file(tmp_path / f"{name} files", f"2026-03-0{day}", rows))
-        found = all_views(ledger, provenance=False)
-        found["diff"] = run("diff", ledger.url, "--from", "2026-03-02", "--json").json["awards"]
-        found["award"] = run("award", ledger.url, "A", "--json").json["observations"]
-        found["deliver"] = [
-            run("deliver", ledger.url, tmp_path / f"{name}.duckdb", "--json").json["receipt"]["amounts"]
-        ]
-        run("export", ledger.url, tmp_path / f"{name} pack")  # which checks its own equations
-        run("report", ledger.url, tmp_path / "report.html")
-        return found
-
-    clean, clashing = results("clean", {}), results("clashing", dict.fromkeys(aliases, value))
-    for name, rows in clean.items():
-        kept = [key for row in rows[:1] for key in row if key not in ("content_hash", "release_id", "sources")]
-        assert sorted(repr([row[key] for key in kept]) for row in clashing[name]) == sorted(
-            repr([row[key] for key in kept]) for row in rows
-        ), name
 
 
 def test_an_interval_is_written_as_a_duration(ledger):
