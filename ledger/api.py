@@ -22,7 +22,7 @@ from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import Edition, edition_text, parse_edition
 from ledger.model.events import Action, Created
-from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes, load_feed
+from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes, feed_text, load_feed
 from ledger.model.feeds.toml import feed_toml
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
@@ -343,7 +343,7 @@ def pin(
 
     `feed`, which may be a ledger, names the manifest file.
     """
-    layout = (Ledger(str(feed)).state().feed if is_ledger(feed) else load_feed(feed)).manifest
+    layout = (Ledger(str(feed)).state().feed if _is_ledger(feed) else load_feed(feed)).manifest
     if layout is None:
         raise WrongUsage("This feed has no manifests, so there is nothing to pin.")
     manifest = layout.file
@@ -353,7 +353,23 @@ def pin(
     return {each: each in new for each in found}
 
 
-def is_ledger(name: Feed | str | Path) -> bool:
+def show_feed(
+    name: str | Path,
+    *,
+    checkpoint: int | None = None,
+    history_version: int | None = None,
+    as_of: AsOf | None = None,
+    observer: Observer | None = None,
+) -> str:
+    """As TOML: a built-in feed, a feed file, or the feed that a ledger had at a point."""
+    if _is_ledger(name):
+        ledger = Ledger(name, observer=observer)
+        return feed_toml(ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).feed)
+    load_feed(name)  # refuses a file that is no feed
+    return feed_text(name)
+
+
+def _is_ledger(name: Feed | str | Path) -> bool:
     """Whether a name that stands for a feed is that of a ledger, and not of a feed file or a built-in feed."""
     return not isinstance(name, Feed) and name not in BUILT_IN and ("://" in str(name) or Path(name).is_dir())
 

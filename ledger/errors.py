@@ -90,6 +90,14 @@ class Damaged(Refused):
         self.problem = problem
 
 
+class Ambiguous(Refused):
+    """A key fits several awards."""
+
+    def __init__(self, message: str, matches: Sequence[Any]) -> None:
+        super().__init__(message)
+        self.matches = matches
+
+
 class WrongUsage(LedgerError):
     """The call makes no sense, whatever the data."""
 

@@ -4,12 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from projections.evidence.checking import has_receipts, verify_receipts
     from projections.projector import Projector
     from projections.views import Views
 
-__all__ = ["Projector", "Views"]
+__all__ = ["Projector", "Views", "has_receipts", "verify_receipts"]
 
-_MODULES = {"Projector": "projections.projector", "Views": "projections.views"}
+_MODULES = {
+    "Projector": "projections.projector",
+    "Views": "projections.views",
+    "has_receipts": "projections.evidence.checking",
+    "verify_receipts": "projections.evidence.checking",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from decimal import Decimal
 from functools import cached_property
-from typing import Literal, Self
+from typing import IO, Any, Literal, Self
 
 import duckdb
 from msgspec import Struct
@@ -14,9 +14,11 @@ from ledger.api import Ledger
 from ledger.arguments import checked
 from ledger.log.point import AsOf, At
 from ledger.observer import Outcome
+from projections.engine.database import dictionaries, failing
 from projections.filters import Filters, has_role, require_role, require_suppliers
 from projections.projectors.changes import described
 from projections.projectors.signals import SIGNALS, in_order
+from projections.results import formats
 from projections.results.display import Tabular, money
 from projections.scanning.steps import Steps
 from projections.selecting.point import open_engine
@@ -70,6 +72,7 @@ class Diff(NetDiff, Tabular):
     def __init__(self, span: Span, filters: Filters = _NO_FILTERS) -> None:
         super().__init__(span)
         self.filters = filters.checked(span.engine)
+        self.end = span.after.history
 
     @classmethod
     def between(
@@ -171,6 +174,23 @@ class Diff(NetDiff, Tabular):
                 SELECT {", ".join(values)} FROM {self._listed} AS listed GROUP BY {key}
                 ORDER BY {order} DESC NULLS LAST, {key}
             """)
+
+    def group_rows(self, by: Grouping) -> list[dict[str, Any]]:
+        """`groups`, as dictionaries."""
+        with failing("Comparing"):
+            return dictionaries(self.groups(by))
+
+    def write_csv(self, file: IO[bytes], by: Grouping | None = None, limit: int | None = None) -> None:
+        """For a spreadsheet: one row for each group or award, with lists as plain words."""
+        with failing("Comparing"):
+            rows = self.groups(by) if by else self._plain_awards()
+            formats.write(rows.limit(limit) if limit else rows, "csv", file)
+
+    def _plain_awards(self) -> duckdb.DuckDBPyRelation:
+        lists = ", ".join(f"nullif(array_to_string({name}, ' '), '') AS {name}" for name in ("signals", "retracted"))
+        has_amounts = self.end.feed.columns.obligated
+        amounts = "" if has_amounts else "EXCLUDE (obligated_before, obligated_after, obligated_net_change)"
+        return self.awards().select(f"* {amounts} REPLACE ({lists})")
 
     @property
     def _listed(self) -> str:

@@ -39,10 +39,9 @@ class Filters:
     suppliers: tuple[str, ...] = ()
     agencies: tuple[str, ...] = ()
     awards: tuple[str, ...] = ()
-    watch: Path | None = None
-    # These two are filled in by `checked`, since a watch file's headings may be the ledger's own.
     watched: tuple[str, ...] = ()  # awards and suppliers
-    unknown_entries: tuple[str, ...] = ()  # those of them that fit no award of the ledger
+    watch: Path | None = None  # `checked` reads it into `watched`, since its headings may be the ledger's own
+    unknown_entries: tuple[str, ...] = ()  # those of `watched` that fit no award of the ledger
 
     @classmethod
     def of(
@@ -64,7 +63,7 @@ class Filters:
             _texts(supplier, "supplier"),
             _texts(agency, "agency"),
             _texts(award, "award"),
-            None if watch is None else Path(watch),
+            watch=None if watch is None else Path(watch),
         )
 
     def __bool__(self) -> bool:

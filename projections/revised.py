@@ -28,6 +28,7 @@ class Revised(Struct, frozen=True, kw_only=True):
     checkpoint: int  # the other one
     time: datetime  # of that checkpoint
     revisions: list[Revision]  # that make the difference; none that was undone or overtaken
+    is_readable: bool  # false if the other checkpoint has no edition up to this one
 
 
 def since_first_reported(views: "Views") -> Revised | None:
@@ -48,13 +49,13 @@ def since_first_reported(views: "Views") -> Revised | None:
 
 
 def since_checkpoint(views: "Views") -> Revised | None:
-    """Against the head, for views at an earlier checkpoint."""
+    """Against the newest checkpoint, for views at an earlier checkpoint."""
     engine = views.engine
-    then, head = engine.history, engine.ledger.newest()
-    if then.history_version >= head.history_version or not then.edition:
+    then, now = engine.history, engine.ledger.newest()
+    if then.history_version >= now.history_version or not then.edition:
         return None
     edition = engine.history.asked_edition if engine.history.asked_edition and then.is_cut else then.edition
-    return _revised(edition, head, engine.ledger, _revisions_between(engine.ledger, then, head, edition))
+    return _revised(edition, now, engine.ledger, _revisions_between(engine.ledger, then, now, edition))
 
 
 def first_figures(engine: Engine, revised: Revised) -> Figures | None:
@@ -72,7 +73,10 @@ def _revised(edition: str, other: History, ledger: LedgerCore, revisions: list[R
     if not revisions:
         return None
     time = ledger.entry(other.checkpoint).time
-    return Revised(edition=edition, checkpoint=other.checkpoint, time=time, revisions=revisions)
+    is_readable = any(release.edition <= cutoff(edition) for release in other.releases)
+    return Revised(
+        edition=edition, checkpoint=other.checkpoint, time=time, revisions=revisions, is_readable=is_readable
+    )
 
 
 def _revisions_between(ledger: LedgerCore, earlier: History, later: History, edition: str) -> list[Revision]:

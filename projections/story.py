@@ -99,8 +99,8 @@ def story(
 
 
 def story_rows(entries: Sequence[StoryEntry]) -> Rows:
-    table = pa.Table.from_pylist([asdict(entry) for entry in entries], pa.schema(_COLUMNS))
-    return Rows("The log, oldest first", table, ("checkpoint", "time", "action", "edition", "reason"))
+    shown = "checkpoint", "time", "action", "edition", "reason"
+    return Rows("The log, oldest first", map(asdict, entries), pa.schema(_COLUMNS), shown)
 
 
 def _notes(event: Event) -> list[str]:

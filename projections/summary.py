@@ -1,8 +1,8 @@
 """The headline figures of a history."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 import pyarrow as pa
@@ -21,6 +21,9 @@ from projections.scanning.steps import Steps
 if TYPE_CHECKING:
     from projections.views import Views
 
+Population = Literal["latest", "newest", "all_memberships"]  # the rows that a total is over
+
+_ROW_COUNTS = {"latest": "awards", "newest": "awards_newest", "all_memberships": "memberships"}
 _HEADLINE = ("editions", "awards", "suppliers", "updated", "awards_left", "unparsed_dates")
 _LISTS = ("open_gaps", "uncovered_days", "truncations")
 
@@ -43,7 +46,7 @@ class Point(Struct, frozen=True):
 
 
 class Total(Struct, frozen=True):
-    """A sum never travels without its coverage. A total of nothing is None."""
+    """A sum, with how many rows it covers. A total of nothing is None."""
 
     total: Decimal | None
     rows: int
@@ -54,9 +57,14 @@ class Total(Struct, frozen=True):
     def unparsed(self) -> int:
         return self.nonblank - self.parsed
 
-    @classmethod
-    def read(cls, row: Mapping[str, Any], name: str, rows: str = "awards") -> "Total":
-        return cls(row[name], row[rows], row[f"{name}_nonblank"], row[f"{name}_parsed"])
+
+def _totals(row: Mapping[str, Any], measures: Iterable[str], over: Population = "latest") -> dict[str, Total]:
+    """From a row of `running_totals`, or a summary."""
+    names = {measure: f"{measure}_{over}" for measure in measures}
+    return {
+        measure: Total(row[name], row[_ROW_COUNTS[over]], row[f"{name}_nonblank"], row[f"{name}_parsed"])
+        for measure, name in names.items()
+    }
 
 
 class Figures(Struct, frozen=True):
@@ -73,6 +81,10 @@ class Summary(Tabular, dict[str, Any]):
     def __init__(self, figures: Mapping[str, Any]) -> None:
         super().__init__(figures)
         self.remarks: list[str] = []  # for the caption
+
+    def totals(self, measures: Iterable[str], over: Population = "latest") -> dict[str, Total]:
+        """Each with its coverage. Only a summary with `awards_newest` has those of the newest edition."""
+        return _totals(self, measures, over)
 
     def caption(self) -> str:
         point = Point(*(self[name] for name in Point.__struct_fields__))
@@ -140,19 +152,13 @@ def _unparsed_dates(engine: Engine) -> int:
 
 def latest_totals(engine: Engine, scan: Scan) -> dict[str, Total]:
     """Each measure over the latest observed awards."""
-    figures = last_totals(engine, scan)
-    return {measure: Total.read(figures, f"{measure}_latest") for measure in scan.feed.measures}
+    return _totals(last_totals(engine, scan), scan.feed.measures)
 
 
 def figures_by_edition(engine: Engine, scan: Scan) -> dict[str, Figures]:
     """What reading each edition gives, in edition order."""
     rows = engine.rows(f"FROM {scan.view('running_totals')} ORDER BY edition")
-
-    def figures(row: dict[str, Any]) -> Figures:
-        totals = {measure: Total.read(row, f"{measure}_latest") for measure in scan.feed.measures}
-        return Figures(row["awards"], row["suppliers"], totals)
-
-    return {row["edition"]: figures(row) for row in rows}
+    return {row["edition"]: Figures(row["awards"], row["suppliers"], _totals(row, scan.feed.measures)) for row in rows}
 
 
 def top_suppliers(views: "Views", top: int | None = 20) -> Rows:
@@ -162,7 +168,7 @@ def top_suppliers(views: "Views", top: int | None = 20) -> Rows:
     with engine.working("Ranking suppliers"):
         table = ranked.to_arrow_table()
     caption = f"Suppliers by obligated balance, at {Point.of(engine.history).in_words()}"
-    return Rows(caption, table, ("supplier_id", "supplier_name", "awards", "obligated"))
+    return Rows(caption, table.to_pylist(), table.schema, ("supplier_id", "supplier_name", "awards", "obligated"))
 
 
 def _type_of(figure: str) -> pa.DataType:

@@ -1,4 +1,4 @@
-"""One award's story: the fold of its own rows, from only the segments that hold it."""
+"""One award's timeline: the fold of its own rows, from only the segments that hold it."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ import pyarrow as pa
 from msgspec import Struct, convert
 from msgspec.structs import asdict
 
-from ledger.errors import Refused, counted, listed
+from ledger.errors import Ambiguous, Refused, counted, listed
 from ledger.model.amounts import MONEY
 from projections.engine.database import dictionaries
 from projections.engine.differences import judged, text_differences
@@ -48,11 +48,11 @@ class FieldChange(Struct, frozen=True):
         before, after = self.before or "", self.after or ""
         if max(len(before), len(after)) <= most:
             return self
-        head = _shared(before, after)
-        tail = _shared(before[head:][::-1], after[head:][::-1])
+        prefix = _shared(before, after)
+        suffix = _shared(before[prefix:][::-1], after[prefix:][::-1])
         context = most // 5
-        start = max(0, head - context)
-        cut_from_end = max(0, tail - context)
+        start = max(0, prefix - context)
+        cut_from_end = max(0, suffix - context)
 
         def cut(text: str | None) -> str | None:
             if text is None:
@@ -171,12 +171,8 @@ def find_awards(views: "Views", key: str) -> list[Match]:
 
 def match_rows(key: str, matches: Sequence[Match]) -> Rows:
     columns = dict.fromkeys(Match.__struct_fields__, pa.string()) | {"obligated": MONEY, "is_listed": pa.bool_()}
-    table = pa.Table.from_pylist([asdict(match) for match in matches], pa.schema(columns))
-    return Rows(
-        f"{key!r} fits {counted(len(matches), 'award')}",
-        table,
-        ("award_id", "supplier_name", "obligated", "last_edition"),
-    )
+    shown = "award_id", "supplier_name", "obligated", "last_edition"
+    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", map(asdict, matches), pa.schema(columns), shown)
 
 
 def timeline(views: "Views", award: Match | str) -> Timeline:
@@ -215,7 +211,7 @@ def _only_match(views: "Views", key: str) -> Match:
     matches = find_awards(views, key)
     if len(matches) > 1:
         ids = listed((match.award_id for match in matches), 3)
-        raise Refused(f"{key!r} fits {len(matches):,} awards: {ids}. `find_awards` lists them all.")
+        raise Ambiguous(f"{key!r} fits {len(matches):,} awards: {ids}. `find_awards` lists them all.", matches)
     return matches[0]
 
 

@@ -3,7 +3,8 @@
 A method imports what does its work when it is called, so that no command waits for the others' libraries.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -27,9 +28,9 @@ from projections.filters import FilterOptions, Filters
 from projections.projector import Projector
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.results.display import Rows
-from projections.revised import Revised, since_checkpoint, since_first_reported
+from projections.revised import Revised, first_figures, since_checkpoint, since_first_reported
 from projections.selecting.point import AnyPoint, Start, open_engine, point_text
-from projections.summary import Summary, summary, top_suppliers
+from projections.summary import Figures, Point, Summary, summary, top_suppliers
 
 if TYPE_CHECKING:
     from pyiceberg.catalog import Catalog
@@ -82,7 +83,7 @@ class Views:
         self.close()
 
     def close(self) -> None:
-        """Free DuckDB's memory and scratch files. Relations from `query` end with it; other results live on."""
+        """Free DuckDB's memory and scratch files. Relations from `query` end with it; other results stay usable."""
         self.engine.close()
 
     def __repr__(self) -> str:
@@ -92,6 +93,11 @@ class Views:
     def checkpoint(self) -> int:
         """To keep, and give to a later `diff` as its start."""
         return self.history.checkpoint
+
+    @property
+    def point(self) -> Point:
+        """Its checkpoint, head, history version and edition."""
+        return Point.of(self.history)
 
     @property
     def names(self) -> list[str]:
@@ -117,6 +123,12 @@ class Views:
         """A small result, as dictionaries."""
         with failing("The query"):
             return dictionaries(self.query(text, parameters, **frames))
+
+    @contextmanager
+    def streaming(self, text: str) -> Iterator[duckdb.DuckDBPyRelation]:
+        """`query`, for a result that is read in batches. What DuckDB raises inside the block becomes our error."""
+        with failing("The query", WrongUsage):
+            yield self.query(text)
 
     @checked
     def relation(self, name: str) -> duckdb.DuckDBPyRelation:
@@ -212,6 +224,11 @@ class Views:
     def since_first_reported(self) -> Revised | None:
         """The revisions by which this edition reads otherwise than when it came in, if any."""
         return since_first_reported(self)
+
+    @checked
+    def first_figures(self, revised: Revised) -> Figures | None:
+        """The totals as first reported, for what `since_first_reported` gave. None if their releases are damaged."""
+        return first_figures(self.engine, revised)
 
     @checked
     def since_checkpoint(self) -> Revised | None:

@@ -12,8 +12,8 @@ import typer
 
 from ledger import Ledger
 from ledger.model.feeds import feed
+from projections import Views
 from projections.cli.main import build
-from projections.views import Views
 from tests.corpus.downloads import write_downloads
 from tests.support.command import assert_figures, run
 from tests.support.docs import blocks, follow, page, section, statements

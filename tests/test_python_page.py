@@ -1,6 +1,6 @@
 """The Python page runs, and names all the methods and only functions that exist."""
 
-import importlib
+import pkgutil
 import re
 from pathlib import Path
 
@@ -56,9 +56,9 @@ def test_the_methods_in_the_table_exist(kind):
     assert [name for name in names if not hasattr(kind, name)] == []
 
 
-def test_the_public_functions_are_where_the_page_says():
-    rows = re.findall(r"^\| `((?:ledger|projections)\.[\w.]+)` \| (.*) \|$", PAGE, re.M)
-    assert len(rows) > 15
-    for module, names in rows:
-        for name in re.findall(r"`(\w+)`", names):
-            assert hasattr(importlib.import_module(module), name), (module, name)
+def test_the_page_names_only_what_is_public():
+    modules = set(re.findall(r"^(?:from|import) ((?:ledger|projections)\S*)", PAGE, re.M))
+    assert modules == {"ledger", "ledger.errors", "projections"}
+    names = re.findall(r"`((?:ledger|projections)\.[\w.]+)`", PAGE)
+    assert [name for name in names if name.count(".") > 1] == ["ledger.observer.Observer"]
+    assert all(map(pkgutil.resolve_name, names))

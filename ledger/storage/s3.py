@@ -92,7 +92,7 @@ class S3Store(Store):
         if len(data) > ONE_PUT_BYTES:
             self._put_in_parts(key, data, condition)
         else:
-            self._fs.call_s3("put_object", **self._address(key), Body=data, **_checksum(digest), **condition)
+            self._fs.call_s3("put_object", **self._address(key), Body=bytes(data), **_checksum(digest), **condition)
 
     def _put_in_parts(self, key: str, data: bytes, condition: Mapping[str, str]) -> None:
         """Not by s3fs's `pipe_file`, which cannot give each part its checksum."""

@@ -1,4 +1,7 @@
-"""Showing the library's progress, outcomes and warnings on the terminal."""
+"""Showing the library's progress, outcomes and warnings on the terminal.
+
+It is apart from terminal.py because `Observer` brings in Arrow, which `--help` should not wait for.
+"""
 
 import sys
 from threading import Lock

@@ -15,11 +15,9 @@ from projections.cli.remedies import error_text
 from projections.cli.terminal import say_json, warn
 
 if TYPE_CHECKING:
-    from ledger.api import Ledger
-    from ledger.core import LedgerCore
+    from ledger import Ledger
+    from projections import Views
     from projections.cli.observer import Terminal
-    from projections.views import Views
-
 OutputFormat = Literal["table", "csv", "json", "parquet"]
 
 
@@ -55,17 +53,23 @@ def writing(as_json: bool) -> Iterator["Terminal"]:
 
 
 def open_ledger(url: str, terminal: "Terminal") -> "Ledger":
-    from ledger.api import Ledger
+    from ledger import Ledger
 
     return Ledger(url, observer=terminal)
 
 
 @contextmanager
-def reading(url: str, at: options.At, *, first_report: bool = True) -> Iterator["Views"]:
-    """The views at a point, after `warn_of_revisions`."""
-    from projections.views import Views
+def open_views(url: str, at: options.At) -> Iterator["Views"]:
+    from projections import Views
 
     with observing() as terminal, Views(open_ledger(url, terminal), **at) as views:
+        yield views
+
+
+@contextmanager
+def reading(url: str, at: options.At, *, first_report: bool = True) -> Iterator["Views"]:
+    """The views at a point, after `warn_of_revisions`."""
+    with open_views(url, at) as views:
         warn_of_revisions(views, first_report=first_report)
         yield views
 
@@ -75,16 +79,12 @@ def warn_of_revisions(views: "Views", *, first_report: bool = True) -> None:
 
     This goes to standard error, so that the result for a checkpoint stays the same whatever is committed later.
     """
-    from ledger.model.editions import cutoff
     from projections.cli.texts.revisions import first_reported_text, since_checkpoint_text
-    from projections.revised import since_checkpoint, since_first_reported
 
-    url = views.ledger.url
-    if first_report and views.history.asked_edition and (revised := since_first_reported(views)):
-        warn(first_reported_text(url, revised))
-    if revised := since_checkpoint(views):
-        is_readable = any(release.edition <= cutoff(revised.edition) for release in views.ledger.core.newest().releases)
-        warn(since_checkpoint_text(url, revised, is_readable=is_readable))
+    if first_report and views.history.asked_edition and (revised := views.since_first_reported()):
+        warn(first_reported_text(views.ledger.url, revised))
+    if revised := views.since_checkpoint():
+        warn(since_checkpoint_text(views.ledger.url, revised))
 
 
 def chosen_format(format: OutputFormat | None, output: str | None, as_json: bool) -> OutputFormat:
@@ -100,7 +100,7 @@ def chosen_format(format: OutputFormat | None, output: str | None, as_json: bool
     return formats.by_suffix(output) or "table"
 
 
-def destination(output: str | None, ledger: "LedgerCore") -> AbstractContextManager[IO[bytes]]:
+def destination(output: str | None, ledger: "Ledger") -> AbstractContextManager[IO[bytes]]:
     """The file that --output names, or else standard output."""
     from projections.results import formats
 

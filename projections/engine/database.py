@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,12 +37,16 @@ class Database:
 
     def __init__(self, ledger: LedgerCore) -> None:
         self.ledger = ledger
-        self.connection = _connect(ledger.cache)
         self.refs = Refs()
         self._resolved: dict[Ref, str] = {}
         self._segments: dict[Segment, Path] = {}  # those that have been checked
         self._downloaded: list[Path] = []  # those of them that are in the cache
         self._tables: list[str] = []
+
+    @cached_property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """Opened on first use, so that reading only the log needs no cache folder."""
+        return _connect(self.ledger.cache)
 
     def resolve(self, text: str) -> str:
         """SQL that DuckDB can run. Whatever it refers to has been fetched or built."""

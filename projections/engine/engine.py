@@ -70,7 +70,8 @@ class Engine(Database):
 
     def close(self) -> None:
         self.is_closed = True
-        self.connection.close()
+        if "connection" in vars(self):  # it was opened
+            self.connection.close()
 
     def require_lasting(self, verb: str) -> None:
         """An output records its checkpoint. One that the ledger lacks would shut the ledger out of that output."""

@@ -55,6 +55,11 @@ def kind_of(store: Store) -> Place | None:
     return None
 
 
+def has_receipts(place: Url, *, storage_options: Mapping[str, Any] | None = None) -> bool:
+    """Whether this is a pack, a publication or a target of `publish`, which `verify_receipts` checks."""
+    return kind_of(open_store(place, storage_options)) is not None
+
+
 def verify_receipts(
     place: Url | Store,
     *,

@@ -100,7 +100,7 @@ def log_of(views: "Views", figures: dict[str, Any], *, is_filtered: bool) -> Log
         return Note(gap.before, f"{where}: {reason}" if reason else f"{where}.")
 
     # The entry that began each history version.
-    versions = [next(run) for _, run in groupby(entries, lambda entry: entry.history_version)]
+    versions = [next(version) for _, version in groupby(entries, lambda entry: entry.history_version)]
     quarantines = [
         Quarantine(
             entry.resolved_by is None, event.edition, entry.notes[-1].rstrip("."), discreetly(event.fault.message)

@@ -8,7 +8,7 @@ from projections.engine.engine import Engine
 from projections.filters import has_role
 from projections.projectors.releases import label_counts
 from projections.report import charts
-from projections.summary import Total, top_suppliers
+from projections.summary import Summary, Total, top_suppliers
 
 if TYPE_CHECKING:
     from projections.views import Views
@@ -29,21 +29,17 @@ class Totals(Struct, frozen=True, kw_only=True):
     suppliers: list[dict[str, Any]]
 
 
-def totals_of(views: "Views", figures: dict[str, Any]) -> Totals:
-    """`figures` is the summary."""
+def totals_of(views: "Views", figures: Summary) -> Totals:
     feed, editions = views.history.feed, _editions(views.engine)
-    latest = {name: Total.read(figures, f"{name}_latest") for name in feed.measures}
-    newest = None
-    if "awards_newest" in figures:
-        newest = {name: Total.read(figures, f"{name}_newest", "awards_newest") for name in feed.measures}
+    latest = figures.totals(feed.measures)
     balances = {row["edition"]: row["obligated_latest"] for row in editions if row["obligated_latest"] is not None}
     return Totals(
         awards=figures["awards"],
         supplier_count=figures["suppliers"],
         label_disagreements=figures["label_disagreements"],
         latest=latest,
-        newest=newest,
-        naive=Total.read(figures, "obligated_all_memberships", "memberships"),
+        newest=figures.totals(feed.measures, "newest") if "awards_newest" in figures else None,
+        naive=figures.totals(["obligated"], "all_memberships")["obligated"],
         unparsed=sum(total.unparsed for total in latest.values()),
         editions=editions,
         line=charts.total_line(balances) if len(balances) > 1 else None,

@@ -58,10 +58,12 @@ class Tabular:
 class Rows(Tabular, list[dict[str, Any]]):
     """A list of dictionaries, which keeps its columns and their types even when it is empty."""
 
-    def __init__(self, caption: str, table: pa.Table, main_columns: Sequence[str]) -> None:
-        super().__init__(table.to_pylist())
+    def __init__(
+        self, caption: str, rows: Iterable[dict[str, Any]], schema: pa.Schema, main_columns: Sequence[str]
+    ) -> None:
+        super().__init__(rows)
         self._caption = caption
-        self._schema = table.schema
+        self._schema = schema
         self._main_columns = main_columns
 
     def main_columns(self) -> Sequence[str]:

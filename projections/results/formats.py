@@ -1,5 +1,6 @@
 """A result as CSV, JSON or Parquet, a batch at a time."""
 
+import mmap
 import os
 import re
 import secrets
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import IO, Literal, get_args
+from typing import IO, Literal, cast, get_args
 
 import duckdb
 import msgspec
@@ -16,13 +17,14 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
+from ledger.api import Ledger
 from ledger.core import LedgerCore
 from ledger.errors import Unavailable, WrongUsage
 from ledger.model.amounts import matches
 from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.store import sha256
-from ledger.storage.urls import filesystem, local_path, require_usable_credentials, shown
+from ledger.storage.urls import local_path, require_usable_credentials, shown
 
 Format = Literal["csv", "json", "parquet"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -75,10 +77,10 @@ def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
         yield from (tuple(row.values()) for row in _readable(batch).to_pylist())
 
 
-def writing(url: str, ledger: LedgerCore) -> AbstractContextManager[IO[bytes]]:
+def writing(url: str, ledger: Ledger) -> AbstractContextManager[IO[bytes]]:
     """A file or an S3 object that appears whole or not at all."""
     path = local_path(url)
-    return replacing(path) if path else _uploading(url, ledger)
+    return replacing(path) if path else _uploading(url, ledger.core)
 
 
 @contextmanager
@@ -88,14 +90,13 @@ def _uploading(url: str, ledger: LedgerCore) -> Iterator[IO[bytes]]:
     if not re.fullmatch(r"s3a?://[^/]+/.*[^/]", url):
         raise WrongUsage(f"Cannot write {shown(url)}: it must be a local file, or s3://BUCKET/KEY.")
     require_apart(open_store(url, ledger.storage_options), ledger.storage_options)
-    fs, key = filesystem(url, ledger.storage_options or {})
+    folder, _, name = url.rpartition("/")
     with ledger.cache.scratch() as temporary:
         with temporary.open("wb") as file:
             yield file
-        try:
-            fs.put_file(str(temporary), key, max_concurrency=2)  # each holds 50 MB
-        except Exception as error:  # s3fs and botocore have no common one
-            raise Unavailable(f"Could not write {url}: {error}") from error
+        with temporary.open("rb") as written, mmap.mmap(written.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            data = cast(bytes, mapped)  # a result may be larger than memory, and is sent a slice at a time
+            open_store(folder, ledger.storage_options).overwrite(name, data, sha256(data))
 
 
 @contextmanager

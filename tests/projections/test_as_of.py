@@ -7,8 +7,7 @@ import pytest
 
 from ledger import Ledger
 from ledger.errors import Refused, WrongUsage
-from projections.story import story
-from projections.views import Views
+from projections import Views
 from tests.support.command import run
 from tests.support.releases import PLAIN, award, plain_file
 
@@ -38,7 +37,7 @@ def test_a_time_names_the_last_entry_by_then(tmp_path, monkeypatch):
         "9999-12-31": 3,
     }
     assert {time: ledger.state(as_of=time).checkpoint for time in expected} == expected
-    assert len(story(ledger, as_of="2026-03-02")) == 3
+    assert len(Views(ledger, as_of="2026-03-02").log()) == 3
     with Views(ledger, as_of="2026-03-02") as views:
         assert views.history.edition == "2026-02-02"
 

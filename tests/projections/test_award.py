@@ -5,10 +5,9 @@ from decimal import Decimal
 
 import pytest
 
-from ledger.api import Ledger
+from ledger import Ledger
 from ledger.errors import Refused
-from projections.timeline import timeline
-from projections.views import Views
+from projections import Views
 from tests.support.awards import Awards, full, march
 from tests.support.command import parts_in, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
@@ -69,7 +68,7 @@ def test_a_piid_that_fits_several_awards_lists_them(ledger):
     assert [(each["award_id"], each["obligated"]) for each in matches] == [("B", None), ("C", "1.00")]
     assert "fits 2 awards" in run("award", ledger, "0001").out
     with Views(ledger) as views, pytest.raises(Refused, match="fits 2 awards"):
-        timeline(views, "0001")
+        views.award("0001")
 
 
 def test_an_unknown_award_is_refused(ledger):
@@ -80,14 +79,14 @@ def test_an_unknown_award_is_refused(ledger):
 def test_a_timeline_stops_at_its_point(ledger):
     run("withdraw", ledger, "2026-01-02", "--reason", "a test")
     with Views(ledger) as views:
-        assert [each.state for each in timeline(views, "A'1").observations] == [1, 1, 1]
+        assert [each.state for each in views.award("A'1").observations] == [1, 1, 1]
     with Views(ledger, history_version=1, edition="2026-01-03") as views:
-        assert timeline(views, "A'1").award.obligated == Decimal("25.50")
+        assert views.award("A'1").award.obligated == Decimal("25.50")
 
 
 def test_a_timeline_builds_no_view_of_the_whole_history(ledger, cache):
     with Views(ledger) as views:
-        timeline(views, "W9-1")
+        views.award("W9-1")
     assert [*parts_in(cache)] == ["_sightings"]
 
 

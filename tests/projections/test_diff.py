@@ -8,10 +8,7 @@ import duckdb
 import pytest
 
 from ledger.model.feeds.measures import name_problems
-from projections.diff import Diff
-from projections.filters import Filters
-from projections.timeline import timeline
-from projections.views import Views
+from projections import Views
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
 from tests.support.releases import PLAIN, award
@@ -105,7 +102,7 @@ def test_an_alert_lists_every_match(tmp_path):
 def test_a_watch_file_names_awards_and_suppliers_by_whole_words(lists, tmp_path):
     (tmp_path / "watch.txt").write_text("P-away\nbolt sons\nAcm\n")
     assert {*lists.found(march(1), "--watch", tmp_path / "watch.txt")} == {"away", "gone", "sold"}
-    found = Diff.between(lists.ledger, march(1), filters=Filters.of(watch=tmp_path / "watch.txt", signal="returned"))
+    found = Views(lists.ledger).diff(march(1), watch=tmp_path / "watch.txt", signal="returned")
     assert found.awards()["award_id"].fetchall() == [("away",)]
 
 
@@ -135,10 +132,10 @@ def test_an_agency_is_found_by_its_code_once_the_feed_names_that_column(tmp_path
 
 
 def test_looking_up_awards_leaves_no_tables_and_a_diff_closes_its_views(lists):
-    with Views(lists.ledger) as views, Diff.between(lists.ledger, "1d") as compared:
+    with Views(lists.ledger) as views, views.diff("1d") as compared:
         counts = set()
         for key in ("cut", "P-gone", "sold"):
-            timeline(views, key)
+            views.award(key)
             counts.add(views.engine.connection.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
     assert len(counts) == 1
     with pytest.raises(duckdb.ConnectionException):

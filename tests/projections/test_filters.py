@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from ledger.errors import Refused
-from projections.views import Views
+from projections import Views
 from tests.support.awards import WHY, Awards, full, march
 from tests.support.command import run
 

@@ -7,13 +7,18 @@ from msgspec.structs import replace
 
 from ledger import Ledger
 from ledger.observer import Observer
-from projections.diff import impact
+from projections import Views
 from tests.support.command import files_in, run
 from tests.support.releases import PLAIN, award, plain_file, to_csv
 
 WHY = ("--reason", "a test")
 FIRST = [award("A", "1.00"), award("B", "2.00"), award("C", "4.00")]
 REISSUE = [award("A", "11.00", note="mended"), award("B", "2.00"), award("D", "8.00")]
+
+
+def impact(ledger, outcomes):
+    with Views(ledger) as views:
+        return views.impact(outcomes)
 
 
 def day(number):

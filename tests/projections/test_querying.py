@@ -9,8 +9,8 @@ import duckdb
 import pytest
 
 from ledger.errors import Refused, WrongUsage
+from projections import Views
 from projections.projector import Projector
-from projections.views import Views
 from tests.support.command import files_in, parts_in, query, run
 from tests.support.published import small_ledger
 

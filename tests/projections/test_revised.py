@@ -7,8 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from ledger import Ledger
-from projections.revised import since_checkpoint, since_first_reported
-from projections.views import Views
+from projections import Views
 from tests.support.command import run
 from tests.support.releases import PLAIN, award, plain_file
 
@@ -30,7 +29,7 @@ def mend(ledger, tmp_path):
     return mend
 
 
-def reasons(ledger, find=since_first_reported, **at):
+def reasons(ledger, find=Views.since_first_reported, **at):
     with Views(ledger, **at) as views:
         revised = find(views)
     return revised and [each.reason for each in revised.revisions]
@@ -72,8 +71,8 @@ def test_only_revisions_that_still_make_a_difference_are_told(ledger, mend, tmp_
     mend(DAYS[1], "5.00", "wrong")
     ledger.restore(history_version=1, reason="undo")
     assert reasons(ledger) is None
-    assert reasons(ledger, since_checkpoint, checkpoint=3) is None
-    assert reasons(ledger, since_checkpoint, checkpoint=4) == ["undo"]
+    assert reasons(ledger, Views.since_checkpoint, checkpoint=3) is None
+    assert reasons(ledger, Views.since_checkpoint, checkpoint=4) == ["undo"]
 
     mend(DAYS[1], "6.00", "overtaken")
     mend(DAYS[1], "7.00", "right")
@@ -84,7 +83,7 @@ def test_only_revisions_that_still_make_a_difference_are_told(ledger, mend, tmp_
 
     ledger.append(plain_file(tmp_path / "daily", "2026-03-07", [award("new")]))
     assert reasons(ledger) is None
-    assert reasons(ledger, since_checkpoint, checkpoint=1) is None
+    assert reasons(ledger, Views.since_checkpoint, checkpoint=1) is None
 
 
 def test_a_backfill_revises_the_editions_after_it_until_it_is_undone(ledger, tmp_path):

@@ -7,8 +7,8 @@ from decimal import Decimal
 import pytest
 
 from ledger import Ledger
+from projections import Views
 from projections.scanning import sql
-from projections.views import Views
 from tests.support.command import assert_figures, run
 from tests.support.paths import SCRIPTS
 from tests.support.published import small_ledger

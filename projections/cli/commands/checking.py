@@ -7,10 +7,11 @@ from typer import Argument, Option
 from ledger.errors import Refused, WrongUsage, counted
 from projections.cli import options
 from projections.cli.remedies import error_text
-from projections.cli.running import observing, open_ledger, reading
+from projections.cli.running import observing, open_ledger, open_views, reading
 from projections.cli.terminal import say, say_json, show
 
 if TYPE_CHECKING:
+    from ledger import Ledger
     from ledger.sync.freshness import Freshness
     from ledger.verification.verify import Verification
     from projections.evidence.checking import ReceiptCheck
@@ -24,14 +25,11 @@ def log(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = False
     Examples:
         award-ledger log my-ledger
     """
-    from projections.cli.texts.checks import story_text
-    from projections.story import story
+    from projections.cli.texts.checks import log_text
 
-    with observing() as terminal:
-        opened = open_ledger(ledger, terminal)
-        history = opened.history(**at)
-        entries = story(opened, edition=at["edition"], checkpoint=history.checkpoint)
-    show(entries, lambda entries: story_text(entries, history), as_json)
+    with open_views(ledger, at) as views:
+        entries = views.log()
+    show(entries, lambda entries: log_text(entries, views.history), as_json)
 
 
 def fresh(ledger: options.LedgerUrl, max_age: Annotated[str, options.MAX_AGE], as_json: options.Json = False) -> None:
@@ -81,26 +79,34 @@ def verify(
         award-ledger verify my-ledger --deep
         award-ledger verify pack --against my-ledger
     """
-    from ledger.api import Ledger
-    from ledger.storage.opening import open_store
-    from projections import verifying
+    from projections import has_receipts, verify_receipts
     from projections.cli.texts.checks import receipts_text, verification_text
-    from projections.evidence.checking import kind_of, verify_receipts
 
-    store = open_store(place)
     result: Verification | ReceiptCheck
     with observing() as terminal:
-        if against or kind_of(store):
+        if against or has_receipts(place):
             if deep:
                 raise WrongUsage("--deep is for a ledger. Every file of a pack or publication is read anyway.")
-            result = verify_receipts(store, head=head, ledger=Ledger(against) if against else None, observer=terminal)
+            source = open_ledger(against, terminal) if against else None
+            result = verify_receipts(place, head=head, ledger=source, observer=terminal)
             text = receipts_text(result)
         else:
-            result = verifying.verify(Ledger(store, observer=terminal), head=head, deep=deep)
+            result = _verify_ledger(open_ledger(place, terminal), head, deep)
             text = verification_text(result)
     show(result, lambda _: text, as_json)
     if not result.ok:
         raise Refused(f"{place} has {counted(len(result.problems), 'problem')}, the first in {result.problems[0].key}.")
+
+
+def _verify_ledger(ledger: "Ledger", head: str | None, deep: bool) -> "Verification":
+    from projections import Views
+
+    try:
+        views = Views(ledger)
+    except Refused:  # a damaged log has no views, and `verify` lists the damage
+        return ledger.verify(head=head, deep=deep)
+    with views:
+        return views.verify(head=head, deep=deep)
 
 
 def rebuild(

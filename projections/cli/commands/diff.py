@@ -8,12 +8,10 @@ from typer import Exit, Option
 
 from ledger.errors import WrongUsage
 from projections.cli import options
-from projections.cli.running import chosen_format, destination, observing, open_ledger, warn_of_revisions
+from projections.cli.running import chosen_format, destination, open_views, warn_of_revisions
 from projections.cli.terminal import ignoring_broken_pipe, json_bytes, say
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyRelation
-
     from projections.diff import Diff, Grouping
 
 FOUND = 4  # the exit code that says that something matches
@@ -50,59 +48,37 @@ def diff(
         award-ledger diff my-ledger --from 7d --by agency
         award-ledger diff my-ledger --from checkpoint:41 --signal cut --watch ours.txt --exit-code
     """
-    from ledger.api import Ledger
-    from projections.diff import Diff
-    from projections.filters import Filters
-    from projections.views import Views
+    from projections import Views
 
     chosen = chosen_format(format, output, as_json)
     if chosen == "parquet":
         raise WrongUsage("`diff` writes a table, CSV or JSON. For Parquet, query the view `changes`.")
     if limit is None:
         limit = 0 if chosen == "csv" or exit_code else _LIMIT
-    filters = Filters.of(**only)
-    with (
-        observing() as terminal,
-        Diff.between(open_ledger(ledger, terminal), start, end, filters=filters, **at) as compared,
-    ):
-        history = compared.span.after.history
-        opened = Ledger.of(compared.span.engine.ledger)
-        with Views(opened, edition=history.asked_edition, checkpoint=history.checkpoint) as views:
-            warn_of_revisions(views)
-        with ignoring_broken_pipe(sys.stdout):
-            _write(compared, by, limit or None, chosen, output)
+    with open_views(ledger, at) as views, views.diff(start, end, **only) as compared:
+        with Views(views.ledger, edition=compared.end.asked_edition, checkpoint=compared.end.checkpoint) as at_end:
+            warn_of_revisions(at_end)
+        with ignoring_broken_pipe(sys.stdout), destination(output, views.ledger) as file:
+            if chosen == "csv":
+                compared.write_csv(file, by, limit or None)
+            elif chosen == "json":
+                file.write(_json(compared, by, limit or None))
+            elif output:
+                file.write(f"{_text(compared, by, limit or None)}\n".encode())
+            else:
+                say(_text(compared, by, limit or None))
+            file.flush()
         if exit_code and len(compared) > 0:
             raise Exit(FOUND)
 
 
-def _write(compared: "Diff", by: "Grouping | None", limit: int | None, format: str, output: str | None) -> None:
+def _json(compared: "Diff", by: "Grouping | None", limit: int | None) -> bytes:
+    groups = {"groups": compared.group_rows(by)[:limit]} if by else {}
+    return json_bytes(asdict(compared.difference(limit)) | groups)
+
+
+def _text(compared: "Diff", by: "Grouping | None", limit: int | None) -> str:
     from projections.cli.texts.difference import signalled_text
-    from projections.engine.database import dictionaries, failing
-    from projections.results import formats
 
-    with destination(output, compared.span.engine.ledger) as file, failing("Comparing"):
-        if format == "csv":
-            formats.write(_spreadsheet(compared, by, limit), "csv", file)
-        else:
-            groups = dictionaries(compared.groups(by)) if by else None
-            difference = compared.difference(limit)
-            if format == "json":
-                grouped = {} if groups is None else {"groups": groups[:limit]}
-                file.write(json_bytes(asdict(difference) | grouped))
-            elif output:
-                file.write(f"{signalled_text(difference, groups, limit)}\n".encode())
-            else:
-                say(signalled_text(difference, groups, limit))
-        file.flush()
-
-
-def _spreadsheet(compared: "Diff", by: "Grouping | None", limit: int | None) -> "DuckDBPyRelation":
-    """One row for each group or award, with lists as plain words."""
-    if by:
-        rows = compared.groups(by)
-    else:
-        lists = ", ".join(f"nullif(array_to_string({name}, ' '), '') AS {name}" for name in ("signals", "retracted"))
-        has_amounts = compared.span.engine.history.feed.columns.obligated
-        amounts = "" if has_amounts else "EXCLUDE (obligated_before, obligated_after, obligated_net_change)"
-        rows = compared.awards().select(f"* {amounts} REPLACE ({lists})")
-    return rows.limit(limit) if limit else rows
+    groups = compared.group_rows(by) if by else None
+    return signalled_text(compared.difference(limit), groups, limit)

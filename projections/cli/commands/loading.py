@@ -58,15 +58,14 @@ def sync(
         award-ledger sync my-ledger --since 2026-09-01
         award-ledger sync my-ledger --max-age 2d
     """
-    from ledger.sync.freshness import parse_age
-
     with writing(as_json) as terminal:
-        limit = None if max_age is None else parse_age(max_age)  # a wrong one is refused before any fetch
         target = open_ledger(ledger, terminal)
+        if max_age is not None:
+            target.fresh(max_age)  # a wrong age is refused before any fetch
         terminal.json |= dict.fromkeys(("pending", "forgone", "edition", "checkpoint", "head", "freshness"))
         report = target.sync(pin_new=pin_new, since=since, until=until, check=False, **accepting)
         history = target.history()
-        found = None if limit is None else target.fresh(limit)
+        found = None if max_age is None else target.fresh(max_age)
         terminal.json |= {
             "pending": [{"edition": each.edition, "cause": each.cause} for each in report.pending],
             "forgone": report.forgone,
@@ -103,10 +102,10 @@ def pin(
     Examples:
         award-ledger pin releases --pins pins.toml
     """
-    from ledger import api
+    import ledger
 
     with observing() as terminal:
-        pinned = api.pin(*releases, pins=pins, feed=feed, observer=terminal)
+        pinned = ledger.pin(*releases, pins=pins, feed=feed, observer=terminal)
     if as_json:
         say_json(
             [{"tag": each.tag, "bytes": each.bytes, "sha256": each.sha256, "new": new} for each, new in pinned.items()]

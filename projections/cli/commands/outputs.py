@@ -30,12 +30,10 @@ def report(
     Examples:
         award-ledger report my-ledger week.html --from 7d
     """
-    from projections.summary import Point
-
     with reading(ledger, at) as views:
         size = views.report(file, title=title, start=start, **only).stat().st_size
     if as_json:
-        say_json({**asdict(Point.of(views.history)), "file": str(file), "bytes": size})
+        say_json({**asdict(views.point), "file": str(file), "bytes": size})
     else:
         say(f"Wrote {file} ({size:,} bytes).")
 

@@ -33,18 +33,12 @@ def query(
         award-ledger query my-ledger "SELECT signals, count(*) FROM changes GROUP BY ALL"
         award-ledger query my-ledger "FROM latest_observed" --output awards.csv
     """
-    from projections.engine.database import failing
     from projections.results import formats
 
     chosen = chosen_format(format, output, as_json)
     if chosen == "parquet" and not output:
         raise WrongUsage("--format parquet needs --output FILE.")
-    with (
-        reading(ledger, at) as views,
-        destination(output, views.engine.ledger) as file,
-        failing("The query", WrongUsage),
-    ):
-        relation = views.query(text)
+    with reading(ledger, at) as views, destination(output, views.ledger) as file, views.streaming(text) as relation:
         count = _write_table(relation, file) if chosen == "table" else formats.write(relation, chosen, file)
         file.flush()
     if output:

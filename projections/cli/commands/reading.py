@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from ledger.errors import Ambiguous
 from projections.cli import options
 from projections.cli.running import reading
 from projections.cli.terminal import say, say_json, show
@@ -20,13 +21,12 @@ def summary(ledger: options.LedgerUrl, at: options.At, as_json: options.Json = F
     """
     from projections.cli.texts.revisions import first_reported_json, first_reported_text
     from projections.cli.texts.summary import summary_text
-    from projections.revised import first_figures, since_first_reported
 
     # What was first reported is part of this command's result, so it needs no warning.
     with reading(ledger, at, first_report=False) as views:
         figures = views.summary()
-        revised = since_first_reported(views)
-        first = first_figures(views.engine, revised) if revised else None
+        revised = views.since_first_reported()
+        first = views.first_figures(revised) if revised else None
     url = views.ledger.url
     if as_json:
         say_json({**figures, "revised": first_reported_json(url, revised, first) if revised else None})
@@ -73,14 +73,11 @@ def award(
         award-ledger award my-ledger "Example Roofing"
     """
     from projections.cli.texts.award import matches_text, timeline_text
-    from projections.timeline import find_awards, timeline
 
-    with reading(ledger, at) as views:
-        matches = find_awards(views, key)
-        found = timeline(views, matches[0]) if len(matches) == 1 else None
-    if as_json:
-        say_json(found or {"matches": matches})
-    elif found:
-        say(timeline_text(found, views.history.feed))
+    try:
+        with reading(ledger, at) as views:
+            found = views.award(key)
+    except Ambiguous as error:
+        show({"matches": error.matches}, lambda result: matches_text(key, result["matches"]), as_json)
     else:
-        say(matches_text(key, matches))
+        show(found, lambda found: timeline_text(found, views.history.feed), as_json)

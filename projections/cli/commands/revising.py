@@ -12,7 +12,7 @@ from projections.cli import options
 from projections.cli.running import open_ledger, writing
 
 if TYPE_CHECKING:
-    from ledger.api import Ledger
+    from ledger import Ledger
     from projections.cli.observer import Terminal
 
 
@@ -124,19 +124,20 @@ def _revising(url: str, reason: str, dry_run: bool, as_json: bool) -> Iterator["
                 yield target
             except Refused as error:  # earlier releases of the same command may have been committed
                 refusal = error
-            if dry_run:
+            if terminal.outcomes and dry_run:
                 _show_impact(target, terminal)
-            else:
+            elif terminal.outcomes:
                 _show_impact_and_way_back(target, terminal, reason)
             if refusal:
                 raise refusal
 
 
 def _show_impact(ledger: "Ledger", terminal: "Terminal") -> None:
+    from projections import Views
     from projections.cli.texts.impact import impact_text
-    from projections.diff import impact
 
-    found = impact(ledger, terminal.outcomes)
+    with Views(ledger) as views:
+        found = views.impact(terminal.outcomes)
     if found:
         terminal.json["impact"] = found
         terminal.say(f"\n{impact_text(found)}")
@@ -148,7 +149,7 @@ def _show_impact_and_way_back(ledger: "Ledger", terminal: "Terminal", reason: st
 
     undo = None
     try:
-        undo = ledger.way_back(terminal.outcomes, reason=reason) if terminal.outcomes else None
+        undo = ledger.way_back(terminal.outcomes, reason=reason)
         if undo:
             terminal.json["undo"] = {**asdict(undo), "command": undo_command(ledger.url, undo)}
         _show_impact(ledger, terminal)

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from ledger.errors import WrongUsage
 from projections.cli import options
-from projections.cli.running import observing, open_ledger, writing
+from projections.cli.running import observing, writing
 from projections.cli.terminal import say_bytes, say_json, warn
 
 
@@ -50,7 +50,7 @@ def init(
         award-ledger init my-ledger --feed feed.toml
         award-ledger init my-ledger --feed usaspending --agency "Department of Energy"
     """
-    from ledger.api import Ledger
+    from ledger import Ledger
 
     with writing(as_json) as terminal:
         Ledger.init(ledger, feed, agency=agency, recipient=recipient, observer=terminal)
@@ -79,7 +79,7 @@ def draft_feed(
     Examples:
         award-ledger feed draft downloads > feed.toml
     """
-    from ledger.api import Ledger
+    from ledger import Ledger
 
     draft = Ledger.draft_feed(
         release,
@@ -109,17 +109,12 @@ def show_feed(
         award-ledger feed show usaspending
         award-ledger feed show my-ledger > feed.toml
     """
-    from ledger.api import is_ledger
-    from ledger.model.feeds.feed import feed_text, load_feed
-    from ledger.model.feeds.toml import feed_toml
+    import ledger
 
-    if is_ledger(name):
-        with observing() as terminal:
-            ledger = open_ledger(name, terminal)
-            text = feed_toml(ledger.state(checkpoint=checkpoint, history_version=history_version, as_of=as_of).feed)
-    else:
-        load_feed(name)  # refuses a file that is no feed
-        text = feed_text(name)
+    with observing() as terminal:
+        text = ledger.show_feed(
+            name, checkpoint=checkpoint, history_version=history_version, as_of=as_of, observer=terminal
+        )
     say_bytes(text.encode())
 
 

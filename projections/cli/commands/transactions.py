@@ -9,7 +9,7 @@ from projections.cli import options
 from projections.cli.running import open_ledger, warn_of_revisions, writing
 
 if TYPE_CHECKING:
-    from ledger.api import Ledger
+    from ledger import Ledger
     from projections.cli.observer import Terminal
 
 
@@ -48,9 +48,9 @@ def transactions(
         award-ledger transactions my-ledger
         award-ledger transactions my-ledger --no-fetch --tolerance 0.01
     """
+    from projections import Views
     from projections.cli.texts.reconciliation import reconciliation_text
     from projections.reconciliation import Terms
-    from projections.views import Views
 
     with writing(as_json) as terminal:
         if file and no_fetch:
@@ -82,10 +82,9 @@ def transactions(
 def _moved(ledger: "Ledger", edition: str | None, most: int, terminal: "Terminal") -> list[str]:
     """The awards to fetch when none is named. It tells the user if that is none, or not all that moved."""
     from ledger.observer import Outcome
-    from ledger.transactions.retrieving import api_url
-    from projections.views import Views
+    from projections import Views
 
-    api_url(ledger.state().feed)  # refuses a feed that has no API
+    ledger.fetch_transactions([])  # refuses a feed that has no API, before the search
     with Views(ledger, edition=edition) as views:
         moved = views.moved_awards(most)
     history = views.history

@@ -3,19 +3,17 @@
 import shlex
 from pathlib import Path
 
-from ledger.api import Ledger, pin
+from ledger import Ledger, pin
 from ledger.errors import Refused, WrongUsage
 from ledger.observer import Observer
 from ledger.storage.apart import require_apart
 from ledger.storage.urls import local_path, shown
+from projections import Views
 from projections.cli.demo.releases import EDITIONS, HALVED, write_releases
 from projections.cli.running import observing
 from projections.cli.terminal import say
 from projections.cli.texts.tables import paragraphs, table_text
-from projections.report.page import write_report
 from projections.results.display import money
-from projections.summary import summary
-from projections.views import Views
 
 _NOTICE = "SYNTHETIC.txt"
 _LAST_APPEND = len(EDITIONS)  # the tour reads this checkpoint, so no revision that the user tries changes it
@@ -38,7 +36,7 @@ def run_demo(place: str) -> None:
     say(f"Writing {len(EDITIONS)} synthetic releases to {folder}. Every name and amount in them is invented.\n")
     report = folder / "report.html"
     with observing() as terminal, Views(build_demo(folder, terminal), checkpoint=_LAST_APPEND) as views:
-        write_report(views, report, title="What changed in the demo's synthetic awards")
+        views.report(report, title="What changed in the demo's synthetic awards")
         lessons = [_double_counting(views), _skipped_releases(views), _earlier_editions(views), _other_fields(views)]
     for number, lesson in enumerate(lessons, start=1):
         say(f"\n{number}. {lesson}")
@@ -64,7 +62,7 @@ def build_demo(folder: Path, observer: Observer | None = None) -> Ledger:
 
 
 def _double_counting(views: Views) -> str:
-    now = summary(views)
+    now = views.summary()
     rows = [
         ("The naive sum: every row of every release", now["memberships"], money(now["obligated_all_memberships"])),
         ("The right sum: each award once, as latest observed", now["awards"], money(now["obligated_latest"])),
@@ -76,7 +74,7 @@ def _double_counting(views: Views) -> str:
 
 
 def _skipped_releases(views: Views) -> str:
-    now = summary(views)
+    now = views.summary()
     rows = [
         (row["edition"], money(row["obligated"]), row["reconstructed_change"], row["previous_edition"])
         for row in views.rows("FROM memberships WHERE award_id = ? ORDER BY edition", [HALVED])
@@ -99,7 +97,7 @@ def _earlier_editions(views: Views) -> str:
 
 
 def _other_fields(views: Views) -> str:
-    now = summary(views)
+    now = views.summary()
     commonest = views.query("""
         SELECT field, field_group, count(*) AS updates FROM field_changes
         GROUP BY ALL ORDER BY updates DESC, field LIMIT 4

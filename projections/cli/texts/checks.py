@@ -1,30 +1,29 @@
 """The log, and what `verify` found."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from ledger.errors import counted
 from ledger.log.history import History
 from ledger.log.point import stamp
 from ledger.verification.verify import Verification
-from projections.story import StoryEntry
 
-if TYPE_CHECKING:  # `log` should not wait for DuckDB
+if TYPE_CHECKING:  # `log` should not wait for the outputs to load
     from projections.evidence.checking import ReceiptCheck
 
 _INDENT = " " * 12
 
 
-def story_text(entries: Sequence[StoryEntry], history: History) -> str:
+def log_text(entries: Sequence[Mapping[str, Any]], history: History) -> str:
     lines = []
     for entry in entries:
-        lead = f"{entry.checkpoint:>5}  v{entry.history_version:<3} {stamp(entry.time)}  {entry.actor}"
-        lines.append(f"{lead}  {entry.message}")
-        if entry.reason:
-            lines.append(f"{_INDENT}Reason: {entry.reason}")
-        lines += [f"{_INDENT}{note}" for note in entry.notes]
+        lead = f"{entry['checkpoint']:>5}  v{entry['history_version']:<3} {stamp(entry['time'])}  {entry['actor']}"
+        lines.append(f"{lead}  {entry['message']}")
+        if entry["reason"]:
+            lines.append(f"{_INDENT}Reason: {entry['reason']}")
+        lines += [f"{_INDENT}{note}" for note in entry["notes"]]
     held = dict.fromkeys(
-        str(entry.edition) for entry in entries if entry.action == "quarantine" and not entry.resolved_by
+        each["edition"] for each in entries if each["action"] == "quarantine" and not each["resolved_by"]
     )
     gaps = [f"{'at' if gap.skipped else 'before'} {gap.before}" for gap in history.gaps]
     lines += [

@@ -34,10 +34,10 @@ def first_reported_text(url: str, revised: Revised, figures: Figures | None = No
     return "\n".join([*lines, "To read it as first reported:", f"  {_reading_command(url, revised)}"])
 
 
-def since_checkpoint_text(url: str, revised: Revised, *, is_readable: bool) -> str:
+def since_checkpoint_text(url: str, revised: Revised) -> str:
     lines = [f"{revised.edition} has been revised since the checkpoint that you are reading:"]
     lines += _revision_lines(revised.revisions)
-    if not is_readable:
+    if not revised.is_readable:
         return "\n".join([*lines, "No edition up to it is left in the history."])
     return "\n".join([*lines, "To read it as it is now:", f"  {_reading_command(url, revised)}"])
 

@@ -1,6 +1,6 @@
 """A history's counts and totals as people read them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ledger.errors import counted
@@ -9,7 +9,7 @@ from ledger.writing.notes import span
 from projections.cli.texts.tables import filled_table, lines, paragraphs, table_text
 from projections.filters import has_role
 from projections.results.display import money
-from projections.summary import Total
+from projections.summary import Summary, Total
 
 _WHICH_TOTAL = (
     "The first is right if a release has only the awards that changed lately, and the second if it is the whole list.\n"
@@ -17,7 +17,7 @@ _WHICH_TOTAL = (
 )
 
 
-def summary_text(figures: Mapping[str, Any], feed: Feed) -> str:
+def summary_text(figures: Summary, feed: Feed) -> str:
     where = f"checkpoint {figures['checkpoint']}, history version {figures['history_version']}"
     if not figures["editions"]:
         return f"No editions yet ({where}). `award-ledger append` loads one."
@@ -30,7 +30,7 @@ def summary_text(figures: Mapping[str, Any], feed: Feed) -> str:
     )
 
 
-def _counts_table(figures: Mapping[str, Any], feed: Feed) -> str:
+def _counts_table(figures: Summary, feed: Feed) -> str:
     which_awards = "in the newest list" if feed.is_snapshot else "each counted once, as latest observed"
     rows = [("Awards", figures["awards"], which_awards)]
     if has_role(feed, "supplier_id"):
@@ -50,27 +50,27 @@ def _counts_table(figures: Mapping[str, Any], feed: Feed) -> str:
     return table_text((), rows)
 
 
-def _totals_text(figures: Mapping[str, Any], feed: Feed) -> str:
+def _totals_text(figures: Summary, feed: Feed) -> str:
     """Two tables if the feed does not say whether a release is the whole list."""
-    latest = {measure: Total.read(figures, f"{measure}_latest") for measure in feed.measure_columns}
+    latest = figures.totals(feed.measure_columns)
     if not latest:
         return ""
     if "awards_newest" not in figures:
         return _totals_table("Latest observed", latest)
-    newest = {measure: Total.read(figures, f"{measure}_newest", "awards_newest") for measure in latest}
+    newest = figures.totals(latest, "newest")
     return paragraphs(
         _totals_table("Every award ever seen", latest), _totals_table("Newest edition alone", newest), _WHICH_TOTAL
     )
 
 
-def _double_counting(figures: Mapping[str, Any], feed: Feed) -> str:
+def _double_counting(figures: Summary, feed: Feed) -> str:
     if "obligated" not in feed.measure_columns or figures["memberships"] <= figures["awards"]:
         return ""
-    naive = Total.read(figures, "obligated_all_memberships", "memberships")
+    naive = figures.totals(["obligated"], "all_memberships")["obligated"]
     return f"Adding up every release's obligations would double count, and give {total_text(naive)}."
 
 
-def _caveats(figures: Mapping[str, Any]) -> str:
+def _caveats(figures: Summary) -> str:
     gaps = [f"Open gap {'at' if gap.skipped else 'before'} {gap.before}: {gap.reason}" for gap in figures["open_gaps"]]
     uncovered = [f"No release's source window covers {span(days)}." for days in figures["uncovered_days"]]
     truncations = [
@@ -114,7 +114,7 @@ def _totals_table(heading: str, totals: dict[str, Total]) -> str:
     return table_text((heading, "Total", "Rows", "Nonblank", "Parsed", "Unparsed"), rows, right=[1])
 
 
-def _updates(figures: Mapping[str, Any]) -> str:
+def _updates(figures: Summary) -> str:
     if not figures["updated"]:
         return ""
     text = (

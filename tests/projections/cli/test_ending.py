@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from ledger.api import Ledger
+from ledger import Ledger
 from tests.support.command import run
 from tests.support.published import DAYS
 from tests.support.releases import PLAIN, plain_file

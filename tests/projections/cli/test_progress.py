@@ -6,7 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from ledger.api import Ledger
+from ledger import Ledger
 from tests.support.command import run
 from tests.support.releases import PLAIN, award, plain_file
 

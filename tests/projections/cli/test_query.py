@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from ledger.api import Ledger
-from projections.views import Views
+from ledger import Ledger
+from projections import Views
 from tests.support.command import all_views, assert_figures, files_in, query, run
 from tests.support.releases import PLAIN, award, plain_file
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from ledger.api import Ledger
+from ledger import Ledger
 from ledger.model.editions import day_after
 from projections.report import charts, listing, wording
 from projections.report.log import discreet

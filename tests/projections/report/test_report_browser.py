@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from ledger.api import Ledger
+from ledger import Ledger
 from ledger.model.editions import day_after
 from projections.cli.demo.tour import build_demo
 from projections.report import listing
