@@ -4,9 +4,9 @@ import csv
 import io
 import re
 
-import duckdb
 import pytest
 
+from ledger.errors import WrongUsage
 from ledger.model.feeds.measures import name_problems
 from projections import Views
 from tests.support.awards import FEED, WHY, Awards, full, march
@@ -138,8 +138,8 @@ def test_looking_up_awards_leaves_no_tables_and_a_diff_closes_its_views(lists):
             views.award(key)
             counts.add(views.engine.connection.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0])
     assert len(counts) == 1
-    with pytest.raises(duckdb.ConnectionException):
-        compared.span.engine.sql("SELECT 1")
+    with pytest.raises(WrongUsage, match="have been closed"):
+        compared.awards()
 
 
 def test_no_measure_can_be_named_as_a_column_of_changes_or_changelog(lists):

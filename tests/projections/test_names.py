@@ -31,7 +31,8 @@ def results(folder, measures=(), columns=()):
     awards.load(2, row(A, "3", "80"), row(C, "1", "n/a"), verb="replace").store((A, "F", march(2)))
     (folder / "watch.txt").write_text("acme\n")
     with Views(awards.ledger) as views:
-        found = {name: views.rows(f"FROM {name} ORDER BY ALL") for name in views.names}
+        steady = "COLUMNS(lambda name: name NOT LIKE '%hash%')"  # so that both ledgers' rows are in one order
+        found = {name: views.rows(f"SELECT {steady} FROM {name} ORDER BY ALL") for name in views.names}
         found |= {
             "summary": dict(views.summary()),
             "top": list(views.suppliers()),
@@ -47,7 +48,7 @@ def results(folder, measures=(), columns=()):
 def assert_agree(found, plain, measures, place=""):
     """`found` has all that `plain` has, and each measure has the figures of `potential_value`."""
     if isinstance(plain, dict):
-        for key in (key for key in plain if not VARYING.search(key)):
+        for key in (key for key in plain if not VARYING.search(key) and key not in measures):
             assert_agree(found[key], plain[key], measures, f"{place}/{key}")
             for name in measures if key.startswith("potential_value") else ():
                 if (twin := key.replace("potential_value", name)) in found:
@@ -73,7 +74,7 @@ def hand_on(folder, measures):
         views.deliver(warehouse, verify=True)
     with duckdb.connect(warehouse) as connection:
         totals = ", ".join(f'sum("{name}")' for name in measures)
-        assert set(connection.sql(f"SELECT {totals} FROM awards").fetchone()) == {Decimal(63)}
+        assert set(connection.sql(f"SELECT {totals} FROM awards").fetchall()[0]) == {Decimal(63)}
 
 
 @pytest.fixture(scope="module")

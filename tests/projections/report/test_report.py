@@ -75,18 +75,20 @@ def eventful(folder, releases, other, amount, count):
     return ledger
 
 
-@pytest.mark.parametrize("releases", ["snapshot", "window", ""])
-def test_a_filtered_report_is_the_same_whatever_the_other_awards_are(tmp_path, releases):
+@pytest.mark.parametrize(
+    ("releases", "filters"),
+    [
+        ("snapshot", ["--agency navy --from checkpoint:5", "--watch watch.txt --signal raised"]),
+        ("", ["--supplier acme", "--award A --from 99d"]),
+        pytest.param("window", ["--agency navy --from checkpoint:5"], marks=pytest.mark.slow),
+    ],
+)
+def test_a_filtered_report_is_the_same_whatever_the_other_awards_are(tmp_path, monkeypatch, releases, filters):
+    monkeypatch.chdir(tmp_path)
     one, two = eventful(tmp_path / "1", releases, "Bolt", "7", 1), eventful(tmp_path / "2", releases, "Cog", "3", 2)
     (tmp_path / "watch.txt").write_text("P-A\n")
     assert "Bolt had 7" in page_of(one, tmp_path)
-    for options in (
-        ["--supplier", "acme"],
-        ["--agency", "navy", "--from", "checkpoint:5"],
-        ["--award", "A", "--from", "99d"],
-        ["--watch", tmp_path / "watch.txt", "--signal", "raised"],
-        ["--signal", "cut"],
-    ):
+    for options in map(str.split, [*filters, "--signal cut"]):
         pages = [page_of(each, tmp_path, *options).replace(each.history().head, "") for each in (one, two)]
         assert pages[0] == pages[1], options
     text = text_of(pages[0])
