@@ -44,7 +44,7 @@ if TYPE_CHECKING:
     from projections.reconciliation import Moved, Reconciliation
     from projections.spans.impact import Impact
     from projections.timeline import Timeline
-    from projections.warehouse.delivering import Delivered
+    from projections.warehouse.receipts import Delivered
 
 
 class Views:

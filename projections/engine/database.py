@@ -16,6 +16,7 @@ from ledger.core import LedgerCore
 from ledger.errors import LedgerError, Refused, Unavailable, WrongUsage
 from ledger.model.events import Segment
 from ledger.storage.cache import Cache
+from ledger.storage.urls import shown
 from projections.engine import interrupts
 from projections.engine.editions_table import select_editions
 from projections.scanning import sql
@@ -175,15 +176,39 @@ def failing(task: str, otherwise: type[LedgerError] = Refused) -> Iterator[None]
     try:
         with interrupts.interruptible():
             yield
-    except duckdb.OutOfMemoryException as error:
-        memory = os.environ.get("AWARD_LEDGER_MEMORY") or _MEMORY
-        raise Refused(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {memory}.") from error
-    except duckdb.IOException as error:
-        raise Unavailable(f"{task} could not finish: {error}") from error
     except duckdb.Error as error:
+        untyped = str(error) if type(error) is duckdb.Error else ""  # one that came through Arrow keeps only its text
+        if isinstance(error, duckdb.OutOfMemoryException) or "Out of Memory" in untyped:
+            memory = os.environ.get("AWARD_LEDGER_MEMORY") or _MEMORY
+            raise Refused(f"{task} ran out of memory. Raise AWARD_LEDGER_MEMORY from {memory}.") from error
+        if isinstance(error, duckdb.IOException) or "IO Error" in untyped:
+            raise Unavailable(f"{task} could not finish: {error}") from error
         if re.search("Overflow in (HUGEINT|.* of DECIMAL)", str(error)):
             raise Refused(
                 f"{task} met a total past the 36 digits of {sql.MONEY}. Query `memberships` by `abs(obligated)` or "
                 "another measure to find the amounts, and replace or withdraw their edition."
             ) from error
         raise otherwise(f"{task} failed: {error}") from error
+
+
+def not_attached(path: Path, error: duckdb.Error) -> Refused | Unavailable:
+    if "not a valid DuckDB database" in str(error):
+        return Refused(f"{path} is not a DuckDB database, and was left as it is. Name one that is, or a new file.")
+    if isinstance(error, duckdb.ResourceInUseException) or "Could not set lock" in str(error):
+        return Unavailable(f"{path} is in use. Close it in the other program, or let that finish. {error}")
+    return Unavailable(f"Could not open {path}: {error}")
+
+
+def missing_table(error: duckdb.CatalogException) -> str:
+    """The lower-case name of the table that a query lacks. Empty if it lacks something else."""
+    missing = re.search(r"Table with name (\w+) does not exist", str(error).splitlines()[0])
+    return missing[1].lower() if missing else ""
+
+
+def unreadable_file(error: duckdb.Error) -> WrongUsage | None:
+    """For a file that a user's query names. DuckDB's own error would ask for a retry, or for an extension."""
+    if missing := re.search("No files found that match the pattern (.*)", str(error)):
+        return WrongUsage(f"The query failed: there is no file {missing[1]}.")
+    if remote := re.search(r"File (\w+://.*) requires the extension", str(error)):
+        return WrongUsage(f"A query reads only local files. Download {shown(remote[1])} first.")
+    return None

@@ -15,8 +15,7 @@ import duckdb
 import pyarrow as pa
 
 from ledger.errors import LedgerError, WrongArgument, WrongUsage, listed
-from ledger.storage.urls import shown
-from projections.engine.database import Parameters
+from projections.engine.database import Parameters, missing_table, unreadable_file
 
 _NOT_A_QUERY = "A query is one SELECT statement. To save its result, use --output, or in Python the relation."
 _READING_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
@@ -30,9 +29,6 @@ _EXPLAIN = re.compile(r"EXPLAIN\b\s*(ANALY[SZ]E\b\s*)?(\(\s*(ANALY[SZ]E|FORMAT)\
 _AFTER_A_PIVOT_COLUMN = re.compile(r"[,);]|(USING|GROUP|ORDER|LIMIT|OFFSET|UNION|EXCEPT|INTERSECT)\b", re.I)
 _IN_A_SUBQUERY = re.compile(r"IN\s*\(\s*(SELECT|FROM|WITH|VALUES)\b", re.I)
 _CATALOG = re.compile(r"information_schema|pg_\w+|sqlite_\w+|duckdb_(views|columns)")
-_MISSING_TABLE = re.compile(r"Table with name (\w+) does not exist")
-_MISSING_FILE = re.compile(r"No files found that match the pattern (.*)")
-_REMOTE_FILE = re.compile(r"File (\w+://.*) requires the extension")
 
 _PARTS = """
     SELECT tree ->> 'error', tree ->> '$..type', tree ->> '$..show_type', tree ->> '$..path[*]',
@@ -60,15 +56,12 @@ def run_query(
         except duckdb.CatalogException as error:
             # DuckDB names a table that it lacks. Only it can tell a view from an alias or a WITH clause of that name.
             problem = str(error).splitlines()[0]
-            missing = _MISSING_TABLE.search(problem)
-            name = missing[1].lower() if missing else ""
+            name = missing_table(error)
             if name not in undefined:  # its own hint knows only the views defined so far
                 raise WrongUsage(f"The query failed: {problem} The views are: {listed(views, 50)}.") from error
         except duckdb.Error as error:
-            if missing := _MISSING_FILE.search(str(error)):  # DuckDB's I/O error, which would ask for a retry
-                raise WrongUsage(f"The query failed: there is no file {missing[1]}.") from error
-            if remote := _REMOTE_FILE.search(str(error)):  # its advice is to install one, which a query cannot
-                raise WrongUsage(f"A query reads only local files. Download {shown(remote[1])} first.") from None
+            if wrong_file := unreadable_file(error):
+                raise wrong_file from None
             raise
         undefined.remove(name)
         define(name)

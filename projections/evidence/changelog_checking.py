@@ -7,8 +7,7 @@ from ledger.observer import Observer
 from ledger.storage.store import Store
 from ledger.verification.damage import Damage, noting
 from projections.publishing import changelog_layout as layout
-from projections.publishing.changelog_layout import ChangelogReceipt, Claim
-from projections.publishing.seals import is_sealed
+from projections.publishing.changelog_layout import ChangelogReceipt, Claim, is_sealed
 
 
 class ChangelogCheck:

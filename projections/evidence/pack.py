@@ -85,7 +85,7 @@ def export(views: "Views", folder: Url, *, review_limit: int = REVIEW_LIMIT) -> 
 def _export(views: "Views", folder: Path, evidence: Evidence, review_limit: int) -> Pack:
     earlier = _earlier_receipt(folder / PACK_RECEIPT, evidence)
     folder.mkdir(parents=True, exist_ok=True)
-    for abandoned in folder.glob(f"{_STAGING}*"):  # by a run that was killed
+    for abandoned in folder.glob(f"{_STAGING}*"):  # by an export that was killed
         rmtree(abandoned, ignore_errors=True)
     # Staged on the pack's own disk, so that each file appears whole.
     with TemporaryDirectory(prefix=_STAGING, dir=folder) as name:
@@ -133,7 +133,7 @@ def _stage(views: "Views", staging: Path, evidence: Evidence, review_limit: int)
         relation, path = engine.query(select), staging / name
         with engine.working(f"Writing {name}"), path.open("wb") as file:
             rows = formats.write(relation, "csv", file)
-        outputs.append(_described(path, rows))
+        outputs.append(Output.of(path, path.name, rows))
     outputs.append(_write_latest_observed(engine, staging))
     as_written = msgspec.json.decode(msgspec.json.encode(figures))  # so that they compare with an earlier receipt's
     return replace(evidence, figures=as_written, equations=reconciled, outputs=outputs)
@@ -147,11 +147,7 @@ def _write_latest_observed(engine: Engine, staging: Path) -> Output:
             for batch in batches:
                 write_batch(batch)
                 rows += len(batch)
-    return _described(path, rows)
-
-
-def _described(path: Path, rows: int) -> Output:
-    return Output(path=path.name, rows=rows, bytes=path.stat().st_size, sha256=file_sha256(path))
+    return Output.of(path, path.name, rows)
 
 
 def _absent(wanted: list[Output], staged: list[Output], folder: Path) -> list[str]:

@@ -10,9 +10,8 @@ from ledger.errors import Refused
 from projections.engine.engine import Engine
 from projections.projectors.changelog.rows import Changelog
 from projections.publishing import changelog_layout as layout
-from projections.publishing.changelog_layout import ChangelogReceipt, Claim
+from projections.publishing.changelog_layout import BLANK, ChangelogReceipt, Claim, is_sealed, seal_file
 from projections.publishing.choosing import require_in_log
-from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.publishing.target import Target
 from projections.results.formats import batches_of
 
@@ -52,7 +51,7 @@ class ChangelogPublisher:
         if not rows:
             return
         self._claim(before.last_file, Claim(checkpoint=checkpoint, head=head))
-        found = self._target.settle(key, data)  # a rival's has the same rows, perhaps in another order
+        found = self._target.put_if_absent(key, data)  # a rival's has the same rows, perhaps in another order
         if found != data and not is_sealed(found, head):
             raise Refused(f"{self._target.store.url}/{key} is damaged, or is not of this log. {layout.REPAIR}.")
         self.added.append(key)
@@ -80,7 +79,7 @@ class ChangelogPublisher:
 
     def _claim(self, previous: int, ours: Claim) -> None:
         key = layout.claim_key(previous)
-        theirs = layout.decode(key, self._target.settle(key, layout.encode(key, ours)), Claim)
+        theirs = layout.decode(key, self._target.put_if_absent(key, layout.encode(key, ours)), Claim)
         require_in_log(self._ledger, theirs.checkpoint, theirs.head, self._where)
         if theirs != ours:
             raise Refused(
@@ -89,6 +88,6 @@ class ChangelogPublisher:
 
     def _record(self, receipt: ChangelogReceipt) -> None:
         key = layout.receipt_key(receipt.checkpoint)
-        found = layout.decode(key, self._target.settle(key, layout.encode(key, receipt)), ChangelogReceipt)
+        found = layout.decode(key, self._target.put_if_absent(key, layout.encode(key, receipt)), ChangelogReceipt)
         require_in_log(self._ledger, found.checkpoint, found.head, self._where)
         self._receipt = found

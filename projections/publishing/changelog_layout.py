@@ -5,9 +5,15 @@ changelog-receipts/CHECKPOINT.json        everything up to that checkpoint is th
 changelog-receipts/CHECKPOINT-next.json   a claim: which file follows the one of that checkpoint; 0 for the first
 
 A file's name is its checkpoint, so two forks of a log could each add another name. They cannot both make the claim.
+
+Each file carries its own digest, its seal, so that one write both adds it and vouches for it. It is written with
+`BLANK` in it, whose zeros are then replaced. A seal also covers a subject, the file's key or a head, so that a sound
+file in the wrong place fails too.
 """
 
 import re
+from mmap import mmap
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -15,15 +21,17 @@ from msgspec import Struct
 
 from ledger.errors import Damaged
 from ledger.model.events import Digest
-from ledger.storage.store import Store
+from ledger.storage.store import Store, sha256
 from projections.publishing.receipt import readable_json
-from projections.publishing.seals import BLANK, is_sealed, sealed
 
 FILES = "changelog"
 RECEIPTS = "changelog-receipts"
 FILE = re.compile(rf"{FILES}/\d{{20}}\.parquet")
 RECEIPT = re.compile(rf"{RECEIPTS}/\d{{20}}\.json")
 REPAIR = f"Delete it and the folder {RECEIPTS}, and publish the changelog again"
+_LABEL = b"award-ledger-seal:"
+_DIGITS = 64
+BLANK = _LABEL.decode() + "0" * _DIGITS
 
 _RECENT = 32  # checkpoints, among which the last receipt is looked for first
 
@@ -62,7 +70,9 @@ def claim_key(previous: int) -> str:
 
 
 def encode(key: str, record: Claim | ChangelogReceipt) -> bytes:
-    return sealed(readable_json(msgspec.structs.asdict(record) | {"seal": BLANK}), key)
+    data = readable_json(msgspec.structs.asdict(record) | {"seal": BLANK})
+    start, digits = _seal_in(data, key)
+    return data[:start] + digits + data[start + _DIGITS :]
 
 
 def decode(key: str, data: bytes | None, kind: type[Record]) -> Record:
@@ -84,3 +94,22 @@ def last_receipt(store: Store, near: int = 0) -> ChangelogReceipt | None:
 
 def _receipt_keys(store: Store, after: str) -> list[str]:
     return [item.key for item in store.list(RECEIPTS, after) if RECEIPT.fullmatch(item.key)]
+
+
+def seal_file(path: Path, subject: str) -> None:
+    """In place, so that a large file needs no copy in memory."""
+    with path.open("r+b") as file, mmap(file.fileno(), 0) as data:
+        start, digits = _seal_in(data, subject)
+        data[start : start + _DIGITS] = digits
+
+
+def is_sealed(data: bytes, subject: str) -> bool:
+    start, digits = _seal_in(data, subject)
+    return data.startswith(digits, start)
+
+
+def _seal_in(data: bytes | mmap, subject: str) -> tuple[int, bytes]:
+    """Where the digits of the last seal start, and what they must be: a digest of the subject and all other bytes."""
+    start = data.rfind(_LABEL) + len(_LABEL)
+    before, after = memoryview(data)[:start], memoryview(data)[start + _DIGITS :]
+    return start, sha256(f"{subject} {sha256(before)} {sha256(after)}".encode()).encode()

@@ -27,8 +27,8 @@ from projections.publishing.choosing import (
     require_publishable,
     still_dropped,
 )
-from projections.publishing.files import FILE_BYTES, parquet_files
-from projections.publishing.growth import Growth
+from projections.publishing.fingerprints import Growth
+from projections.publishing.writing import FILE_BYTES, parquet_files
 from projections.scanning import sql
 
 if TYPE_CHECKING:
@@ -54,7 +54,6 @@ _NO_STAGED_CREATE = (exceptions.RESTError, NotImplementedError, ValueError)
 # How Arrow words the replies of S3 that the same request would get again: not allowed, no length, too large.
 _REJECTED = re.compile(r"HTTP status (405|411|413|501)|EntityTooLarge")
 _CHECKSUMS = "AWS_REQUEST_CHECKSUM_CALCULATION"
-_RETRIES = TableProperties.COMMIT_NUM_RETRIES
 _LEDGER = "award-ledger.ledger"
 _VIEW = "award-ledger.view"
 _VERSION = "award-ledger.view-version"
@@ -244,11 +243,7 @@ class _Table:
             return _without_retries(self._catalog.create_table(self._identifier, schema, properties=self._owner))
 
     def _alter(self, table: Table, schema: pa.Schema, *, is_replacing: bool) -> Transaction:
-        # Version 0.1 recorded no version, and turned retries off for all of a table's writers, such as compaction.
-        has_our_old_setting = _VERSION not in table.properties and table.properties.get(_RETRIES) == "0"
         transaction = _without_retries(table)
-        if has_our_old_setting:
-            transaction.remove_properties(_RETRIES)
         if is_replacing and not _fits(transaction, schema):
             _delete_retyped_columns(transaction, schema)
         with transaction.update_schema(case_sensitive=False) as update:
@@ -263,11 +258,11 @@ class _Table:
         )
         select = f"SELECT {renamed} FROM ({rows})"
         ids = f"FIELD_IDS {{{', '.join(map(_field_id, fields))}}}"
-        run = secrets.token_hex(8)
+        attempt = secrets.token_hex(8)
         with parquet_files(self._engine, f"Writing {self._view}", select, FILE_BYTES, ids) as files:
             with_rows = [file for file in files if pq.read_metadata(file).num_rows]
             for number, file in enumerate(with_rows):
-                location = table.location_provider().new_data_location(f"{run}-{number:05d}.parquet")
+                location = table.location_provider().new_data_location(f"{attempt}-{number:05d}.parquet")
                 with file.open("rb") as source, table.io.new_output(location).create() as destination:
                     shutil.copyfileobj(source, destination, 2**23)
                 yield parquet_file_to_data_file(table.io, metadata, location)
@@ -291,7 +286,8 @@ def _without_retries(table: Table) -> Transaction:
 
     The setting is made on our copy of the metadata only, so it never reaches the catalog.
     """
-    table.metadata = table.metadata.model_copy(update={"properties": table.properties | {_RETRIES: "0"}})
+    properties = table.properties | {TableProperties.COMMIT_NUM_RETRIES: "0"}
+    table.metadata = table.metadata.model_copy(update={"properties": properties})
     return table.transaction()
 
 

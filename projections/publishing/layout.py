@@ -3,10 +3,10 @@
 ledger.json                                           whose target this is
 pointers/CHECKPOINT-NUMBER.json                       the highest wins
 publications/CHECKPOINT_EDITION/receipt-NUMBER.json   each names all the files that the one before it does
-publications/CHECKPOINT_EDITION/segments-RUN.json
-publications/CHECKPOINT_EDITION/VIEW-vVERSION-RUN/part-00000.parquet
+publications/CHECKPOINT_EDITION/segments-ATTEMPT.json
+publications/CHECKPOINT_EDITION/VIEW-vVERSION-ATTEMPT/part-00000.parquet
 
-Two runs may split the same rows differently, so they never share a folder. The receipt says whose files count.
+Two attempts may split the same rows differently, so they never share a folder. The receipt says whose files count.
 VERSION is the projector's. A folder without one was written before versions were recorded, and is the oldest.
 A view whose rows have not changed stays in the earlier publication's folder, and later receipts name it there.
 """
@@ -71,12 +71,12 @@ def receipt_name(number: int) -> str:
     return f"receipt-{number:03d}.json"
 
 
-def segment_list_path(run: str) -> str:
-    return f"segments-{run}.json"
+def segment_list_path(attempt: str) -> str:
+    return f"segments-{attempt}.json"
 
 
-def view_file_path(view: str, version: int, run: str, number: int) -> str:
-    return f"{view}-v{version}-{run}/part-{number:05d}.parquet"
+def view_file_path(view: str, version: int, attempt: str, number: int) -> str:
+    return f"{view}-v{version}-{attempt}/part-{number:05d}.parquet"
 
 
 def version_in(path: str) -> float:

@@ -12,15 +12,15 @@ MIN_AGE = timedelta(hours=24)
 
 
 def sweep(target: Target, contents: Contents, evidence: Evidence) -> None:
-    """Remove the files of runs that crashed or lost a race, once a receipt has their view. None can name them then."""
+    """Remove the files of attempts that crashed or lost a race, once a receipt has other files for their view."""
     named = {output.path for output in evidence.outputs}
     versions = layout.versions(evidence.outputs)
 
-    def is_settled(path: str) -> bool:
+    def is_superseded(path: str) -> bool:
         match = layout.OUTPUT.fullmatch(path)
         return match is not None and match["view"] in versions and layout.version_in(path) <= versions[match["view"]]
 
-    others = [item for path, item in contents.files.items() if path not in named and is_settled(path)]
+    others = [item for path, item in contents.files.items() if path not in named and is_superseded(path)]
     if others:  # they may have been spared for later publications, when this folder was pruned
         later = _named_by(target, [each for each in target.publications() if each.folder > contents.folder])
         others = [item for item in others if item.key not in later]

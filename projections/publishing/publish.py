@@ -15,11 +15,11 @@ from projections.projectors.changelog.rows import CHANGELOG
 from projections.publishing import changelog_layout, layout
 from projections.publishing.changelog import ChangelogPublisher
 from projections.publishing.choosing import chosen_views
-from projections.publishing.files import FILE_BYTES
 from projections.publishing.pruning import MIN_AGE, prune
 from projections.publishing.publication import Publication, PublishedView
 from projections.publishing.target import Target
 from projections.publishing.whole_views import ViewsPublisher
+from projections.publishing.writing import FILE_BYTES
 
 if TYPE_CHECKING:
     from projections.views import Views

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -14,7 +15,7 @@ from ledger.errors import Damaged, Refused
 from ledger.log.history import uncovered_days
 from ledger.model.editions import now
 from ledger.model.events import Accepted, Digest, Gap, SourceFile, Trust, Window
-from ledger.storage.store import sha256
+from ledger.storage.store import file_sha256, sha256
 from ledger.storage.urls import shown
 from projections.engine.engine import Engine
 
@@ -81,6 +82,10 @@ class Output(Struct, frozen=True, kw_only=True):
     # The name of an earlier publication's folder, if the view has not changed since, and so the file lies there.
     publication: Annotated[str, Meta(pattern=r"^\w[\w-]*$")] | UnsetType = UNSET
 
+    @classmethod
+    def of(cls, file: Path, path: str, rows: int, view: str | None = None) -> "Output":
+        return cls(path=path, view=view, rows=rows, bytes=file.stat().st_size, sha256=file_sha256(file))
+
 
 class Equation(Struct, frozen=True):
     """One figure, reached in two ways."""
@@ -112,8 +117,8 @@ class Evidence(Struct, frozen=True, kw_only=True):
     dropped_views: list[str] = []  # that readers are no longer led to, even if they are among the outputs
 
 
-class Run(Struct, frozen=True):
-    """What may differ between two runs over one history."""
+class Environment(Struct, frozen=True):
+    """What may differ between two receipts of one history."""
 
     time: datetime
     versions: dict[str, str]
@@ -122,15 +127,15 @@ class Run(Struct, frozen=True):
 class Receipt(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     kind: Kind
-    run: Run
+    run: Environment
     evidence_sha256: Digest
     evidence: Evidence
 
     @classmethod
     def of(cls, kind: Kind, evidence: Evidence) -> "Receipt":
         versions = {name: version(name) for name in ("award-ledger", "duckdb", "pyarrow")}
-        run = Run(now(), versions | {"python": platform.python_version()})
-        return cls(kind=kind, run=run, evidence_sha256=sha256(msgspec.json.encode(evidence)), evidence=evidence)
+        environment = Environment(now(), versions | {"python": platform.python_version()})
+        return cls(kind=kind, run=environment, evidence_sha256=sha256(msgspec.json.encode(evidence)), evidence=evidence)
 
     @classmethod
     def decode(cls, key: str, data: bytes | None) -> "Receipt":

@@ -58,7 +58,7 @@ class Contents:
 
     @property
     def receipt_key(self) -> str | None:
-        """The receipt that counts. Without one, the folder is of an unfinished run."""
+        """The receipt that counts. Without one, the folder is of an unfinished attempt."""
         return self.files[layout.receipt_name(self.receipts[-1])].key if self.receipts else None
 
 
@@ -113,7 +113,7 @@ class Target:
         except Damaged as damage:
             raise DamagedReceipt(damage) from None
 
-    def lost(self, folder: str, outputs: list[Output]) -> list[str]:
+    def missing(self, folder: str, outputs: list[Output]) -> list[str]:
         """The keys of a publication's files that are missing or have another size."""
         homes = {layout.home_of(folder, output) for output in outputs}
         sizes = {item.key: item.bytes for home in homes for item in self.store.list(home)}
@@ -134,7 +134,7 @@ class Target:
         ours = readable_json({"ledger": ledger_id})
         owner = self.store.read(TARGET_OWNER)
         if owner is None:
-            owner = self.settle(TARGET_OWNER, ours)
+            owner = self.put_if_absent(TARGET_OWNER, ours)
             # Creating it a second time must fail, or no later conditional write can be trusted.
             if owner == ours and self.store.create(TARGET_OWNER, ours, sha256(ours)):
                 self.store.delete(TARGET_OWNER)
@@ -142,8 +142,8 @@ class Target:
         if owner != ours:
             raise Refused(f"{self.store.url} belongs to another ledger, by its {TARGET_OWNER}. Give another `to=`.")
 
-    def settle(self, key: str, data: bytes) -> bytes:
-        """Create an object unless it exists, and return what is there. That may be ours even after a refusal."""
+    def put_if_absent(self, key: str, data: bytes) -> bytes:
+        """Return the stored bytes, whoever wrote them. A write whose reply was lost may find its own."""
         found = data if self.store.create(key, data, sha256(data)) else self.store.read(key)
         if found is None:
             raise Unavailable(f"{key} in {self.store.url} was said to exist, but cannot be read.")

@@ -20,7 +20,7 @@ from projections.publishing.pruning import sweep
 from projections.publishing.publication import Publication, PublishedView
 from projections.publishing.receipt import Evidence, Output, Receipt, provenance, readable_json
 from projections.publishing.target import Contents, PointerKey, Target
-from projections.publishing.writer import OutputWriter
+from projections.publishing.writing import OutputWriter
 
 
 class _Request(NamedTuple):
@@ -63,12 +63,12 @@ class ViewsPublisher:
                     outputs += self._files_of(name, pointers)
                 if self._commit(replace(provenance(self._engine, outputs), dropped_views=dropped), pointers, contents):
                     has_written = True
-                    request = _Request()  # a rival who asks for the opposite after this has the last word
+                    request = _Request()  # done, so that a rival's later request for the opposite is not undone
                 continue
 
             key = None if self._history.is_cut else layout.pointer_key(pointer.checkpoint, contents.receipts[-1])
             if key and key not in {each.key for each in pointers}:
-                self._target.settle(key, readable_json(pointer))
+                self._target.put_if_absent(key, readable_json(pointer))
                 has_written = True
                 continue
 
@@ -96,7 +96,7 @@ class ViewsPublisher:
         evidence = self._target.evidence_in(key, data)
         require_in_log(self._engine.ledger, evidence.checkpoint, evidence.head, where)
         # Listed afresh, as a listing that raced the receipt's writer may have passed its files by.
-        if lost := self._target.lost(self._folder, evidence.outputs):
+        if lost := self._target.missing(self._folder, evidence.outputs):
             raise Refused(
                 f"In {where}, these are missing or have another size than its receipt says: {listed(lost)}. "
                 "Delete that folder, and publish again."
@@ -160,13 +160,13 @@ class ViewsPublisher:
         return self._files[name]
 
     def _unchanged_files(self, name: str, ours: str, pointers: list[PointerKey]) -> list[Output]:
-        """The files that readers have now, if they have our fingerprint. Any older ones a rival might be pruning."""
+        """The files that readers have now, if they have our fingerprint. A rival may be pruning older ones."""
         is_next = pointers and pointers[-1].checkpoint < self._history.checkpoint and not self._history.is_cut
         followed = self._followed(pointers) if is_next else None
         if followed is None:
             return []
         files = layout.served(followed.evidence).get(name)
-        if not files or files[0].fingerprint != ours or self._target.lost(followed.folder, files):
+        if not files or files[0].fingerprint != ours or self._target.missing(followed.folder, files):
             return []
         home = followed.folder.removeprefix(f"{layout.PUBLICATIONS}/")
         return [replace(file, publication=file.publication or home) for file in files]
@@ -178,7 +178,7 @@ class ViewsPublisher:
             taken += [each.number for each in pointers if each.checkpoint == self._history.checkpoint]
         key = f"{self._folder}/{layout.receipt_name(max(taken, default=0) + 1)}"
         offered = readable_json(Receipt.of("publication", evidence))
-        return self._target.settle(key, offered) == offered
+        return self._target.put_if_absent(key, offered) == offered
 
 
 def _described(folder: str, files: list[Output]) -> PublishedView:

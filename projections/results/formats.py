@@ -129,12 +129,7 @@ def _with_duckdb_errors(reader: pa.RecordBatchReader) -> Iterator[pa.RecordBatch
     try:
         yield from reader
     except (OSError, pa.ArrowException) as error:
-        message = str(error)
-        if "Out of Memory" in message:
-            raise duckdb.OutOfMemoryException(message) from error
-        if "IO Error" in message:
-            raise duckdb.IOException(message) from error
-        raise duckdb.Error(message) from error
+        raise duckdb.Error(str(error)) from error
 
 
 def _readable(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -1,88 +1,42 @@
 """A delivery from start to end: decide, stage, merge, compare, record."""
 
-from collections.abc import Sequence
+import os
+import re
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-import duckdb
-import pyarrow as pa
-from msgspec import Struct
-from msgspec.structs import asdict
-
-from ledger.errors import Refused, Unavailable, WrongUsage, counted, listed
+from ledger.errors import Refused, Unavailable, WrongUsage, listed
 from ledger.log.point import At
-from ledger.model.amounts import MONEY
 from ledger.model.columns import casefold
 from ledger.model.editions import now
-from ledger.storage.urls import Url
+from ledger.storage.urls import Url, local_path
 from projections.engine.engine import Engine
-from projections.results.display import Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.scan import Scan
 from projections.selecting.point import open_engine
 from projections.summary import Point, Total, latest_totals
 from projections.warehouse import applying
 from projections.warehouse.checksums import Checksums, Comparable, differing, examples
-from projections.warehouse.ledger_rows import LedgerRows
-from projections.warehouse.names import table_name
-from projections.warehouse.next_batch import NextBatch
-from projections.warehouse.opening import open_warehouse
-from projections.warehouse.receipts import Amounts, BatchReceipt, Standing, standing
+from projections.warehouse.duckdb_file import DuckDbFile
+from projections.warehouse.next_batch import LedgerRows, NextBatch
+from projections.warehouse.receipts import Amounts, BatchReceipt, Delivered, Status
+from projections.warehouse.schema import table_name
+from projections.warehouse.snowflake import Snowflake
 from projections.warehouse.tables import Overtaken, Tables
-from projections.warehouse.warehouse import Batch
+from projections.warehouse.warehouse import Batch, Warehouse
 
 if TYPE_CHECKING:
     from projections.views import Views
 
-Status = Literal["applied", "replayed", "older"]
-
 _ATTEMPTS = 5
-_AMOUNTS = pa.schema(
-    {"measure": pa.string(), "total": MONEY, "parsed": pa.int64(), "blank": pa.int64(), "malformed": pa.int64()}
-)
+_SNOWFLAKE = re.compile(r"snowflake://(?P<connection>[\w.-]+)(/(?P<database>[\w$]+)/(?P<schema>[\w$]+))?/?", re.I)
 _BEYOND_REPAIR = (
     "It was rolled back. Rewriting the rows did not help, so a column's type may have been changed: "
     "drop the table, but not the three beside it, and deliver with `repair=`."
 )
-
-
-class Delivered(Tabular, Struct, frozen=True):
-    status: Status
-    target: str
-    table: str
-    receipt: BatchReceipt  # of the table's last batch, which is this delivery's only if it was applied
-    measure_columns: dict[str, str]  # each measure's column in the table
-
-    def caption(self) -> str:
-        receipt, point, effect = self.receipt, self.receipt.point, self.receipt.effect
-        table, awards = f"{self.table} in {self.target}", counted(receipt.awards, "award")
-        batch = (
-            f"batch {receipt.batch_id} (edition {point.edition or 'none'}, checkpoint {point.checkpoint}, "
-            f"history version {point.history_version})"
-        )
-        if self.status == "older":
-            return f"{table} is already past this point, at {batch}. Nothing changed."
-        if self.status == "replayed":
-            return f"{table} already holds {batch}. Nothing changed.\nIt equals latest_observed: {awards}."
-        cleared = f", after clearing {receipt.cleared:,} for the repair" if receipt.cleared else ""
-        return (
-            f"Delivered {batch} to {table}.\n"
-            f"Sent {counted(receipt.sent, 'row')}: {effect.inserted:,} inserted, {effect.changed:,} changed, "
-            f"{effect.seen_again:,} only seen again, {effect.retracted:,} retracted{cleared}.\n"
-            f"The table holds {awards}, and its totals are the ledger's."
-        )
-
-    def main_columns(self) -> Sequence[str]:
-        return list(_AMOUNTS.names)
-
-    def relation(self) -> duckdb.DuckDBPyRelation:
-        """A row for each measure of the whole table."""
-        rows = ({"measure": measure} | asdict(each) for measure, each in self.receipt.amounts.items())
-        return relation_of(rows, _AMOUNTS)
 
 
 def deliver(
@@ -104,13 +58,27 @@ def deliver(
     table = table_name(table)
     if accept_malformed is not None and not accept_malformed.strip():
         raise WrongUsage("`accept_malformed=` needs a reason, which the receipt keeps.")
-    with closing(open_warehouse(target, engine)) as warehouse:
+    with closing(_open_warehouse(target, engine)) as warehouse:
         for _ in range(_ATTEMPTS):
             with suppress(Overtaken):
                 tables = Tables(warehouse, table, engine.ledger)
                 status, receipt = _Attempt(engine, tables, accept_malformed, repair, verify).run()
                 return Delivered(status, warehouse.label, table, receipt, tables.schema.measure_columns)
     raise Unavailable(f"Other loaders got ahead of this one {_ATTEMPTS} times, so it delivered nothing.")
+
+
+def _open_warehouse(target: Url, engine: Engine) -> Warehouse:
+    text = os.fspath(target)
+    if match := _SNOWFLAKE.fullmatch(text):
+        place = {part: match[part] for part in ("database", "schema") if match[part]}
+        return Snowflake(text, match["connection"], place)
+    if (path := local_path(text)) and not text.lower().startswith("snowflake:"):
+        return DuckDbFile(path, engine.connection)
+    # The text is not repeated, since it may hold a password.
+    raise WrongUsage(
+        "A target is the path of a local DuckDB file, or snowflake://CONNECTION[/DATABASE/SCHEMA]. CONNECTION is a "
+        "name in the Snowflake connector's connections.toml, where the account and its credentials belong."
+    )
 
 
 @dataclass
@@ -125,13 +93,15 @@ class _Attempt:
 
     def run(self) -> tuple[Status, BatchReceipt]:
         tables, last = self.tables, self.tables.last
-        stands = self._standing(last) if last else "newer"
-        if last and stands == "older":
-            return "older", last
-        held = self._held_history(last) if last else None
+        held = None
+        if last:
+            self._require_in_log(last)
+            if self._is_step_back(last.point):
+                return "older", last
+            held = self._held_history(last)
         tables.prepare(tables.schema.grown(self.engine.scan))
         damaged = self._damaged_buckets(last) if self.repair else []
-        if last and stands == "same" and not damaged:
+        if last and self._is_replay(last.point) and not damaged:
             if not self.repair:  # which has just compared everything
                 self._check_replay()
             return "replayed", last
@@ -140,13 +110,13 @@ class _Attempt:
         if self.accept_malformed is None:
             next_batch.require_no_new_malformed()
         batch_id = last.batch_id + 1 if last else 1
-        with TemporaryDirectory(dir=self.engine.ledger.cache.scratch_path().parent) as folder:
-            return "applied", self._apply(next_batch, batch_id, Path(folder, "batch"))
+        with self.engine.ledger.cache.scratch_folder() as folder:
+            return "applied", self._apply(next_batch, batch_id, folder)
 
     # Deciding
 
-    def _standing(self, last: BatchReceipt) -> Standing:
-        ledger, history, held = self.engine.ledger, self.engine.history, last.point
+    def _require_in_log(self, last: BatchReceipt) -> None:
+        ledger, held = self.engine.ledger, last.point
         if last.ledger != ledger.id:
             problem = "was filled from another ledger"
         elif held.checkpoint > ledger.state().checkpoint:
@@ -154,12 +124,28 @@ class _Attempt:
         elif held.head != ledger.digest(held.checkpoint):
             problem = f"was filled from a fork of this ledger, with another entry at checkpoint {held.checkpoint}"
         else:
-            return standing(history, ledger.history(At(checkpoint=history.checkpoint)), held)
+            return
         raise Refused(
             f"{self.tables.label} {problem} (head {held.head}). Nothing was delivered. "
             "Deliver from the ledger that has this head, or to a new table with `table=`. "
             'To start this one afresh, see "After a restore" in docs/operations.md.'
         )
+
+    def _is_step_back(self, held: Point) -> bool:
+        """Deliveries are ordered by history version, then by edition.
+
+        Within a version a history only grows, so its newest edition says all. A later version may end earlier, as
+        after a withdrawal. But a history that is cut before delivered editions which it still has is a step back.
+        """
+        history = self.engine.history
+        edition, reached = history.edition or "", held.edition or ""
+        uncut = self.engine.ledger.history(At(checkpoint=history.checkpoint))
+        leaves_out_delivered = any(edition < release.edition <= reached for release in uncut.releases)
+        return leaves_out_delivered or (history.history_version, edition) < (held.history_version, reached)
+
+    def _is_replay(self, held: Point) -> bool:
+        history = self.engine.history
+        return (history.history_version, history.edition) == (held.history_version, held.edition)
 
     def _held_history(self, last: BatchReceipt) -> Scan:
         """The history that the table holds."""

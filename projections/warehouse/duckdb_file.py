@@ -9,10 +9,10 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from ledger.errors import Refused, Unavailable, WrongUsage
+from ledger.errors import WrongUsage
 from ledger.storage.apart import require_apart
 from projections.engine import interrupts
-from projections.engine.database import failing
+from projections.engine.database import failing, not_attached
 from projections.scanning import sql
 from projections.warehouse.checksums import duckdb_hash
 from projections.warehouse.schema import Schema
@@ -34,7 +34,7 @@ class DuckDbFile(Warehouse):
             self._session.execute(f"ATTACH {sql.literal(str(path.resolve()))} AS target (TYPE duckdb); USE target")
         except duckdb.Error as error:
             self._session.close()
-            raise _not_opened(path, error) from error
+            raise not_attached(path, error) from error
 
     def execute(self, statement: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         with failing(f"Delivering to {self.label}"):
@@ -76,11 +76,3 @@ class DuckDbFile(Warehouse):
         with suppress(duckdb.Error):  # what was committed is already durable
             self._session.execute("USE memory; DETACH target")
         self._session.close()
-
-
-def _not_opened(path: Path, error: duckdb.Error) -> Refused | Unavailable:
-    if "not a valid DuckDB database" in str(error):
-        return Refused(f"{path} is not a DuckDB database, and was left as it is. Name one that is, or a new file.")
-    if isinstance(error, duckdb.ResourceInUseException) or "Could not set lock" in str(error):
-        return Unavailable(f"{path} is in use. Close it in the other program, or let that finish. {error}")
-    return Unavailable(f"Could not open {path}: {error}")

@@ -1,15 +1,25 @@
-"""What a delivery records, and how it stands to the one before."""
+"""What a delivery records in the warehouse, and what it returns."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal
 
+import duckdb
+import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import asdict
 
-from ledger.log.history import History
+from ledger.errors import counted
+from ledger.model.amounts import MONEY
+from projections.results.display import Tabular, relation_of
 from projections.summary import Point, Total
 
-Standing = Literal["newer", "same", "older"]
+Status = Literal["applied", "replayed", "older"]
+
+_AMOUNTS = pa.schema(
+    {"measure": pa.string(), "total": MONEY, "parsed": pa.int64(), "blank": pa.int64(), "malformed": pa.int64()}
+)
 
 
 class Amounts(Struct, frozen=True):
@@ -54,15 +64,36 @@ class BatchReceipt(Struct, frozen=True, kw_only=True):
     cleared: int  # rows that the repair removed, before it inserted what belongs in their place
 
 
-def standing(history: History, uncut: History, held: Point) -> Standing:
-    """Deliveries are ordered by history version, then by edition.
+class Delivered(Tabular, Struct, frozen=True):
+    status: Status
+    target: str
+    table: str
+    receipt: BatchReceipt  # of the table's last batch, which is this delivery's only if it was applied
+    measure_columns: dict[str, str]  # each measure's column in the table
 
-    Within a version a history only grows, so its newest edition says all. A later version may end earlier, as after
-    a withdrawal. But a history that is cut before delivered editions which still stand is a step back.
-    """
-    edition, reached = history.edition or "", held.edition or ""
-    ours, theirs = (history.history_version, edition), (held.history_version, reached)
-    leaves_out_delivered = any(edition < release.edition <= reached for release in uncut.releases)
-    if ours < theirs or leaves_out_delivered:
-        return "older"
-    return "same" if ours == theirs else "newer"
+    def caption(self) -> str:
+        receipt, point, effect = self.receipt, self.receipt.point, self.receipt.effect
+        table, awards = f"{self.table} in {self.target}", counted(receipt.awards, "award")
+        batch = (
+            f"batch {receipt.batch_id} (edition {point.edition or 'none'}, checkpoint {point.checkpoint}, "
+            f"history version {point.history_version})"
+        )
+        if self.status == "older":
+            return f"{table} is already past this point, at {batch}. Nothing changed."
+        if self.status == "replayed":
+            return f"{table} already holds {batch}. Nothing changed.\nIt equals latest_observed: {awards}."
+        cleared = f", after clearing {receipt.cleared:,} for the repair" if receipt.cleared else ""
+        return (
+            f"Delivered {batch} to {table}.\n"
+            f"Sent {counted(receipt.sent, 'row')}: {effect.inserted:,} inserted, {effect.changed:,} changed, "
+            f"{effect.seen_again:,} only seen again, {effect.retracted:,} retracted{cleared}.\n"
+            f"The table holds {awards}, and its totals are the ledger's."
+        )
+
+    def main_columns(self) -> Sequence[str]:
+        return list(_AMOUNTS.names)
+
+    def relation(self) -> duckdb.DuckDBPyRelation:
+        """A row for each measure of the whole table."""
+        rows = ({"measure": measure} | asdict(each) for measure, each in self.receipt.amounts.items())
+        return relation_of(rows, _AMOUNTS)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:  # each command loads only its own output
     from projections.evidence.pack import Pack
     from projections.publishing.iceberg import IcebergTable
     from projections.publishing.publication import Publication
-    from projections.warehouse.delivering import Delivered
+    from projections.warehouse.receipts import Delivered
 
 
 def publication_text(result: "Publication") -> str:

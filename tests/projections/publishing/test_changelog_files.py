@@ -13,8 +13,8 @@ from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
 from projections.evidence.checking import verify_receipts
 from projections.publishing import changelog_layout
+from projections.publishing.changelog_layout import BLANK, is_sealed, seal_file
 from projections.publishing.publish import publish
-from projections.publishing.seals import BLANK, is_sealed, seal_file
 from projections.views import Views
 from tests.support.changelog import filled, published_rows, published_tables
 from tests.support.command import files_in, run

@@ -272,7 +272,7 @@ def test_a_column_follows_the_view_when_a_measure_takes_its_name_or_gives_it_bac
     for feed, fee in ((PLAIN, "2.50"), (tmp_path / "feed.toml", Decimal("2.50")), (PLAIN, "2.50")):
         run("feed", "correct", ledger, "--feed", feed, "--reason", "a test")
         with Views(ledger) as views:
-            views.publish_iceberg("awards", catalog=sqlite, view=views.names)
+            views.publish_iceberg("awards", catalog=sqlite, view=["latest_observed", "memberships", "changelog"])
         for name in ("latest_observed", "memberships"):
             assert sqlite.load_table(f"awards.{name}").scan().to_arrow()["fee"].drop_null().to_pylist() == [fee]
         assert_equals_view(sqlite, ledger, "changelog")

@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from ledger.api import Ledger
 from ledger.model.feeds.measures import MEASURES
 from projections.warehouse.checksums import duckdb_hash
-from projections.warehouse.names import RESERVED, safe_names
-from projections.warehouse.schema import Schema
+from projections.warehouse.schema import RESERVED, Schema, safe_names
 from tests.support.command import files_in, run
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget
