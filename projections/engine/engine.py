@@ -142,8 +142,8 @@ class Engine(Database):
         return self._derived[scan.history, name]
 
     def tables_in_use(self) -> list[str]:
-        """The names of this history's derived tables that something has asked for."""
-        return [name for history, name in self._derived if history is self.history]
+        """The names of the derived tables that something has asked for, in any history."""
+        return list(dict.fromkeys(name for _, name in self._derived))
 
     def complete(self, scan: Scan, name: str, releases: range) -> Path:
         """The one part of exactly these releases."""
