@@ -22,8 +22,8 @@ from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import Edition, edition_text, parse_edition
 from ledger.model.events import Action, Created
-from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes, feed_text, load_feed
-from ledger.model.feeds.toml import feed_toml
+from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes
+from ledger.model.feeds.toml import feed_text, feed_toml, load_feed
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
 from ledger.rules.request import Request
@@ -34,10 +34,8 @@ from ledger.storage.store import Store
 from ledger.storage.urls import Url, shown
 from ledger.sync.narrowing import narrowed
 from ledger.verification.verify import Verification, verify
-from ledger.writing.loading import load
-from ledger.writing.rehearsing import Rehearser
+from ledger.writing.loading import load, rehearse
 from ledger.writing.revising import revise
-from ledger.writing.writer import writing
 
 if TYPE_CHECKING:  # The verbs import these when they are called, since an HTTP client is slow to load.
     from ledger.drafting.draft import Draft
@@ -213,9 +211,7 @@ class Ledger:
         if not dry_run:
             return self._load_from(releases, request)
         with self.dry_run() as rehearsal:
-            found = rehearsal._find(releases, request)
-            with writing(rehearsal.core) as index:
-                return Rehearser(rehearsal.core, index, request).load(found)
+            return rehearse(rehearsal.core, rehearsal._find(releases, request), request)
 
     @checked
     def backfill(

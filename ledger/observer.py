@@ -1,6 +1,8 @@
 """How long work reports back. The library itself prints nothing."""
 
-from typing import Literal
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Literal, TypeVar
 
 from msgspec import Struct
 
@@ -32,3 +34,22 @@ class Observer:
 
     def warning(self, message: str) -> None:
         """Something was passed over."""
+
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_parallel(
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int, observer: Observer, task: str
+) -> list[Result]:
+    """The results in order. After an error or Ctrl-C, no further item is started."""
+    results = []
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for result in pool.map(work, items):
+            results.append(result)
+            observer.progress(task, len(results), len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results

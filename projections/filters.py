@@ -9,7 +9,8 @@ from ledger.arguments import Texts, at_least_one
 from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
 from ledger.log.history import History
 from ledger.log.point import At
-from ledger.model.feeds.feed import BUILT_IN, Feed, load_feed
+from ledger.model.feeds.feed import BUILT_IN, Feed
+from ledger.model.feeds.toml import load_feed
 from ledger.storage.urls import Url
 from projections.engine.engine import Engine
 from projections.projectors.names import NAMES

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import WrongUsage, counted
-from ledger.model.amounts import AMOUNT, MONEY
+from ledger.model.formats import AMOUNT, MONEY
 from ledger.sync.windows import last_run
 from projections.engine.database import dictionaries
 from projections.projectors.transactions import newest_retrievals

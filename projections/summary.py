@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
-from ledger.model.amounts import MONEY
+from ledger.model.formats import MONEY
 from projections.engine.database import dictionaries
 from projections.engine.engine import Engine
 from projections.results.display import Rows, Tabular, relation_of

@@ -13,7 +13,7 @@ from msgspec import Struct, convert
 from msgspec.structs import asdict
 
 from ledger.errors import Ambiguous, Refused, counted, listed
-from ledger.model.amounts import MONEY
+from ledger.model.formats import MONEY
 from projections.engine.database import dictionaries
 from projections.engine.differences import judged, text_differences
 from projections.engine.engine import Engine

@@ -10,8 +10,7 @@ from ledger.api import Ledger
 from ledger.errors import Damaged, LedgerError
 from ledger.log.point import At
 from ledger.storage.derived import stem_of
-from ledger.verification.damage import Damage, noting
-from ledger.verification.verify import Verification
+from ledger.verification.verify import Damage, Verification, noting
 from projections.engine.engine import Engine
 from projections.engine.parts import Part, part_named
 from projections.projector import Projector

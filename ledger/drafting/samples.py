@@ -16,14 +16,15 @@ from ledger.errors import WrongUsage, listed
 from ledger.intake.checking.strays import TOTAL
 from ledger.intake.finding.locations import File
 from ledger.intake.finding.spool import Spool
-from ledger.intake.reading.chunk import Chunk, is_blank, whole_rows
+from ledger.intake.reading.chunk import Chunk, is_blank
 from ledger.intake.reading.csv_header import Row
 from ledger.intake.reading.csv_table import CsvTable
 from ledger.model import limits
-from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import casefold
+from ledger.model.content_hash import joined_rows
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.feeds.measures import MEASURES
+from ledger.model.formats import AMOUNT, matches
 from ledger.storage.scratch import scratch_folder
 
 CANDIDATES = 20  # files of one release, or kinds of file in one folder, that may be the award file
@@ -119,7 +120,7 @@ class Columns:
             if number == 0 and len(table):
                 kept = 1 + len(table) * kept_bytes // table.nbytes
                 self._kept.append(chunk.filter(pa.array(np.arange(len(table)) < kept)))
-            rows = set(map(hash, whole_rows(table)))
+            rows = set(map(hash, joined_rows(table.columns).to_pylist()))
             distinct_rows.update(rows)
             for name in keys.keys() - self._no_key.keys():
                 keys[name].append(pc.unique(chunk.column(name)))

@@ -13,11 +13,10 @@ from ledger.drafting.samples import Columns
 from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, Rank, built_in, plain
 from ledger.errors import clipped, counted
 from ledger.intake.checking.rewriting import EXPONENT
-from ledger.model.amounts import matches, parse_amounts
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, Values
 from ledger.model.feeds.measures import MEASURES
-from ledger.model.formats import SOME_DATE, date_rewrites, measure_rewrites, parse_dates
+from ledger.model.formats import SOME_DATE, date_rewrites, matches, measure_rewrites, parse_amounts, parse_dates
 from ledger.model.roles import DATE_ROLES
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"

@@ -6,7 +6,8 @@ from enum import IntEnum
 from functools import cache
 from typing import NamedTuple
 
-from ledger.model.feeds.feed import Feed, load_feed
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.toml import load_feed
 
 
 class Rank(IntEnum):

@@ -58,7 +58,7 @@ class Observations:
         return self[order[is_last]]
 
     def find(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The positions in `keys` of those that are here, and their positions here. There must be observations."""
+        """The indices in `keys` of those that are here, and their indices here. There must be observations."""
         # Numbers are searched several times faster than strings, and nearly always settle it.
         ours, theirs = _leading_numbers(self.keys), _leading_numbers(keys)
         at = np.searchsorted(ours[:-1], theirs)

@@ -19,7 +19,7 @@ import numpy as np
 
 from ledger.index.fingerprints import DAY, LastSeen
 from ledger.index.observations import TYPES, Observations
-from ledger.index.sources import Source, Sources
+from ledger.index.readings import Reading, Readings
 from ledger.log.history import digest_of
 from ledger.storage.derived import Kind
 from ledger.storage.scratch import IN_MEMORY_BYTES, needing_room
@@ -29,39 +29,39 @@ _LAYOUT = 2
 _BLOCK_AWARDS = 2**16
 
 
-def run_stem(sources: Sources) -> str:
+def run_stem(readings: Readings) -> str:
     """Says what the run is built from, so a revision leaves stale only the runs that it touches."""
-    readings = [(source.columns, source.modified) for source in sources]
-    digest = digest_of((source.release for source in sources), [_LAYOUT, readings])
-    return f"{sources[0].release.id[:16]}-{len(sources)}-{digest[:32]}"
+    settings = [(reading.columns, reading.modified) for reading in readings]
+    digest = digest_of((reading.release for reading in readings), [_LAYOUT, settings])
+    return f"{readings[0].release.id[:16]}-{len(readings)}-{digest[:32]}"
 
 
-def runs_in(history: Sources, stems: Iterable[str]) -> dict[str, Sources]:
+def runs_in(history: Readings, stems: Iterable[str]) -> dict[str, Readings]:
     """The stretch of a history that each of these files holds. Stale files are left out."""
-    places = {source.release.id[:16]: place for place, source in enumerate(history)}
+    places = {reading.release.id[:16]: place for place, reading in enumerate(history)}
     found = {}
     for stem in stems:
         match = re.fullmatch(r"(?P<first>\w+)-(?P<length>[1-9][0-9]*)-\w+", stem)
         if match and match["first"] in places:
             start = places[match["first"]]
-            sources = history[start : start + int(match["length"])]
-            if run_stem(sources) == stem:
-                found[stem] = sources
+            readings = history[start : start + int(match["length"])]
+            if run_stem(readings) == stem:
+                found[stem] = readings
     return found
 
 
 class Run:
-    def __init__(self, sources: Sources, file: IO[bytes]) -> None:
+    def __init__(self, readings: Readings, file: IO[bytes]) -> None:
         """The file may then be closed or deleted, but must not change."""
         size = file.seek(0, os.SEEK_END)
-        self.sources = sources
+        self.readings = readings
         self._data: bytes | mmap.mmap
         if size <= IN_MEMORY_BYTES:
             file.seek(0)
             self._data = file.read(size)
         else:
             self._data = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ)
-        types = _stored_types(sources)
+        types = _stored_types(readings)
         self.awards = size // sum(dtype.itemsize for dtype in types)
         fields, offset = [], 0
         for dtype in types:
@@ -72,14 +72,14 @@ class Run:
         self._observations = Observations(*fields)
 
     @classmethod
-    def of(cls, source: Source, observations: Observations) -> "Run":
-        return cls.written((source,), [observations])
+    def of(cls, reading: Reading, observations: Observations) -> "Run":
+        return cls.written((reading,), [observations])
 
     @classmethod
-    def written(cls, sources: Sources, blocks: Iterable[Observations]) -> "Run":
+    def written(cls, readings: Readings, blocks: Iterable[Observations]) -> "Run":
         """Each field is gathered in a file of its own, since their length is only known at the end."""
         with needing_room("build the index"), ExitStack() as stack:
-            files = [stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES)) for _ in _stored_types(sources)]
+            files = [stack.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES)) for _ in _stored_types(readings)]
             for block in blocks:
                 for file, field in zip(files, block.fields, strict=False):
                     file.write(field.tobytes())
@@ -88,7 +88,7 @@ class Run:
                 file.seek(0)
                 shutil.copyfileobj(file, whole)
             whole.flush()
-            return cls(sources, whole)
+            return cls(readings, whole)
 
     def to_bytes(self) -> bytes:
         whole = BytesIO()
@@ -107,11 +107,11 @@ class Run:
         if not start:
             return self
         blocks = (block[block.places >= start].moved(-start) for block in self.blocks())
-        return Run.written(self.sources[start:], blocks)
+        return Run.written(self.readings[start:], blocks)
 
     def followed_by(self, later: "Run") -> "Run":
-        later_blocks = (block.moved(len(self.sources)) for block in later.blocks())
-        return Run.written(self.sources + later.sources, _merged(self.blocks(), later_blocks))
+        later_blocks = (block.moved(len(self.readings)) for block in later.blocks())
+        return Run.written(self.readings + later.readings, _merged(self.blocks(), later_blocks))
 
     def _release_pages(self) -> None:
         """Mapped pages count as the process's memory until it gives them back. They stay in the page cache."""
@@ -135,7 +135,7 @@ def look_up(runs: Sequence[Run], keys: np.ndarray) -> LastSeen:
             last.states[rows] = block.states[at]
             last.modified[rows] = block.modified[at]
             start = end
-        first_place += len(run.sources)
+        first_place += len(run.readings)
     return last
 
 
@@ -154,6 +154,6 @@ def _merged(earlier: Iterator[Observations], later: Iterator[Observations]) -> I
     yield from later
 
 
-def _stored_types(sources: Sources) -> Sequence[np.dtype]:
-    """Modification days are stored only where the sources have them."""
-    return TYPES if sources[0].modified else TYPES[:-1]
+def _stored_types(readings: Readings) -> Sequence[np.dtype]:
+    """Modification days are stored only where the readings have them."""
+    return TYPES if readings[0].modified else TYPES[:-1]

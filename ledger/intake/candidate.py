@@ -11,7 +11,6 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from ledger.errors import Unavailable, listed
-from ledger.faults import Faulty
 from ledger.intake.checking.awards import AwardChecker, missing_roles
 from ledger.intake.checking.rows import read_rows
 from ledger.intake.finding.delivery import Delivery, release_id
@@ -19,7 +18,7 @@ from ledger.intake.finding.manifest import Document
 from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.table import Table
 from ledger.model.content_hash import recipe_for
-from ledger.model.events import Fault, Recipe, Release, Segment, SourceFile, Stored
+from ledger.model.events import Fault, Faulty, Recipe, Release, Segment, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import segment_renames, write_segment
 from ledger.observer import Observer

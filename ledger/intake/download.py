@@ -18,10 +18,9 @@ from ledger.intake.finding.locations import Location
 from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.table import Table
-from ledger.model.amounts import AMOUNT, matches
 from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
-from ledger.model.formats import parse_dates
+from ledger.model.formats import AMOUNT, matches, parse_dates
 from ledger.model.transactions import SCHEMA, Staging
 from ledger.observer import Observer
 

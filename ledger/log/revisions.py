@@ -27,7 +27,7 @@ class Undo(Struct, frozen=True, kw_only=True):
     """Restoring `history_version` undoes a whole command."""
 
     history_version: int
-    revisions: list[Revision]  # the command's own, those of its earlier runs too
+    revisions: list[Revision]  # the command's own, those of its earlier attempts too
     others: list[Revision]  # made since it began, and so undone with it
 
 
@@ -58,7 +58,7 @@ def undo_of(state: State, entries: Sequence[Entry], outcomes: Sequence[Outcome],
     for outcome in outcomes:
         was_in_place = outcome.status == "unchanged" or isinstance(entries[outcome.checkpoint].event, GapClosed)
         if was_in_place and outcome.edition in state.releases:
-            # If it was backfilled for the same reason, an earlier run of this command brought it.
+            # If it was backfilled for the same reason, an earlier attempt of this command brought it.
             entry, event = state.loads[state.releases[outcome.edition].id]
             if event.action == "backfill" and event.reason == reason:
                 checkpoints.add(entry.number)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ledger.errors import Damaged
 from ledger.log.entry import Entry, entry_key
-from ledger.model.comparing import SharedRecipe
+from ledger.model.content_hash import SharedRecipe
 from ledger.model.events import (
     Accepted,
     Created,
@@ -69,7 +69,7 @@ class State:
     gaps: dict[str, Gap] = field(default_factory=dict)  # the open ones, by `before`
     skips: list[Gap] = field(default_factory=list)  # of every edition withdrawn from quarantine
     gap_fillers: dict[str, str] = field(default_factory=dict)  # each edition that closed a gap, and that gap
-    last_stood: dict[str, Release] = field(default_factory=dict)  # each edition's release, also once it is withdrawn
+    last_accepted: dict[str, Release] = field(default_factory=dict)  # each edition's release, also once it is withdrawn
     quarantines: list[Quarantine] = field(default_factory=list)
     retrievals: list[Retrieval] = field(default_factory=list)  # in log order; no revision touches them
     version_ends: dict[int, int] = field(default_factory=lambda: {1: 0})  # each version's last checkpoint
@@ -191,7 +191,7 @@ class State:
     def _place(self, release: Release) -> None:
         edition = release.edition
         is_out_of_order = edition not in self.releases and edition < (self.newest or "")
-        self.releases[edition] = self.last_stood[edition] = release
+        self.releases[edition] = self.last_accepted[edition] = release
         if is_out_of_order:
             self.releases = dict(sorted(self.releases.items()))
 

@@ -1,4 +1,7 @@
-"""The ledger's own content hash, recipe 1. `docs/format.md` states it for other implementations."""
+"""When two observations of an award say the same: the ledger's own content hash, and comparing across headers.
+
+`docs/format.md` states the hash, recipe 1, for other implementations.
+"""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,10 +9,10 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.model.amounts import parse_amounts
 from ledger.model.columns import casefold
-from ledger.model.events import Recipe
+from ledger.model.events import Recipe, Release
 from ledger.model.feeds.feed import Feed
+from ledger.model.formats import parse_amounts
 
 DATE_AND_TIME = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ].*$"
 _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it
@@ -19,12 +22,17 @@ def recipe_for(header: Sequence[str], feed: Feed) -> Recipe:
     return Recipe(columns=tuple(sorted(set(map(casefold, header)) - feed.bookkeeping_columns)))
 
 
+def joined_rows(columns: Sequence[pa.Array]) -> pa.Array:
+    """Each row as bytes. Two are equal only if the rows are identical in every column."""
+    fields = [column.cast(pa.binary()) for column in columns]
+    return pc.binary_join_element_wise(*fields, _SEPARATOR, null_handling="replace")
+
+
 def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
     columns = {casefold(name): table[name] for name in table.column_names}
     blank = pa.nulls(len(table), pa.string())
-    fields = [normalised(columns.get(name, blank), name, feed).cast(pa.binary()) for name in recipe.columns]
-    rows = pc.binary_join_element_wise(*fields or [blank.cast(pa.binary())], _SEPARATOR, null_handling="replace")
-    rows = pc.replace_substring_regex(rows, "\r\n?", "\n")
+    fields = [normalised(columns.get(name, blank), name, feed) for name in recipe.columns]
+    rows = pc.replace_substring_regex(joined_rows(fields or [blank]), "\r\n?", "\n")
     # Arrow has no SHA-256, and hashlib's is quicker than DuckDB's even by way of Python objects.
     return pa.array([hashlib.sha256(row).hexdigest() for row in rows.to_pylist()], pa.string())
 
@@ -36,3 +44,34 @@ def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
     if column in map(casefold, feed.values.date_only):
         return pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
     return values
+
+
+class SharedRecipe(Recipe, frozen=True, kw_only=True):
+    """The one recipe of all releases of format 1, which hashed a column that a release lacks as blank.
+
+    It equals no release's own recipe, so only two releases of format 1 are compared in that way.
+    """
+
+
+def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...] | None:
+    """The folded names of the columns in which a difference is an update. None if the two hashes settle it.
+
+    Under one recipe, equal hashes always mean unchanged.
+    """
+    if old.recipe is None or new.recipe is None:
+        return None
+    columns = set(old.recipe.columns) - feed.bookkeeping_columns
+    if old.recipe != new.recipe:
+        # A release of format 1 may lack a column of its recipe.
+        columns.intersection_update(new.recipe.columns, map(casefold, old.header), map(casefold, new.header))
+    is_all_that_was_hashed = len(columns) == len(old.recipe.columns) == len(new.recipe.columns)
+    return None if is_all_that_was_hashed else tuple(sorted(columns))
+
+
+def differ(old: pa.Array, new: pa.Array, column: str, feed: Feed) -> pa.Array:
+    """Row by row, whether two texts of a column differ by more than the content hash would overlook."""
+
+    def as_hashed(text: pa.Array) -> pa.Array:
+        return pc.fill_null(pc.replace_substring_regex(normalised(text, column, feed), "\r\n?", "\n"), "")
+
+    return pc.not_equal(as_hashed(old), as_hashed(new))

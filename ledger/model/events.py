@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from ledger.errors import Refused
 from ledger.model.feeds.feed import Feed
 
 Action = Literal["append", "backfill", "replace"]
@@ -113,6 +114,17 @@ class Fault(Record, frozen=True):
     message: str
     counts: dict[str, int] = {}
     examples: tuple[Example, ...] = ()
+
+
+class Faulty(Refused):
+    """Raised by a check. The loader records the fault in a quarantine, and then raises `errors.Quarantined`.
+
+    Where nothing is recorded, as in drafting a feed, this is itself the refusal.
+    """
+
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault.message)
+        self.fault = fault
 
 
 class Created(Record, frozen=True, kw_only=True, tag="created"):

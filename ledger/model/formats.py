@@ -1,4 +1,4 @@
-"""How a source writes its amounts and dates, as rewrites that turn its text into the plain form.
+"""Reading amounts and dates. Rewrites turn a source's text into the plain form. No float touches money.
 
 A rewrite is an anchored RE2 pattern and its replacement. They are data, so that Arrow and SQL read a value alike.
 Text that a pattern does not fit stays as it is, so the plain form is understood in every feed.
@@ -11,6 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 Rewrites = tuple[tuple[str, str], ...]
+
+# Tested before any cast, since engines round `1.005` and expand `1e3`.
+AMOUNT = r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?"
+SHORT_AMOUNT = r"-?[0-9]{1,16}(?:\.[0-9][0-9]?)?"  # nearly all are, and no rewrite changes one
+MONEY = pa.decimal128(38, 2)
 
 # A date in the plain form, with any time after it. The group is the day, which must also be in the calendar.
 DAY = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:[T ].*)?$"
@@ -98,6 +103,28 @@ def date_rewrites(date_format: str) -> Rewrites:
             rewrites.append((f"^(@[0-9]+)-(?i:{month[:3]}|{month})-", rf"\1-{number}-"))
     rewrites += [("^(@[0-9]+)-([0-9])-", r"\1-0\2-"), ("^(@.*)-([0-9])$", r"\1-0\2")]  # two digits for month and day
     return (*rewrites, ("^@", ""))
+
+
+def matches(text: pa.Array, pattern: str) -> pa.Array:
+    """Whether each whole value fits the pattern; NULL for a blank."""
+    return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def parse_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
+    """Decimals, with NULL for whatever is blank or unparsed."""
+    return plain_amounts(text, rewrites).cast(MONEY)
+
+
+def plain_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
+    """The same as text in the plain form."""
+    if pc.all(matches(text, SHORT_AMOUNT), min_count=0).as_py():
+        return text
+    plain = rewritten(text, rewrites)
+    return pc.if_else(matches(plain, AMOUNT), plain, None)
+
+
+def count_unparsed(text: pa.Array) -> int:
+    return int(matches(text, AMOUNT).false_count)
 
 
 def parse_dates(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:

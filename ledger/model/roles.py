@@ -5,10 +5,9 @@ from typing import Literal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.model.amounts import plain_amounts
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import parse_dates
+from ledger.model.formats import parse_dates, plain_amounts
 
 Kind = Literal["amount", "date", "text"]
 

@@ -6,8 +6,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ledger.model.amounts import count_unparsed
 from ledger.model.events import Segment, Stored
+from ledger.model.formats import count_unparsed
 from ledger.model.segments import describe_segment
 
 FOLDER = "transactions"  # not `events`, where a glob must meet award rows only

@@ -5,12 +5,11 @@ from datetime import date, datetime, timedelta
 from msgspec.structs import replace
 
 from ledger.errors import Refused, counted, listed
-from ledger.faults import Faulty
 from ledger.index.fingerprints import NEVER
 from ledger.log.state import State
-from ledger.model.comparing import SharedRecipe
+from ledger.model.content_hash import SharedRecipe
 from ledger.model.editions import parse_moment
-from ledger.model.events import Accepted, Fault, Gap, GapClosed, Release, SchemaChange
+from ledger.model.events import Accepted, Fault, Faulty, Gap, GapClosed, Release, SchemaChange
 from ledger.model.limits import SEARCH_PAGE
 from ledger.observer import REPLAYED
 from ledger.rules.coverage import lost_values, unread_dates
@@ -32,15 +31,15 @@ def replay(state: State, request: Request, edition: str, release_id: str, *, in_
 
     A release `in_batch` came with its whole folder, so nobody has asked for it in particular.
     """
-    standing = state.releases.get(edition)
-    if standing and standing.id == release_id:
+    current = state.releases.get(edition)
+    if current and current.id == release_id:
         return f"{edition} is {REPLAYED}."
-    last = state.last_stood.get(edition)
-    is_superseded = last is not None and last.id != release_id and (last is standing or in_batch)
+    last = state.last_accepted.get(edition)
+    is_superseded = last is not None and last.id != release_id and (last is current or in_batch)
     # A revision may go back to what was set aside, but `backfill` only where nothing has taken its place.
     if request.action == "replace" or (request.action == "backfill" and not is_superseded):
         return None
-    verb = "replace" if standing else "backfill"
+    verb = "replace" if current else "backfill"
     if release_id in state.loads and is_superseded:
         return f"{edition} was accepted before and has since been replaced; `{verb}` of it alone would go back to it."
     endings = [each.resolved_by.event for each in state.quarantines_of(release_id) if each.resolved_by]
@@ -177,7 +176,7 @@ def _missing_rows(state: State, release: Release, awards: Lookups) -> str | None
     is_by_hand = state.feed.usaspending and not (state.feed.manifest or release.request)
     if is_by_hand and release.rows and release.rows % SEARCH_PAGE == 0:
         return f"It has exactly {release.rows:,} rows, and a slow search stops at a multiple of {SEARCH_PAGE:,}"
-    if former := state.last_stood.get(release.edition):
+    if former := state.last_accepted.get(release.edition):
         lost = former.rows - awards.count_in(former)
         if 2 * lost > former.rows:
             return f"It lacks {lost:,} of the {counted(former.rows, 'award')} that this edition had"

@@ -3,10 +3,9 @@
 import re
 
 from ledger.errors import counted, listed
-from ledger.faults import Faulty
 from ledger.log.state import State
 from ledger.model.columns import casefold
-from ledger.model.events import Fault, Release
+from ledger.model.events import Fault, Faulty, Release
 from ledger.rules.labels import Lookups
 from ledger.rules.spellings import LOCAL_DATE
 

@@ -11,11 +11,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from ledger.errors import clipped, counted
-from ledger.faults import Faulty
 from ledger.index.fingerprints import NEVER, Fingerprints, LastSeen
 from ledger.log.state import RevisedEdition, State
 from ledger.model import limits
-from ledger.model.events import Example, Fault, Gap, LabelCounts, Release
+from ledger.model.events import Example, Fault, Faulty, Gap, LabelCounts, Release
 from ledger.model.feeds.feed import LABELS
 
 NEW, UNCHANGED, UPDATED = range(len(LABELS))
@@ -102,7 +101,7 @@ def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -
 
 
 class _Labelling:
-    """A release's labels, ours and the publisher's. `rows` are always positions in the arrays of `Lookups`."""
+    """A release's labels, ours and the publisher's. `rows` are always indices into the arrays of `Lookups`."""
 
     def __init__(self, state: State, edition: str, awards: Lookups) -> None:
         self._state = state

@@ -29,10 +29,10 @@ def restore(state: State, then: State, reason: str) -> Restored | None:
     since = [load.event for load in state.appended if load.entry.number > then.checkpoint]
     wanted = {edition: release.id for edition, release in then.releases.items()}
     wanted |= {each.release.edition: each.release.id for each in since}
-    standing = {edition: release.id for edition, release in state.releases.items()}
-    editions = {each: wanted.get(each) for each in sorted(wanted | standing) if wanted.get(each) != standing.get(each)}
+    current = {edition: release.id for edition, release in state.releases.items()}
+    editions = {each: wanted.get(each) for each in sorted(wanted | current) if wanted.get(each) != current.get(each)}
 
-    # Skipping a quarantined edition is undone too. But once later editions stand behind it, it is a real gap.
+    # Skipping a quarantined edition is undone too. But once later editions follow it, it is a real gap.
     skipped = [gap for gap in state.skips[len(then.skips) :] if gap.before not in wanted]
     holes = [gap for gap in skipped if gap.before < max(wanted, default="")]
     ever_accepted = {load.event.release.edition for load in state.loads.values()}

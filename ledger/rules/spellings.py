@@ -80,7 +80,7 @@ def spelling_difference(state: State, release: Release) -> str | None:
     """None if each column is spelt as on one side at least, so that a backfill may fall on either side of a change."""
     if not release.spellings:
         return None
-    history = state.in_order()  # the release that this one replaces leaves the history, so it has no say
+    history = state.in_order()  # the release that this one replaces leaves the history, so it is not compared
     earlier = [each for each in reversed(history) if each.edition < release.edition]
     later = [each for each in history if each.edition > release.edition]
     differences = []

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from ledger.errors import Damaged, Unavailable
 from ledger.model.events import Stored
-from ledger.observer import Observer
-from ledger.parallel import in_parallel
+from ledger.observer import Observer, in_parallel
 from ledger.storage.cache import Cache
 from ledger.storage.store import Store, file_sha256, sha256
 

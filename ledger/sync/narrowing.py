@@ -5,7 +5,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger.errors import WrongUsage
-from ledger.model.feeds.feed import Feed, load_feed
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.toml import load_feed
 
 
 def narrowed(feed: Feed | str | Path, *, agency: str | None = None, recipient: str | None = None) -> Feed:

@@ -1,6 +1,8 @@
 """Checking a ledger against its own log, from the store's bytes alone: no cache, and no short cut."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,23 +11,37 @@ from msgspec import Struct
 from ledger.core import LedgerCore
 from ledger.errors import Damaged, WrongUsage
 from ledger.index.awards import run_from_segments
+from ledger.index.readings import Readings, stored_readings
 from ledger.index.runs import RUNS, Run, runs_in
-from ledger.index.sources import Sources, stored_sources
 from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
 from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
 from ledger.model.feeds.feed import Feed
-from ledger.parallel import in_parallel
+from ledger.observer import in_parallel
 from ledger.storage.derived import DerivedFiles, stem_of
 from ledger.storage.store import sha256
-from ledger.verification.damage import Damage, noting
 from ledger.verification.rederiving import rederive_release, rederive_transactions
 
 _PARALLEL = 4
 _BYTES_AT_ONCE = 2**29
 _DERIVED = "It is derived, and can be deleted"
+
+
+class Damage(Struct, frozen=True):
+    """A `Damaged` error as a finding: `verify` notes it and goes on."""
+
+    key: str
+    problem: str
+
+
+@contextmanager
+def noting(problems: list[Damage]) -> Iterator[None]:
+    try:
+        yield
+    except Damaged as damage:
+        problems.append(Damage(damage.key, damage.problem))
 
 
 class Verification(Struct, frozen=True, kw_only=True):
@@ -44,7 +60,7 @@ class Verification(Struct, frozen=True, kw_only=True):
 def verify(core: LedgerCore, head: str | None = None, deep: bool = False) -> Verification:
     if head is not None and not re.fullmatch("[0-9a-fA-F]{64}", head):
         raise WrongUsage(f"`head=` takes a SHA-256 of 64 hex digits, not {head!r}.")
-    return _Verifier(core, deep).run(head and head.lower())
+    return _Verifier(core, deep).check(head and head.lower())
 
 
 class _Verifier:
@@ -54,7 +70,7 @@ class _Verifier:
         self._deep = deep
         self._problems: list[Damage] = []
 
-    def run(self, head: str | None) -> Verification:
+    def check(self, head: str | None) -> Verification:
         copied = self._read_snapshot()  # before the log, which is then at least as long
         keys = [item.key for folder in ("events", "transactions", "raw", "log") for item in self._store.list(folder)]
         raw, entries = self._check_log({number for number in map(entry_number, keys) if number is not None})
@@ -139,20 +155,20 @@ class _Verifier:
         """Runs that this history would use. Stale ones are never read."""
         files = DerivedFiles(RUNS, self._store, self._core.cache)
         keys = [item.key for item in files.list_ledger()]
-        runs = runs_in(stored_sources(state.in_order(), state.feed), map(stem_of, keys))
+        runs = runs_in(stored_readings(state.in_order(), state.feed), map(stem_of, keys))
         for key in keys:
-            if sources := runs.get(stem_of(key)):
+            if readings := runs.get(stem_of(key)):
                 with noting(self._problems):
                     data = files.read_stored(key)
                     is_compared = data is not None and self._deep and not self._problems
-                    if is_compared and data != self._rebuilt(sources, state.feed).to_bytes():
+                    if is_compared and data != self._rebuilt(readings, state.feed).to_bytes():
                         raise Damaged(key, f"does not match its segments. {_DERIVED}")
 
-    def _rebuilt(self, sources: Sources, feed: Feed) -> Run:
-        if len(sources) == 1:
-            return run_from_segments(sources[0], feed, self._core.objects)
-        half = len(sources) // 2
-        return self._rebuilt(sources[:half], feed).followed_by(self._rebuilt(sources[half:], feed))
+    def _rebuilt(self, readings: Readings, feed: Feed) -> Run:
+        if len(readings) == 1:
+            return run_from_segments(readings[0], feed, self._core.objects)
+        half = len(readings) // 2
+        return self._rebuilt(readings[:half], feed).followed_by(self._rebuilt(readings[half:], feed))
 
     def _rederive(self, entries: list[Entry]) -> None:
         state = State.fold(entries[:1])

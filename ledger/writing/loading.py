@@ -8,23 +8,22 @@ from dataclasses import replace
 from itertools import takewhile
 
 from ledger.core import LedgerCore
-from ledger.errors import LedgerError, Quarantined, Refused
-from ledger.faults import Faulty
+from ledger.errors import Damaged, LedgerError, Quarantined, Refused, gathered
 from ledger.index.awards import AwardIndex
 from ledger.index.observations import Observations
-from ledger.index.sources import Source
+from ledger.index.readings import Reading
 from ledger.intake.candidate import Candidate, Staged
 from ledger.intake.finding.delivery import Delivery
 from ledger.model import events
 from ledger.model.editions import now
-from ledger.model.events import Accepted, Fault
+from ledger.model.events import Accepted, Fault, Faulty
 from ledger.observer import Outcome
 from ledger.rules import acceptance
 from ledger.rules.request import Request
 from ledger.storage.scratch import needing_room
 from ledger.writing.lookups import StagedLookups
 from ledger.writing.notes import headline, notes
-from ledger.writing.remedies import Advisor
+from ledger.writing.remedies import WAIVABLE, Advisor, new_reason
 from ledger.writing.writer import writing
 
 _STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
@@ -35,10 +34,16 @@ _STAGING = "stage the release"
 def load(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
     """Load releases that have already been found."""
     with writing(core) as index:
-        return Loader(core, index, request).load(deliveries)
+        return _Loader(core, index, request).load(deliveries)
 
 
-class Loader:
+def rehearse(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
+    """Load on a store whose writes do not last, and raise the refusals of all the releases together."""
+    with writing(core) as index:
+        return _Rehearser(core, index, request).load(deliveries)
+
+
+class _Loader:
     def __init__(self, core: LedgerCore, index: AwardIndex, request: Request) -> None:
         self._core = core
         self._log = core.log
@@ -59,7 +64,7 @@ class Loader:
                     self._warm_index(candidate.delivery.edition)
                 is_last = number == len(in_order)
                 request = replace(self._request, closes_gap=self._request.closes_gap and is_last)
-                outcomes += self._settle(candidate, prepared, request)
+                outcomes += self._load_one(candidate, prepared, request)
                 self._core.observer.progress("Loading releases", number, len(deliveries))
         for delivery in in_order:
             if delivery.error:
@@ -107,7 +112,7 @@ class Loader:
             with suppress(LedgerError):
                 self._index.cover(state.feed, state.in_order(before=edition), like=state.releases[state.newest])
 
-    def _settle(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
         prepared.result()
         while True:
             if outcome := self._attempt(candidate, request):
@@ -144,8 +149,8 @@ class Loader:
         if not self._core.commit(event, staged.paths):
             return None
         state, edition = self._log.state, event.release.edition
-        source = Source.of(state.releases[edition], state.feed)
-        self._index.remember(source, Observations.of(awards.observed.fingerprints, awards.modified))
+        reading = Reading.of(state.releases[edition], state.feed)
+        self._index.remember(reading, Observations.of(awards.observed.fingerprints, awards.modified))
         return self._core.report("committed", headline(event), edition, event.labels, notes(state, event))
 
     def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:
@@ -167,8 +172,41 @@ class Loader:
         if earlier is None and not self._core.commit(event, staged.paths):
             return None
         is_given_up = earlier is not None and earlier.resolved_by is not None and identity not in state.loads
-        standing = "was given up, and still fails" if is_given_up else "is quarantined"
-        message = f"{edition} {standing}. {fault.message}"
+        verdict = "was given up, and still fails" if is_given_up else "is quarantined"
+        message = f"{edition} {verdict}. {fault.message}"
         if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
             return self._core.report("unchanged", f"{message} Nothing changed.", edition)
         raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None
+
+
+class _Rehearser(_Loader):
+    """Goes on after a refusal as the operator would, so that one fault is not reported again for each later release.
+
+    A fault that a reason can cover is taken as covered. Any other release is left out, with a gap in its place.
+    """
+
+    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
+        self._refusals: list[tuple[str, LedgerError]] = [(each.edition, each.error) for each in found if each.error]
+        outcomes = super().load([each for each in found if not each.error])
+        if self._refusals:
+            raise gathered([error for _, error in sorted(self._refusals, key=lambda each: each[0])])
+        return outcomes
+
+    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+        state, edition = self._log.state, candidate.delivery.edition
+        left_out = [each for each, _ in self._refusals if (state.newest or "") < each < edition]
+        if left_out and state.feed.columns.change_type:
+            request = request.waiving({"accept_gap": f"{left_out[0]} is refused"})
+        supposed: dict[str, str] = {}
+        while True:
+            try:
+                return super()._load_one(candidate, prepared, request.waiving(supposed))
+            except Damaged:
+                raise
+            except Refused as refusal:
+                self._refusals.append((edition, refusal))
+                cause = refusal.cause if isinstance(refusal, Quarantined) else ""
+            if cause not in WAIVABLE or WAIVABLE[cause].keyword in supposed:
+                return []
+            waiver = WAIVABLE[cause].keyword
+            supposed[waiver] = new_reason(state, waiver)

@@ -12,14 +12,13 @@ import pyarrow.compute as pc
 from ledger.errors import Damaged
 from ledger.index.awards import AwardIndex
 from ledger.index.fingerprints import DAY, NEVER, LastSeen
-from ledger.index.sources import Source
+from ledger.index.readings import Reading
 from ledger.intake.candidate import Rows
 from ledger.intake.finding.delivery import stored_delivery
 from ledger.intake.finding.spool import Spool
 from ledger.log.state import RevisedEdition, State
 from ledger.model.columns import casefold
-from ledger.model.comparing import columns_to_compare
-from ledger.model.content_hash import recipe_for
+from ledger.model.content_hash import columns_to_compare, recipe_for
 from ledger.model.events import Release, Segment, Stored
 from ledger.model.roles import are_known, role_kinds
 from ledger.model.segments import read_segment, stored_names
@@ -55,17 +54,17 @@ class StagedLookups:
             places_by_header[earlier.recipe, earlier.header].append(place)
         for places in places_by_header.values():
             columns = columns_to_compare(self._feed, self._earlier[places[0]], self._release)
-            source = Source.of(self._release, self._feed, columns)
-            if source.columns is not None:
+            reading = Reading.of(self._release, self._feed, columns)
+            if reading.columns is not None:
                 rows = np.flatnonzero(np.isin(last.places, places))
                 award_ids = self.observed.award_ids.take(rows).combine_chunks()
-                states[rows] = source.read(self._feed, self._local, award_ids).states
+                states[rows] = reading.read(self._feed, self._local, award_ids).states
         return np.asarray((last.places != NEVER) & (last.states != states))
 
     @cached_property
     def modified(self) -> np.ndarray:
-        source = Source.of(self._release, self._feed)
-        return source.read(self._feed, self._local).modified if source.modified else np.zeros(len(self._keys), DAY)
+        reading = Reading.of(self._release, self._feed)
+        return reading.read(self._feed, self._local).modified if reading.modified else np.zeros(len(self._keys), DAY)
 
     def count_in(self, release: Release) -> int:
         try:
@@ -77,9 +76,9 @@ class StagedLookups:
         theirs = set(map(casefold, release.header))
         shared = tuple(name for name in recipe_for(self._release.header, self._feed).columns if name in theirs)
         award = pa.array([award_id])
-        new = Source(self._release, shared).read(self._feed, self._local, award)
+        new = Reading(self._release, shared).read(self._feed, self._local, award)
         try:
-            old = Source(release, shared).read(self._feed, self._objects.local, award)
+            old = Reading(release, shared).read(self._feed, self._objects.local, award)
         except Damaged:
             return False
         return np.array_equal(old.states, new.states)
@@ -130,4 +129,4 @@ class StagedLookups:
         return np.asarray(self._seen_in(added_or_withdrawn).places != NEVER)
 
     def _seen_in(self, release: Release, columns: tuple[str, ...] | None = None) -> LastSeen:
-        return self._index.seen_in(self._feed, Source.of(release, self._feed, columns), self._keys)
+        return self._index.seen_in(self._feed, Reading.of(release, self._feed, columns), self._keys)

@@ -91,7 +91,7 @@ class Advisor:
         return Remedy(advice, [self._call(self.request.waiving(needed | self.request.waivers))])
 
     def _waivers_needed_before(self) -> list[str]:
-        """A run with other options may have found a further fault, which holds until the history changes."""
+        """An attempt with other options may have found a further fault, which holds until the history changes."""
         changed = max((load.entry.number for load in self.state.loads.values()), default=0)
         faults = (
             each.event.fault

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ledger.model.columns import casefold
-from ledger.model.comparing import columns_to_compare, differ
+from ledger.model.content_hash import columns_to_compare, differ
 from ledger.model.events import Release
 from ledger.model.feeds.feed import Feed
 from projections.engine.database import Database

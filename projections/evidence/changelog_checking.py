@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 from ledger.errors import Damaged
 from ledger.observer import Observer
 from ledger.storage.store import Store
-from ledger.verification.damage import Damage, noting
+from ledger.verification.verify import Damage, noting
 from projections.publishing import changelog_layout as layout
 from projections.publishing.changelog_layout import ChangelogReceipt, Claim, is_sealed
 

@@ -15,7 +15,7 @@ from ledger.storage.apart import TARGET_OWNER
 from ledger.storage.opening import open_store
 from ledger.storage.store import Listed, Store, file_sha256, sha256
 from ledger.storage.urls import Url
-from ledger.verification.damage import Damage, noting
+from ledger.verification.verify import Damage, noting
 from projections.evidence.changelog_checking import ChangelogCheck, is_found_by_readers
 from projections.publishing import changelog_layout, layout
 from projections.publishing.layout import Pointer

@@ -7,7 +7,7 @@ from itertools import product
 from msgspec import Struct
 
 from ledger.model.columns import casefold
-from ledger.model.comparing import columns_to_compare
+from ledger.model.content_hash import columns_to_compare
 from ledger.model.segments import stored_names
 from projections.scanning.scan import Scan
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from ledger.model.events import Stored
-from ledger.parallel import in_parallel
+from ledger.observer import in_parallel
 from ledger.storage.objects import Objects
 from ledger.storage.store import Store
 from projections.engine.engine import Engine

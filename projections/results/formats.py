@@ -20,7 +20,7 @@ import pyarrow.parquet as pq
 from ledger.api import Ledger
 from ledger.core import LedgerCore
 from ledger.errors import Unavailable, WrongUsage
-from ledger.model.amounts import matches
+from ledger.model.formats import matches
 from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.store import sha256

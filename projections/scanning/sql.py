@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Context
 from pathlib import Path
 
-from ledger.model.amounts import AMOUNT, SHORT_AMOUNT
-from ledger.model.formats import DAY, Rewrites
+from ledger.model.formats import AMOUNT, DAY, SHORT_AMOUNT, Rewrites
 
 MONEY = "DECIMAL(38,2)"
 EXACT = Context(prec=80)  # for such amounts in Python, whose default rounds at 28 digits

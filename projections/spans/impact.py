@@ -13,9 +13,9 @@ import pyarrow as pa
 from msgspec import Struct, structs
 
 from ledger.errors import counted, listed
-from ledger.model.amounts import MONEY
 from ledger.model.columns import casefold
 from ledger.model.events import Release
+from ledger.model.formats import MONEY
 from projections.engine.engine import Engine
 from projections.results.display import Tabular, relation_of
 from projections.scanning.scan import Scan

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import counted
-from ledger.model.amounts import MONEY
+from ledger.model.formats import MONEY
 from projections.results.display import Tabular, relation_of
 from projections.summary import Point, Total
 

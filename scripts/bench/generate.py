@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from ledger.api import pin
 from ledger.model.editions import day_after
-from ledger.model.feeds.feed import LABELS, Feed, load_feed
+from ledger.model.feeds.feed import LABELS, Feed
+from ledger.model.feeds.toml import load_feed
 from ledger.storage.store import file_sha256
 from projections.scanning import sql
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ledger.log.entry import entry_key
-from ledger.model.feeds.feed import feed_text
+from ledger.model.feeds.toml import feed_text
 from scripts.bench import generate
 from scripts.bench.day import Routine
 from scripts.bench.measure import empty, linked_copy, median, ours, report, times, together

@@ -8,8 +8,7 @@ import pytest
 
 from ledger import Ledger, errors
 from ledger.errors import Call, Damaged, LedgerError, Quarantined, Refused, Remedy, Unavailable, gathered
-from ledger.faults import Faulty
-from ledger.model.events import Fault
+from ledger.model.events import Fault, Faulty
 from ledger.storage.urls import shown
 from ledger.web.client import Again, Declined
 from projections.cli.remedies import error_text

@@ -7,7 +7,7 @@ import zipfile
 from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
-from ledger.model.feeds.feed import feed_text, load_feed
+from ledger.model.feeds.toml import feed_text, load_feed
 from tests.support.loopback import Answer, Server
 from tests.support.releases import to_csv
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ledger.api import Ledger
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from ledger.storage.store import sha256
 from tests.support.releases import MANIFESTED, Publisher, award
 

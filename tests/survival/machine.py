@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 
 from ledger import Ledger
 from ledger.errors import Quarantined, Refused
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from tests.support.effort import EFFORT, SEED
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, hash_of, manifested, plain_file, to_csv
 

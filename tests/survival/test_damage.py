@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from ledger.api import Ledger
 from ledger.errors import Damaged, Quarantined, Refused
+from ledger.index.readings import stored_readings
 from ledger.index.runs import RUNS, Run
-from ledger.index.sources import stored_sources
 from ledger.log.entry import decode, encode, entry_key
 from ledger.storage.derived import stem_of
 from ledger.storage.local import LocalStore
@@ -240,9 +240,9 @@ def test_deep_verification_finds_an_index_that_its_segments_do_not_give(folder):
     history = Ledger(folder).history()
     (path,) = (folder / "index" / "awards").iterdir()
     with path.open("rb") as file:
-        run = Run(stored_sources(history.releases, history.feed), file)
+        run = Run(stored_readings(history.releases, history.feed), file)
     forged = [dataclasses.replace(block, places=block.places * 0) for block in run.blocks()]
-    data = Run.written(run.sources, forged).to_bytes()
+    data = Run.written(run.readings, forged).to_bytes()
     path = path.rename(path.with_name(RUNS.file_name(stem_of(path.name), sha256(data))))
     path.write_bytes(data)
     assert named(folder) == []

@@ -7,10 +7,9 @@ import pyarrow.compute as pc
 
 from ledger.intake.reading.chunk import Chunk, may_hold
 from ledger.intake.reading.faults import Faults
-from ledger.model.amounts import AMOUNT, matches
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import rewritten
+from ledger.model.formats import AMOUNT, matches, rewritten
 from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"

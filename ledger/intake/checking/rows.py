@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.errors import clipped, counted
-from ledger.faults import Faulty
 from ledger.index.fingerprints import Fingerprints
 from ledger.intake.checking.strays import Strays
-from ledger.intake.reading.chunk import Chunk, is_blank, whole_rows
+from ledger.intake.reading.chunk import Chunk, is_blank
 from ledger.intake.reading.faults import Faults
 from ledger.intake.reading.table import Table
 from ledger.model import limits
-from ledger.model.events import Example, Fault
+from ledger.model.content_hash import joined_rows
+from ledger.model.events import Example, Fault, Faulty
 from ledger.model.feeds.feed import Feed
 from ledger.rules.labels import OpenRow
 
@@ -88,7 +88,8 @@ class RowChecker(ABC):
     def _without_repeats(self, chunk: Chunk, repeating: pa.Array) -> Chunk:
         suspects = np.flatnonzero(np.asarray(pc.is_in(self.ids_of(chunk), value_set=repeating)))
         keep = np.ones(len(chunk.table), bool)
-        for at, row in zip(suspects, whole_rows(chunk.table.take(suspects)), strict=True):
+        rows = joined_rows(chunk.table.take(suspects).columns).to_pylist()
+        for at, row in zip(suspects, rows, strict=True):
             digest = hashlib.sha256(row).digest()
             keep[at] = digest not in self._digests
             self._digests.add(digest)

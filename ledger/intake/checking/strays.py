@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from ledger.intake.reading.chunk import Chunk, is_blank, is_true, may_hold
 from ledger.intake.reading.csv_table import FOOTER_ADVICE
 from ledger.intake.reading.faults import Faults
-from ledger.model.amounts import MONEY, matches, parse_amounts
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
+from ledger.model.formats import MONEY, matches, parse_amounts
 
 TOTAL = r"(?i)\s*((grand |sub-?)?totals?|sum)\s*(:.*|\(.*)?"
 _WORD = r"(?:grand |sub[- ]?)?totals?"

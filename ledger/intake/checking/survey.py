@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.intake.reading.chunk import is_true
-from ledger.model.amounts import matches
 from ledger.model.columns import casefold
 from ledger.model.content_hash import normalised
 from ledger.model.events import Recipe
 from ledger.model.feeds.feed import Feed
+from ledger.model.formats import matches
 from ledger.rules.spellings import SPELLINGS
 
 _FEW = 3  # values that it takes to show how a column is spelt

@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from ledger.errors import Refused, WrongUsage, clipped, listed
-from ledger.faults import Faulty
 from ledger.model.columns import tidy
 from ledger.model.editions import parse_edition, parse_moment
-from ledger.model.events import Fault, Window
+from ledger.model.events import Fault, Faulty, Window
 from ledger.model.feeds.feed import LABELS, DeclaredFile, Expected, Feed, KeyPath
 
 T = TypeVar("T")

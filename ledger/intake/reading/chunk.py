@@ -52,10 +52,3 @@ def may_hold(values: pa.Array, pattern: str) -> bool:
     offsets = pa.py_buffer(np.array([0, text.size], np.int32))
     as_one_value = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, text])
     return bool(pc.match_substring_regex(as_one_value, pattern).true_count)
-
-
-def whole_rows(table: pa.Table) -> list[bytes]:
-    """Two of these are equal only if the rows are identical in every column."""
-    fields = [column.cast(pa.binary()) for column in table.columns]
-    rows = pc.binary_join_element_wise(*fields, b"\xff", null_handling="replace")  # no UTF-8 text has that byte
-    return list(rows.to_pylist())

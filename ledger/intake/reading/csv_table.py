@@ -16,14 +16,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ledger.errors import clipped, counted
-from ledger.faults import Faulty
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.csv_header import CsvHeader, Row, rows_in
 from ledger.intake.reading.faults import fault_of_row
 from ledger.intake.reading.table import Table, row_numbers
 from ledger.model import limits
 from ledger.model.columns import casefold
-from ledger.model.events import Fault
+from ledger.model.events import Fault, Faulty
 
 FOOTER_ADVICE = "If it is a footer, remove it, or declare it in the feed's `files.footer`"
 _OTHER_ROWS = 20  # that a refusal lists

@@ -7,11 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.errors import clipped, counted, listed
-from ledger.faults import Faulty
 from ledger.intake.reading.chunk import Chunk
 from ledger.model import limits
 from ledger.model.columns import casefold
-from ledger.model.events import Fault
+from ledger.model.events import Fault, Faulty
 
 
 class Faults:

@@ -10,12 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from ledger.errors import clipped, listed
-from ledger.faults import Faulty
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.faults import Faults, fault_of_row, fault_of_rows
 from ledger.model import limits
 from ledger.model.columns import casefold, tidy
-from ledger.model.events import Fault
+from ledger.model.events import Fault, Faulty
 from ledger.model.feeds.feed import Feed
 
 _SIGNATURES = {

@@ -9,7 +9,7 @@ import pytest
 
 from ledger.drafting.draft import draft_feed
 from ledger.errors import WrongUsage
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from tests.support.command import assert_figures, query, run
 from tests.support.loopback import Server
 from tests.support.releases import plain_file, to_csv

@@ -13,8 +13,8 @@ from ledger.api import Ledger
 from ledger.index import awards, runs
 from ledger.index.fingerprints import DAY, KEY, NEVER, STATE, Fingerprints
 from ledger.index.observations import Observations
+from ledger.index.readings import stored_readings
 from ledger.index.runs import RUNS, Run, look_up, run_stem
-from ledger.index.sources import stored_sources
 from ledger.model.editions import day_after
 from ledger.storage.cache import Cache
 from ledger.storage.derived import DerivedFiles, stem_of
@@ -29,21 +29,21 @@ def daily_files(folder, days, rows):
     return [plain_file(folder, day_after("2026-01-01", day), rows) for day in range(days)]
 
 
-def sources_of(ledger):
+def readings_of(ledger):
     history = ledger.history()
-    return stored_sources(history.releases, history.feed)
+    return stored_readings(history.releases, history.feed)
 
 
 @pytest.fixture(scope="module")
-def sources(tmp_path_factory):
+def readings(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     ledger = Ledger.init(folder / "ledger", PLAIN, cache=folder / "cache")
     ledger.append(*daily_files(folder, 4, [award("A")]))
-    return sources_of(ledger)
+    return readings_of(ledger)
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_merged_runs_and_their_tails_give_each_awards_last_observation(sources, monkeypatch, tmp_path, seed):
+def test_merged_runs_and_their_tails_give_each_awards_last_observation(readings, monkeypatch, tmp_path, seed):
     monkeypatch.setattr(runs, "_BLOCK_AWARDS", 7)
     monkeypatch.setattr(runs, "IN_MEMORY_BYTES", 512)
     rng = random.Random(seed)
@@ -52,25 +52,25 @@ def test_merged_runs_and_their_tails_give_each_awards_last_observation(sources, 
     keys = sorted({first + second for first in halves for second in halves})
     releases = [
         {key: (rng.getrandbits(64), rng.randrange(9999)) for key in sorted(rng.sample(keys, rng.choice([0, 5, 60])))}
-        for _ in sources
+        for _ in readings
     ]
-    dated = [source._replace(modified=("day", ())) for source in sources]
+    dated = [reading._replace(modified=("day", ())) for reading in readings]
     singles = []
-    for source, release in zip(dated, releases, strict=True):
+    for reading, release in zip(dated, releases, strict=True):
         states = np.array([state for state, _ in release.values()], STATE)
         days = np.array([day for _, day in release.values()], DAY)
-        singles.append(Run.of(source, Observations.of(Fingerprints(np.array(list(release), KEY), states), days)))
+        singles.append(Run.of(reading, Observations.of(Fingerprints(np.array(list(release), KEY), states), days)))
     merged = singles[0].followed_by(singles[1]).followed_by(singles[2].followed_by(singles[3]))
     files = DerivedFiles(RUNS, LocalStore(tmp_path / "ledger"), Cache(tmp_path / "cache"))
     files.put("run", merged.to_bytes())
     with files.private_copy("run") as file:
-        stored = Run(merged.sources, file)
+        stored = Run(merged.readings, file)
     (path,) = (tmp_path / "ledger" / FOLDER).iterdir()
     with path.open("r+b") as file:  # damage that comes after the check must not reach the answers
         file.write(bytes(path.stat().st_size))
 
     rng.shuffle(keys)
-    for start in range(len(sources)):
+    for start in range(len(readings)):
         last = {key: (place, *seen) for place, release in enumerate(releases[start:]) for key, seen in release.items()}
         assert stored.tail(start).awards == len(last)
         for covering in (singles[start:], [stored.tail(start)]):
@@ -120,13 +120,13 @@ def test_lists_that_are_each_as_long_as_a_run_still_merge(tmp_path, monkeypatch)
     assert len(list((tmp_path / "ledger" / FOLDER).iterdir())) == 1
 
 
-def padded_run(source, size):
+def padded_run(reading, size):
     """A run of made-up awards, spread over all keys."""
     keys = np.zeros((size, 2), ">u8")
     keys[:, 0] = np.arange(size, dtype=np.uint64) * np.uint64((2**64 - 1) // size)
-    keys[:, 1] = int(source.release.id[:8], 16)
+    keys[:, 1] = int(reading.release.id[:8], 16)
     fingerprints = Fingerprints(keys.view(KEY).ravel(), np.zeros(size, STATE))
-    return Run.of(source, Observations.of(fingerprints, np.zeros(size, DAY)))
+    return Run.of(reading, Observations.of(fingerprints, np.zeros(size, DAY)))
 
 
 _APPEND = """
@@ -151,8 +151,8 @@ def test_an_append_does_not_hold_the_index_in_memory(tmp_path):
     few.append(*files)
     many = shutil.copytree(tmp_path / "few", tmp_path / "many", ignore=shutil.ignore_patterns("awards"))
     stored_files = DerivedFiles(RUNS, LocalStore(many), Cache())
-    for source, size in zip(sources_of(few), sizes, strict=True):
-        stored_files.put(run_stem((source,)), padded_run(source, size).to_bytes())
+    for reading, size in zip(readings_of(few), sizes, strict=True):
+        stored_files.put(run_stem((reading,)), padded_run(reading, size).to_bytes())
 
     growth = peak_bytes_of_append(many, last) - peak_bytes_of_append(tmp_path / "few", last)
     stored = sorted(path.stat().st_size // 28 for path in (many / FOLDER).iterdir())

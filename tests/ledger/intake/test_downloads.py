@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from ledger.errors import Refused
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from tests.support.command import run
 from tests.support.releases import award, to_csv
 from tests.support.sheets import ALL_NEW, CLEAN, saved

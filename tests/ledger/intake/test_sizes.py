@@ -7,10 +7,10 @@ import struct
 import pytest
 import s3fs
 
-from ledger.faults import Faulty
 from ledger.intake.reading import csv_table
 from ledger.intake.reading.forms import open_table
 from ledger.model import limits
+from ledger.model.events import Faulty
 from ledger.model.feeds.feed import Feed, Roles
 from tests.support.command import query
 from tests.support.releases import award

@@ -14,7 +14,7 @@ from ledger.intake.checking.survey import Survey
 from ledger.log.state import State
 from ledger.model.content_hash import recipe_for
 from ledger.model.events import Release
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from ledger.rules.spellings import spelling_difference
 from tests.support.command import run
 from tests.support.releases import NASA, award

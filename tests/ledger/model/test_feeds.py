@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from ledger.api import Ledger
 from ledger.errors import Refused
 from ledger.log import entry
-from ledger.model.amounts import parse_amounts
-from ledger.model.feeds.feed import BUILT_IN, load_feed
+from ledger.model.feeds.feed import BUILT_IN
 from ledger.model.feeds.measures import MEASURES
-from ledger.model.formats import amount_rewrites, date_rewrites, parse_dates, rewritten
+from ledger.model.feeds.toml import load_feed
+from ledger.model.formats import amount_rewrites, date_rewrites, parse_amounts, parse_dates, rewritten
 from tests.support.paths import FROZEN
 from tests.support.releases import MANIFESTED, PLAIN, award, plain_file
 

@@ -6,7 +6,8 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.errors import Refused
-from ledger.model.feeds.feed import GitHub, feed_text
+from ledger.model.feeds.feed import GitHub
+from ledger.model.feeds.toml import feed_text
 from ledger.sync.api import sync
 from ledger.sync.github_api import ambient_token
 from ledger.web.client import ATTEMPTS

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ledger.api import Ledger
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from tests.support.command import all_views, assert_figures, files_in, load, query, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from ledger import Ledger
 from ledger.errors import Quarantined, Refused
-from ledger.model.comparing import columns_to_compare
+from ledger.model.content_hash import columns_to_compare
 from ledger.model.events import Recipe
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from ledger.storage.local import LocalStore
 from tests.support.command import files_in, run
 from tests.support.faults import FaultyStore

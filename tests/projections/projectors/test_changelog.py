@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from ledger import Ledger
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from projections.views import Views
 from tests.support.changelog import content, netted
 from tests.support.command import query, run

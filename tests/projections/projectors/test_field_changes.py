@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from ledger.api import Ledger
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from projections.timeline import FieldChange
 from projections.views import Views
 from tests.support.command import query, run

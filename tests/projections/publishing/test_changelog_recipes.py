@@ -12,7 +12,7 @@ from pyiceberg.catalog import load_catalog
 
 from ledger import Ledger
 from ledger.errors import Refused
-from ledger.model.feeds.feed import load_feed
+from ledger.model.feeds.toml import load_feed
 from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.changelog import content, filled, netted, published_rows

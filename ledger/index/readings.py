@@ -1,4 +1,4 @@
-"""A source: a release as the index reads it, so that its rows can be compared with those of another release."""
+"""A reading: a release as the index reads it, so that its rows can be compared with those of another release."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -11,21 +11,20 @@ import pyarrow.compute as pc
 from ledger.index.fingerprints import DAY, Fingerprints, day_numbers
 from ledger.index.observations import Observations
 from ledger.model.columns import casefold
-from ledger.model.comparing import columns_to_compare
-from ledger.model.content_hash import content_hashes
+from ledger.model.content_hash import columns_to_compare, content_hashes
 from ledger.model.events import Recipe, Release, Segment
 from ledger.model.feeds.feed import Feed
 from ledger.model.formats import Rewrites, parse_dates
 from ledger.model.segments import read_segment, stored_names
 
 
-class Source(NamedTuple):
+class Reading(NamedTuple):
     release: Release
     columns: tuple[str, ...] | None = None  # to hash again, where the stored hashes cover others too
     modified: tuple[str, Rewrites] | None = None  # the column of the modification date, and how it is read
 
     @classmethod
-    def of(cls, release: Release, feed: Feed, columns: tuple[str, ...] | None = None) -> "Source":
+    def of(cls, release: Release, feed: Feed, columns: tuple[str, ...] | None = None) -> "Reading":
         """`columns` are those to compare, or None for all that the release's own hashes cover."""
         if release.recipe is not None and columns == release.recipe.columns:
             columns = None
@@ -62,7 +61,7 @@ class Source(NamedTuple):
         return content_hashes(text, Recipe(columns=self.columns), feed)
 
 
-Sources = tuple[Source, ...]
+Readings = tuple[Reading, ...]
 
 
 class Basis:
@@ -72,25 +71,25 @@ class Basis:
         self.feed = feed
         self._release = release
         self._releases: tuple[Release, ...] = ()
-        self._sources: Sources = ()
+        self._readings: Readings = ()
 
     def serves(self, feed: Feed, release: Release) -> bool:
         return (feed, release.recipe, release.header) == (self.feed, self._release.recipe, self._release.header)
 
-    def sources(self, releases: Sequence[Release]) -> Sources:
+    def readings(self, releases: Sequence[Release]) -> Readings:
         """Each release of a batch asks about the history that the one before did, and one release more."""
         releases = tuple(releases)
         known = len(self._releases)
         if releases[:known] != self._releases:
             known = 0
-        self._sources = self._sources[:known] + tuple(map(self._source, releases[known:]))
+        self._readings = self._readings[:known] + tuple(map(self._reading, releases[known:]))
         self._releases = releases
-        return self._sources
+        return self._readings
 
-    def _source(self, release: Release) -> Source:
-        return Source.of(release, self.feed, columns_to_compare(self.feed, release, self._release))
+    def _reading(self, release: Release) -> Reading:
+        return Reading.of(release, self.feed, columns_to_compare(self.feed, release, self._release))
 
 
-def stored_sources(history: Sequence[Release], feed: Feed) -> Sources:
-    """The sources that the stored index is built from: those for a next release with the columns of the newest."""
-    return Basis(feed, history[-1]).sources(history) if history else ()
+def stored_readings(history: Sequence[Release], feed: Feed) -> Readings:
+    """The readings that the stored index is built from: those for a next release with the columns of the newest."""
+    return Basis(feed, history[-1]).readings(history) if history else ()
