@@ -32,15 +32,15 @@ from ledger.storage.rehearsal import Rehearsal
 from ledger.storage.scratch import scratch_folder
 from ledger.storage.store import Store
 from ledger.storage.urls import Url, shown
-from ledger.sync.narrowing import narrowed
+from ledger.sync.selections import narrowed
 from ledger.verification.verify import Verification, verify
 from ledger.writing.loading import load, rehearse
 from ledger.writing.revising import revise
 
 if TYPE_CHECKING:  # The verbs import these when they are called, since an HTTP client is slow to load.
     from ledger.drafting.draft import Draft
+    from ledger.sync.context import Report
     from ledger.sync.freshness import Freshness
-    from ledger.sync.run import Report
 
 
 class OpenOptions(TypedDict, total=False):

@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 
 from ledger.errors import WrongUsage, counted
 from ledger.model.formats import AMOUNT, MONEY
-from ledger.sync.windows import last_run
+from ledger.sync.windows import last_sync
 from projections.engine.database import dictionaries
 from projections.projectors.transactions import newest_retrievals
 from projections.results.display import TIME, Tabular, relation_of
@@ -185,7 +185,7 @@ def comparison(views: "Views", award_ids: Sequence[str] = (), *, terms: Terms | 
 def moved_awards(views: "Views", *, most: int) -> Moved:
     """The awards whose obligation moved in the last edition, or in any other that the same `sync` loaded."""
     engine = views.engine
-    editions = [release.edition for release in last_run(engine.history.releases)]
+    editions = [release.edition for release in last_sync(engine.history.releases)]
     with engine.working("Finding the awards that moved"):
         steps = Steps(engine.scan, engine.scan.releases[-len(editions) :])
         rows = engine.sql(f"""

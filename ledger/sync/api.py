@@ -9,10 +9,10 @@ from ledger.model.feeds.feed import Feed, UsaSpending
 from ledger.rules.acceptance import is_future
 from ledger.rules.request import Request
 from ledger.storage.urls import Url
+from ledger.sync.context import Report, SyncContext
 from ledger.sync.freshness import future_error
 from ledger.sync.github import GitHubSync
 from ledger.sync.github_api import ambient_token
-from ledger.sync.run import Report, SyncRun
 from ledger.sync.usaspending import UsaSpendingSync
 from ledger.web.client import Web
 
@@ -56,14 +56,14 @@ def sync(
     if state.newest and is_future(state.newest, now()):
         raise future_error(ledger.url, state.newest)
     with Web(ledger.core.observer) if feed.github else Web.for_usaspending(ledger.core.observer) as web:
-        run = SyncRun(ledger.core, web, request, pin_new, since, until)
+        context = SyncContext(ledger.core, web, request, pin_new, since, until)
         if feed.github:
-            GitHubSync(run).sync((token or ambient_token(feed.github)).strip())
+            GitHubSync(context).sync((token or ambient_token(feed.github)).strip())
         else:
-            UsaSpendingSync(run, _usaspending_settings(feed, has_pins=bool(pins or pin_new))).sync()
+            UsaSpendingSync(context, _usaspending_settings(feed, has_pins=bool(pins or pin_new))).sync()
     if check:
-        run.report.check()
-    return run.report
+        context.report.check()
+    return context.report
 
 
 def _usaspending_settings(feed: Feed, *, has_pins: bool) -> UsaSpending:

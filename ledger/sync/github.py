@@ -19,32 +19,32 @@ from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.pins import Truster, add_pins
 from ledger.model.events import Action
 from ledger.rules import acceptance
+from ledger.sync.context import SyncContext
 from ledger.sync.kept import KeptLocation
 from ledger.sync.offers import Incomplete, Offer, offers
-from ledger.sync.run import SyncRun
 from ledger.web.client import Declined
 
 _PINS_A_COMMAND = 10
 
 
 class GitHubSync:
-    def __init__(self, run: SyncRun) -> None:
-        self._run = run
-        self._trust = Truster(run.state, run.request, run.ledger.url, pin_new=run.pin_new)
+    def __init__(self, context: SyncContext) -> None:
+        self._context = context
+        self._trust = Truster(context.state, context.request, context.ledger.url, pin_new=context.pin_new)
 
     def sync(self, token: str | None) -> None:
-        run, state = self._run, self._run.state
-        offered = [each for each in offers(run, token) if each.edition not in state.set_aside]
-        run.report.forgone = [each.edition for each in offered if self._is_forgone(each)]
+        context, state = self._context, self._context.state
+        offered = [each for each in offers(context, token) if each.edition not in state.set_aside]
+        context.report.forgone = [each.edition for each in offered if self._is_forgone(each)]
         offered = [each for each in offered if not self._is_forgone(each)]
-        since, newest = run.since or "", state.newest or ""
-        wanted = [each for each in offered if since <= each.edition <= (run.until or each.edition)]
+        since, newest = context.since or "", state.newest or ""
+        wanted = [each for each in offered if since <= each.edition <= (context.until or each.edition)]
         skipped = [each.tag for each in offered if newest < each.edition < since]
         if newest and skipped:
-            run.require_no_jump(listed(skipped))
+            context.require_no_jump(listed(skipped))
         self._append([each for each in wanted if each.edition > newest])
         self._review_all([each for each in wanted if each.edition <= newest])
-        run.report.pending.sort(key=lambda each: each.edition)
+        context.report.pending.sort(key=lambda each: each.edition)
 
     # Newer than the history
 
@@ -75,11 +75,11 @@ class GitHubSync:
         try:
             if batch:
                 self._record_first_sights(batch)
-                self._run.load(list(batch.values()))
+                self._context.load(list(batch.values()))
         except (Damaged, OutcomeUnknown):
             raise
         except LedgerError as error:
-            failed = next((each for each in batch if each.release_id not in self._run.state.loads), None)
+            failed = next((each for each in batch if each.release_id not in self._context.state.loads), None)
             if failed is None:
                 raise
             self._stop(failed, error, queue)
@@ -87,36 +87,36 @@ class GitHubSync:
         return True
 
     def _stop(self, offer: Offer, error: LedgerError, queue: Sequence[Offer]) -> None:
-        run, behind = self._run, queue[queue.index(offer) + 1 :]
+        context, behind = self._context, queue[queue.index(offer) + 1 :]
         if isinstance(error, Quarantined):
-            run.leave(offer.edition, error.cause, error)
+            context.leave(offer.edition, error.cause, error)
         elif isinstance(error, Incomplete) and not behind:
             self._leave_incomplete(offer, error)
         else:
             skipping = []
             if behind and isinstance(error, Incomplete | Refused):
                 advice = "Newer releases wait for it. To carry on without it"
-                skipping.append(Remedy(advice, [run.jumping_to(behind[0].edition)]))
+                skipping.append(Remedy(advice, [context.jumping_to(behind[0].edition)]))
             self._leave_failed(offer, error, *skipping)
         for each in behind:
-            run.leave(each.edition, "waiting")
+            context.leave(each.edition, "waiting")
 
     def _stop_unpinned(self, rest: Sequence[Offer]) -> None:
-        run, first = self._run, rest[0]
+        context, first = self._context, rest[0]
         unseen = (each for each in rest[1:] if each.has_manifest and each.tag not in self._trust.last_seen)
-        unpinned = [first] if run.pin_new else [first, *unseen]
+        unpinned = [first] if context.pin_new else [first, *unseen]
         is_changed = self._trust.has_changed(first.pin)
         if is_changed:
             problem = f"The manifest of {first.tag} has changed: {self._trust.difference(first.pin)}."
         else:
             problem = f"Not pinned, so not loaded: {listed(each.tag for each in unpinned)}."
         folders = [each.folder for each in unpinned[:_PINS_A_COMMAND]]
-        remedies = [self._trust.pinning("Pin what you trust, and sync again", folders, run.request)]
+        remedies = [self._trust.pinning("Pin what you trust, and sync again", folders, context.request)]
         if not is_changed:
             remedies.append(Remedy("With `pin_new=`, `sync` pins each new tag on first sight"))
-        run.leave(first.edition, "changed" if is_changed else "unpinned", Refused(problem, *remedies))
+        context.leave(first.edition, "changed" if is_changed else "unpinned", Refused(problem, *remedies))
         for each in rest[1:]:
-            run.leave(each.edition, "unpinned" if each in unpinned else "waiting")
+            context.leave(each.edition, "unpinned" if each in unpinned else "waiting")
 
     # Not newer than the history
 
@@ -133,27 +133,27 @@ class GitHubSync:
 
     def _review(self, offer: Offer) -> None:
         """Nothing is left to do if these bytes were ever accepted. Otherwise it takes a revision."""
-        run = self._run
+        context = self._context
         try:
-            if acceptance.replay(run.state, run.request, offer.edition, offer.release_id):
+            if acceptance.replay(context.state, context.request, offer.edition, offer.release_id):
                 return
             if delivery := self._delivery(offer):
                 self._record_first_sights({offer: delivery})
-                run.load([delivery])  # for its quarantine, which `withdraw` can then dismiss
+                context.load([delivery])  # for its quarantine, which `withdraw` can then dismiss
             else:
                 self._leave_untrusted(offer)
         except Quarantined as error:
             if error.cause == "older":  # a file can be taken out of a folder, but a release stays at its source
-                withdraw = Call("withdraw", run.ledger.url, [offer.edition], {"reason": WHY})
+                withdraw = Call("withdraw", context.ledger.url, [offer.edition], {"reason": WHY})
                 error.remedies += (Remedy("To do without it", [withdraw]),)
-            run.leave(offer.edition, error.cause, error)
+            context.leave(offer.edition, error.cause, error)
         except Incomplete as error:
             self._leave_incomplete(offer, error)
 
     def _leave_untrusted(self, offer: Offer) -> None:
-        run = self._run
+        context = self._context
         action: Action
-        if offer.edition in run.state.releases:
+        if offer.edition in context.state.releases:
             cause, action = "reissued", "replace"
             problem = (
                 f"The publisher has reissued {offer.edition}: its manifest is no longer the one that was accepted."
@@ -161,13 +161,13 @@ class GitHubSync:
         else:
             cause, action = "older", "backfill"
             problem = f"{offer.edition} has appeared late: it is older than the newest edition, and not pinned."
-        revision = replace(run.request, action=action, reason=WHY, made_by=None)
+        revision = replace(context.request, action=action, reason=WHY, made_by=None)
         remedy = self._trust.pinning("If you trust it", [offer.folder], revision)
-        run.leave(offer.edition, cause, Refused(problem, remedy))
+        context.leave(offer.edition, cause, Refused(problem, remedy))
 
     def _is_forgone(self, offer: Offer) -> bool:
         """Whether the operator has chosen to go on without it: in a recorded gap, or by starting later."""
-        state, edition = self._run.state, offer.edition
+        state, edition = self._context.state, offer.edition
         if edition in state.releases:
             return False
         is_older = edition < (state.newest or "")
@@ -183,16 +183,16 @@ class GitHubSync:
     # Either
 
     def _leave_incomplete(self, offer: Offer, error: Incomplete) -> None:
-        self._run.warn(f"{error} It is left for the next run.")
-        self._run.leave(offer.edition, "incomplete")
+        self._context.warn(f"{error} It is left for the next run.")
+        self._context.leave(offer.edition, "incomplete")
 
     def _leave_failed(self, offer: Offer, error: LedgerError, *more: Remedy) -> None:
-        """A listed file that is not found is being replaced, so that too is worth another run."""
+        """A listed file that is not found is being replaced, so that too is worth another sync."""
         if isinstance(error, Unavailable | Declined):
             cause = "incomplete" if isinstance(error, Incomplete) else "unavailable"
-            self._run.leave(offer.edition, cause, Unavailable(error.message, *error.remedies, *more))
+            self._context.leave(offer.edition, cause, Unavailable(error.message, *error.remedies, *more))
         else:
-            self._run.leave(offer.edition, "refused", Refused(error.message, *error.remedies, *more))
+            self._context.leave(offer.edition, "refused", Refused(error.message, *error.remedies, *more))
 
     def _delivery(self, offer: Offer) -> Delivery | None:
         """None if its manifest is not trusted."""
@@ -200,15 +200,15 @@ class GitHubSync:
         if trust is None:
             return None
         delivery = offer.delivery(trust)
-        for each in self._run.state.quarantines:
+        for each in self._context.state.quarantines:
             if each.event.release_id == offer.release_id:
-                kept = KeptLocation(delivery.locations[0], each.event.files, self._run.ledger.objects)
+                kept = KeptLocation(delivery.locations[0], each.event.files, self._context.ledger.objects)
                 return replace(delivery, locations=(kept,))
         return delivery
 
     def _record_first_sights(self, batch: dict[Offer, Delivery]) -> None:
         """Before the load, so that a tag which changes after a failed one is noticed."""
         new = [each.pin for each in batch if batch[each].trust == "first-sight" and each.pin not in self._trust.in_file]
-        path = self._run.request.pins
-        if new and path and self._run.ledger.store.is_lasting:
+        path = self._context.request.pins
+        if new and path and self._context.ledger.store.is_lasting:
             self._trust.in_file |= dict.fromkeys(add_pins(path, new, "first-sight"), "first-sight")

@@ -10,8 +10,8 @@ from ledger.model import limits
 from ledger.model.events import Trust
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import NamePattern
+from ledger.sync.context import SyncContext
 from ledger.sync.github_api import Published, folder_url, list_releases
-from ledger.sync.run import SyncRun
 from ledger.web.client import Web
 from ledger.web.location import WebLocation
 
@@ -73,40 +73,40 @@ class Offer:
             )
 
 
-def offers(run: SyncRun, token: str | None) -> list[Offer]:
+def offers(context: SyncContext, token: str | None) -> list[Offer]:
     """In edition order."""
-    feed = run.state.feed
+    feed = context.state.feed
     assert feed.github is not None
     pattern = NamePattern(feed.github.tags, feed.editions)
-    listing = list_releases(run.web, feed.github, token)
+    listing = list_releases(context.web, feed.github, token)
     found, others = [], []
     for published in sorted(listing.releases, key=lambda each: each.id):
         if is_alias(published.tag_name):
             continue
         if named := pattern.read(published.tag_name):
-            found.append(Offer(named.edition, published, feed, run.web))
+            found.append(Offer(named.edition, published, feed, context.web))
         else:
             others.append(published.tag_name)
     if others:
         misfit = f"{feed.github.tags} (`github.tags`): {listed(others)}."
         if not found:
             raise Refused(f"No tag of {feed.github.repository} fits {misfit}")
-        run.warn(f"Passed over tags that do not fit {misfit}")
+        context.warn(f"Passed over tags that do not fit {misfit}")
     found.sort(key=lambda offer: offer.edition)
     if listing.is_cut and found:
-        _require_reach(run, found[0].edition)
+        _require_reach(context, found[0].edition)
     return found
 
 
-def _require_reach(run: SyncRun, oldest: str) -> None:
+def _require_reach(context: SyncContext, oldest: str) -> None:
     """A listing that is cut will do if it goes back to where the history ends."""
-    newest = run.state.newest
+    newest = context.state.newest
     if newest and oldest <= newest:
         return
-    if oldest > (run.since or ""):
+    if oldest > (context.since or ""):
         raise Refused(
             f"GitHub lists only the newest releases of this repository, back to {oldest}. Earlier ones may be missing.",
-            Remedy("`append` takes those by URL. To carry on without them", [run.jumping_to(oldest)]),
+            Remedy("`append` takes those by URL. To carry on without them", [context.jumping_to(oldest)]),
         )
     if newest:
-        run.require_no_jump(f"any releases between {newest} and {oldest}")
+        context.require_no_jump(f"any releases between {newest} and {oldest}")

@@ -3,10 +3,15 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-from ledger.errors import counted, listed
+from msgspec import structs
+
+from ledger.errors import WrongUsage, counted, listed
 from ledger.model.editions import day_after
+from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.toml import load_feed
 from ledger.sync.windows import Ask, days_of, stretches
 from ledger.writing.notes import span
 
@@ -114,6 +119,23 @@ class ByName:
 
 
 Selection = ByDay | ByName
+
+
+def narrowed(feed: Feed | str | Path, *, agency: str | None = None, recipient: str | None = None) -> Feed:
+    """The feed, with filters that `sync` sends with each request."""
+    whole = load_feed(feed)
+    if whole.github or whole.manifest or not whole.usaspending:
+        raise WrongUsage(f"The {whole.name} feed is not synced from USAspending, so it takes no agency or recipient.")
+    if any(name is not None and not name.strip() for name in (agency, recipient)):
+        raise WrongUsage("The name of an agency or a recipient cannot be blank.")
+    filters = dict(whole.usaspending.filters)
+    if agency:
+        # An agency such as the Forest Service is a part of another. Either tier may match.
+        tiers = ("toptier", "subtier")
+        filters["agencies"] = [{"type": "awarding", "tier": tier, "name": agency.strip()} for tier in tiers]
+    if recipient:
+        filters["recipient_search_text"] = [recipient.strip()]
+    return structs.replace(whole, usaspending=structs.replace(whole.usaspending, filters=filters))
 
 
 def _halves(items: Sequence[T]) -> list[tuple[T, ...]]:

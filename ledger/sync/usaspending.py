@@ -21,8 +21,8 @@ from ledger.model.feeds.feed import UsaSpending
 from ledger.rules.acceptance import is_future
 from ledger.storage.urls import shown
 from ledger.sync import windows
+from ledger.sync.context import SyncContext
 from ledger.sync.kept import KeptLocation
-from ledger.sync.run import SyncRun
 from ledger.sync.selections import ByDay, ByName
 from ledger.sync.usaspending_api import Count, Downloads, JobFailed
 from ledger.sync.usaspending_files import Contents, NoAwards, contents
@@ -70,21 +70,21 @@ class _Halted(Exception):
 
 
 class UsaSpendingSync:
-    def __init__(self, run: SyncRun, settings: UsaSpending) -> None:
-        self._run = run
+    def __init__(self, context: SyncContext, settings: UsaSpending) -> None:
+        self._context = context
         self._settings = settings
-        self._downloads = Downloads(run.web, settings)
-        releases = run.state.in_order()
+        self._downloads = Downloads(context.web, settings)
+        releases = context.state.in_order()
         self._releases_before = len(releases)
-        self._since = (run.since or "")[:10]
-        self._until = min(now().date().isoformat(), (run.until or "9999")[:10])
+        self._since = (context.since or "")[:10]
+        self._until = min(now().date().isoformat(), (context.until or "9999")[:10])
         # A day is owed while some of it could not be fetched whole. To jump over it with a reason gives it up.
         owed = windows.owed(releases)
-        self._owed = {day for day in owed if day >= self._since or not run.request.accept_gap}
+        self._owed = {day for day in owed if day >= self._since or not context.request.accept_gap}
         self._must_record = len(self._owed) < len(owed)  # days are given up, which only a release can record
-        self._problems: dict[str, str] = {}  # why a day could not be fetched whole, in this run
+        self._problems: dict[str, str] = {}  # why a day could not be fetched whole, in this sync
         self._failed_days = 0  # since a job last finished
-        self._first_checkpoint = run.state.checkpoint  # marks the releases of this run
+        self._first_checkpoint = context.state.checkpoint  # marks the releases of this sync
         self._opening_days: set[str] = set()  # with no award, and found before there was a release to record them
 
     def sync(self) -> None:
@@ -97,8 +97,8 @@ class UsaSpendingSync:
             advice = (
                 f"Each run asks again, but gets the same until USAspending's next data load. To give up {span(days)}"
             )
-            giving_up = Remedy(advice, [self._run.jumping_to(day_after(days.end), until=None)])
-            self._run.leave(days.start, "incomplete", Unavailable(problem, giving_up))
+            giving_up = Remedy(advice, [self._context.jumping_to(day_after(days.end), until=None)])
+            self._context.leave(days.start, "incomplete", Unavailable(problem, giving_up))
 
     # What to ask for
 
@@ -110,17 +110,17 @@ class UsaSpendingSync:
         return [ask for days in owed for ask in self._asks_for(days)] + new
 
     def _asks_for(self, days: Window) -> list[Ask]:
-        return list(windows.asks(self._run.state.in_order(), days, self._settings.late_days))
+        return list(windows.asks(self._context.state.in_order(), days, self._settings.late_days))
 
     def _owed_now(self) -> list[str]:
         return sorted(day for day in self._owed if self._since <= day <= self._until or day in self._problems)
 
     def _new_asks(self) -> list[Ask]:
-        run, settings, since = self._run, self._settings, self._since
-        releases = run.state.in_order()
+        context, settings, since = self._context, self._settings, self._since
+        releases = context.state.in_order()
         reached = max((each.window.end for each in releases if each.window), default=None)
         if reached and since > day_after(reached):
-            run.require_no_jump(span(Window(start=day_after(reached), end=day_after(since, -1))))
+            context.require_no_jump(span(Window(start=day_after(reached), end=day_after(since, -1))))
         days_back = FIRST_DAYS if settings.filters else settings.overlap_days
         opening = day_after(now().date().isoformat(), -days_back)
         due = windows.due(releases, since, opening, settings.overlap_days)
@@ -153,7 +153,7 @@ class UsaSpendingSync:
                 is_covered = part.selection.is_last and not self._problems.keys() & days
                 self._load(part, ask, days, covers=is_covered)
             elif not part.selection.is_last and self._owed.issuperset(days):
-                # An earlier run may have loaded it without its corrections, so the last part must not cover the day.
+                # An earlier sync may have loaded it without its corrections, so the last part must not cover the day.
                 self._owe(days, f"An earlier run could not fetch all of {' and '.join(days)} whole.")
 
     def _fetch_corrected(self, part: Whole[ByDay], ask: Ask) -> None:
@@ -178,16 +178,16 @@ class UsaSpendingSync:
                 else:
                     is_rerun = True
         if not is_rerun and (missing := self._held_from_before(wanted)):
-            self._run.warn(f"An action has changed, but USAspending gave no newer summary of {listed(missing)}.")
+            self._context.warn(f"An action has changed, but USAspending gave no newer summary of {listed(missing)}.")
 
     def _held_from_before(self, awards: Iterable[str]) -> list[str]:
-        """Those that the ledger has, and that this run has not brought."""
+        """Those that the ledger has, and that this sync has not brought."""
         keys = sorted(awards)
         if not keys:
             return []
         texts = pa.array(keys)
-        with writing(self._run.ledger) as index:
-            feed, history = self._run.state.feed, self._run.state.in_order()
+        with writing(self._context.ledger) as index:
+            feed, history = self._context.state.feed, self._context.state.in_order()
             places = index.last_seen(feed, history, history[-1], Fingerprints.of(texts, texts).keys).places
         return [key for key, place in zip(keys, places, strict=True) if NEVER < place < self._releases_before]
 
@@ -197,7 +197,7 @@ class UsaSpendingSync:
         self._owed.update(days)
         self._problems = dict.fromkeys(days, problem) | self._problems
         if self._failed_days == FAILED_DAYS:
-            self._run.warn("USAspending's jobs keep failing, so the remaining days are left for the next run.")
+            self._context.warn("USAspending's jobs keep failing, so the remaining days are left for the next run.")
             raise _Halted
 
     # Getting it whole
@@ -231,7 +231,7 @@ class UsaSpendingSync:
 
     def _download(self, selection: S) -> Whole[S] | Loaded[S]:
         """A job ends `finished` also when it was cut. Only the count shows that."""
-        task, progress = f"USAspending is preparing {selection}", self._run.ledger.observer.progress
+        task, progress = f"USAspending is preparing {selection}", self._context.ledger.observer.progress
         progress(task, 0, 1)
         try:
             job = self._downloads.finished_job(selection)
@@ -242,10 +242,10 @@ class UsaSpendingSync:
         # The job's figure only spares a download that it shows to be short. The file's own rows decide.
         rows = job.total_rows
         if rows is None or count.admits(rows):
-            file = self._unless_loaded(WebLocation(job.file_url, self._run.web))
+            file = self._unless_loaded(WebLocation(job.file_url, self._context.web))
             if file is None:
                 return Loaded(selection)
-            found = contents(file, self._run.state.feed if selection.level == "awards" else None)
+            found = contents(file, self._context.state.feed if selection.level == "awards" else None)
             if found.rows >= (rows or 0) and count.admits(found.rows):
                 return Whole(selection, file, found, count)
             rows = found.rows
@@ -253,22 +253,22 @@ class UsaSpendingSync:
 
     def _unless_loaded(self, file: Location) -> Location | None:
         """The state says which jobs are known, so a rerun loads none twice."""
-        run, state, name = self._run, self._run.state, file.name
+        context, state, name = self._context, self._context.state, file.name
         accepted = [load.event.release for load in state.loads.values() if load.event.release.files[0].name == name]
         quarantined = [each.event for each in state.quarantines if each.event.files[0].name == name]
         if any(release.edition in state.releases for release in accepted):
             return file if self._must_record else None
         editions = [release.edition for release in accepted] + [event.edition for event in quarantined]
         if withdrawn := state.set_aside.intersection(editions):
-            run.warn(f"USAspending still gives the download that was withdrawn as {max(withdrawn)}. It is left.")
-            run.leave(max(withdrawn), "withdrawn")
+            context.warn(f"USAspending still gives the download that was withdrawn as {max(withdrawn)}. It is left.")
+            context.leave(max(withdrawn), "withdrawn")
             raise _Halted
-        return KeptLocation(file, quarantined[0].files, run.ledger.objects) if quarantined else file
+        return KeptLocation(file, quarantined[0].files, context.ledger.objects) if quarantined else file
 
     # Loading it
 
     def _load(self, part: Whole[S], ask: Ask, days: list[str], *, covers: bool) -> None:
-        run, shortfall = self._run, part.expected.shortfall(part.contents.rows)
+        context, shortfall = self._context, part.expected.shortfall(part.contents.rows)
         covered: list[str] = days if covers else []
         owed = self._owed.difference(covered)
         file = part.file or self._file_for_no_awards(covered, owed)
@@ -287,23 +287,23 @@ class UsaSpendingSync:
             "run": self._first_checkpoint,
         }
         try:
-            run.load([replace(self._delivery(file), window=window, request=request)])
+            context.load([replace(self._delivery(file), window=window, request=request)])
         except Quarantined as error:
             if error.cause not in WAIVABLE:
                 waiting = Remedy("USAspending's next data load will give a new download")
                 error.remedies = (waiting, self._way_past(Window(start=days[0], end=days[-1])))
-            run.leave(error.edition, error.cause, error)
+            context.leave(error.edition, error.cause, error)
             raise _Halted from None
         self._owed, self._must_record = owed, False
         if shortfall:
-            run.warn(
+            context.warn(
                 f"USAspending counts {counted(shortfall, 'award')} more than it gave for {part.selection}. "
                 "That is no cut: its search index keeps some deleted awards. The log records the shortfall."
             )
 
     def _file_for_no_awards(self, covered: list[str], owed: set[str]) -> Location | None:
         """Only a release can record days as covered or owed. None if there is nothing to record, or no header yet."""
-        releases = self._run.state.in_order()
+        releases = self._context.state.in_order()
         if not releases:
             self._opening_days.update(covered)
             return None
@@ -312,9 +312,9 @@ class UsaSpendingSync:
         return NoAwards(releases[-1].header)
 
     def _delivery(self, file: Location) -> Delivery:
-        state = self._run.state
+        state = self._context.state
         given = edition_at(now(), "time") if isinstance(file, NoAwards) else None
-        [found] = discovery.unmanifested([file], state.feed, given, self._run.ledger.observer)
+        [found] = discovery.unmanifested([file], state.feed, given, self._context.ledger.observer)
         if found.error:
             raise found.error
         # Two jobs may start in one second, and a job is reused for as long as its data is the newest there is.
@@ -325,6 +325,8 @@ class UsaSpendingSync:
         return replace(found, edition=edition)
 
     def _way_past(self, days: Window) -> Remedy:
-        run, before = self._run, day_after(days.start, -1)
-        calls = [run.again(until=before)] if self._since <= before else []
-        return Remedy(f"To carry on without {span(days)}", [*calls, run.jumping_to(day_after(days.end), until=None)])
+        context, before = self._context, day_after(days.start, -1)
+        calls = [context.again(until=before)] if self._since <= before else []
+        return Remedy(
+            f"To carry on without {span(days)}", [*calls, context.jumping_to(day_after(days.end), until=None)]
+        )

@@ -62,10 +62,10 @@ def asks(releases: Sequence[Release], whole: Window, late_days: int) -> Iterator
 
     days = days_of(whole)
     for at in range(0, len(days), LONGEST):
-        piece = days[at : at + LONGEST]
-        earlier = (day_after(day, -late_days) for day in piece)
+        step = days[at : at + LONGEST]
+        earlier = (day_after(day, -late_days) for day in step)
         late = tuple(day for day in earlier if day < whole.start and is_followed(day))
-        yield Ask(Window(start=piece[0], end=piece[-1]), late)
+        yield Ask(Window(start=step[0], end=step[-1]), late)
 
 
 def last_asked(releases: Sequence[Release]) -> Ask | None:
@@ -76,16 +76,16 @@ def last_asked(releases: Sequence[Release]) -> Ask | None:
     return None
 
 
-def last_run(releases: Sequence[Release]) -> Sequence[Release]:
+def last_sync(releases: Sequence[Release]) -> Sequence[Release]:
     """The newest release, and those that the same sync loaded before it."""
     start = len(releases) - 1
-    while start > 0 and _is_one_run(releases[start - 1], releases[start]):
+    while start > 0 and _is_one_sync(releases[start - 1], releases[start]):
         start -= 1
     return releases[start:]
 
 
-def _is_one_run(earlier: Release, later: Release) -> bool:
-    """A run ends with a release that covers days. If it was interrupted before that, the next run completes it."""
+def _is_one_sync(earlier: Release, later: Release) -> bool:
+    """A sync ends with a release that covers days. If it was interrupted before that, the next one completes it."""
     if not (earlier.request and later.request):
         return False
     return not earlier.window or ("run" in later.request and earlier.request.get("run") == later.request["run"])

@@ -28,7 +28,7 @@ from ledger.rules.request import require_reason
 from ledger.storage.scratch import needing_room, scratch_folder
 from ledger.storage.urls import Url, shown
 from ledger.transactions.endpoint import Endpoint
-from ledger.transactions.superseding import Effect, effect_of, standing_actions
+from ledger.transactions.superseding import Effect, current_actions, effect_of
 from ledger.web.client import Web
 from ledger.writing.notes import retrieval_headline, retrieval_notes
 from ledger.writing.writer import writing
@@ -62,7 +62,7 @@ def load_transactions(
         event = _event("file", staged, moment, map(_as_transactions, sources))
         # Each turn of the loop after the first follows a commit by another writer.
         while not (stored := _stored_before(core.log.state, found, moment)):
-            effect = effect_of(staged, moment, standing_actions(core, staged.award_ids))
+            effect = effect_of(staged, moment, current_actions(core, staged.award_ids))
             if len(effect.dropped) and not stated:
                 raise Refused(
                     f"{found.name} would drop {_actions_of(effect.dropped)}, and only the time stamp in its zip says "
@@ -89,7 +89,7 @@ def fetch_transactions(ledger: "Ledger", award_ids: Iterable[str]) -> list[Outco
             f"The API takes USAspending's generated award ids, which start CONT_ or ASST_, and not {listed(odd)}. "
             "`award` finds the id of a PIID."
         )
-    standing = standing_actions(core, pa.array(wanted, pa.string()))
+    current = current_actions(core, pa.array(wanted, pa.string()))
     outcomes = []
     with Web.for_usaspending(core.observer) as web:
         endpoint = Endpoint(web, url)
@@ -101,7 +101,7 @@ def fetch_transactions(ledger: "Ledger", award_ids: Iterable[str]) -> list[Outco
                     batch.append(endpoint.read(award_id))
                     core.observer.progress("Fetching transactions", start + len(batch), len(wanted))
                 event, staged = _commit_replies(core, endpoint, batch, moment, folder)
-                outcomes.append(_report(core, event, effect_of(staged, moment, standing)))
+                outcomes.append(_report(core, event, effect_of(staged, moment, current)))
     return outcomes
 
 
@@ -116,7 +116,7 @@ def _commit_replies(
     sources, raw = spool.compress()
     event = replace(_event("api", staged, moment, sources), unknown_awards=unknown)
     while not core.commit(event, raw | staged.paths):
-        pass  # no other entry can make this one wrong: times, not log order, say which stands
+        pass  # no other entry can make this one wrong: times, not log order, say which is current
     return event, staged
 
 

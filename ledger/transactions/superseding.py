@@ -1,4 +1,4 @@
-"""What storing a retrieval would do to the actions that stand."""
+"""What storing a retrieval would do to the current actions."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,8 +19,8 @@ _TIME = pa.timestamp("us", "UTC")
 
 @dataclass(frozen=True)
 class Effect:
-    outdated: int  # awards for which a newer retrieval stands
-    dropped: pa.Table  # actions that stand now, and that this retrieval lacks
+    outdated: int  # awards that have a newer retrieval
+    dropped: pa.Table  # current actions that this retrieval lacks
     days: Window  # from its first action to its last
 
     @property
@@ -30,7 +30,7 @@ class Effect:
         return self.dropped.filter((day < self.days.start) | (day > self.days.end))
 
 
-def standing_actions(core: LedgerCore, award_ids: pa.Array) -> pa.Table:
+def current_actions(core: LedgerCore, award_ids: pa.Array) -> pa.Table:
     """The key, date and `retrieved_at` of each award's rows in the newest retrieval that has it."""
     found = [_dated(SCHEMA.empty_table().select(_COLUMNS), None)]
     for each in reversed(History.of(core.log.state, core.log.chain.digests[-1]).retrievals):
@@ -43,8 +43,8 @@ def standing_actions(core: LedgerCore, award_ids: pa.Array) -> pa.Table:
     return pa.concat_tables(found)
 
 
-def effect_of(staging: Staging, moment: datetime, standing: pa.Table) -> Effect:
-    theirs = _of_awards(standing, staging.award_ids)
+def effect_of(staging: Staging, moment: datetime, current: pa.Table) -> Effect:
+    theirs = _of_awards(current, staging.award_ids)
     is_newer = pc.greater(theirs["retrieved_at"], pa.scalar(moment, _TIME))
     ours = pa.concat_tables(read_segment(path, _COLUMNS) for path in staging.paths.values())
     superseded = theirs.filter(pc.invert(is_newer)).drop_null()

@@ -73,3 +73,12 @@ def real_rows(samples):
             header, *body = csv.reader(io.StringIO(archive.read(name).decode(), newline=""))
         rows += body
     return header, rows
+
+
+@pytest.fixture
+def sleeps(monkeypatch):
+    """Waits are recorded, and take no time."""
+    waits = []
+    monkeypatch.setattr("ledger.web.client.sleep", waits.append)
+    monkeypatch.setattr("ledger.web.client.monotonic", lambda: 1000 + sum(waits))
+    return waits

@@ -116,7 +116,7 @@ def moved(**point):
 
 
 @pytest.mark.parametrize("is_resumed", [False, True])
-def test_the_awards_that_moved_are_those_of_the_whole_last_run(site, corrected, is_resumed):
+def test_the_awards_that_moved_are_those_of_the_whole_last_sync(site, corrected, is_resumed):
     site.load_data(("other", day(11), "2.00", "A"), ("more", day(50), "1.00", "A"), days=39)
     if is_resumed:
         site.fail("files", lambda answer: answer, times=3)

@@ -146,15 +146,6 @@ def test_no_secret_reaches_a_message_a_traceback_or_a_log_record(server, client,
     assert "SECRET" not in repr(told)
 
 
-@pytest.fixture
-def sleeps(monkeypatch):
-    """Waits are recorded, and take no time."""
-    waits = []
-    monkeypatch.setattr("ledger.web.client.sleep", waits.append)
-    monkeypatch.setattr("ledger.web.client.monotonic", lambda: 1000 + sum(waits))
-    return waits
-
-
 def test_requests_keep_their_pace(sleeps):
     with Server() as server, Web(pace=2) as client:
         server.pages["/json"] = b"{}"

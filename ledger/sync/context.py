@@ -1,4 +1,4 @@
-"""One run of `sync`: what the sources share, and its report."""
+"""What every source needs during one `sync`, and its report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -31,13 +31,13 @@ class Report:
     forgone: list[str] = field(default_factory=list)  # editions in a recorded gap, or from before the ledger began
 
     def check(self, *others: LedgerError) -> None:
-        """Raise what is unsettled as one error."""
+        """Raise the errors of the pending releases as one."""
         if errors := [*(each.error for each in self.pending if each.error), *others]:
             raise gathered(errors)
 
 
 @dataclass
-class SyncRun:
+class SyncContext:
     """The options of one `sync`, and its report so far."""
 
     ledger: LedgerCore
@@ -54,7 +54,7 @@ class SyncRun:
 
     @property
     def request(self) -> Request:
-        """A sync stands for all of the source's releases, so a reason that the log has anywhere is spent."""
+        """A sync covers all of the source's releases, so a reason that the log has anywhere is spent."""
         return self.asked.less_spent(load.event for load in self.state.loads.values())
 
     def warn(self, message: str) -> None:
