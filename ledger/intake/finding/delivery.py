@@ -79,9 +79,6 @@ class StoredLocation(Location):
     def child(self, name: str) -> Location:
         return StoredLocation(name, self._files, self._objects)
 
-    def _children(self) -> None:
-        return None
-
     def _open(self) -> IO[bytes]:
         if self._file is None:
             raise FileNotFoundError

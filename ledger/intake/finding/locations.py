@@ -45,8 +45,8 @@ class Location(File):
     @abstractmethod
     def child(self, name: str) -> "Location": ...
 
-    @abstractmethod
-    def _children(self) -> list["Location"] | None: ...
+    def _children(self) -> list["Location"] | None:
+        return None
 
     @abstractmethod
     def _open(self) -> IO[bytes]: ...
@@ -73,12 +73,7 @@ class Location(File):
             yield from super().blocks(size)
 
     def read(self, limit: int) -> bytes:
-        data = bytearray()
-        for block in self.blocks():
-            data += block
-            if len(data) > limit:
-                raise Refused(f"{self} is larger than the limit of {limit:,} bytes for such a file.")
-        return bytes(data)
+        return b"".join(at_most(limit, self.blocks(), str(self)))
 
     @contextmanager
     def _failing(self) -> Iterator[None]:
@@ -91,6 +86,15 @@ class Location(File):
         except Exception as error:  # remote filesystems raise their clients' own errors
             reason = shown(str(getattr(error, "strerror", None) or error))
             raise Unavailable(f"Could not read {self}: {reason}.") from error
+
+
+def at_most(limit: int, blocks: Iterable[bytes], shown: str, refusal: Refused | None = None) -> Iterator[bytes]:
+    size = 0
+    for block in blocks:
+        size += len(block)
+        if size > limit:
+            raise refusal or Refused(f"{shown} is larger than the limit of {limit:,} bytes for such a file.")
+        yield block
 
 
 def files_among(children: Iterable[Location]) -> list[Location]:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ledger.errors import Refused
 from ledger.intake.finding import archives
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.locations import File, LocalLocation, Location
+from ledger.intake.finding.locations import File, LocalLocation, Location, at_most
 from ledger.intake.finding.manifest import Declared, Manifest
 from ledger.intake.reading.forms import open_table
 from ledger.intake.reading.table import Table
@@ -76,7 +76,7 @@ class Spool:
     def copy(self, role: FileRole, name: str, url: str, blocks: Iterable[bytes], *, is_member: bool = False) -> Copy:
         path, digest, size = self.folder / f"file-{len(self.copies)}", hashlib.sha256(), 0
         with path.open("wb") as target:
-            for block in _at_most(limits.FILE_BYTES, blocks, _too_large(url, limits.FILE_BYTES)):
+            for block in at_most(limits.FILE_BYTES, blocks, url):
                 digest.update(block)
                 size += target.write(block)
         file = SourceFile(role=role, name=name, url=url, bytes=size, sha256=digest.hexdigest())
@@ -108,10 +108,10 @@ class Spool:
         location = folder.child(declared.name)
         url = str(location)
         if declared.bytes is None:
-            blocks = _at_most(limit, _blocks(location), _too_large(url, limit))
+            blocks = at_most(limit, _blocks(location), url)
         elif declared.bytes <= limit:
             too_long = _not_as_declared(url, f"its size is more than the declared {declared.bytes:,} bytes")
-            blocks = _at_most(declared.bytes, _blocks(location), too_long)
+            blocks = at_most(declared.bytes, _blocks(location), url, too_long)
         else:
             raise Refused(f"The manifest gives {url} {declared.bytes:,} bytes, past the limit of {limit:,}.")
         file = self.copy(role, declared.name, url, blocks).file
@@ -119,18 +119,6 @@ class Spool:
             raise _not_as_declared(url, f"its size is {file.bytes:,} bytes, not {declared.bytes:,}")
         if file.sha256 != declared.sha256:
             raise _not_as_declared(url, f"its SHA-256 digest is {file.sha256}, not {declared.sha256}")
-
-
-def _at_most(limit: int, blocks: Iterable[bytes], refusal: Refused) -> Iterator[bytes]:
-    for block in blocks:
-        limit -= len(block)
-        if limit < 0:
-            raise refusal
-        yield block
-
-
-def _too_large(url: str, limit: int) -> Refused:
-    return Refused(f"{url} is larger than the limit of {limit:,} bytes.")
 
 
 def _blocks(file: Location) -> Iterable[bytes]:

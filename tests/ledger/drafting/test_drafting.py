@@ -191,6 +191,7 @@ def test_a_column_is_not_the_key_just_because_it_is_unique(tmp_path):
         ({"id": "12", "name": "ab"}, "missing", "only numbers the rows"),
         ({"Award ID": "aa", "name": "xy"}, "missing", "repeats within a release"),
         ({"award_id": ["a", ""], "name": "ab"}, "missing", "blank in some rows"),
+        ({"award_id": "a ", "name": "ab"}, "missing", "blank in some rows"),
         ({"id": "ab", "contract_key": "xy"}, "missing", 'Choose between "id", "contract_key"'),
         ({"link": ["CONT_AWD_A", "CONT_AWD_B"], "piid": "ab"}, "missing", 'Choose between "link", "piid"'),
         ({"award_id": "ab", "contract_key": "xy"}, "found", "Unique"),

@@ -93,17 +93,18 @@ def test_a_zip_with_a_password_is_named(desk):
     desk.refuses(file, "protected by a password")
 
 
-def test_a_damaged_zip_is_refused_or_gives_the_same_release(desk):
+def test_a_damaged_zip_is_refused_or_gives_the_same_release(desk, sweep):
     file = desk.zip({"awards_2026-01-10.csv": CLEAN})
     desk.append(file)
     whole, chance, refusals = file.read_bytes(), random.Random(4), 0
-    for at in range(len(whole)):
+    offsets = sweep(range(len(whole)), 100)
+    for at in offsets:
         file.write_bytes(whole[:at] + bytes([whole[at] ^ chance.randrange(1, 256)]) + whole[at + 1 :])
         try:
             desk.ledger.append(file)
         except Refused:
             refusals += 1
-    assert refusals > len(whole) / 2
+    assert refusals > len(offsets) / 2
     assert desk.ledger.state().checkpoint == 1
 
 

@@ -112,11 +112,12 @@ def test_a_harmless_difference_makes_no_update_in_either_order(desk, how):
     assert desk.append(HARMLESS[how]) == ALL_UNCHANGED
 
 
-@pytest.mark.parametrize("how", REFUSED)
-def test_a_spoilt_file_is_refused_by_its_cause_first_or_second(desk, how):
-    desk.refuses(*REFUSED[how])
+def test_a_spoilt_file_is_refused_by_its_cause_before_and_after_a_clean_one(desk):
+    for data, cause in REFUSED.values():
+        desk.refuses(desk.file(data, day=9), cause)
     assert desk.append(CLEAN) == ALL_NEW
-    desk.refuses(*REFUSED[how])
+    for data, cause in REFUSED.values():
+        desk.refuses(desk.file(data, day=11), cause)
 
 
 @pytest.mark.parametrize("odd", ["1,234.00", "$5", "5,00", "(5)", " 5", "NA", "n/a", "#REF!", "1.005", "1e3"])

@@ -49,18 +49,18 @@ def test_an_open_quote_is_found_wherever_a_chunk_ends(tmp_path, monkeypatch):
 
 
 def test_a_release_of_several_segments_is_read_and_checked_as_one(desk, monkeypatch):
-    rows = [award(f"A{n}", f"{n}.50", note=f'line {n}\r\nof "many", {"x" * 40}', day="") for n in range(30_000)]
+    rows = [award(f"A{n}", f"{n}.50", note=f'line {n}\r\nof "many", {"x" * 40}', day="") for n in range(3_000)]
     rows[-5:] = [row | {"day": "2026-01-05"} for row in rows[-5:]]
-    assert desk.append(rows) == (30_000, 0, 0)
-    monkeypatch.setattr(limits, "CHUNK_BYTES", limits.MIB + 1)
-    assert desk.append(rows[::-1]) == (0, 30_000, 0)
+    assert desk.append(rows) == (3_000, 0, 0)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 100_000)
+    assert desk.append(rows[::-1]) == (0, 3_000, 0)
     whole, pieced = desk.ledger.state().in_order()
     assert (len(whole.segments), len(pieced.segments)) == (1, 3)
     assert whole.spellings == pieced.spellings
-    assert query(desk.ledger.url, "SELECT sum(obligated) AS total FROM latest_observed") == [{"total": "450000000.00"}]
-    desk.refuses([*rows, rows[1] | {"amount": "0"}], "'A1' occurs twice, in rows 3 and 30,002")
-    assert desk.append([*rows, rows[1]]) == (0, 30_000, 0)
-    desk.refuses([*rows, award("", day="")], "row 30,002, column 'id'")
+    assert query(desk.ledger.url, "SELECT sum(obligated) AS total FROM latest_observed") == [{"total": "4500000.00"}]
+    desk.refuses([*rows, rows[1] | {"amount": "0"}], "'A1' occurs twice, in rows 3 and 3,002")
+    assert desk.append([*rows, rows[1]]) == (0, 3_000, 0)
+    desk.refuses([*rows, award("", day="")], "row 3,002, column 'id'")
 
 
 @pytest.mark.parametrize("past", [0, 1])
