@@ -1,4 +1,4 @@
-"""Checking the parts in a ledger: each against its seal, and on request against the segments."""
+"""Checking the parts and row files in a ledger: each against its seal, and on request against the segments."""
 
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -11,6 +11,7 @@ from ledger.errors import Damaged, LedgerError
 from ledger.log.point import At
 from ledger.storage.derived import stem_of
 from ledger.verification.verify import Damage, Verification, noting
+from projections.engine import row_files
 from projections.engine.engine import Engine
 from projections.engine.parts import Part, part_named
 from projections.projector import Projector
@@ -27,8 +28,20 @@ def verify(
     if not result.ok:
         return result
     with closing(open_engine(ledger.core, At(), projectors, afresh=True)) as engine:
-        problems = _Checker(engine, deep).problems()
+        problems = _Checker(engine, deep).problems() + _check_row_files(engine, deep)
     return replace(result, ok=not problems, problems=problems)
+
+
+def _check_row_files(engine: Engine, deep: bool) -> list[Damage]:
+    ledger = engine.ledger
+    found: list[Damage] = []
+    stored = {item.key for item in ledger.store.list(row_files.FOLDER)}
+    for _, release, segment in engine.scan.segments(engine.scan.releases):
+        key = row_files.key_of(segment)
+        if key in stored and (data := ledger.store.read(key)) is not None:
+            with noting(found):
+                row_files.check(release, segment, data, ledger.objects.local(segment) if deep else None)
+    return found
 
 
 class _Checker:

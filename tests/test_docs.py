@@ -142,6 +142,21 @@ def test_a_warehouse_follows_the_changelog_on_s3_through_a_correction(demo, s3):
     publish_and_load()
 
 
+def test_the_awards_on_a_past_day_are_read_in_duckdb_and_polars(demo):
+    text = page("outputs").replace("s3://bucket/awards", str(Path("published").absolute()))
+    past, tables = section(text, "The awards on a past day"), section(text, "Whole tables in Parquet")
+    follow(past)
+    names = {}
+    exec("\n".join(blocks(tables + past, "python")).replace('["latest_observed"]', '["award_versions"]'), names)
+    figures = Views(DEMO, names["EDITION"]).summary()
+    total = [(figures["awards"], figures["obligated_latest"])]
+    assert names["total"].fetchall() == names["total_in_polars"].collect().rows() == total
+    select = "SELECT obligated FROM latest_observed WHERE award_id = ?"
+    joined = [(key, day, Views(DEMO, day).rows(select, [key])[0]["obligated"]) for key, day in names["invoices"].rows()]
+    assert sorted(names["joined"].fetchall()) == names["joined_in_polars"].collect().rows() == joined
+    assert joined[0][2] != joined[1][2]
+
+
 def test_the_commands_page_has_every_command_and_option():
     reference = page("commands")
     documented = options_in(reference + section(page("corrections"), "When a release is refused"))

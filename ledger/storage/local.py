@@ -26,6 +26,12 @@ class LocalStore(Store):
             return self.path(key).read_bytes()
         return None
 
+    def read_range(self, key: str, start: int, stop: int) -> bytes:
+        with self._failing("read", key), suppress(FileNotFoundError), self.path(key).open("rb") as file:
+            file.seek(start)
+            return file.read(stop - start)
+        return b""
+
     def create(self, key: str, data: bytes, digest: str) -> bool:
         with self._staged(key, data, digest) as temporary, suppress(FileExistsError):
             os.link(temporary, self.path(key))

@@ -18,6 +18,9 @@ class Rehearsal(Store):
         rehearsed = self._scratch.read(key)
         return self._real.read(key) if rehearsed is None else rehearsed
 
+    def read_range(self, key: str, start: int, stop: int) -> bytes:
+        return self._scratch.read_range(key, start, stop) or self._real.read_range(key, start, stop)
+
     def create(self, key: str, data: bytes, digest: str) -> bool:
         return self._scratch.create(key, data, digest)
 

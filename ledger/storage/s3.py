@@ -46,6 +46,11 @@ class S3Store(Store):
             return bytes(self._fs.cat_file(f"{self._bucket}/{self._prefix}{key}", max_concurrency=1))
         return None
 
+    def read_range(self, key: str, start: int, stop: int) -> bytes:
+        with suppress(_Answered), self._failing("read", key, expect="NoSuchKey InvalidRange"):
+            return bytes(self._fs.cat_file(f"{self._bucket}/{self._prefix}{key}", start=start, end=stop))
+        return b""
+
     def create(self, key: str, data: bytes, digest: str) -> bool:
         # Not every store heeds the condition on an upload in parts. Asking first also saves sending them.
         if len(data) > ONE_PUT_BYTES and self._exists(key):
@@ -115,8 +120,8 @@ class S3Store(Store):
         return {"Bucket": self._bucket, "Key": self._prefix + key}
 
     @contextmanager
-    def _failing(self, verb: str, key: str, expect: str | None = None) -> Iterator[None]:
-        """s3fs maps errors unevenly, so go by the store's own reply. `expect` is a status or an error code."""
+    def _failing(self, verb: str, key: str, expect: str = "") -> Iterator[None]:
+        """s3fs maps errors unevenly, so go by the store's own reply. `expect` lists statuses or error codes."""
         try:
             yield
         except LedgerError:
@@ -125,7 +130,7 @@ class S3Store(Store):
             reply = getattr(error.__cause__, "response", None) or getattr(error, "response", None) or {}
             status = reply.get("ResponseMetadata", {}).get("HTTPStatusCode")
             code = reply.get("Error", {}).get("Code") or type(error).__name__
-            if expect in (str(status), code):
+            if {str(status), code} & set(expect.split()):
                 raise _Answered from None
             if status == 501:
                 raise Refused(f"The store at {self.url} lacks conditional or checksummed writes (501).") from error

@@ -39,6 +39,10 @@ class Store(ABC):
     def read(self, key: str) -> bytes | None:
         """The object, or None if there is none."""
 
+    def read_range(self, key: str, start: int, stop: int) -> bytes:
+        """As much of these bytes as there is. A store overrides this if it can do so without reading the rest."""
+        return (self.read(key) or b"")[start:stop]
+
     @abstractmethod
     def create(self, key: str, data: bytes, digest: str) -> bool:
         """Write unless the key exists. After False or an error, the object there may still be this one."""

@@ -39,6 +39,8 @@ class Database:
     def __init__(self, ledger: LedgerCore) -> None:
         self.ledger = ledger
         self.refs = Refs()
+        self.is_afresh = False  # if so, no derived file is trusted that was there before
+        self.unsound_row_files: set[str] = set()  # found missing or damaged
         self._resolved: dict[Ref, str] = {}
         self._segments: dict[Segment, Path] = {}  # those that have been checked
         self._downloaded: list[Path] = []  # those of them that are in the cache

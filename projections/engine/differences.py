@@ -1,8 +1,7 @@
 """Comparing two memberships of an award, field by field.
 
 The table of differences has the fields that differ between each membership and the one that it followed. With the new
-row, that gives the old one whole. The earlier rows are scattered over all old segments, so this is the one table whose
-daily cost grows with the history. No total or signal needs it.
+row, that gives the old one whole. Fetching the earlier rows is costly, and no total or signal needs them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -60,6 +60,7 @@ class Engine(Database):
         self.scan = Scan(history, self.refs, {casefold(name) for header in headers for name in header})
         self.projectors = projectors
         self.parts = DerivedFiles(PARTS, ledger.store, ledger.cache, afresh=afresh)
+        self.is_afresh = afresh
         self.is_closed = False
         self._derived: dict[tuple[History, str], Table] = {}
         self._defined: set[str] = set()
@@ -107,6 +108,7 @@ class Engine(Database):
 
     def start_afresh(self) -> None:
         self.parts = DerivedFiles(PARTS, self.ledger.store, self.ledger.cache, afresh=True)
+        self.is_afresh = True
         self._derived.clear()
         self._forget_files()
 

@@ -1,14 +1,17 @@
-"""Storing parts in the ledger, so that a new machine or a reader with no cache can start from them."""
+"""Storing parts and row files in the ledger, so that a new machine or a reader with no cache can start from them."""
 
 from contextlib import suppress
 
 from ledger.errors import LedgerError, Refused, Unavailable
+from ledger.observer import in_parallel
 from ledger.storage.derived import stem_of
+from ledger.storage.store import sha256
+from projections.engine import row_files
 from projections.engine.database import failing
 from projections.engine.engine import Engine
 from projections.engine.parts import Part, part_named
 from projections.engine.tables import Table
-from projections.scanning.refs import LAST_SEEN, LINKS
+from projections.scanning.refs import DIFFERENCES, LAST_SEEN, LINKS
 
 # The tables that need no earlier wide row. Those that spare a reader the most work for their size come first.
 _NARROW = (
@@ -42,6 +45,26 @@ def store_parts(engine: Engine, *, complete: bool = True) -> None:
             sharer.offer(name, may_build=False)
         if _is_newest(engine):  # or we would prune what a later publisher has just stored
             sharer.prune()
+            _store_row_files(engine, may_build=DIFFERENCES in in_use)
+
+
+def _store_row_files(engine: Engine, *, may_build: bool) -> None:
+    """They are built only by a reader that has needed earlier rows. Those of other histories are deleted."""
+    ledger, history = engine.ledger, engine.history
+    releases = history.releases if row_files.are_worthwhile(history) else ()
+    wanted = {row_files.key_of(segment): (release, segment) for release in releases for segment in release.segments}
+    stored = {item.key for item in ledger.store.list(row_files.FOLDER) if "/." not in item.key}
+    for key in stored - wanted.keys():
+        ledger.store.delete(key)
+
+    def store(key: str) -> None:
+        release, segment = wanted[key]
+        data = row_files.encode(release, segment, ledger.objects.local(segment))
+        ledger.store.overwrite(key, data, sha256(data))
+
+    if may_build:
+        sound = set() if engine.is_afresh else stored - engine.unsound_row_files
+        in_parallel(store, sorted(wanted.keys() - sound), 2, ledger.observer, "Writing row files")
 
 
 def _is_newest(engine: Engine) -> bool:

@@ -1,5 +1,6 @@
 """Fetching scattered rows of source text from the segments, in bounded memory."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -9,11 +10,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ledger.errors import Damaged
 from ledger.model.events import Release
+from ledger.model.segments import stored_names
+from ledger.observer import in_parallel
+from projections.engine import row_files
 from projections.engine.database import Database
-from projections.scanning.scan import ROW_BITS, Scan
+from projections.scanning.scan import ROW_BITS, PlacedSegment, Scan
 
 BATCH_BYTES = 48 * 2**20  # of text, on both sides together
+_PARALLEL = 16  # requests for ranges
 _DENSE_SHARE = 0.1  # to decode a whole segment for this share of its rows costs about as much as to spill them
 
 
@@ -50,6 +56,7 @@ class _Reader:
     def __init__(self, database: Database, scan: Scan, columns: Sequence[str]) -> None:
         self._database = database
         self._scan = scan
+        self._has_row_files = not database.is_afresh and row_files.are_worthwhile(scan.history)
         # Numbered, since a source's own names may clash with ours.
         self._columns = {f"column_{number}": name for number, name in enumerate(columns)}
         self._segments = scan.segments(scan.releases)
@@ -70,7 +77,41 @@ class _Reader:
         return is_dense
 
     def read(self, positions: np.ndarray) -> pa.Table:
-        """In no set order."""
+        """In no set order. A segment is read only for the rows that its row file does not give."""
+        found = self._from_row_files(positions)
+        rest = np.setdiff1d(positions, found["_position"].to_numpy())
+        return pa.concat_tables([found, self._from_segments(rest)])
+
+    def _from_row_files(self, positions: np.ndarray) -> pa.Table:
+        ledger = self._database.ledger
+
+        def read(wanted: tuple[PlacedSegment, list[int]]) -> list[dict[str, object]]:
+            (start, release, segment), own = wanted
+            try:
+                rows = row_files.read_rows(ledger.store, release, segment, [position - start for position in own])
+            except Damaged as damage:
+                self._database.unsound_row_files.add(damage.key)
+                return []
+            stored = stored_names(release)
+            names = {"award_id": "award_id"} | {
+                ours: stored[name] for ours, name in self._columns.items() if name in stored
+            }
+            return [
+                {"_position": position} | {ours: row[name] for ours, name in names.items()}
+                for position, row in zip(own, rows, strict=True)
+            ]
+
+        by_segment: dict[int, list[int]] = defaultdict(list)
+        if self._has_row_files:
+            for number, position in zip(self._owners(positions).tolist(), positions.tolist(), strict=True):
+                by_segment[number].append(position)
+        placed = ((self._segments[number], own) for number, own in by_segment.items())
+        few = [(each, own) for each, own in placed if row_files.are_few(len(own), each.segment)]
+        found = in_parallel(read, few, _PARALLEL, ledger.observer, "Reading earlier rows")
+        schema = pa.schema({"_position": pa.int64()} | dict.fromkeys(["award_id", *self._columns], pa.string()))
+        return pa.Table.from_pylist([row for rows in found for row in rows], schema)
+
+    def _from_segments(self, positions: np.ndarray) -> pa.Table:
         segments = [self._segments[number] for number in np.unique(self._owners(positions))]
         rows = self._scan.texts(segments, self._columns)
         with self._database.registered(pa.table({"_position": positions})) as wanted:

@@ -19,12 +19,14 @@ from projections.projectors.running_totals import AWARDS_HELD, RUNNING_TOTALS
 from projections.projectors.sightings import SIGHTINGS
 from projections.projectors.suppliers import AWARD_SUPPLIERS, SUPPLIER_HISTORY, SUPPLIERS
 from projections.projectors.transactions import TRANSACTIONS
+from projections.projectors.versions import AWARD_VERSIONS
 
 BUILT_IN: tuple[Projector | ComputedView, ...] = (
     RELEASES,
     MEMBERSHIPS,
     CONTENT_STATES,
     LATEST_OBSERVED,
+    AWARD_VERSIONS,
     SUPPLIERS,
     SUPPLIER_HISTORY,
     AWARD_SUPPLIERS,

@@ -10,11 +10,17 @@ from projections.engine.engine import Engine
 from projections.projector import Projector
 from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
 from projections.projectors.changelog.rows import CHANGELOG, Changelog
+from projections.projectors.versions import AWARD_VERSIONS
 from projections.publishing.choosing import public_rows
 from projections.scanning import sql
 from projections.scanning.refs import LINKS
 
-_WIDE_VIEWS = (LATEST_OBSERVED.name, MEMBERSHIPS.name, CONTENT_STATES.name)  # too large to read twice
+_WIDE_VIEWS = (
+    LATEST_OBSERVED.name,
+    MEMBERSHIPS.name,
+    CONTENT_STATES.name,
+    AWARD_VERSIONS.name,
+)  # too large to read twice
 
 
 def fingerprint(engine: Engine, name: str, through: str | None = None) -> str:
@@ -91,6 +97,8 @@ def _origins(engine: Engine, name: str, rows: str) -> Iterator[bytes]:
         yield _sum_of_rows(engine, f"(SELECT award_id, edition, first_edition FROM {rows})")
         editions = set(engine.distinct("edition", rows))
         releases = tuple(release for release in releases if release.edition in editions)
+    elif name == AWARD_VERSIONS.name:  # which also reads the roles, and the editions that have no rows
+        yield engine.history.digest.encode()
     else:
         yield engine.table(engine.scan, LINKS).signature.encode()
     yield from (segment.sha256.encode() for release in releases for segment in release.segments if segment.rows)

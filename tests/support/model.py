@@ -221,6 +221,23 @@ def changes(history, kind, terminations=()):
     return found
 
 
+def versions(seen, editions, kind):
+    """Found by asking, edition by edition, what the latest view was."""
+    found, current = [], {}
+    for at, edition in enumerate(editions):
+        so_far = [row for row in seen if row["edition"] <= edition]
+        listed = {row["award_id"]: row for row in latest(so_far, editions[: at + 1], kind)}
+        for key, version in list(current.items()):
+            row = listed.get(key)
+            is_updated = row and row["edition"] == edition and row["reconstructed_change"] == "updated"
+            if not row or is_updated or row["obligated"] != version["obligated"]:
+                current.pop(key)["valid_to"] = edition
+        for key in listed.keys() - current.keys():
+            current[key] = listed[key] | {"valid_from": edition, "valid_to": None}
+            found.append(current[key])
+    return found
+
+
 def views(history, kind):
     seen, editions = memberships(history, kind), sorted(history)
     for row in seen:  # only the manifested feed names its suppliers
@@ -255,6 +272,7 @@ def views(history, kind):
             award_row(row, "edition", "change_type", "reconstructed_change", "previous_edition") for row in seen
         ],
         "latest_observed": [award_row(row, "edition", "first_edition") for row in latest(seen, editions, kind)],
+        "award_versions": [pick(row, *shared, "valid_from", "valid_to") for row in versions(seen, editions, kind)],
         "content_states": [
             award_row(rows[0]) | span(rows) | {"membership_count": len(rows)}
             for rows in grouped(seen, "award_id", "state").values()

@@ -40,6 +40,12 @@ def test_a_key_is_created_once(store):
     assert store.read("a/b") == b"first"
 
 
+def test_a_range_gives_as_much_as_there_is(store):
+    create(store, "a/b", b"012345")
+    ranges = [("a/b", 1, 3), ("a/b", 4, 9), ("a/b", 6, 9), ("a/c", 0, 1)]
+    assert [store.read_range(*each) for each in ranges] == [b"12", b"45", b"", b""]
+
+
 def test_one_of_many_racing_creates_wins(store):
     with ThreadPoolExecutor(8) as pool:
         won = [*pool.map(lambda number: create(store, "a/b", bytes([number]) * 10_000), range(8))]

@@ -3,6 +3,7 @@
 import random
 import re
 from collections import Counter
+from datetime import date
 from itertools import accumulate
 
 import pytest
@@ -187,3 +188,26 @@ def test_a_ledger_made_without_the_roles_gains_its_signals_by_correcting_its_fee
     run("feed", "correct", awards.url, "--feed", tmp_path / "feed.toml", "--reason", "a test")
     assert awards.found("1d", "--agency", "navy") == {"A": ["extended"]}
     awards.diff("checkpoint:2", "--signal", "any", "--exit-code", expect=0)
+
+
+def test_award_versions_have_the_roles_as_typed_columns_beside_the_sources_text(tmp_path):
+    awards = Awards(tmp_path, "snapshot", FEED.format(releases="snapshot").replace('"end"', '"End_Date"'))
+    for day, amount in enumerate(["5", "5.00", "7", None, "7"], start=1):
+        rows = [full(key, amount or "1", End_Date="2027-01-01", valid_to="x") for key in ("AB" if amount else "B")]
+        awards.load(day, *rows)
+    with Views(awards.ledger) as views:
+        rows = views.rows("FROM award_versions WHERE award_id = 'A' ORDER BY valid_from")
+    spans = [(row["valid_from"], row["valid_to"], row["obligated"]) for row in rows]
+    assert spans == [(march(1), march(3), 5), (march(3), march(4), 7), (march(5), None, 7)]
+    expected = {
+        "valid_to_date": date(2026, 3, 3),
+        "end_date": date(2027, 1, 1),
+        "source_End_Date": "2027-01-01",
+        "source_valid_to": "x",
+        "piid": "P-A",
+        "agency": "Navy",
+        "supplier_name": "Acme, Inc.",
+        "amount": "5",
+    }
+    assert {name: rows[0][name] for name in expected} == expected
+    assert "source_piid" not in rows[0]
