@@ -179,7 +179,7 @@ class _Checker:
             self._unreferenced += [
                 item.key
                 for path, item in contents.files.items()
-                if not (path == PACK_RECEIPT or layout.RECEIPT.fullmatch(path))
+                if not (path in (PACK_RECEIPT, layout.KEEP) or layout.RECEIPT.fullmatch(path))
             ]
             self._check_earlier_files(contents, evidence)
             self._require_in_log(key, evidence.checkpoint, evidence.head)

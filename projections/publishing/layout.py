@@ -22,6 +22,7 @@ from projections.publishing.receipt import Evidence, Output, Receipt
 
 POINTERS = "pointers"
 PUBLICATIONS = "publications"
+KEEP = "keep"  # an empty file in the folder of a publication that is never pruned
 
 FOLDER = re.compile(r"\d{20}_(\d{4}-\d\d-\d\d(T\d{6})?|empty)")
 POINTER = re.compile(rf"{POINTERS}/(?P<checkpoint>\d{{20}})-(?P<number>\d{{3}})\.json")

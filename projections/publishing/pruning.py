@@ -32,7 +32,7 @@ def sweep(target: Target, contents: Contents, evidence: Evidence) -> None:
 def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str]:
     """Remove the publications below the `keep` highest checkpoints that have a pointer. Returns their folders.
 
-    One that was cut at an earlier edition is superseded by no other, so it stays.
+    One that was made for an edition is superseded by no other, so it stays.
     A file stays while a publication or a pointer that stays names it.
     """
     pointers, publications = target.pointers(), target.publications()
@@ -72,6 +72,8 @@ def _idle(contents: Contents, pointers: list[PointerKey]) -> timedelta:
 
 def _is_cut(target: Target, contents: Contents, pointers: list[PointerKey]) -> bool:
     """Having no pointer does not show it, since a crash can leave any publication without one."""
+    if layout.KEEP in contents.files:
+        return True
     if contents.receipt_key is None or any(_leads_into(target, each, contents) for each in pointers):
         return False
     evidence = target.evidence(contents.receipt_key)

@@ -63,9 +63,11 @@ def publish(
     if CHANGELOG.name in chosen or (changelog.is_present and not engine.history.is_cut):
         publication = _with_changelog(publication, changelog)
     store_parts(engine)
-    if keep is None:
-        return publication
     folder = layout.publication_folder(publication.checkpoint, publication.edition)
+    if keep is None:
+        if whole_views and engine.history.asked_edition and not engine.history.is_cut:  # which its receipt would show
+            target.put_if_absent(f"{folder}/{layout.KEEP}", b"")
+        return publication
     return replace(publication, pruned=prune(target, keep, min_age, spare=folder))
 
 

@@ -371,6 +371,16 @@ def test_a_publication_that_was_cut_at_an_edition_outlives_pruning_but_one_that_
     run("verify", target)
 
 
+def test_a_publication_of_the_edition_that_was_then_the_newest_outlives_pruning(ledger):
+    asked = run("publish", ledger, "--checkpoint", 1, "--edition", "2026-01-01", "--json").json
+    routine = run("publish", ledger, "--checkpoint", 2, "--edition", "2026-01-02", "--keep", 5, "--json").json
+    pruned = run("publish", ledger, "--keep", 1, "--min-age", 0, "--json").json["pruned"]
+    assert pruned == [str(Path(routine["receipt"]).parent)]
+    kept = Reader(ledger / "published").table(asked["views"]["latest_observed"]["folder"])
+    assert by_text(kept.to_pylist()) == ours(ledger, edition="2026-01-01")
+    assert run("verify", ledger / "published", "--json").json["unreferenced"] == []
+
+
 def test_a_full_cache_is_named_and_a_full_target_is_not_blamed_on_it(ledger, cache, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")
