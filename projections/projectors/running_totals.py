@@ -83,7 +83,8 @@ def _present(steps: Steps, rows: str) -> str:
         figures |= _total(f"{each}_all_memberships", total, parsed, unparsed)
     return f"""
         SELECT edition, edition_date, {", ".join(f"{value} AS {name}" for name, value in figures.items())}
-        FROM {steps.scan.editions} LEFT JOIN {rows} AS steps USING (edition) ORDER BY edition
+        FROM (SELECT edition, edition_date FROM {steps.scan.editions})
+        LEFT JOIN {rows} AS steps USING (edition) ORDER BY edition
     """
 
 

@@ -110,7 +110,7 @@ class Steps:
     @property
     def editions(self) -> str:
         """Each `_release` with its edition. SQL for no release identifies a projector, so it names no working table."""
-        return self.scan.editions if self.releases else _NO_EDITIONS
+        return f"(SELECT _release, edition, edition_date FROM {self.scan.editions})" if self.releases else _NO_EDITIONS
 
     @property
     def links(self) -> str:

@@ -11,7 +11,7 @@ from projections import Views
 from tests.support.awards import FEED, Awards, full, march
 
 RESERVED = ["order", "select", "group", "from", "table", "window", "end", "all", "null", "desc", "default", "case"]
-IN_OUR_SQL = ["named", "day", "days", "name", "text", "word", "words", "phrase", "fits", "evidence", "step", "ended"]
+IN_OUR_SQL = ["files", "tag", "action", "trust", "day", "name", "text", "word", "phrase", "evidence", "step", "ended"]
 SOURCE_COLUMNS = ["label", "balance", "counts", "is_update", "_previous", "seen", "sign", "field", "kind", "moved"]
 A, B, C = "CONT_AWD_A", "CONT_AWD_B", "CONT_AWD_C"
 VARYING = re.compile(r"hash|release_id|_at$|^(head|files|sources)$")  # with the files' bytes, or the time
