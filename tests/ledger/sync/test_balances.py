@@ -9,7 +9,6 @@ import pytest
 from ledger.api import Ledger
 from ledger.log.history import uncovered_days
 from ledger.model.editions import day_after
-from ledger.sync.api import sync
 from ledger.sync.usaspending_api import Count
 from ledger.web.client import ATTEMPTS
 from projections import Views
@@ -75,7 +74,7 @@ def test_120_days_end_with_every_balance_right(open_site, server, kind):
             site.act("CIV_DELETED", 1, Action(day(50), day(50), 1), kind)
             site.delete("CIV_DELETED")
         if EFFORT > 1 or today in (1, 2, 20, 50, 51, 75, 95, 110, 119, 120):
-            sync(ledger)
+            ledger.sync()
             assert today not in (51, 110) or balances() == true_balances(site)
     assert balances() == true_balances(site)
     releases = ledger.history().releases

@@ -8,7 +8,6 @@ from ledger.api import Ledger
 from ledger.errors import Refused
 from ledger.model.feeds.feed import GitHub
 from ledger.model.feeds.toml import feed_text
-from ledger.sync.api import sync
 from ledger.sync.github_api import ambient_token
 from ledger.web.client import ATTEMPTS
 from tests.support.command import all_views, files_in, run
@@ -438,9 +437,9 @@ def test_remedies_work_for_a_manifest_with_another_name(github, make, obey):
 def test_the_library_raises_unless_told_to_report(publish):
     publish(1)
     with pytest.raises(Refused, match="Not pinned"):
-        sync(Ledger(LEDGER))
-    assert [each.cause for each in sync(Ledger(LEDGER), check=False).pending] == ["unpinned"]
-    assert sync(Ledger(LEDGER), pin_new=True).loaded == [day(1)]
+        Ledger(LEDGER).sync()
+    assert [each.cause for each in Ledger(LEDGER).sync(check=False).pending] == ["unpinned"]
+    assert Ledger(LEDGER).sync(pin_new=True).loaded == [day(1)]
 
 
 def test_a_feed_with_no_source_says_what_it_needs():

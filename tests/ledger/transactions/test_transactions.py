@@ -14,7 +14,6 @@ from ledger.errors import Damaged
 from ledger.model import limits
 from ledger.storage.opening import open_store
 from ledger.transactions import endpoint, retrieving
-from ledger.transactions.retrieving import fetch_transactions, load_transactions
 from ledger.verification.rederiving import rederive_transactions
 from projections.reconciliation import Terms, comparison
 from projections.views import Views
@@ -87,7 +86,7 @@ def test_the_api_and_the_download_give_the_same_rows(tmp_path, api, samples, rea
     ledger = Ledger.init(tmp_path / "ledger", feed)
     assert ledger.state().feed.usaspending.url == api.url
     ledger.append(summaries)
-    load_transactions(ledger, actions)
+    ledger.load_transactions(actions)
     rows = "SELECT * EXCLUDE (amount_text, retrieved_at, retrieved_from, checkpoint) FROM transactions ORDER BY ALL"
     from_file = query(ledger.url, rows)
 
@@ -130,7 +129,7 @@ def test_the_newest_retrieval_of_each_award_stands_whatever_the_load_order(ledge
 
 def test_a_source_that_goes_back_to_earlier_bytes_is_followed(ledger, tmp_path):
     for day, amount in (("2026-03-01", "1.00"), ("2026-03-02", "2.00"), ("2026-03-03", "1.00")):
-        load_transactions(Ledger(ledger), download(tmp_path, day, [action(A, amount=amount)]))
+        Ledger(ledger).load_transactions(download(tmp_path, day, [action(A, amount=amount)]))
     assert query(ledger, "SELECT amount, retrieved_at FROM transactions") == [
         {"amount": "1.00", "retrieved_at": "2026-03-03T12:00:00"}
     ]
@@ -157,11 +156,11 @@ def test_a_writer_that_loses_the_race_decides_again(ledger, tmp_path, monkeypatc
 
     def racing(key, data, digest):
         if key.startswith("log/") and rivals:
-            load_transactions(Ledger(ledger), rivals.pop())
+            Ledger(ledger).load_transactions(rivals.pop())
         return create(key, data, digest)
 
     monkeypatch.setattr(store, "create", racing)
-    assert load_transactions(Ledger(store), ours).status == status
+    assert Ledger(store).load_transactions(ours).status == status
     assert stored(ledger) == [(A, rival_day, "1.00")]
     assert len(Ledger(ledger).state().retrievals) == 1 + (status == "committed")
 
@@ -230,7 +229,7 @@ UNTIDY = {
 
 @pytest.mark.parametrize("how", UNTIDY)
 def test_an_untidy_download_is_read_as_a_release_is(ledger, tmp_path, how):
-    load_transactions(Ledger(ledger), download(tmp_path, "2026-03-01", UNTIDY[how]))
+    Ledger(ledger).load_transactions(download(tmp_path, "2026-03-01", UNTIDY[how]))
     assert stored(ledger) == [(A, "0", "1.00")]
     assert Ledger(ledger).verify(deep=True).ok
 
@@ -352,7 +351,7 @@ def test_amounts_from_json_are_never_rounded(ledger, api):
 def test_an_empty_retrieval_supersedes_and_an_unknown_award_is_named(ledger, tmp_path, api):
     run("transactions", ledger, "--file", download(tmp_path, "2026-03-01", [action(A), action(B)]))
     api.awards = {A: []}
-    (outcome,) = fetch_transactions(Ledger(ledger), [A, "CONT_AWD_TY/PO?"])
+    (outcome,) = Ledger(ledger).fetch_transactions([A, "CONT_AWD_TY/PO?"])
     assert outcome.notes == (
         "Unknown to USAspending, so without transactions (ids are exact): CONT_AWD_TY/PO?.",
         f"Dropped 1 stored action of 1 award ({A}), which this retrieval lacks. Checkpoint 3 reads as before.",
@@ -422,8 +421,8 @@ def test_damage_is_named_by_verify_and_never_read(ledger, tmp_path, api):
 def test_segments_are_made_again_from_their_raw_files(ledger, tmp_path, api):
     api.awards = {B: [action(B)]}
     opened = Ledger(ledger)
-    load_transactions(opened, download(tmp_path, "2026-03-01", [action(A)]))
-    fetch_transactions(opened, [B])
+    opened.load_transactions(download(tmp_path, "2026-03-01", [action(A)]))
+    opened.fetch_transactions([B])
     events = [each.event for each in opened.state().retrievals]
     for event, other in (events, reversed(events)):
         rederive_transactions(event, "the entry", opened.core.objects)

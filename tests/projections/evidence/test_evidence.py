@@ -97,7 +97,7 @@ def test_a_checkpoint_gives_the_same_evidence_whatever_the_cache_threads_or_late
     for threads in (4, 1):
         with Views(ledger, checkpoint=3, edition="2026-01-02") as views:
             views.engine.connection.execute(f"SET threads = {threads}")
-            pack.export(views, tmp_path / str(threads), review_limit=50)
+            views.export(tmp_path / str(threads), review_limit=50)
         run("withdraw", ledger, "2026-01-02", "--reason", "a test")
         shutil.rmtree(cache)
         run("summary", ledger, "--checkpoint", 3)  # a cut history then takes its totals from the whole one's
@@ -162,7 +162,7 @@ def test_figures_that_do_not_reconcile_get_no_receipt(ledger, tmp_path, monkeypa
     summary = pack.summary
     monkeypatch.setattr(pack, "summary", lambda views: summary(views) | {"awards": 5})
     with Views(ledger) as views, pytest.raises(Refused, match="`awards = new` gives 5 and 4"):
-        pack.export(views, tmp_path / "pack")
+        views.export(tmp_path / "pack")
     assert files_in(tmp_path / "pack") == {}
 
 

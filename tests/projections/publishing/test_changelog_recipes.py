@@ -13,7 +13,6 @@ from pyiceberg.catalog import load_catalog
 from ledger import Ledger
 from ledger.errors import Refused
 from ledger.model.feeds.toml import load_feed
-from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.changelog import content, filled, netted, published_rows
 from tests.support.command import run
@@ -56,7 +55,7 @@ def ledger(tmp_path_factory):
 
 def published(ledger, target, checkpoint):
     with Views(ledger, checkpoint=checkpoint) as views:
-        publish(views, to=target, names=["changelog"])
+        views.publish(to=target, view=["changelog"])
         return content(views)
 
 

@@ -17,7 +17,6 @@ from moto.server import ThreadedMotoServer
 from pyiceberg.catalog import load_catalog
 
 from ledger.errors import Refused, Unavailable, WrongUsage
-from projections.publishing.iceberg import publish_iceberg
 from projections.views import Views
 from tests.support.command import files_in, run
 from tests.support.effort import slow
@@ -89,7 +88,7 @@ def ledger(tmp_path):
 
 def publish(ledger, catalog, name="latest_observed", **point):
     with Views(ledger, **point) as views:
-        return publish_iceberg(views, "awards", catalog=catalog, names=[name])[0]
+        return views.publish_iceberg("awards", catalog=catalog, view=[name])[0]
 
 
 def assert_equals_view(catalog, ledger, name="latest_observed", snapshot_id=None, **point):
@@ -123,7 +122,7 @@ def test_each_publication_is_one_snapshot_and_a_replay_is_none(ledger, catalog):
 
 def test_every_view_becomes_a_table(ledger, sqlite):
     with Views(ledger) as views:
-        publish_iceberg(views, "awards", catalog=sqlite, names=views.names)
+        views.publish_iceberg("awards", catalog=sqlite, view=views.names)
         for name in views.names:
             assert_equals_view(sqlite, ledger, name)
 
@@ -138,16 +137,16 @@ def test_the_ledgers_other_tables_come_along_until_they_are_dropped(ledger, cata
     with Views(ledger) as views:
         for expected in (["unchanged", "dropped"], ["unchanged"]):
             drop = ["latest_observed", "releases"]
-            results = publish_iceberg(views, "awards", catalog=catalog, names=["suppliers"], drop=drop)
+            results = views.publish_iceberg("awards", catalog=catalog, view=["suppliers"], drop=drop)
             assert [each.status for each in results] == expected
-        assert [each.table for each in publish_iceberg(views, "awards", catalog=catalog)] == ["awards.suppliers"]
+        assert [each.table for each in views.publish_iceberg("awards", catalog=catalog)] == ["awards.suppliers"]
     assert sorted(name for _, name in catalog.list_tables("awards")) == ["releases", "suppliers"]
 
 
 def test_a_raised_version_replaces_the_rows_at_the_same_checkpoint(ledger, sqlite):
     def published(version, value):
         with Views(ledger, projectors=[own_view(version, f"SELECT {value} AS answer, 0 AS other")]) as views:
-            (result,) = publish_iceberg(views, "awards", catalog=sqlite, names=["own"])
+            (result,) = views.publish_iceberg("awards", catalog=sqlite, view=["own"])
         return result.status, sqlite.load_table("awards.own").scan().to_arrow()["answer"].to_pylist()
 
     assert published(1, 1) == ("published", [1])
@@ -336,7 +335,7 @@ def test_a_view_is_appended_to_while_it_only_grows(ledger, sqlite, tmp_path):
 
     def published(**point):
         with Views(ledger, **point) as views:
-            publish_iceberg(views, "awards", catalog=sqlite, names=names)
+            views.publish_iceberg("awards", catalog=sqlite, view=names)
             for name in names:
                 found = sqlite.load_table(f"awards.{name}").scan().to_arrow()
                 assert by_text(found.to_pylist()) == public_rows(views, name)
@@ -406,7 +405,7 @@ def without_zone(value):
 def test_clickhouse_reads_every_table_after_appends_and_replacements_and_an_old_snapshot(ledger, sqlite, tmp_path):
     def published():
         with Views(ledger) as views:
-            publish_iceberg(views, "awards", catalog=sqlite, names=views.names)
+            views.publish_iceberg("awards", catalog=sqlite, view=views.names)
             return {name: in_lower_case(public_rows(views, name)) for name in views.names}
 
     before, snapshot = published(), sqlite.load_table("awards.latest_observed").metadata.current_snapshot_id

@@ -56,7 +56,7 @@ def checkpoints(target):
 def test_every_view_is_published_with_its_rows_and_types(url, tmp_path):
     small_ledger(url, tmp_path / "in")
     with Views(url) as views:
-        publish(views, names=views.names)
+        views.publish(view=views.names)
         reader = Reader(f"{url}/published")
         for name in {*views.names} - {"changelog"}:
             found, expected = reader.table(reader.pointer()["views"][name]), views.table(name)
@@ -147,7 +147,7 @@ def test_a_view_goes_only_when_it_is_dropped_and_stays_gone(ledger, dropped_at):
 
 def test_a_served_view_whose_projector_is_gone_holds_the_pointer_back_until_it_is_dropped(ledger):
     with Views(ledger, checkpoint=1, projectors=[own_view(1)]) as views:
-        publish(views, names=["own"])
+        views.publish(view=["own"])
     assert "--drop own" in run("publish", ledger, expect=1).err
     assert served(ledger / "published") == {"own"}
     for _ in range(2):

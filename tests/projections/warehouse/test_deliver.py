@@ -253,7 +253,9 @@ def add_measures(ledger, folder, measures):
     ledger.correct_feed(folder / "feed.toml", **WHY)
 
 
-@pytest.mark.parametrize(("measure", "column", "options"), [("paid", "paid", ["--repair"]), ("fee", "measure_fee", [])])
+@pytest.mark.parametrize(
+    ("measure", "column", "options"), [("order", "order", ["--repair"]), ("fee", "measure_fee", [])]
+)
 def test_a_measure_that_a_feed_correction_adds_gets_a_column(target, tmp_path, release, measure, column, options):
     ledger = Ledger.init(tmp_path / "ledger", PLAIN)
     ledger.append(release(ONE, award("A", Fee="2.50"), award("B", Fee="")))

@@ -10,7 +10,6 @@ from ledger.api import Ledger
 from ledger.errors import Unavailable
 from projections.views import Views
 from projections.warehouse import snowflake as ours
-from projections.warehouse.delivering import deliver
 from tests.support.command import run
 from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
@@ -161,7 +160,7 @@ def test_no_credential_reaches_a_message(account, ledger, wire):
         messages.append(run("deliver", ledger, target, expect=2).err)
     account.connect.side_effect = ValueError(f"Cannot parse: password = {SECRET}")
     with Views(ledger) as views, pytest.raises(Unavailable, match=r"Check \[sandbox\]") as raised:
-        deliver(views, account.url)
+        views.deliver(account.url)
     messages += traceback.format_exception(raised.value)
     assert "403 for url" in messages[0]
     assert SECRET not in "".join(messages)
