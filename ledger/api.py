@@ -22,7 +22,7 @@ from ledger.log.state import State
 from ledger.model import limits
 from ledger.model.editions import Edition, edition_text, parse_edition
 from ledger.model.events import Action, Created
-from ledger.model.feeds.feed import BUILT_IN, Feed, feed_changes
+from ledger.model.feeds.feed import BUILT_IN, NEWEST_HASH_RECIPE, Feed, feed_changes
 from ledger.model.feeds.toml import feed_text, feed_toml, load_feed
 from ledger.observer import Observer, Outcome
 from ledger.rules import revisions
@@ -154,17 +154,18 @@ class Ledger:
         """
         if (agency, recipient) != (None, None):
             feed = narrowed(feed, agency=agency, recipient=recipient)
-        ledger, created = cls(url, **options), Created(feed=_entered(feed))
+        ledger, entered = cls(url, **options), _entered(feed)
+        created = Created(feed=entered.with_default_recipe(NEWEST_HASH_RECIPE))
         core = ledger.core
         if (folder := core.store.path("")) and folder.is_file():
             raise WrongUsage(f"{ledger.url} is a file, but a ledger is a folder.")
         core.log.refresh()
         if not core.log.chain and ledger._create(created):
             core.report("committed", f"Created a ledger for the {created.feed.name} feed at {ledger.url}.")
-        elif created.feed in (core.log.state.feed, ledger.state(checkpoint=0).feed):
+        elif not all(_changes_to(stored.feed, entered) for stored in (core.log.state, ledger.state(checkpoint=0))):
             core.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.")
         elif feed in BUILT_IN and feed == core.log.state.feed.name:  # a built-in feed grows from release to release
-            changes = listed(feed_changes(core.log.state.feed, created.feed))
+            changes = listed(_changes_to(core.log.state.feed, entered))
             note = f"Its own copy of the feed differs in {changes}. `correct_feed` brings it up to date."
             core.report("unchanged", f"{ledger.url} is already a ledger for this feed. Nothing changed.", notes=[note])
         else:
@@ -382,6 +383,10 @@ def _entered(name: Feed | str | Path) -> Feed:
         if url != shown(url):
             raise Refused(f"The feed's URL of {shown(url)} has a password or a query, which the log would keep.")
     return feed
+
+
+def _changes_to(stored: Feed, entered: Feed) -> list[str]:
+    return feed_changes(stored, entered.with_default_recipe(stored.values.hash_recipe))
 
 
 def _request(action: Action, options: LoadOptions, reason: str | None = None, closes_gap: bool = False) -> Request:

@@ -1,6 +1,6 @@
 """When two observations of an award say the same: the ledger's own content hash, and comparing across headers.
 
-`docs/format.md` states the hash, recipe 1, for other implementations.
+`docs/format.md` states both recipes of the hash for other implementations.
 """
 
 import hashlib
@@ -15,11 +15,14 @@ from ledger.model.feeds.feed import Feed
 from ledger.model.formats import parse_amounts
 
 DATE_AND_TIME = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ].*$"
+_WHITE_SPACE = r"[\t-\r\x{85}\pZ]+"
+_WHOLE_NUMBER = r"^([+-]?[0-9]+)\.0+$"
 _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it
 
 
 def recipe_for(header: Sequence[str], feed: Feed) -> Recipe:
-    return Recipe(columns=tuple(sorted(set(map(casefold, header)) - feed.bookkeeping_columns)))
+    columns = set(map(casefold, header)) - feed.bookkeeping_columns
+    return Recipe(version=feed.hash_recipe, columns=tuple(sorted(columns)))
 
 
 def joined_rows(columns: Sequence[pa.Array]) -> pa.Array:
@@ -42,8 +45,10 @@ def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
     if column in feed.amount_columns:
         return pc.coalesce(parse_amounts(values, feed.amount_rewrites).cast(pa.string()), values)
     if column in map(casefold, feed.values.date_only):
-        return pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
-    return values
+        values = pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
+    if feed.hash_recipe == 1:
+        return values
+    return pc.replace_substring_regex(pc.replace_substring_regex(values, _WHITE_SPACE, ""), _WHOLE_NUMBER, r"\1")
 
 
 class SharedRecipe(Recipe, frozen=True, kw_only=True):

@@ -52,7 +52,7 @@ class Window(Record, frozen=True, kw_only=True):
 class Recipe(Record, frozen=True, kw_only=True):
     """The columns that the ledger's own content hash covers."""
 
-    version: Literal[1] = 1
+    version: int = 1
     columns: tuple[str, ...]
 
 

@@ -53,6 +53,7 @@ def restore(state: State, then: State, reason: str) -> Restored | None:
 
 
 def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
+    feed = feed.with_default_recipe(state.feed.values.hash_recipe)
     if feed == state.feed:
         return None
     # Only a new name can be misspelt: a column that the source has dropped must not stand in the way of a correction.
@@ -87,6 +88,7 @@ def _identity(feed: Feed) -> dict[str, object]:
         "columns.award_id": list(map(casefold, feed.key_columns)),
         "rekeying": feed.rekeying,
         "columns.content_hash": casefold(feed.columns.content_hash or ""),
+        "values.hash_recipe": None if feed.columns.content_hash else feed.hash_recipe,
         "source": feed.source,
         "editions": feed.editions,
         "manifest": feed.manifest is None,

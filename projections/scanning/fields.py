@@ -11,7 +11,7 @@ from projections.scanning.scan import Scan
 def comparing_settings(feed: Feed) -> object:
     """All of a feed that can change the result of a comparison."""
     kinds = feed.bookkeeping_columns, feed.amount_columns, map(casefold, feed.values.date_only)
-    return [sorted(columns) for columns in kinds], feed.amount_rewrites, feed.date_rewrites
+    return [sorted(columns) for columns in kinds], feed.amount_rewrites, feed.date_rewrites, feed.hash_recipe
 
 
 def content_fields(scan: Scan) -> dict[str, str]:

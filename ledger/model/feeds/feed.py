@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from ledger.errors import listed
 from ledger.model.columns import casefold, tidy
@@ -19,6 +20,7 @@ from ledger.model.feeds.patterns import NamePattern
 from ledger.model.formats import Rewrites, amount_rewrites, date_rewrites, measure_rewrites
 
 BUILT_IN = ("usaspending", "usaspending-assistance", "webtruffle")
+NEWEST_HASH_RECIPE = 2
 LABELS = ("new", "unchanged", "updated")
 DELIMITERS = (",", ";", "\t", "|")
 FIELD_GROUPS = (
@@ -98,6 +100,7 @@ class FileLayout(Settings, frozen=True, kw_only=True):
 class SupplierScheme(Settings, frozen=True, kw_only=True):
     scheme: str
     column: str
+    normalise: bool = False  # ids that differ only in case, spacing or punctuation are one supplier's
 
 
 class Roles(Settings, frozen=True, kw_only=True):
@@ -127,6 +130,17 @@ class Roles(Settings, frozen=True, kw_only=True):
     def filled(self) -> dict[str, str]:
         """The roles that one column plays. A key of several columns is not among them."""
         return {role: column for role, column in msgspec.structs.asdict(self).items() if isinstance(column, str)}
+
+
+class Keys(Settings, frozen=True, kw_only=True):
+    """What becomes of rows that have no key of their own."""
+
+    repeated: str = "refuse"  # or "keep", as unmatched rows
+    placeholders: tuple[str, ...] = ()  # what the source writes where it has no key
+
+    def problems(self) -> Iterator[str]:
+        if self.repeated not in ("refuse", "keep"):
+            yield f'`keys.repeated` must be "refuse" or "keep", not {self.repeated!r}'
 
 
 class Rekeying(Settings, frozen=True, kw_only=True):
@@ -163,8 +177,11 @@ class Values(Settings, frozen=True, kw_only=True):
     code_widths: dict[str, int] = {}  # digits that keep their leading zeros
     verbatim: tuple[str, ...] = ()  # free text, never taken for a spreadsheet's work
     bookkeeping: tuple[str, ...] = ()  # about the delivery, not the award
+    hash_recipe: int | None = None  # `init` fills it in. A stored feed that lacks it has recipe 1
 
     def problems(self) -> Iterator[str]:
+        if self.hash_recipe not in (None, 1, 2):
+            yield "`values.hash_recipe` must be 1 or 2"
         if self.amount_format and not amount_rewrites(self.amount_format):
             yield '`values.amount_format` must be 1234.56 as the source writes it, such as "$1,234.56" or "1.234,56 €"'
         if self.date_format and not date_rewrites(self.date_format):
@@ -219,6 +236,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     github: GitHub | None = None
     usaspending: UsaSpending | None = None
     columns: Roles
+    keys: Keys = field(default_factory=Keys)
     rekeying: Rekeying | None = None
     further_measures: dict[str, str] = field(default_factory=dict, name="measures")  # each one's source column
     supplier_ids: tuple[SupplierScheme, ...] = ()
@@ -237,6 +255,8 @@ class Feed(Settings, frozen=True, kw_only=True):
             yield "`columns.award_id` must name a column, or several different ones"
         if self.rekeying and (len(key) > 1 or key == ["award_id"]):
             yield "`rekeying` needs a key of one column, with a name other than award_id"
+        if self.keeps_unmatched and (self.manifest or not self.is_snapshot):
+            yield '`keys.repeated = "keep"` is for a feed with `releases = "snapshot"` and no `manifest`'
         if self.columns.supplier_id and self.supplier_ids:
             yield "Give `columns.supplier_id` or `supplier_ids`, not both"
         if self.manifest and self.manifest.change_counts and not self.columns.change_type:
@@ -262,6 +282,19 @@ class Feed(Settings, frozen=True, kw_only=True):
         if self.releases:
             return self.releases == "window"
         return bool(self.usaspending or (self.manifest and self.manifest.window_start))
+
+    @property
+    def keeps_unmatched(self) -> bool:
+        """A row whose key is repeated, blank or a placeholder is kept, under an id of its own."""
+        return self.keys.repeated == "keep"
+
+    @property
+    def hash_recipe(self) -> int:
+        return self.values.hash_recipe or 1
+
+    def with_default_recipe(self, recipe: int | None) -> "Feed":
+        """This feed with a hash recipe, unless it states its own."""
+        return replace(self, values=replace(self.values, hash_recipe=self.values.hash_recipe or recipe))
 
     def our_names(self, header: Iterable[str]) -> tuple[str, ...]:
         """A header with the ledger's name in place of each alias."""

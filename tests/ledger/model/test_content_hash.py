@@ -6,22 +6,31 @@ import itertools
 import pytest
 
 from tests.support.command import query, run
-from tests.support.releases import award
+from tests.support.releases import PLAIN, award
 
 VALUES = '[values]\namounts = ["fee"]\ndate_only = ["modified"]\nbookkeeping = ["fetched"]'
 
 
-def test_the_hash_is_the_documented_one(desk_for):
-    desk = desk_for(more=VALUES)
+@pytest.mark.parametrize(
+    ("setting", "count", "note"), [("hash_recipe = 1", "012.00", "Café\xa0\n東京\n"), ("", "012", "Café東京")]
+)
+def test_the_hash_is_the_documented_one(desk_for, setting, count, note):
+    desk = desk_for(more=f"{VALUES}\n{setting}")
     desk.append(
-        "id,amount,supplier,Note  Two,fee,modified,fetched\n"
-        'A,+055000.5,,"Café\r\n東京\r",1e3,2026-01-05 09:30:00+00,today\n'.encode()
+        "id,amount,supplier,Note  Two,fee,modified,fetched,count\n"
+        'A,+055000.5,,"Café\xa0\r\n東京\r",1e3,2026-01-05 09:30:00+00,today,012.00\n'.encode()
     )
-    # amount, fee, id, modified, note two, supplier
-    fields = ["55000.50", "1e3", "A", "2026-01-05", "Café\n東京\n", ""]
+    # amount, count, fee, id, modified, note two, supplier
+    fields = ["55000.50", count, "1e3", "A", "2026-01-05", note, ""]
     expected = hashlib.sha256(b"\xff".join(field.encode() for field in fields)).hexdigest()
-    assert expected == "885055276b5c991fe477b889b1bba569773baa25a8c6b16a440b54918218b963"
     assert query(desk.ledger.url, "SELECT content_hash FROM memberships") == [{"content_hash": expected}]
+
+
+def test_a_feed_that_names_no_recipe_leaves_the_ledger_its_own(desk_for):
+    for desk, recipe in (desk_for(), 2), (desk_for(more="[values]\nhash_recipe = 1"), 1):
+        assert "Nothing changed" in run("init", desk.ledger.url, "--feed", PLAIN).out
+        assert desk.ledger.correct_feed(PLAIN, reason="same")[0].status == "unchanged"
+        assert f"hash_recipe = {recipe}" in desk.ledger.show_feed()
 
 
 @pytest.mark.parametrize(
@@ -34,6 +43,10 @@ def test_the_hash_is_the_documented_one(desk_for):
         ("modified", "2026-01-05", "2026-01-05 09:30:00+00", False),
         ("modified", "2026-01-05T08:00:00", "2026-01-05 09:30:00", False),
         ("note", "a\nb", "a\r\nb", False),
+        ("note", "North west", " Northwest\u2003", False),
+        ("note", "-12", "-12.0", False),
+        ("note", "1.5", "1.50", True),
+        ("note", "v1", "v1.0", True),
         ("fetched", "Monday", "Tuesday", False),
         ("amount", "90071992547409.93", "90071992547409.92", True),
         ("amount", "9" * 36 + ".99", "9" * 36 + ".98", True),
@@ -53,7 +66,7 @@ def test_meaning_makes_an_update_and_spelling_does_not(desk_for, column, one, ot
 
 
 def test_text_cannot_move_between_fields_unnoticed(desk):
-    texts = ["", "a", "aa", ",", "\0", "\x1f", "ÿ", "\n", '"', "a,", "aÿ"]
+    texts = ["", "a", "aa", ",", "\0", "\x1f", "ÿ", '"', "a,", "aÿ"]
     pairs = [*itertools.product(texts, repeat=2)]
     by_text = {}
     for note, supplier in pairs:
