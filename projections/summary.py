@@ -103,7 +103,7 @@ class Summary(Tabular, dict[str, Any]):
         """The headline figures and whatever casts doubt on them, as there are too many to show all."""
         rows = []
         for name, value in self._figures().items():
-            if name in _HEADLINE or name.endswith(("_latest", "_newest")) or (name in _LISTS and value):
+            if name in _HEADLINE or name.endswith(("_latest", "_newest")) or (name in (*_LISTS, "unmatched") and value):
                 text = "none" if value is None else f"{value:,}"
                 if unparsed := self.get(f"{name}_nonblank", 0) - self.get(f"{name}_parsed", 0):
                     text += f", without {unparsed:,} unparsed"
@@ -167,14 +167,14 @@ def top_suppliers(views: "Views", top: int | None = 20) -> Rows:
     ranked = engine.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
     with engine.working("Ranking suppliers"):
         table = ranked.to_arrow_table()
-    caption = f"Suppliers by {engine.history.feed.amount_words}, at {Point.of(engine.history).in_words()}"
+    caption = f"Suppliers by obligated balance, at {Point.of(engine.history).in_words()}"
     return Rows(caption, table.to_pylist(), table.schema, ("supplier_id", "supplier_name", "awards", "obligated"))
 
 
 def _type_of(figure: str) -> pa.DataType:
     if figure in ("head", "edition", "feed"):
         return pa.string()
-    is_amount = figure.endswith(("_latest", "_newest", "_all_memberships")) and figure != "awards_newest"
+    is_amount = figure.endswith(("_latest", "_newest", "_all_memberships", "_unmatched")) and figure != "awards_newest"
     return MONEY if is_amount else pa.int64()
 
 

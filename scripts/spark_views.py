@@ -54,8 +54,13 @@ def _role_values(listing: SegmentList) -> dict[str, Column]:
     def text(name: str | None) -> Column:
         return column(name) if name else F.lit(None).cast("string")
 
+    def id_in(scheme: dict[str, Any]) -> Column:
+        value = text(scheme["column"])
+        normalised = F.nullif(F.regexp_replace(F.lower(value), r"[^\pL\pM\pN]+", ""), F.lit(""))
+        return normalised if scheme.get("normalise") else value
+
     roles = listing["roles"]
-    prefixed = [F.concat(F.lit(each["scheme"] + ":"), text(each["column"])) for each in listing["supplier_ids"]]
+    prefixed = [F.concat(F.lit(each["scheme"] + ":"), id_in(each)) for each in listing["supplier_ids"]]
     return {
         "change_type": text(roles.get("change_type")),
         "supplier_id": F.coalesce(text(roles.get("supplier_id")), *prefixed),
@@ -77,7 +82,9 @@ def meaning(name: str, listing: SegmentList) -> Column:
         text = F.coalesce(amount(text, listing["compared_amount_rewrites"]).cast("string"), text)
     elif name in listing["date_only_columns"]:
         text = F.regexp_replace(text, r"\A([0-9]{4}-[0-9]{2}-[0-9]{2})[T ][^\n]*\z", "$1")
-    return F.regexp_replace(text, r"\r\n?", "\n")
+    if listing["hash_recipe"] > 1 and name not in listing["amount_columns"]:
+        text = F.regexp_replace(F.regexp_replace(text, r"[\t-\r\x{85}\pZ]+", ""), r"\A([+-]?[0-9]+)\.0+\z", "$1")
+    return F.regexp_replace(F.coalesce(text, F.lit("")), r"\r\n?", "\n")
 
 
 def is_update(listing: SegmentList, in_order: WindowSpec) -> Column:
@@ -152,7 +159,7 @@ def with_defaults(listing: SegmentList) -> SegmentList:
     """A list is never rewritten, so one that an earlier version published lacks the keys that were added since."""
     measures = {name: listing["roles"].get(name) for name in MEASURES}
     listing = {"measures": measures, "amount_rewrites": [], "compared": [], "is_snapshot": False} | listing
-    return {"compared_amount_rewrites": listing["amount_rewrites"]} | listing
+    return {"compared_amount_rewrites": listing["amount_rewrites"], "hash_recipe": 1} | listing
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

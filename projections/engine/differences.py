@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
 from ledger.model.columns import casefold
 from ledger.model.content_hash import columns_to_compare, differ
@@ -35,10 +36,10 @@ _TEXTS = pa.schema(
         "after": pa.string(),
     }
 )
-_DIFFERENCES = pa.schema([*_TEXTS, ("edition", pa.string()), ("is_change", pa.bool_())])
+_DIFFERENCES = pa.schema([*_TEXTS, ("edition", pa.string()), ("is_change", pa.bool_()), ("is_rewritten", pa.bool_())])
 NO_DIFFERENCES = (
     "SELECT '' AS award_id, 0::BIGINT AS _previous, 0::BIGINT AS _position, '' AS field, '' AS \"before\", "
-    "'' AS \"after\", '' AS edition, true AS is_change"
+    "'' AS \"after\", '' AS edition, true AS is_change, true AS is_rewritten"
 )
 
 
@@ -86,21 +87,30 @@ def judged(scan: Scan, texts: pa.Table) -> pa.Table:
     """Text differences with their `edition`, and with whether each `is_change`.
 
     Another spelling of the same value is no change. Nor, between two recipes, is a column that only one release has.
+    `is_rewritten` is also true of white space and `.0`, which only recipe 2 overlooks.
     """
-    releases = scan.history.releases
+    releases, feed = scan.history.releases, scan.feed
     previous, positions = texts["_previous"].to_numpy(), texts["_position"].to_numpy()
-    is_change = np.zeros(len(texts), bool)
-    for field in pc.unique(texts["field"]).to_pylist():
-        rows = np.flatnonzero(pc.equal(texts["field"], field))
-        before, after = (texts[side].take(rows).combine_chunks() for side in ("before", "after"))
-        is_change[rows] = np.asarray(differ(before, after, casefold(field), scan.feed))
+    is_compared = np.ones(len(texts), bool)
     for old, new, rows in _by_headers(releases, previous, positions):
         if old.recipe != new.recipe:
             shared = set(map(casefold, old.header)) & set(map(casefold, new.header))
             compared = [name for folded, name in content_fields(scan).items() if folded in shared]
-            is_change[rows] &= np.asarray(pc.is_in(texts["field"].take(rows), pa.array(compared, pa.string())))
+            is_compared[rows] = np.asarray(pc.is_in(texts["field"].take(rows), pa.array(compared, pa.string())))
+    is_change = is_rewritten = is_compared & _differ(texts, feed)
+    if feed.hash_recipe > 1:
+        is_rewritten = is_compared & _differ(texts, replace(feed, values=replace(feed.values, hash_recipe=1)))
     editions = pa.array([release.edition for release in releases], pa.string()).take(positions >> ROW_BITS)
-    return pa.table([*texts.columns, editions, is_change], _DIFFERENCES)
+    return pa.table([*texts.columns, editions, is_change, is_rewritten], _DIFFERENCES)
+
+
+def _differ(texts: pa.Table, feed: Feed) -> np.ndarray:
+    found = np.zeros(len(texts), bool)
+    for field in pc.unique(texts["field"]).to_pylist():
+        rows = np.flatnonzero(pc.equal(texts["field"], field))
+        before, after = (texts[side].take(rows).combine_chunks() for side in ("before", "after"))
+        found[rows] = np.asarray(differ(before, after, casefold(field), feed))
+    return found
 
 
 def write_differences(scan: Scan, texts: Iterable[pa.Table], path: Path) -> None:

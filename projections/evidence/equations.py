@@ -8,6 +8,8 @@ from ledger.model.feeds.feed import LABELS
 from projections.engine.engine import Engine
 from projections.publishing.receipt import Equation
 from projections.scanning import sql
+from projections.scanning.scan import is_unmatched_row
+from projections.scanning.steps import Steps
 
 Figure = int | Decimal | None
 Sides = dict[str, tuple[Figure, Figure]]  # by the equation's text
@@ -15,7 +17,7 @@ Sides = dict[str, tuple[Figure, Figure]]  # by the equation's text
 
 def equations(engine: Engine, figures: dict[str, Any]) -> list[Equation]:
     """`figures` is the summary. A pack whose equations do not hold gets no receipt."""
-    sides = _of_memberships(engine, figures) | _of_awards(engine, figures["awards"]) | _of_latest(engine, figures)
+    sides = _of_memberships(engine, figures) | _of_awards(engine, figures) | _of_latest(engine, figures)
     for text, (left, right) in sides.items():
         if left != right:
             raise Refused(
@@ -41,14 +43,23 @@ def _of_memberships(engine: Engine, figures: dict[str, Any]) -> Sides:
     }
 
 
-def _of_awards(engine: Engine, awards: int) -> Sides:
+def _of_awards(engine: Engine, figures: dict[str, Any]) -> Sides:
+    scan, feed, releases, awards = engine.scan, engine.history.feed, engine.history.releases, figures["awards"]
     new = _sum_over_releases(engine, "releases.new")
-    if not engine.history.feed.is_snapshot:
+    if not feed.is_snapshot:
         return {"awards = new": (awards, new)}
     net_returns = _sum_over_releases(engine, "awards_returned - awards_left")
-    return {
-        "awards = new + returned - left": (awards, new + net_returns),
-        "awards = rows of the newest release": (awards, sum(each.rows for each in engine.history.releases[-1:])),
+    sides: Sides = {"awards = rows of the newest release": (awards, sum(each.rows for each in releases[-1:]))}
+    if not feed.keeps_unmatched:
+        return {"awards = new + returned - left": (awards, new + net_returns)} | sides
+    came_back = engine.value(f"""
+        SELECT count(*) FILTER (is_return) - count(*) FILTER (label = 'left')
+        FROM {Steps(scan, scan.releases).rows()} WHERE is_unmatched
+    """)
+    unmatched = engine.value(f"SELECT count(*) FROM {scan.view('latest_observed')} WHERE {is_unmatched_row(feed)}")
+    return sides | {
+        "awards = new + returned - left + net unmatched returns": (awards, new + net_returns + came_back),
+        "unmatched = unmatched rows of latest_observed": (figures["unmatched"], unmatched),
     }
 
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from projections.views import Views
 
 REVIEW_LIMIT = 1000
-TABLES_VERSION = 2  # raise it when the same history would give other bytes
+TABLES_VERSION = 3  # raise it when the same history would give other bytes
 _STAGING = ".exporting-"
 _FILES = pa.schema({"path": pa.string(), "rows": pa.int64(), "bytes": pa.int64(), "sha256": pa.string()})
 _STATED_ELSEWHERE = {*Evidence.__struct_fields__, "caveats"}

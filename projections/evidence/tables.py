@@ -42,7 +42,7 @@ def _state_reconciliation(steps: Steps) -> str:
         SELECT edition AS through_edition, memberships, content_states, awards,
                memberships - running_totals.new AS repeated, running_totals.new, unchanged, updated, updated_awards,
                updates_absent_from_previous_release, updates_with_same_obligation, label_disagreements, suppliers
-               {", awards_left, awards_returned" if steps.feed.is_snapshot else ""}
+               {", awards_left, awards_returned, unmatched" if steps.feed.is_snapshot else ""}
         FROM running_totals ORDER BY edition
     """
 

@@ -10,10 +10,10 @@ from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from projections.engine.engine import ComputedView, Engine
 from projections.projector import Projector
-from projections.projectors.signals import WATCHED, signals_of
+from projections.projectors.signals import WATCHED, signals_of, supplier
 from projections.projectors.transactions import terminations
 from projections.scanning import sql
-from projections.scanning.scan import Scan, carried, release_of
+from projections.scanning.scan import Scan, carried, is_unmatched_row, release_of
 from projections.scanning.steps import Steps
 
 _DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "agency_id", "url")
@@ -62,7 +62,8 @@ def _added(steps: Steps) -> str:
     amounts = (f"{sql.name(name)}, {sql.name(name)} AS {name}_change" for name in feed.measures)
     return f"""
         SELECT edition, left(edition, 10)::DATE AS edition_date, award_id, {", ".join(_DESCRIBING)},
-               ['added'] AS signals, {", ".join([*dates, *amounts])}
+               [CASE WHEN {is_unmatched_row(feed)} THEN 'unmatched' ELSE 'added' END] AS signals,
+               {", ".join([*dates, *amounts])}
         FROM {described(steps)} ANTI JOIN {steps.links} USING (_position)
     """
 
@@ -107,7 +108,8 @@ def _with_signals(steps: Steps, rows: str) -> str:
     )
     is_known_again = " OR ".join(f"{name} IS NOT NULL AND {name}_before IS NULL" for name in WATCHED)
     last_known = _last_known(steps, f"SELECT _first FROM step WHERE _previous IS NOT NULL AND ({is_known_again})")
-    moved = " OR ".join(f"{sql.name(name)} IS DISTINCT FROM {name}_before" for name in ("supplier_id", *feed.measures))
+    moved = " OR ".join(f"{sql.name(name)} IS DISTINCT FROM {name}_before" for name in feed.measures)
+    moved += f" OR {supplier(feed)} IS DISTINCT FROM {supplier(feed, '_before')}"
     befores = (
         f"coalesce({name}_before, CASE WHEN step.{name} IS NOT NULL THEN known.{name} END) AS {name}_before"
         for name in (*WATCHED, "supplier_name")
@@ -176,7 +178,7 @@ def _unobserved(steps: Steps, terminated: str, last_seen: str) -> str:
     values += [f"seen.{sql.name(name)} AS {name}_before" for name in names]
     return f"""
         SELECT DISTINCT placed.edition, placed._release, placed._release - 1 AS _since, seen.award_id,
-               false AS is_return, seen._position AS _previous, {", ".join(values)}
+               false AS is_return, false AS is_unmatched, seen._position AS _previous, {", ".join(values)}
         FROM {last_seen} AS seen
         JOIN (
             SELECT award_id, coalesce(later._release, {steps.releases[-1]}) AS _release FROM {terminated}

@@ -19,7 +19,7 @@ def _changes(label: str, steps: Steps, _: str) -> str:
         FROM {steps.differences} AS changed
         SEMI JOIN (FROM {steps.links} WHERE label = '{label}') AS link USING (_position)
         LEFT JOIN {steps.editions} AS previous ON previous._release = {release_of("changed._previous")}
-        WHERE is_change
+        WHERE {"is_change" if label == "updated" else "is_rewritten"}
     """
 
 

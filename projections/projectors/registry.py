@@ -14,7 +14,7 @@ from projections.projectors.changelog.rows import CHANGELOG
 from projections.projectors.changes import CHANGES, COMPARED
 from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
 from projections.projectors.names import NAMES
-from projections.projectors.releases import RELEASES
+from projections.projectors.releases import KEYS, RELEASES
 from projections.projectors.running_totals import AWARDS_HELD, RUNNING_TOTALS
 from projections.projectors.sightings import SIGHTINGS
 from projections.projectors.suppliers import AWARD_SUPPLIERS, SUPPLIER_HISTORY, SUPPLIERS
@@ -37,7 +37,7 @@ BUILT_IN: tuple[Projector | ComputedView, ...] = (
     UNHASHED_CHANGES,
     TRANSACTIONS,
 )
-HELPERS = (AWARDS_HELD, COMPARED, SIGHTINGS, NAMES)  # they have no view, as the underscore in their names says
+HELPERS = (AWARDS_HELD, COMPARED, KEYS, NAMES, SIGHTINGS)  # they have no view, as the underscore in their names says
 ENTRY_POINTS = "award_ledger.projectors"
 
 

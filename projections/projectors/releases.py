@@ -2,6 +2,8 @@
 
 from ledger.model.feeds.feed import Feed
 from projections.projector import Projector
+from projections.scanning.refs import UNMATCHED_KEYS
+from projections.scanning.scan import is_unmatched_row, key_of
 from projections.scanning.steps import Steps
 
 _COUNTS = {
@@ -10,7 +12,10 @@ _COUNTS = {
     "updated": "label = 'updated'",
     "label_disagreements": "is_disagreement",
 }
-_OF_WHOLE_LISTS = {"awards_left": "label = 'left'", "awards_returned": "is_return"}
+_OF_WHOLE_LISTS = {
+    "awards_left": "label = 'left' AND NOT is_unmatched",
+    "awards_returned": "is_return AND NOT is_unmatched",
+}
 
 
 def label_counts(feed: Feed) -> dict[str, str]:
@@ -23,6 +28,11 @@ def _step(steps: Steps) -> str:
     return f"SELECT edition, {', '.join(counts)} FROM {steps.rows()} GROUP BY edition"
 
 
+def _unmatched_keys(steps: Steps) -> str:
+    rows = f"{steps.seen()} WHERE {is_unmatched_row(steps.feed)}"
+    return f"SELECT DISTINCT edition, _release, {key_of('award_id')} AS key FROM {rows}"
+
+
 def _present(steps: Steps, rows: str) -> str:
     counts = (f"coalesce(counts.{name}, 0) AS {name}" for name in label_counts(steps.feed))
     return f"""
@@ -31,4 +41,5 @@ def _present(steps: Steps, rows: str) -> str:
     """
 
 
+KEYS = Projector(UNMATCHED_KEYS, 1, step=_unmatched_keys)
 RELEASES = Projector("releases", 2, step=_step, present=_present)

@@ -3,7 +3,7 @@
 from projections.projector import Projector
 from projections.projectors.releases import label_counts
 from projections.scanning import sql
-from projections.scanning.scan import release_of
+from projections.scanning.scan import is_unmatched_row, release_of
 from projections.scanning.steps import Steps
 
 _IS_UPDATE = "label = 'updated'"
@@ -23,10 +23,12 @@ def _step(steps: Steps) -> str:
         "memberships": "label <> 'left'",
         "content_states": "_state = _position",
         "awards_went": "replaces",
+        "unmatched": f"label <> 'left' AND {is_unmatched_row(steps.feed)}",
         **label_counts(steps.feed),
         **_UPDATE_COUNTS,
     }
     figures = [f"count(*) FILTER ({condition}) AS {name}" for name, condition in counts.items()]
+    figures.append(f"sum(obligated) FILTER ({counts['unmatched']}) AS obligated_unmatched")
     for each in steps.feed.measures:
         figures += [
             f"sum({sql.name(each)}) AS {sql.name(each)}",
@@ -70,6 +72,8 @@ def _present(steps: Steps, rows: str) -> str:
     for name in ("new", "unchanged", "updated", *_UPDATE_COUNTS, "label_disagreements", "suppliers"):
         figures[name] = count(name)
     figures |= {name: count(name) for name in label_counts(steps.feed)}  # whole lists have two more, which come last
+    # Only a whole list has unmatched rows, so those of the latest view are the edition's own.
+    figures |= {"unmatched": "coalesce(steps.unmatched, 0)", "obligated_unmatched": "steps.obligated_unmatched"}
     if not steps.feed.columns.obligated:
         figures["updates_with_same_obligation"] = "NULL::BIGINT"
     for each in steps.feed.measures:
@@ -102,4 +106,4 @@ AWARDS_HELD = Projector(
     step=lambda steps: f"SELECT supplier_id, sign AS awards FROM {steps.signed()}",
     merge=lambda _, rows: f"SELECT supplier_id, sum(awards)::BIGINT AS awards FROM {rows} GROUP BY supplier_id",
 )
-RUNNING_TOTALS = Projector("running_totals", 1, step=_step, present=_present)
+RUNNING_TOTALS = Projector("running_totals", 2, step=_step, present=_present)

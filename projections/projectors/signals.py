@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from projections.scanning import sql
 
@@ -17,9 +18,10 @@ def _moved(value: str, operator: str) -> _Signal:
 
 
 _SIGNALS = {
-    "added": _Signal("label = 'new'"),
-    "left": _Signal("label = 'left'"),
-    "returned": _Signal("is_return"),
+    "added": _Signal("label = 'new' AND NOT is_unmatched"),
+    "left": _Signal("label = 'left' AND NOT is_unmatched"),
+    "returned": _Signal("is_return AND NOT is_unmatched"),
+    "unmatched": _Signal("is_unmatched AND (label IN ('new', 'left') OR is_return)", evidence=("obligated_change",)),
     "raised": _moved("obligated", ">"),
     "cut": _moved("obligated", "<"),
     "ceiling_raised": _moved("potential_value", ">"),
@@ -30,7 +32,9 @@ _SIGNALS = {
         "label IN ('unchanged', 'updated') AND ({any_blanked})",
         evidence=("obligated_before", "obligated", "end_date_before", "end_date"),
     ),
-    "supplier_changed": _moved("supplier_id", "<>"),
+    "supplier_changed": _Signal(
+        "{supplier} <> {supplier_before}", "supplier_id", ("supplier_id_before", "supplier_id")
+    ),
     "went_back": _moved("modified", "<"),
     "terminated": _Signal("terminated_on IS NOT NULL"),
     "other": _Signal("false", evidence=("_digest_before", "_digest")),  # for a change that has no signal above
@@ -45,11 +49,17 @@ def signals_of(feed: Feed) -> str:
     any_blanked = " OR ".join(
         f"{sql.name(name)} IS NULL AND {name}_before IS NOT NULL" for name in (*feed.measures, "end_date")
     )
-    cases = (
-        f"CASE WHEN {signal.condition.format(any_blanked=any_blanked)} THEN '{name}' END"
-        for name, signal in _SIGNALS.items()
-    )
+    values = {"any_blanked": any_blanked, "supplier": supplier(feed), "supplier_before": supplier(feed, "_before")}
+    cases = (f"CASE WHEN {signal.condition.format(**values)} THEN '{name}' END" for name, signal in _SIGNALS.items())
     return f"list_filter([{', '.join(cases)}], lambda signal: signal IS NOT NULL)"
+
+
+def supplier(feed: Feed, suffix: str = "") -> str:
+    """SQL that is equal for one supplier. Where an id may be a name, another spelling of it is the same supplier."""
+    ids = [feed.columns.supplier_id or "", *(each.column for each in feed.supplier_ids)]
+    is_name = casefold(feed.columns.supplier_name or "-") in map(casefold, ids)
+    is_name = is_name or any(each.scheme == "name" for each in feed.supplier_ids)
+    return sql.normalised(f"supplier_id{suffix}") if is_name else f"supplier_id{suffix}"
 
 
 def evidence() -> str:

@@ -41,12 +41,13 @@ class SegmentList(Struct, frozen=True, kw_only=True):
     roles: dict[str, str]
     measures: dict[str, str | None]  # each one's column, if the history has it
     amount_rewrites: list[tuple[str, str]]  # patterns and replacements that turn the source's amounts into plain ones
-    supplier_ids: list[dict[str, str]]  # the first that is filled gives `scheme:value`
+    supplier_ids: list[dict[str, str | bool]]  # the first that is filled gives `scheme:value`
     layouts: list[dict[str, str]]  # the columns that a segment has, and what it calls them
     compared: list[Compared]
     compared_amount_rewrites: list[tuple[str, str]]  # as the content hash reads amounts
     amount_columns: list[str]  # compared as amounts
     date_only_columns: list[str]  # compared by their day
+    hash_recipe: int
     segments: list[ListedSegment]
 
 
@@ -78,7 +79,7 @@ def segment_list(scan: Scan) -> SegmentList:
         measures={measure: names.get(casefold(feed.measure_columns.get(measure, ""))) for measure in feed.measures},
         amount_rewrites=list(feed.measure_rewrites),
         supplier_ids=[
-            {"scheme": each.scheme, "column": names[casefold(each.column)]}
+            {"scheme": each.scheme, "column": names[casefold(each.column)], "normalise": each.normalise}
             for each in feed.supplier_ids
             if casefold(each.column) in names
         ],
@@ -90,6 +91,7 @@ def segment_list(scan: Scan) -> SegmentList:
         compared_amount_rewrites=list(feed.amount_rewrites),
         amount_columns=in_views(feed.amount_columns),
         date_only_columns=in_views(feed.values.date_only),
+        hash_recipe=feed.hash_recipe,
         segments=[
             ListedSegment(
                 key=segment.key,

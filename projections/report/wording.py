@@ -11,6 +11,7 @@ SIGNAL_WORDS = {
     "added": "New",
     "left": "Left the list",
     "returned": "Came back",
+    "unmatched": "No key of its own",
     "raised": "Raised",
     "cut": "Cut",
     "ceiling_raised": "Ceiling raised",

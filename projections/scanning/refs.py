@@ -17,6 +17,8 @@ LINKS = "_links"
 LAST_SEEN = "_last_seen"
 DIFFERENCES = "_differences"
 
+UNMATCHED_KEYS = "_unmatched_keys"  # a projector's, which the steps read
+
 
 @dataclass(frozen=True)
 class SegmentsRef:

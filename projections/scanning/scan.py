@@ -9,7 +9,8 @@ from ledger.errors import WrongUsage, listed
 from ledger.log.history import History
 from ledger.model.columns import casefold, renames
 from ledger.model.events import Release, Segment
-from ledger.model.feeds.feed import LABELS, Feed
+from ledger.model.feeds.feed import LABELS, Feed, SupplierScheme
+from ledger.model.keys import UNMATCHED
 from ledger.model.segments import stored_names
 from projections.scanning import sql
 from projections.scanning.refs import EditionsRef, Refs, SegmentsRef, TableRef, ViewRef
@@ -52,6 +53,18 @@ def first_position(release: int) -> int:
 def release_of(position: str) -> str:
     """SQL for the number of the release that a position is in."""
     return f"({position} >> {ROW_BITS})::INTEGER"
+
+
+def is_unmatched_row(feed: Feed, award_id: str = "award_id") -> str:
+    """SQL for whether an id is that of a row with no key of its own."""
+    if not feed.keeps_unmatched:
+        return "false"
+    return f"(ends_with({award_id}, ')') AND regexp_matches({award_id}, {sql.literal(UNMATCHED)}))"
+
+
+def key_of(award_id: str) -> str:
+    """SQL for the key that a row has in its file."""
+    return f"regexp_replace({award_id}, {sql.literal(UNMATCHED)}, '')"
 
 
 def carried(feed: Feed) -> dict[str, str]:
@@ -233,14 +246,14 @@ class Scan:
         return sql.amount(text(self.column_of(measure)), self.feed.measure_rewrites)
 
     def _supplier_id(self, text: Text) -> str:
-        prefixed = [f"{sql.literal(each.scheme + ':')} || {text(each.column)}" for each in self.feed.supplier_ids]
+        prefixed = [f"{sql.literal(each.scheme + ':')} || {_id_in(each, text)}" for each in self.feed.supplier_ids]
         return f"coalesce({', '.join([text(self.feed.columns.supplier_id), *prefixed])})"
 
     def _supplier_scheme(self, text: Text) -> str:
         roles = self.feed.columns
-        schemes = [(roles.supplier_id, text(roles.supplier_id_scheme))]
-        schemes += [(each.column, sql.literal(each.scheme)) for each in self.feed.supplier_ids]
-        return f"CASE {' '.join(f'WHEN {text(column)} IS NOT NULL THEN {scheme}' for column, scheme in schemes)} END"
+        schemes = [(text(roles.supplier_id), text(roles.supplier_id_scheme))]
+        schemes += [(_id_in(each, text), sql.literal(each.scheme)) for each in self.feed.supplier_ids]
+        return f"CASE {' '.join(f'WHEN {value} IS NOT NULL THEN {scheme}' for value, scheme in schemes)} END"
 
     def _published_label(self, text: Text) -> str:
         """The publisher's label in our words."""
@@ -248,6 +261,10 @@ class Scan:
         words = zip(self.feed.labels.words, LABELS, strict=True)
         cases = " ".join(f"WHEN {sql.literal(theirs)} THEN '{ours}'" for theirs, ours in words)
         return f"CASE {label} {cases} ELSE {label} END"
+
+
+def _id_in(scheme: SupplierScheme, text: Text) -> str:
+    return sql.normalised(text(scheme.column)) if scheme.normalise else text(scheme.column)
 
 
 def _by_layout(segments: Sequence[PlacedSegment]) -> dict[_Layout, list[PlacedSegment]]:

@@ -50,6 +50,11 @@ def day(text: str, rewrites: Rewrites) -> str:
     return f"try_cast(regexp_extract({rewritten(text, rewrites)}, {literal(DAY)}, 1) AS DATE)"
 
 
+def normalised(text: str) -> str:
+    """A name whatever its case, spacing and punctuation. NULL if nothing else is in it."""
+    return rf"nullif(regexp_replace(lower({text}), '[^\pL\pM\pN]+', '', 'g'), '')"
+
+
 def rewritten(text: str, rewrites: Rewrites) -> str:
     """A source's own way to write a value, turned into the plain one."""
     for pattern, replacement in rewrites:

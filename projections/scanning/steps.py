@@ -8,13 +8,13 @@ from ledger.errors import WrongUsage
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from projections.scanning import sql
-from projections.scanning.refs import DIFFERENCES, LAST_SEEN, LINKS
-from projections.scanning.scan import DIGEST, Scan, carried, release_of
+from projections.scanning.refs import DIFFERENCES, LAST_SEEN, LINKS, UNMATCHED_KEYS
+from projections.scanning.scan import DIGEST, Scan, carried, is_unmatched_row, release_of
 
 _NO_EDITIONS = sql.no_rows({"_release": "INTEGER", "edition": "VARCHAR", "edition_date": "DATE"})
 _OWN_NAMES = re.compile(
     "_.*|.*_before|edition|award_id|content_hash|published_label|label|sign|replaces"
-    "|is_return|is_first_update|is_disagreement"
+    "|is_return|is_first_update|is_disagreement|is_unmatched"
 )
 
 
@@ -39,6 +39,7 @@ class Steps:
 
         `label` is new, unchanged, updated or left. The supplier, the measures and the further columns each have a twin
         that ends in `_before`, from the award's last observation. `replaces` says that it was in the latest view.
+        `is_unmatched` marks a row with no key of its own, and an award that gives way to such rows or follows them.
         """
         rows = self.linked(**columns)
         values: list[str] = []
@@ -62,7 +63,16 @@ class Steps:
         rows = self._memberships_linked(columns)
         if self.feed.is_snapshot:
             rows += f" UNION ALL BY NAME {self._leavers(columns)}"
-        return f"({rows})"
+        if not self.feed.keeps_unmatched:
+            return f"(SELECT *, false AS is_unmatched FROM ({rows}))"
+        # An award that is absent only because several rows have its key has not left, and so does not return.
+        keys = self.scan.table(UNMATCHED_KEYS, range(max(self.releases.start - 1, 0), self.releases.stop))
+        absent_from = "CASE WHEN label = 'left' THEN step._release WHEN is_return THEN step._release - 1 END"
+        return f"""(
+            SELECT step.*, {is_unmatched_row(self.feed)} OR shared.key IS NOT NULL AS is_unmatched
+            FROM ({rows}) AS step
+            LEFT JOIN {keys} AS shared ON shared.key = step.award_id AND shared._release = {absent_from}
+        )"""
 
     def signed(self, **columns: str | None) -> str:
         """What the releases did to `latest_observed`: `sign` is 1 for a row that came, and -1 for one that went."""

@@ -11,11 +11,11 @@ MEASURES = ("obligated", "outlay", "current_value", "potential_value")
 _OURS = re.compile(
     r"(awards|first|last|previous|next|has|is|source|supplier|published|updates?|label|history|file)_.*"
     r"|.*_(awards|latest|newest|memberships|nonblank|parsed|before|after|change|text|edition|id|count|hash)"
-    r"|.*_(unparsed|went)"
+    r"|.*_(unparsed|went|unmatched)"
     r"|(edition|release|award|membership|supplier|signal|state|content_state|checkpoint)s?"
     r"|edition_date|generated_at|updated_awards|filename|source|sign|label|status|field|measure|population"
-    r"|new|unchanged|updated|added|returned|dropped|changed|newest|replaces"
-    r"|terminated_on|rowid"
+    r"|new|unchanged|updated|added|returned|dropped|changed|newest|replaces|unmatched"
+    r"|terminated_on|rowid|valid_(from|to)(_date)?"
 )
 
 

@@ -41,7 +41,7 @@ def diff(
 ) -> None:
     """Show what changed between two points, and for whom.
 
-    The signals are added, left, returned, raised, cut, ceiling_raised, ceiling_cut, extended, ended_earlier,
+    The signals are added, left, returned, unmatched, raised, cut, ceiling_raised, ceiling_cut, extended, ended_earlier,
     blanked, supplier_changed, went_back, terminated and other.
 
     Examples:

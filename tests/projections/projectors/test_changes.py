@@ -211,3 +211,21 @@ def test_award_versions_have_the_roles_as_typed_columns_beside_the_sources_text(
     }
     assert {name: rows[0][name] for name in expected} == expected
     assert "source_piid" not in rows[0]
+
+
+@pytest.mark.parametrize(("setting", "suppliers"), [("", 3), (", normalise = true", 2)])
+def test_another_spelling_of_a_name_is_the_same_supplier(tmp_path, setting, suppliers):
+    feed = FEED.format(releases="window").replace('supplier_id = "supplier"\n', "")
+    awards = Awards(tmp_path, feed=f'supplier_ids = [{{ scheme = "name", column = "name"{setting} }}]\n{feed}')
+    awards.load(1, full("A"), full("B"), full("C"), full("D"))
+    awards.load(2, full("A", name="ACME INC"), full("B", name="Birch"))
+    assert awards.found("1d") == {"A": ["other"], "B": ["supplier_changed"]}
+    assert run("summary", awards.url, "--json").json["suppliers"] == suppliers
+
+
+def test_white_space_is_no_change_and_shows_only_as_an_unhashed_one(tmp_path):
+    awards = Awards(tmp_path).load(1, full("A", note="a b"), full("B", note="12"))
+    awards.load(2, full("A", note="a\nb"), full("B", "7", note="12.0"))
+    assert awards.found("1d") == {"B": ["cut"]}
+    assert query(awards.url, "SELECT award_id, field FROM field_changes") == [{"award_id": "B", "field": "amount"}]
+    assert query(awards.url, "SELECT award_id, after FROM unhashed_changes") == [{"award_id": "A", "after": "a\nb"}]
