@@ -20,9 +20,10 @@ _DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "agency_id", "u
 
 
 def changes(engine: Engine, steps: Steps, terminated: str | None = None) -> str:
-    """SQL for the changes in some steps, which must reach the end of their history. It costs only those steps.
+    """SQL for the changes in some steps. It costs only those steps.
 
-    `terminated` is SQL for the `award_id` and `action_date` of the terminations to show.
+    `terminated` is SQL for the `award_id` and `action_date` of the terminations to show. The steps must then reach the
+    end of their history.
     """
     if steps.awards:  # these are few, so they are worked out here, once
         return engine.create_table(_of_some_awards(engine, steps, terminated))
@@ -63,6 +64,7 @@ def _added(steps: Steps) -> str:
     return f"""
         SELECT edition, left(edition, 10)::DATE AS edition_date, award_id, {", ".join(_DESCRIBING)},
                [CASE WHEN {is_unmatched_row(feed)} THEN 'unmatched' ELSE 'added' END] AS signals,
+               _release, _position AS _first, 'new' AS _label,
                {", ".join([*dates, *amounts])}
         FROM {described(steps)} ANTI JOIN {steps.links} USING (_position)
     """
@@ -136,7 +138,8 @@ def _with_signals(steps: Steps, rows: str) -> str:
                previous.edition_date AS previous_edition_date, award_id, {", ".join(describing)},
                CASE WHEN len(_signals) > 0 THEN _signals ELSE ['other'] END AS signals, {", ".join(amounts)},
                end_date, end_date_before, modified, modified_before, terminated_on,
-               supplier_id_before, supplier_name_before, agency_before, agency_id_before, _digest, _digest_before
+               supplier_id_before, supplier_name_before, agency_before, agency_id_before,
+               _digest, _digest_before, change._release, _first, label AS _label
         FROM (SELECT *, {signals_of(feed)} AS _signals FROM compared) AS change
         LEFT JOIN {steps.editions} AS previous ON previous._release = {release_of("change._previous")}
         WHERE len(_signals) > 0 OR _has_changed
@@ -205,7 +208,7 @@ def _last_memberships(engine: Engine, steps: Steps, terminated: str) -> str | No
 
 def _select(engine: Engine, scan: Scan) -> str:
     rows = changes(engine, Steps(scan, scan.releases), terminations(scan))
-    return f"SELECT * EXCLUDE (_digest, _digest_before) FROM {rows}"
+    return f"SELECT * EXCLUDE (_digest, _digest_before, _release, _first, _label) FROM {rows}"
 
 
 COMPARED = Projector("_changes", 1, step=_compared)

@@ -16,6 +16,7 @@ from ledger.model.editions import day_after
 from projections.engine.comparison import Comparison
 from projections.engine.engine import Engine
 from projections.projectors.changes import changes, naming_columns
+from projections.projectors.settled import settled_changes
 from projections.projectors.sightings import steps_of
 from projections.projectors.signals import evidence, in_order
 from projections.projectors.transactions import terminations
@@ -33,25 +34,29 @@ class Side(NamedTuple):
 
 
 class Span:
-    """From an earlier history to an engine's own. Only the releases that the two do not share are read."""
+    """From an earlier history to an engine's own. Only the releases that the two do not share are read.
 
-    def __init__(self, before: History, engine: Engine) -> None:
+    With `lasted`, its changes are those that settled in it, by having stood for so many further editions.
+    """
+
+    def __init__(self, before: History, engine: Engine, lasted: int = 0) -> None:
         self.engine = engine
+        self.lasted = lasted
         self.before, self.after = engine.scan.of(before), engine.scan
         with engine.working("Comparing"):
             self.comparison = Comparison(engine, self.before, self.after)
 
     @classmethod
-    def since(cls, engine: Engine, start: str, at: At | None = None) -> "Span":
+    def since(cls, engine: Engine, start: str, at: At | None = None, lasted: int = 0) -> "Span":
         """`start` is a length, which is counted back from the end, or a point.
 
         `at` gives the axis that the point leaves open. By default, that is as at the end.
         """
         end = engine.history
         if length := _LENGTH.fullmatch(start):
-            return cls(_days_earlier(end, int(length[1]) * _DAYS[length[2]]), engine)
+            return cls(_days_earlier(end, int(length[1]) * _DAYS[length[2]]), engine, lasted)
         point = (at or At(end.edition if end.is_cut else None, end.checkpoint)).moved_to(start)
-        return cls(engine.ledger.history(point), engine)
+        return cls(engine.ledger.history(point), engine, lasted)
 
     @property
     def is_revised(self) -> bool:
@@ -83,11 +88,13 @@ class Span:
     def _side(self, steps: Steps) -> Side:
         # Between two checkpoints, a termination is news by when it was stored: see `_newly_terminated`.
         with self.engine.working("Finding changes"):
+            if self.lasted:
+                return Side(steps, settled_changes(self.engine, steps, self.lasted))
             terminated = terminations(steps.scan) if self._is_one_checkpoint else None
             return Side(steps, changes(self.engine, steps, terminated))
 
     def _only_in(self, side: Side, other: Side) -> str:
-        if self._is_one_checkpoint:
+        if self._is_one_checkpoint and not self.lasted:
             return side.changes
         with self.engine.working("Finding changes"):
             return _changes_only_in(self.engine, side, other)
@@ -106,7 +113,7 @@ def _days_earlier(history: History, days: int) -> History:
 
 def _changes_only_in(engine: Engine, side: Side, other: Side) -> str:
     """SQL for one side's changes, each with only the signals that the other side lacks."""
-    signals = _unmatched(side.changes, other.changes)
+    signals = _signals_only_in(side.changes, other.changes)
     ended = _newly_terminated(engine, side, other, signals)
     has_any_to_match = side.steps.releases and other.steps.releases
     if not ended and not has_any_to_match:
@@ -124,7 +131,7 @@ def _changes_only_in(engine: Engine, side: Side, other: Side) -> str:
     return engine.create_table(select)
 
 
-def _unmatched(ours: str, theirs: str) -> str:
+def _signals_only_in(ours: str, theirs: str) -> str:
     """The signals of one side's changes that the other lacks. One that only moved to another edition is not news."""
 
     def listed(rows: str) -> str:

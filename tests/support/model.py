@@ -221,6 +221,38 @@ def changes(history, kind, terminations=()):
     return found
 
 
+def lasted(history, kind, further):
+    """Each signal that settles, as its award, the signal and the edition that settles it."""
+    editions, found = sorted(history), []
+    for (award_id,), rows in grouped(memberships(history, kind), "award_id").items():
+        daily = []  # what is watched, in each edition from the award's first
+        for edition in editions[editions.index(rows[0]["edition"]) :]:
+            last = [row for row in rows if row["edition"] <= edition][-1]
+            daily.append(watched(last) | {"listed": last["edition"] == edition or not kind.is_snapshot, "in": edition})
+        settled = defaultdict(list)
+        for at in range(len(daily) - further):
+            signals = []
+            for name in ("listed", "obligated", "end", "supplier"):
+                value, earlier = daily[at][name], settled[name]
+                if all(day[name] == value for day in daily[at : at + further + 1]) and earlier[-1:] != [value]:
+                    signals += settling_signals(name, value, earlier)
+                    earlier.append(value)
+            if "added" in signals:  # what settled while it was not yet listed is not lost
+                signals = [each for each in signals if each != "blanked"]
+            found += [(award_id, signal, daily[at + further]["in"]) for signal in set(signals)]
+    return found
+
+
+def settling_signals(name, value, earlier):
+    if name == "listed":
+        return ["returned" if True in earlier else "added"] if value else ["left"] * (earlier[-1:] == [True])
+    known = [each for each in earlier if each is not None]
+    if value is None:
+        return ["blanked"] if earlier and name != "supplier" else []
+    words = {"obligated": ("raised", "cut"), "end": ("extended", "ended_earlier"), "supplier": ["supplier_changed"] * 2}
+    return [words[name][value < known[-1]]] if known and value != known[-1] else []
+
+
 def versions(seen, editions, kind):
     """Found by asking, edition by edition, what the latest view was."""
     found, current = [], {}
