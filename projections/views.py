@@ -335,6 +335,13 @@ class Views:
         return export(self, folder, review_limit=review_limit)
 
     @checked
+    def extract(self, folder: Url, *editions: Edition) -> Rows:
+        """Write the delivered files of these editions, or of all, back to a folder that `append` can load."""
+        from projections.evidence.extracting import extract
+
+        return extract(self.engine.ledger, self.history, folder, [edition_text(each) for each in editions])
+
+    @checked
     def deliver(
         self,
         target: Url,

@@ -53,7 +53,7 @@ def build() -> typer.Typer:
             query.query,
             transactions.transactions,
         ],
-        "Hand results on": [outputs.report, outputs.publish, outputs.deliver, outputs.export],
+        "Hand results on": [outputs.report, outputs.publish, outputs.deliver, outputs.export, outputs.extract],
         "Correct the history": [revising.backfill, revising.replace, revising.withdraw, revising.restore],
         "Check and maintain": [checking.log, checking.fresh, checking.verify, checking.rebuild],
     }

@@ -1,1 +1,1 @@
-"""Receipts, and the evidence pack that reconciles a history."""
+"""Evidence: the pack that reconciles a history, checking receipts, and the delivered files themselves."""

@@ -18,6 +18,13 @@ from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import is_table
 from ledger.observer import Observer
 
+_EDITION_FOLDER = "edition="
+
+
+def edition_folder(edition: str) -> str:
+    """The name of a folder whose files are this edition's release, whatever their own names say."""
+    return _EDITION_FOLDER + edition.replace(":", "")
+
 
 def release_folders(locations: Iterable[Location], manifest: str, observer: Observer) -> Iterator[Location]:
     """The folders that hold a manifest. A folder of releases stands for all of them."""
@@ -102,9 +109,16 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
     if children is None:
         yield location
         return
-    files = files_among(children)
+    if location.name.startswith(_EDITION_FOLDER) and children:
+        edition = parse_edition(location.name.removeprefix(_EDITION_FOLDER), feed.editions)
+        yield Delivery(edition=edition, locations=tuple(names.in_part_order(children, pattern)))
+        return
+    stated = [child for child in children if child.name.startswith(_EDITION_FOLDER) and child.children()]
+    for child in stated:
+        yield from _files(child, feed, warn)
+    files = files_among(child for child in children if child not in stated)
     fit = names.fitting((file.name for file in files), pattern)
-    is_empty = True
+    is_empty = not stated
     for file in files:
         if archives.is_zip(file.name) or (file.name in fit if pattern else is_table(file.name)):
             is_empty = False

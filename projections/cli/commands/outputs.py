@@ -137,3 +137,24 @@ def export(
     with reading(ledger, at) as views:
         pack = views.export(folder, review_limit=review_limit)
     show(pack, pack_text, as_json)
+
+
+def extract(
+    ledger: options.LedgerUrl,
+    folder: Annotated[str, Argument(metavar="DIR", help="A local folder. It gets a folder for each release.")],
+    editions: Annotated[list[str] | None, Argument(metavar="EDITION", help="Exact editions. By default, all.")] = None,
+    *,
+    at: options.At,
+    as_json: options.Json = False,
+) -> None:
+    """Write the delivered files back, byte for byte.
+
+    Each is checked, and has the name that it came with. `append` can load the folder.
+
+    Examples:
+        award-ledger extract my-ledger originals
+        award-ledger extract my-ledger first-version 2026-09-01 --checkpoint 1
+    """
+    with reading(ledger, at, first_report=False) as views:
+        files = views.extract(folder, *editions or ())
+    show(files, lambda files: files.caption(), as_json)

@@ -1,0 +1,97 @@
+"""Getting the delivered files back, and building a ledger again without one of them."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from ledger import Ledger
+from ledger.errors import Damaged, Quarantined, Refused
+from projections import Views
+from tests.corpus.downloads import write_downloads
+from tests.support.command import all_views, files_in, run
+from tests.support.releases import PLAIN, award, plain_file
+from tests.support.scenario import Scenario
+
+SECRET = "Jo Private"
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    """Its first edition was replaced by a file whose name does not fit the feed."""
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    for day in (1, 2):
+        ledger.append(plain_file(tmp_path / "in", f"2026-03-0{day}", [award("A", str(day))]))
+    (tmp_path / "it's fixed.txt").write_bytes(b"\xef\xbb\xbfid;amount;supplier;note\r\nA;7;S1;\r\n")
+    ledger.replace(tmp_path / "it's fixed.txt", edition="2026-03-01", reason="a test")
+    return ledger
+
+
+def assert_loads_the_same(url, folder, *options):
+    (folder / "feed.toml").write_text(Ledger(url).show_feed())
+    run("extract", url, folder / "out")
+    run("init", folder / "again", "--feed", folder / "feed.toml")
+    assert run("append", folder / "again", folder / "out", *options).err == ""
+    assert all_views(folder / "again", provenance=False) == all_views(url, provenance=False)
+
+
+def test_files_come_back_under_their_own_names_at_any_checkpoint(ledger, tmp_path):
+    assert_loads_the_same(ledger.url, tmp_path)
+    assert files_in(tmp_path / "out") == {
+        "edition=2026-03-01/it's fixed.txt": (tmp_path / "it's fixed.txt").read_bytes(),
+        "edition=2026-03-02/awards_2026-03-02.csv": (tmp_path / "in" / "awards_2026-03-02.csv").read_bytes(),
+    }
+    assert "Extracted 2 files of 2 editions" in run("extract", ledger.url, tmp_path / "out").out
+    (file,) = run("extract", ledger.url, tmp_path / "first", "2026-03-01", "--checkpoint", 2, "--json").json
+    assert Path(file["path"]).read_bytes() == (tmp_path / "in" / "awards_2026-03-01.csv").read_bytes()
+
+
+def test_manifested_releases_come_back_with_their_pins(tmp_path):
+    scenario = Scenario(tmp_path / "scenario")
+    assert_loads_the_same(scenario.ledger, tmp_path, "--pins", tmp_path / "out" / "pins.toml")
+
+
+def test_zips_whose_editions_are_times_come_back_whole(tmp_path):
+    write_downloads(tmp_path / "downloads")
+    Ledger.init(tmp_path / "ledger", "usaspending").append(tmp_path / "downloads")
+    assert_loads_the_same(tmp_path / "ledger", tmp_path)
+
+
+def test_nothing_is_overwritten_and_nothing_damaged_is_written(ledger, tmp_path):
+    with Views(ledger) as views:
+        with pytest.raises(Refused, match="has no edition 2026-03-09"):
+            views.extract(tmp_path / "out", "2026-03-09")
+        path = Path(views.extract(tmp_path / "out", "2026-03-02")[0]["path"])
+        path.write_text("mine")
+        with pytest.raises(Refused, match="other bytes"):
+            views.extract(tmp_path / "out")
+        assert path.read_text() == "mine"
+        (tmp_path / "ledger" / views.history.releases[0].files[0].raw.key).write_bytes(b"damaged")
+        with pytest.raises(Damaged):
+            views.extract(tmp_path / "other")
+    assert files_in(tmp_path / "other") == {}
+
+
+def folders_with_the_secret(root):
+    def text(path):
+        if path.suffix == ".parquet":
+            return str(pq.read_table(path).to_pylist())
+        return pa.input_stream(path).read().decode(errors="replace")  # which unpacks by the suffix
+
+    return {path.relative_to(root).parts[0] for path in root.rglob("*") if path.is_file() and SECRET in text(path)}
+
+
+def test_only_a_new_ledger_is_rid_of_a_withdrawn_or_quarantined_file(ledger, tmp_path, cache):
+    old = tmp_path / "ledger"
+    with pytest.raises(Quarantined):
+        ledger.append(plain_file(tmp_path / "in", "2026-03-03", [award(SECRET, "1"), award(SECRET, "2")]))
+    run("rebuild", old)
+    assert (folders_with_the_secret(old), folders_with_the_secret(cache)) == ({"raw", "log"}, set())
+    ledger.append(plain_file(tmp_path / "in", "2026-03-03", [award(SECRET)]))
+    run("publish", old)
+    ledger.withdraw("2026-03-03", reason="personal data")
+    assert folders_with_the_secret(old) == {"raw", "log", "events", "index", "published"}
+    assert folders_with_the_secret(cache)
+    assert_loads_the_same(old, tmp_path)
+    assert folders_with_the_secret(tmp_path / "again") == folders_with_the_secret(tmp_path / "out") == set()
