@@ -93,7 +93,7 @@ class Diff(NetDiff, Tabular):
         """
         core = ledger.core.pinned()
         at = At(edition, core.state(At(None, checkpoint, history_version, as_of)).checkpoint)
-        return cls(Span.since(open_engine(core, at.moved_to(end)), start, at), filters)
+        return cls(Span.since(open_engine(core, at.moved_to(end)), start, at, filters.lasted), filters)
 
     def __enter__(self) -> Self:
         return self

@@ -1,25 +1,30 @@
 """Which changes someone wants to see, as one value that gives a condition on rows of `changes`."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 from typing import TypedDict
 
 from ledger.arguments import Texts, at_least_one
-from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, listed
+from ledger.errors import WHY, Call, Refused, Remedy, WrongUsage, counted, listed
 from ledger.log.history import History
 from ledger.log.point import At
 from ledger.model.feeds.feed import BUILT_IN, Feed
 from ledger.model.feeds.toml import load_feed
+from ledger.model.formats import AMOUNT
 from ledger.storage.urls import Url
 from projections.engine.engine import Engine
 from projections.projectors.names import NAMES
-from projections.projectors.signals import SIGNAL_ROLES, SIGNALS
+from projections.projectors.signals import SIGNAL_ROLES, SIGNALS, without_smaller
+from projections.results.display import money
 from projections.scanning import sql
 from projections.selecting.watch_file import read_watch_file
 
 # From SQL for a value and for a table of texts, SQL for each `text` that fits the value.
 _Test = Callable[[str, str], str]
+Amount = str | Decimal | int | float
 
 
 class FilterOptions(TypedDict, total=False):
@@ -30,6 +35,8 @@ class FilterOptions(TypedDict, total=False):
     agency: Texts
     award: Texts
     watch: Url | None
+    lasted: int | None
+    min: Amount | None
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,8 @@ class Filters:
     watched: tuple[str, ...] = ()  # awards and suppliers
     watch: Path | None = None  # `checked` reads it into `watched`, since its headings may be the ledger's own
     unknown_entries: tuple[str, ...] = ()  # those of `watched` that fit no award of the ledger
+    lasted: int = 0  # the further editions that a change must have stood for. It is for the `Span` to apply
+    min: Decimal | None = None  # the smallest movement of money that counts
 
     @classmethod
     def of(
@@ -53,6 +62,8 @@ class Filters:
         agency: Texts = None,
         award: Texts = None,
         watch: Url | None = None,
+        lasted: int | None = None,
+        min: Amount | None = None,
     ) -> "Filters":
         """As the command takes them: signals may have commas between them, and `watch` names a file."""
         given = (name for each in _texts(signal, "signal") for name in each.split(","))
@@ -65,15 +76,17 @@ class Filters:
             _texts(agency, "agency"),
             _texts(award, "award"),
             watch=None if watch is None else Path(watch),
+            lasted=lasted or 0,
+            min=None if min is None else _amount(min),
         )
 
     def __bool__(self) -> bool:
-        return any((self.signals, self.suppliers, self.agencies, self.awards, self.watch, self.watched))
+        return any((self.signals, self.watch, self.lasted, self.min, self._texts_by_kind()))
 
     @property
     def is_narrowing(self) -> bool:
         """Whether any change can fall outside them. None does for the signal `any` alone."""
-        return self.condition() != "true"
+        return bool(self.lasted) or self.condition() != "true"
 
     def __str__(self) -> str:
         """In words, such as `signal cut or left; supplier "acme"`."""
@@ -84,13 +97,23 @@ class Filters:
                 parts.append(f"a watch list of {len(texts):,}{unknown}")
             else:
                 parts.append(f"{kind} {_quoted(texts, ' or ')}")
+        if self.lasted:
+            parts.append(f"changes that lasted {counted(self.lasted, 'further edition')}")
+        if self.min:
+            parts.append(f"no rise or cut under {money(self.min)}")
         return "; ".join(parts)
+
+    def kept_signals(self) -> str:
+        """SQL for the signals of a row of `changes`, less the movements of money that are too small."""
+        return without_smaller(self.min) if self.min else "signals"
 
     def condition(self) -> str:
         """SQL over the columns of `changes`. An award that changed hands fits both its suppliers, and both agencies."""
         conditions = [_fits(kind, texts, with_earlier=True) for kind, texts in self._texts_by_kind().items()]
         if self.signals and "any" not in self.signals:
-            conditions.insert(0, f"list_has_any(signals, {sql.texts(self.signals)})")
+            conditions.insert(0, f"list_has_any({self.kept_signals()}, {sql.texts(self.signals)})")
+        elif self.min:
+            conditions.insert(0, f"len({self.kept_signals()}) > 0")
         return f"coalesce({' AND '.join(conditions)}, false)" if conditions else "true"
 
     def checked(self, engine: Engine) -> "Filters":
@@ -145,6 +168,8 @@ class Filters:
         for signal in self.signals:
             if signal in SIGNAL_ROLES:
                 require_role(feed, ledger, SIGNAL_ROLES[signal], f"`signal={signal}`")
+        if self.min and not has_role(feed, "potential_value"):
+            require_role(feed, ledger, "obligated", "`min=`")
         if self.suppliers:
             require_suppliers(feed, ledger, "`supplier=`")
         if self.agencies:
@@ -279,6 +304,13 @@ def _quoted(texts: Sequence[str], separator: str = ", ") -> str:
 
 def _table(texts: Sequence[str]) -> str:
     return f"unnest({sql.texts(texts)}) AS wanted(text)"
+
+
+def _amount(given: Amount) -> Decimal:
+    text = f"{given:f}" if isinstance(given, Decimal) else str(given)
+    if not re.fullmatch(AMOUNT, text) or text.startswith("-"):
+        raise WrongUsage(f"`min=` takes an amount such as 1000 or 0.50, not {text!r}.")
+    return Decimal(text)
 
 
 def _texts(given: Texts, option: str) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypedDict, is_typeddict
 from typer import Argument, Option
 
 _EARLIER = "To read an earlier point"
-_ONLY = "To see only some changes (each but --watch can be repeated)"
+_ONLY = "To see only some changes (the first four can be repeated)"
 _LETTING_IN = "To let in a release that a check refused (the log keeps the reason)"
 
 
@@ -55,6 +55,8 @@ class Filtering(TypedDict):
     agency: Annotated[list[str] | None, _option("TEXT", "Part of an agency's name.", _ONLY)]
     award: Annotated[list[str] | None, _option("ID", "An award id, or a contract number (PIID).", _ONLY)]
     watch: Annotated[Path | None, _option("FILE", "A file of awards and suppliers, one on each line.", _ONLY)]
+    lasted: Annotated[int | None, _option("N", "Changes that then stood for N more editions.", _ONLY, min=0)]
+    min: Annotated[str | None, _option("AMOUNT", "Leave out smaller rises and cuts.", _ONLY)]
 
 
 class Accepting(TypedDict):

@@ -1,9 +1,11 @@
 """The signals: the kinds of change that people watch for. To add one, add its row to `_SIGNALS`."""
 
+from decimal import Decimal
 from typing import NamedTuple
 
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.measures import MEASURES
 from projections.scanning import sql
 
 
@@ -70,6 +72,16 @@ def evidence() -> str:
         if signal.evidence
     )
     return f"CASE signal {' '.join(cases)} ELSE '' END"
+
+
+def without_smaller(amount: Decimal) -> str:
+    """SQL for a change's signals, less those by which a balance rose or fell by under an amount."""
+    cases = (
+        f"WHEN '{name}' THEN abs({role} - {role}_before) >= {amount:f}"
+        for name, role in SIGNAL_ROLES.items()
+        if role in MEASURES
+    )
+    return f"list_filter(signals, lambda name: CASE name {' '.join(cases)} ELSE true END)"
 
 
 def in_order(signals: str) -> str:

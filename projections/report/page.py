@@ -104,7 +104,7 @@ def _changes(engine: Engine, start: str | None, filters: Filters, figures: Summa
     releases, feed = engine.history.releases, engine.history.feed
     if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
         start = releases[0].edition if len(releases) > 1 else "1d"
-    span = Span.since(engine, start)
+    span = Span.since(engine, start, lasted=filters.lasted)
     with engine.working("Ranking changes"):
         period = period_of(span, filters, figures)
         fields = fields_of(span, period.rows, is_filtered=filters.is_narrowing)
