@@ -1,8 +1,12 @@
 """`Ledger`: everything that writes to a ledger, as methods named like the commands."""
 
+import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
@@ -35,7 +39,7 @@ from ledger.storage.urls import Url, shown
 from ledger.sync.selections import narrowed
 from ledger.verification.verify import Verification, verify
 from ledger.writing.loading import load, rehearse
-from ledger.writing.revising import revise
+from ledger.writing.revising import revise, revise_with
 
 if TYPE_CHECKING:  # The verbs import these when they are called, since an HTTP client is slow to load.
     from ledger.drafting.draft import Draft
@@ -210,21 +214,31 @@ class Ledger:
         """
         request = _request("append", options)
         if not dry_run:
-            return self._load_from(releases, request)
+            return load(self.core, self._find(releases, request), request)
         with self.dry_run() as rehearsal:
             return rehearse(rehearsal.core, rehearsal._find(releases, request), request)
 
     @checked
     def backfill(
-        self, *releases: Url, reason: str, closes_gap: bool = False, **options: Unpack[LoadOptions]
+        self,
+        *releases: Url,
+        reason: str,
+        closes_gap: bool = False,
+        if_checkpoint: int | None = None,
+        **options: Unpack[LoadOptions],
     ) -> list[Outcome]:
-        """Add editions that the history lacks, before its newest."""
-        return self._load_from(releases, _request("backfill", options, reason, closes_gap))
+        """Add editions that the history lacks, before its newest, as one revision.
+
+        Like every revision, it is refused if `if_checkpoint` is given and is not the ledger's last checkpoint.
+        """
+        return self._revise_with(releases, _request("backfill", options, reason, closes_gap), if_checkpoint)
 
     @checked
-    def replace(self, *releases: Url, reason: str, **options: Unpack[LoadOptions]) -> list[Outcome]:
-        """Put a reissued release, which may be in several parts, in place of its edition's."""
-        return self._load_from(releases, _request("replace", options, reason))
+    def replace(
+        self, *releases: Url, reason: str, if_checkpoint: int | None = None, **options: Unpack[LoadOptions]
+    ) -> list[Outcome]:
+        """Put reissued releases in place of their editions', as one revision."""
+        return self._revise_with(releases, _request("replace", options, reason), if_checkpoint)
 
     @checked
     def sync(
@@ -263,30 +277,53 @@ class Ledger:
     # Revising
 
     @checked
-    def withdraw(self, edition: Edition, *, reason: str, quarantined: bool = False) -> list[Outcome]:
-        """Take an edition out. With `quarantined`, give up only its quarantined releases."""
-        exact = parse_edition(edition_text(edition), self.state().feed.editions)
-        return revise(
-            self.core, reason, lambda state: revisions.withdraw(state, exact, reason, quarantined=quarantined)
-        )
+    def withdraw(
+        self,
+        edition: Edition,
+        *others: Edition,
+        reason: str,
+        quarantined: bool = False,
+        if_checkpoint: int | None = None,
+    ) -> list[Outcome]:
+        """Take editions out, as one revision. With `quarantined`, give up only their quarantined releases."""
+        kind = self.state().feed.editions
+        exact = sorted({parse_edition(edition_text(each), kind) for each in (edition, *others)})
+        decide = partial(revisions.withdraw, editions=exact, reason=reason, quarantined=quarantined)
+        return revise(self.core, reason, if_checkpoint, decide)
 
     @checked
-    def restore(self, *, history_version: int, reason: str) -> list[Outcome]:
-        """Undo the revisions after a history version, and keep what was appended since."""
-        return revise(
-            self.core, reason, lambda state: revisions.restore(state, self.core.end_of_version(history_version), reason)
-        )
+    def restore(
+        self,
+        *,
+        history_version: int | None = None,
+        undo: int | None = None,
+        reason: str,
+        if_checkpoint: int | None = None,
+    ) -> list[Outcome]:
+        """Undo all revisions after a history version, or only the one at the checkpoint `undo`. Appends stay."""
+        if (history_version is None) == (undo is None):
+            raise WrongUsage("Give one of `undo=` and `history_version=`. `log` shows both.")
+        core = self.core
+
+        def decide(state: State) -> revisions.Plan:
+            if history_version is not None:
+                return revisions.restore(state, core.end_of_version(history_version), reason)
+            checkpoint = revisions.revision_at(state, undo or 0).checkpoint
+            before, after = core.state_after(checkpoint - 1), core.state_after(checkpoint)
+            return revisions.undo(state, before, after, reason, self.url)
+
+        return revise(core, reason, if_checkpoint, decide)
 
     @checked
-    def correct_feed(self, feed: Feed | str | Path, *, reason: str) -> list[Outcome]:
-        """Change the settings by which the releases are read, such as the column of a role."""
-        corrected = _entered(feed)
-        return revise(self.core, reason, lambda state: revisions.correct_feed(state, corrected, reason))
+    def correct_feed(self, feed: Feed | str | Path, *, reason: str, if_checkpoint: int | None = None) -> list[Outcome]:
+        """Change the feed. Stored files are read again where that changes their rows."""
+        decide = partial(revisions.correct_feed, feed=_entered(feed), reason=reason)
+        return revise(self.core, reason, if_checkpoint, decide)
 
     @checked
     def way_back(self, outcomes: Sequence[Outcome], *, reason: str) -> Undo | None:
         """What to `restore` to undo the call that had these outcomes and this reason. None if it revised nothing."""
-        return undo_of(self.state(), self.core.log.chain.entries, outcomes, reason)
+        return undo_of(self.revisions(), outcomes, reason)
 
     @contextmanager
     def dry_run(self) -> Iterator["Ledger"]:
@@ -300,8 +337,14 @@ class Ledger:
                 actor=self.core.actor,
             )
 
-    def _load_from(self, releases: Sequence[Url], request: Request) -> list[Outcome]:
-        return load(self.core, self._find(releases, request), request)
+    def _revise_with(self, releases: Sequence[Url], request: Request, if_checkpoint: int | None) -> list[Outcome]:
+        found = self._find(releases, request)
+        editions = Counter(each.edition for each in found if not each.error)
+        if request.action == "replace" and (twice := [each for each, count in editions.items() if count > 1]):
+            raise WrongUsage(f"`replace` takes one release for each edition, but was given more for {listed(twice)}.")
+        if len(found) > 1:  # a remedy must bring them all again
+            request = replace(request, made_by=request.call(self.url, [shown(os.fspath(each)) for each in releases]))
+        return revise_with(self.core, found, request, if_checkpoint)
 
     def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery]:
         state, observer = self.state(), self.core.observer
@@ -317,8 +360,6 @@ class Ledger:
             raise WrongUsage(f"The {feed.name} feed has no manifests, so pins would check nothing. Leave out `pins=`.")
         else:
             found = discovery.unmanifested(locations, feed, request.edition, observer)
-        if request.action == "replace" and len(found) != 1:
-            raise WrongUsage(f"`replace` takes one release, but was given {len(found)}.")
         return found
 
     def _create(self, created: Created) -> bool:

@@ -10,9 +10,9 @@ from ledger.log.entry import Entry
 from ledger.log.history import History
 from ledger.log.log import Chain, Log
 from ledger.log.point import NEWEST, At, checkpoint_at
-from ledger.log.revisions import Revision, revisions_of
+from ledger.log.revisions import Revision
 from ledger.log.state import State
-from ledger.model.events import Event, LabelCounts, Stored, objects_of
+from ledger.model.events import Event, LabelCounts, Record, Stored, objects_of
 from ledger.observer import Observer, Outcome
 from ledger.storage.cache import Cache
 from ledger.storage.objects import Objects
@@ -73,14 +73,18 @@ class LedgerCore:
             checkpoint = last.checkpoint
         if not 0 <= checkpoint <= last.checkpoint:
             raise Refused(f"There is no checkpoint {checkpoint}: they run from 0 to {last.checkpoint}.")
-        return State.fold(log.chain.entries[: checkpoint + 1])
+        return self.state_after(checkpoint)
 
     def end_of_version(self, history_version: int) -> State:
         """The state at the last checkpoint of a history version, among the entries that have been read."""
         last = self.log.state
         if history_version not in last.version_ends:
             raise Refused(f"There is no history version {history_version}: they run from 1 to {last.history_version}.")
-        return State.fold(self.log.chain.entries[: last.version_ends[history_version] + 1])
+        return self.state_after(last.version_ends[history_version])
+
+    def state_after(self, checkpoint: int) -> State:
+        """A state of the caller's own, from the entries that have been read."""
+        return State.fold(self.log.chain.entries[: checkpoint + 1])
 
     def history(self, at: At = NEWEST) -> History:
         state = self.state(at)
@@ -92,7 +96,7 @@ class LedgerCore:
 
     def revisions(self, at: At = NEWEST) -> list[Revision]:
         """One for each history version after the first."""
-        return revisions_of(self.state(at), self.log.chain.entries)
+        return [revision for revision, _ in self.state(at).revisions]
 
     def entry(self, checkpoint: int) -> Entry:
         return self._chain_through(checkpoint).entries[checkpoint]
@@ -116,10 +120,14 @@ class LedgerCore:
 
     def commit(self, event: Event, paths: Mapping[Stored, Path] | None = None) -> bool:
         """Write the objects that an event names, then the event. False means that another writer committed first."""
-        paths = paths or {}
-        for stored in objects_of(event):
-            self.objects.put(stored, paths[stored])
+        self.put(event, paths or {})
         return self.log.commit(event) is not None
+
+    def put(self, record: Record, paths: Mapping[Stored, Path]) -> None:
+        """Write the staged objects that an event or a release names. Its others are in the store already."""
+        for stored in objects_of(record):
+            if stored in paths:
+                self.objects.put(stored, paths[stored])
 
     def report(
         self,

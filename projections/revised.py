@@ -9,9 +9,8 @@ from ledger.core import LedgerCore
 from ledger.errors import Damaged
 from ledger.log.history import History
 from ledger.log.point import At
-from ledger.log.revisions import Revision, releases_set_by
+from ledger.log.revisions import Revision
 from ledger.model.editions import cutoff
-from ledger.model.events import Accepted, FeedCorrected, Restored
 from ledger.model.feeds.feed import Feed
 from projections.engine.engine import Engine
 from projections.scanning.fields import comparing_settings
@@ -37,13 +36,14 @@ def since_first_reported(views: "Views") -> Revised | None:
     ledger, now = engine.ledger, engine.history
     if now.history_version == 1 or not now.edition:
         return None
-    entries = map(ledger.entry, range(now.checkpoint + 1))
-    loads = {entry.number: entry.event for entry in entries if isinstance(entry.event, Accepted)}
+    state = ledger.state(At(checkpoint=now.checkpoint))
     # Whoever asks for an edition that was appended and then withdrawn gets an earlier one, and must hear why.
     asked = cutoff(engine.history.asked_edition or now.edition)
-    appended = [load.release.edition for load in loads.values() if load.action == "append"]
+    appended = {load.release.edition: load.entry.number for load in state.appended}
     edition = max([now.edition, *(each for each in appended if each <= asked)])
-    first_loaded = min(checkpoint for checkpoint, load in loads.items() if load.release.edition == edition)
+    first_loaded = appended.get(edition) or min(
+        revision.checkpoint for revision, event in state.revisions if edition in event.decisions
+    )
     first = ledger.history(At(checkpoint=first_loaded))
     return _revised(edition, first, ledger, _revisions_between(ledger, first, now, edition))
 
@@ -82,17 +82,15 @@ def _revised(edition: str, other: History, ledger: LedgerCore, revisions: list[R
 def _revisions_between(ledger: LedgerCore, earlier: History, later: History, edition: str) -> list[Revision]:
     """For each thing that differs up to an edition, the first revision that made it as it is in the later history."""
     last = cutoff(edition)
-    old = {release.edition: release.id for release in earlier.releases if release.edition <= last}
-    new = {release.edition: release.id for release in later.releases if release.edition <= last}
+    old = {release.edition: release.segments for release in earlier.releases if release.edition <= last}
+    new = {release.edition: release.segments for release in later.releases if release.edition <= last}
     unexplained = {(each, new.get(each)) for each in old | new if old.get(each) != new.get(each)}
     settings = _settings_read(later.feed)
     is_feed_unexplained = _settings_read(earlier.feed) != settings
     found = []
-    for revision in ledger.revisions(At(checkpoint=later.checkpoint))[earlier.history_version - 1 :]:
-        event = ledger.entry(revision.checkpoint).event
-        editions = unexplained & releases_set_by(event).items()
-        feed = event.feed if isinstance(event, FeedCorrected | Restored) else None
-        explains_feed = is_feed_unexplained and feed is not None and _settings_read(feed) == settings
+    for revision, event in ledger.state(At(checkpoint=later.checkpoint)).revisions[earlier.history_version - 1 :]:
+        editions = unexplained & {(each, release and release.segments) for each, release in event.editions.items()}
+        explains_feed = is_feed_unexplained and event.feed is not None and _settings_read(event.feed) == settings
         if editions or explains_feed:
             found.append(revision)
         unexplained -= editions

@@ -8,22 +8,11 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.api import Ledger
-from ledger.log.entry import Entry
+from ledger.log.older_events import StoredEvent
 from ledger.log.point import AsOf
 from ledger.log.state import State
 from ledger.model.editions import cutoff
-from ledger.model.events import (
-    Accepted,
-    Created,
-    Dismissed,
-    Event,
-    FeedCorrected,
-    GapClosed,
-    Quarantined,
-    Restored,
-    Retrieved,
-    Withdrawn,
-)
+from ledger.model.events import Accepted, Created, Dismissed, Event, GapClosed, Quarantined, Retrieved, Revised
 from ledger.writing.notes import decisions, headline, retrieval_headline, retrieval_notes, revision_headline
 from projections.results.display import TIME, Rows
 
@@ -52,7 +41,7 @@ class StoryEntry(Struct, kw_only=True):
     reason: str | None
     notes: list[str]
     resolved_by: int | None = None  # the checkpoint that ended a quarantine
-    event: Event
+    event: StoredEvent
 
 
 def story(
@@ -68,7 +57,8 @@ def story(
     state = State.fold([ledger.core.entry(0)])
     entries = []
     for entry in map(ledger.core.entry, range(last.checkpoint + 1)):
-        action, about, message = _told(state, entry)
+        event = state.event_of(entry)
+        action, about, message = _told(state, event)
         state.apply(entry)
         entries.append(
             StoryEntry(
@@ -81,7 +71,7 @@ def story(
                 edition=about,
                 message=message,
                 reason=getattr(entry.event, "reason", None),
-                notes=_notes(entry.event),
+                notes=_notes(event),
                 event=entry.event,
             )
         )
@@ -107,26 +97,28 @@ def _notes(event: Event) -> list[str]:
     match event:
         case Accepted():
             return list(decisions(event))
+        case Revised(accepted=[only]):
+            return list(decisions(only))
+        case Revised():
+            return [" ".join([headline(each), *decisions(each)]) for each in event.accepted]
         case Retrieved():
             return list(retrieval_notes(event))
     return []
 
 
-def _told(before: State, entry: Entry) -> tuple[str, str | None, str]:
+def _told(before: State, event: Event) -> tuple[str, str | None, str]:
     """An entry's action, edition and message."""
-    match event := entry.event:
+    match event:
         case Created():
             return "init", None, f"Created the ledger for the {event.feed.name} feed."
         case Accepted():
             return event.action, event.release.edition, headline(event)
         case Quarantined():
             return "quarantine", event.edition, f"Quarantined {event.edition}. {event.fault.message}"
-        case Withdrawn() | Dismissed():
-            return "withdraw", event.edition, revision_headline(before, event)
-        case Restored():
-            return "restore", None, revision_headline(before, event)
-        case FeedCorrected():
-            return "correct-feed", None, revision_headline(before, event)
+        case Revised():
+            return event.action, *revision_headline(before, event)
+        case Dismissed():
+            return "withdraw", *revision_headline(before, event)
         case GapClosed():
             return "close-gap", event.edition, f"Closed the gap before {event.before}."
         case Retrieved():

@@ -45,21 +45,22 @@ def events(ledger: Path) -> Iterator[Json]:
 def history(ledger: Path, checkpoint: int | None) -> tuple[Json, list[Json]]:
     """The feed, and the releases in edition order."""
     feed: Json = {}
-    accepted: dict[str, Json] = {}  # every release, by its id
-    editions: dict[str, str | None] = {}  # the id of each one's release
+    accepted: dict[str, Json] = {}  # by id, as formats 1 and 2 name the releases that they restore
+    editions: dict[str, Json | None] = {}  # each one's release
     for event in islice(events(ledger), None if checkpoint is None else checkpoint + 1):
         feed = event.get("feed") or feed
         if event["type"] == "accepted":
             release = event["release"]
-            accepted[release["id"]] = release
-            editions[release["edition"]] = release["id"]
+            accepted[release["id"]] = editions[release["edition"]] = release
+        elif event["type"] == "revised":
+            editions |= event["editions"]
         elif event["type"] == "withdrawn":
             editions[event["edition"]] = None
         elif event["type"] == "restored":
-            editions |= event["editions"]
+            editions |= {edition: accepted.get(release_id) for edition, release_id in event["editions"].items()}
     if not feed:
         sys.exit(f"There is no ledger at {ledger}")
-    return feed, [accepted[release_id] for _, release_id in sorted(editions.items()) if release_id]
+    return feed, [release for _, release in sorted(editions.items()) if release]
 
 
 def fold(name: str) -> str:

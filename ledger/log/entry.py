@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from ledger.errors import Damaged, Refused
-from ledger.model.events import Event
+from ledger.log.older_events import StoredEvent
 
 FORMAT = 3
 
@@ -24,7 +24,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     time: datetime
     actor: str
     writer: str  # random, so that a writer can tell its own entry from an equal one
-    event: Event
+    event: StoredEvent  # `State.event_of` gives it in today's form
 
 
 def entry_key(number: int) -> str:

@@ -9,29 +9,38 @@ from msgspec.structs import replace
 
 from ledger.errors import Damaged
 from ledger.log.entry import Entry, entry_key
+from ledger.log.older_events import upcast
+from ledger.log.revisions import Revision
 from ledger.model.content_hash import SharedRecipe
 from ledger.model.events import (
     Accepted,
     Created,
     Dismissed,
-    FeedCorrected,
+    Event,
     Gap,
     GapClosed,
     Quarantined,
     Release,
-    Restored,
     Retrieved,
+    Revised,
     SourceFile,
-    Withdrawn,
 )
-from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.feed import Feed, feed_changes
 
 
 class Load(NamedTuple):
-    """The entry that accepted a release. In `event`, a release of format 1 has its recipe filled in."""
+    """The entry that accepted some files. `event` has the release that they make under `feed`.
+
+    A release of format 1 has its recipe filled in.
+    """
 
     entry: Entry
     event: Accepted
+    feed: Feed
+
+    @property
+    def release(self) -> Release:
+        return self.event.release
 
 
 class Retrieval(NamedTuple):
@@ -63,8 +72,10 @@ class State:
     history_version: int = 1
     recipe: SharedRecipe | None = None  # of the releases of format 1
     releases: dict[str, Release] = field(default_factory=dict)  # the history, by edition and in that order
-    loads: dict[str, Load] = field(default_factory=dict)  # every release ever accepted, by id
-    appended: list[Load] = field(default_factory=list)
+    loads: dict[str, Load] = field(default_factory=dict)  # every release ever accepted, by id, as it last stood
+    appended: list[Load] = field(default_factory=list)  # as they came in
+    revisions: list[tuple[Revision, Revised]] = field(default_factory=list)  # one for each version after the first
+    headers: set[tuple[str, ...]] = field(default_factory=set)  # of every release that there has been
     set_aside: set[str] = field(default_factory=set)  # editions that an operator took out, or gave up on
     gaps: dict[str, Gap] = field(default_factory=dict)  # the open ones, by `before`
     skips: list[Gap] = field(default_factory=list)  # of every edition withdrawn from quarantine
@@ -84,26 +95,22 @@ class State:
             state.apply(entry)
         return state
 
+    def event_of(self, entry: Entry) -> Event:
+        """The event of the next entry, in today's form."""
+        return upcast(entry.event, self, entry_key(entry.number))
+
     def apply(self, entry: Entry) -> None:
-        match event := entry.event:
+        if isinstance(entry.event, Accepted) and entry.event.recipe and not self.recipe:
+            self.recipe = SharedRecipe(columns=entry.event.recipe.columns)
+        match event := self.event_of(entry):
             case Accepted():
-                self._accept(entry, event)
+                self.appended.append(self._accept(entry, event))
+            case Revised():
+                self._revise(entry, event)
             case Quarantined():
                 self.quarantines.append(Quarantine(entry.number, event))
-            case Withdrawn():
-                self.history_version += 1
-                self._revise(event.edition, None)
-                if event.gap:
-                    self._open(event.gap)
-                    self.skips.append(event.gap)
-                self._resolve(event.edition, entry)
             case Dismissed():
                 self._resolve(event.edition, entry)
-            case Restored():
-                self._restore(entry, event)
-            case FeedCorrected():
-                self.history_version += 1
-                self.feed = event.feed
             case GapClosed():
                 self._close(event.before, event.edition)
             case Retrieved():
@@ -136,7 +143,7 @@ class State:
     @property
     def revised_editions(self) -> list[RevisedEdition]:
         """The net effect of all revisions, so that one which has been undone counts for nothing."""
-        appended = {load.event.release.edition: load.event.release for load in self.appended}
+        appended = {load.release.edition: self.loads[load.release.id].release for load in self.appended}
         revised = []
         for edition in sorted(appended | self.releases):
             before, after = appended.get(edition), self.releases.get(edition)
@@ -144,59 +151,90 @@ class State:
                 revised.append(RevisedEdition(edition, before, after))
         return revised
 
-    def _accept(self, entry: Entry, event: Accepted) -> None:
-        if event.recipe and not self.recipe:
-            self.recipe = SharedRecipe(columns=event.recipe.columns)
-        if self.recipe and not event.release.recipe:
-            event = replace(event, release=replace(event.release, recipe=self.recipe))
+    def _accept(self, entry: Entry, event: Accepted) -> Load:
         release = event.release
-        self.loads[release.id] = Load(entry, event)
-        if event.action == "append":
-            self._place(release)
-            self.appended.append(Load(entry, event))
-        else:
-            self.history_version += 1
-            self._revise(release.edition, release)
+        load = self._place(Load(entry, event, self.feed), release)
         if event.closes_gap:
             self._close(event.closes_gap, release.edition)
         if event.gap:
-            self._open(event.gap)
+            self.gaps[event.gap.before] = event.gap
         self._resolve(release.edition, entry)
         for quarantine in self.in_quarantine:
             if quarantine.event.fault.cause == "misdated" and is_same_download(quarantine.event.files, release.files):
                 quarantine.resolved_by = entry  # it has come in under its own date
+        return load
 
-    def _restore(self, entry: Entry, event: Restored) -> None:
-        if any(release_id and release_id not in self.loads for release_id in event.editions.values()):
-            raise Damaged(entry_key(entry.number), "restores a release that was never accepted")
+    def _revise(self, entry: Entry, event: Revised) -> None:
         self.history_version += 1
-        for edition, release_id in event.editions.items():
-            self._revise(edition, self.loads[release_id].event.release if release_id else None)
-        self.gaps = {gap.before: gap for gap in event.gaps}
-        self.gap_fillers = {edition: gap for edition, gap in self.gap_fillers.items() if gap not in self.gaps}
+        self.revisions.append((self._revision(entry, event), event))
+        if event.feed:
+            self.feed = event.feed
+            self.loads |= {each.id: self.loads[each.id]._replace(feed=self.feed) for each in self._kept_by(event)}
+        if event.gaps is not None:
+            self.gaps = {gap.before: gap for gap in event.gaps}
+            self.gap_fillers = {edition: gap for edition, gap in self.gap_fillers.items() if gap not in self.gaps}
+        for accepted in event.accepted:
+            self._accept(entry, accepted)
+        for edition, release in event.editions.items():
+            if release is None:
+                self._take_out(edition, entry, event)
+            elif edition not in event.decisions:
+                self._place(self._earlier_load(release, entry), release)
         self.set_aside -= set(event.reopened)
         for quarantine in self.quarantines:
             if quarantine.event.edition in event.reopened:
                 quarantine.resolved_by = None
-        self.feed = event.feed or self.feed
 
-    def _revise(self, edition: str, release: Release | None) -> None:
-        if release:
-            self._place(release)
-            self.set_aside.discard(edition)
-        else:
-            self.releases.pop(edition, None)
-            self.set_aside.add(edition)
+    def _revision(self, entry: Entry, event: Revised) -> Revision:
+        return Revision(
+            checkpoint=entry.number,
+            history_version=self.history_version,
+            time=entry.time,
+            actor=entry.actor,
+            action=event.action,
+            editions=tuple(self.editions_with_other_files(event)),
+            settings=tuple(feed_changes(self.feed, event.feed or self.feed)),
+            reason=event.reason,
+        )
 
-    def _place(self, release: Release) -> None:
+    def editions_with_other_files(self, event: Revised) -> list[str]:
+        """The editions that a revision is about to change, less those that it only reads again."""
+        return [
+            edition
+            for edition, release in event.editions.items()
+            if not (release and edition in self.releases and release.id == self.releases[edition].id)
+        ]
+
+    def _kept_by(self, event: Revised) -> list[Release]:
+        return [release for edition, release in self.releases.items() if edition not in event.editions]
+
+    def _earlier_load(self, release: Release, entry: Entry) -> Load:
+        """Another feed may take other files from a stored delivery, which gives its release another id."""
+        if release.edition not in self.last_accepted:
+            raise Damaged(entry_key(entry.number), "restores a release that was never accepted")
+        return self.loads.get(release.id) or self.loads[self.last_accepted[release.edition].id]
+
+    def _take_out(self, edition: str, entry: Entry, event: Revised) -> None:
+        was_only_quarantined = self.releases.pop(edition, None) is None
+        self.set_aside.add(edition)
+        if was_only_quarantined and edition in self.gaps:
+            self.skips.append(self.gaps[edition])
+        if was_only_quarantined or event.action == "withdraw":
+            self._resolve(edition, entry)
+
+    def _place(self, load: Load, release: Release) -> Load:
+        """Put a release in the history, with the record of how its files came in."""
+        if self.recipe and not release.recipe and not self.feed.columns.content_hash:
+            release = replace(release, recipe=self.recipe)
         edition = release.edition
         is_out_of_order = edition not in self.releases and edition < (self.newest or "")
         self.releases[edition] = self.last_accepted[edition] = release
         if is_out_of_order:
             self.releases = dict(sorted(self.releases.items()))
-
-    def _open(self, gap: Gap) -> None:
-        self.gaps[gap.before] = gap
+        self.set_aside.discard(edition)
+        self.headers.add(release.header)
+        self.loads[release.id] = Load(load.entry, replace(load.event, release=release), self.feed)
+        return self.loads[release.id]
 
     def _close(self, before: str, filler: str) -> None:
         self.gaps.pop(before, None)

@@ -4,11 +4,13 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from ledger.errors import Refused
 from ledger.model.feeds.feed import Feed
 
 Action = Literal["append", "backfill", "replace"]
+RevisingAction = Literal["backfill", "replace", "withdraw", "restore", "correct-feed"]
 FileRole = Literal["manifest", "schema", "awards", "zip", "transactions", "replies"]
 Trust = Literal["pinned", "first-sight", "unpinned"]
 Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
@@ -81,6 +83,11 @@ class Release(Record, frozen=True, kw_only=True):
     files: tuple[SourceFile, ...]
     segments: tuple[Segment, ...]
 
+    @property
+    def content(self) -> object:
+        """Equal for two releases with the same stored rows. The id alone says only that the files are the same."""
+        return self.id, self.segments, self.recipe
+
 
 class LabelCounts(Record, frozen=True, kw_only=True):
     """Reconstructed labels, as the history stood when a release came in."""
@@ -131,22 +138,55 @@ class Created(Record, frozen=True, kw_only=True, tag="created"):
     feed: Feed
 
 
-class FeedCorrected(Record, frozen=True, kw_only=True, tag="feed_corrected"):
-    reason: str
-    feed: Feed
+class Decisions(Record, frozen=True, kw_only=True):
+    """How a release compared with the history when it came in, and what the operator let through."""
 
-
-class Accepted(Record, frozen=True, kw_only=True, tag="accepted"):
-    action: Action
-    reason: str | None = None
-    release: Release
     labels: LabelCounts
-    recipe: Recipe | None = None  # format 1 has one, with its first release, for all that have none of their own
     gap: Gap | None = None
     closes_gap: str | None = None  # the `before` of an open gap
     schema_change: SchemaChange | None = None
     truncation_reason: str | None = None
     older_reason: str | None = None  # why it was accepted although its modification dates went back
+
+
+class Accepted(Decisions, frozen=True, kw_only=True, tag="accepted"):
+    """Since format 3, only an append is an event of its own. Other actions are part of a `Revised`."""
+
+    action: Action
+    reason: str | None = None
+    release: Release
+    recipe: Recipe | None = None  # format 1 has one, with its first release, for all that have none of their own
+
+    @property
+    def decisions(self) -> Decisions:
+        return Decisions(**{name: getattr(self, name) for name in Decisions.__struct_fields__})
+
+
+class Revised(Record, frozen=True, kw_only=True, tag="revised"):
+    """Begins a history version. It states its result, so that a reader needs no earlier version at hand."""
+
+    action: RevisingAction
+    reason: str
+    editions: dict[str, Release | None] = {}  # each edition that changes: its release from now on, or none
+    feed: Feed | None = None
+    decisions: dict[str, Decisions] = {}  # for each edition that a backfill or a replace brings
+    gaps: tuple[Gap, ...] | None = None  # all that are open afterwards, unless the decisions say it all
+    reopened: tuple[str, ...] = ()  # editions that go back into quarantine
+    version: int | None = None  # the history version that a restore goes back to
+    undoes: int | None = None  # or the checkpoint of the one revision that it undoes
+
+    @property
+    def releases(self) -> list[Release]:
+        return [release for release in self.editions.values() if release]
+
+    @property
+    def accepted(self) -> list[Accepted]:
+        action: Action = "replace" if self.action == "replace" else "backfill"
+        return [
+            Accepted(action=action, reason=self.reason, release=release, **asdict(self.decisions[release.edition]))
+            for release in self.releases
+            if release.edition in self.decisions
+        ]
 
 
 class Quarantined(Record, frozen=True, kw_only=True, tag="quarantined"):
@@ -158,28 +198,11 @@ class Quarantined(Record, frozen=True, kw_only=True, tag="quarantined"):
     files: tuple[SourceFile, ...]
 
 
-class Withdrawn(Record, frozen=True, kw_only=True, tag="withdrawn"):
-    reason: str
-    edition: str
-    gap: Gap | None = None  # where the edition was only in quarantine
-
-
 class Dismissed(Record, frozen=True, kw_only=True, tag="dismissed"):
     """An edition's quarantined releases are given up, and its accepted one stays."""
 
     reason: str
     edition: str
-
-
-class Restored(Record, frozen=True, kw_only=True, tag="restored"):
-    """States its result, so that a reader needs no earlier version at hand."""
-
-    reason: str
-    version: int
-    editions: dict[str, Digest | None]  # each edition that changes: its release from now on, or none
-    gaps: tuple[Gap, ...]
-    reopened: tuple[str, ...] = ()  # editions that go back into quarantine
-    feed: Feed | None = None
 
 
 class GapClosed(Record, frozen=True, kw_only=True, tag="gap_closed"):
@@ -202,16 +225,18 @@ class Retrieved(Record, frozen=True, kw_only=True, tag="retrieved"):
     segments: tuple[Segment, ...]
 
 
-Event = Created | FeedCorrected | Accepted | Quarantined | Withdrawn | Dismissed | Restored | GapClosed | Retrieved
+Event = Created | Accepted | Revised | Quarantined | Dismissed | GapClosed | Retrieved
 
 
-def objects_of(event: Event) -> list[Stored]:
-    """Every object that an event names."""
+def objects_of(event: Record) -> list[Stored]:
+    """Every object that an event, or a release, names."""
     match event:
-        case Accepted(release=release):
-            return [*(file.raw for file in release.files if file.raw), *release.segments]
+        case Accepted():
+            return objects_of(event.release)
+        case Revised():
+            return [stored for release in event.releases for stored in objects_of(release)]
         case Quarantined(files=files):
             return [file.raw for file in files if file.raw]
-        case Retrieved(files=files, segments=segments):
+        case Release(files=files, segments=segments) | Retrieved(files=files, segments=segments):
             return [*(file.raw for file in files if file.raw), *segments]
     return []

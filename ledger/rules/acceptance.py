@@ -2,12 +2,9 @@
 
 from datetime import date, datetime, timedelta
 
-from msgspec.structs import replace
-
 from ledger.errors import Refused, counted, listed
 from ledger.index.fingerprints import NEVER
 from ledger.log.state import State
-from ledger.model.content_hash import SharedRecipe
 from ledger.model.editions import parse_moment
 from ledger.model.events import Accepted, Fault, Faulty, Gap, GapClosed, Release, SchemaChange
 from ledger.model.limits import SEARCH_PAGE
@@ -42,12 +39,18 @@ def replay(state: State, request: Request, edition: str, release_id: str, *, in_
     verb = "replace" if current else "backfill"
     if release_id in state.loads and is_superseded:
         return f"{edition} was accepted before and has since been replaced; `{verb}` of it alone would go back to it."
-    endings = [each.resolved_by.event for each in state.quarantines_of(release_id) if each.resolved_by]
-    if release_id in state.loads or (endings and not isinstance(endings[-1], Accepted)):
+    endings = [each.resolved_by.number for each in state.quarantines_of(release_id) if each.resolved_by]
+    if release_id in state.loads or (endings and not _is_load(state, endings[-1])):
         return f"This release of {edition} was seen before and has since been withdrawn; `{verb}` would try it again."
     if endings:
         return f"This release of {edition} was quarantined, and a later load has settled that."
     return None
+
+
+def _is_load(state: State, checkpoint: int) -> bool:
+    """Whether the entry at a checkpoint accepted a release."""
+    revised = any(each.checkpoint == checkpoint and event.decisions for each, event in state.revisions)
+    return revised or any(load.entry.number == checkpoint for load in state.appended)
 
 
 def misplacement(state: State, request: Request, edition: str, now: datetime) -> Fault | None:
@@ -83,7 +86,7 @@ def accept(state: State, request: Request, release: Release, awards: Lookups) ->
     return Accepted(
         action=request.action,
         reason=request.reason,
-        release=replace(release, recipe=None) if isinstance(release.recipe, SharedRecipe) else release,
+        release=release,
         labels=classify(state, edition, awards, gaps),
         gap=opened,
         closes_gap=closed.before if closed else None,

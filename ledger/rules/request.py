@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import Call, WrongUsage
+from ledger.errors import Call, Refused, WrongUsage
 from ledger.model.events import Accepted, Action
 
 # A waiver is an option that lets a release in despite a fault. Its reason covers one change, and is then spent.
@@ -24,7 +24,7 @@ class Request:
     accept_older: str | None = None
     closes_gap: bool = False
     spent: Mapping[str, Accepted] = field(default_factory=dict)  # waivers taken out, and what their reasons cover
-    made_by: Call | None = None  # where the operator did not name the releases, but ran `sync`
+    made_by: Call | None = None  # where that names more than one release, or none, as `sync` does
 
     def __post_init__(self) -> None:
         if self.action != "append":
@@ -71,3 +71,11 @@ def reasons_of(event: Accepted) -> dict[str, str | None]:
 def require_reason(reason: str | None, keyword: str = "reason") -> None:
     if not (reason and reason.strip()):
         raise WrongUsage(f"`{keyword}=` needs a reason, which the log keeps.")
+
+
+def require_checkpoint(checkpoint: int, expected: int | None) -> None:
+    if expected not in (None, checkpoint):
+        raise Refused(
+            f"The ledger is at checkpoint {checkpoint}, not at {expected} as `if_checkpoint=` requires. "
+            "Nothing was committed. See `log` for what happened, and do the dry run again."
+        )

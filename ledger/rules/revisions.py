@@ -1,95 +1,200 @@
-"""Revisions that bring no release: withdrawing, restoring and correcting the feed. None means nothing to do."""
+"""Deciding the revisions that bring no new files: withdrawing, restoring and correcting the feed."""
 
-from ledger.errors import Refused, listed
-from ledger.log.state import State
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ledger.errors import WHY, Call, Refused, Remedy, listed
+from ledger.log.revisions import Revision
+from ledger.log.state import Load, State
 from ledger.model.columns import casefold
-from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
+from ledger.model.content_hash import SharedRecipe
+from ledger.model.events import Dismissed, Release, Revised
 from ledger.model.feeds.feed import Feed
 from ledger.rules.acceptance import gap_before
 
 
-def withdraw(state: State, edition: str, reason: str, *, quarantined: bool = False) -> Withdrawn | Dismissed | None:
+class Plan(NamedTuple):
+    """The history that a revision is to leave. Some of its releases may have to be read again, under its feed."""
+
+    event: Revised  # so far without the editions of `loads`, and without the feed
+    feed: Feed
+    loads: Mapping[str, Load]  # by edition
+
+
+def withdraw(state: State, editions: Sequence[str], reason: str, *, quarantined: bool) -> Plan | Dismissed:
     """With `quarantined`, only what is in quarantine goes: an accepted release of the edition stays."""
-    is_quarantined = any(each.event.edition == edition for each in state.in_quarantine)
-    if edition in state.releases:
-        if quarantined:
-            return Dismissed(edition=edition, reason=reason) if is_quarantined else None
-        return Withdrawn(edition=edition, reason=reason)
-    if is_quarantined:
-        return Withdrawn(edition=edition, reason=reason, gap=gap_before(state, edition, reason, skipped=True))
-    if edition in state.set_aside:
-        return None
-    same_day = [each for each in sorted(state.releases) if each[:10] == edition[:10]]
-    hint = f" That day has: {listed(same_day)}." if same_day else ""
-    raise Refused(f"{edition} is neither in the history nor in quarantine; `withdraw` takes an exact edition.{hint}")
+    held = {each.event.edition for each in state.in_quarantine}
+    for edition in set(editions) - held - state.releases.keys() - state.set_aside:
+        same_day = [each for each in state.releases if each[:10] == edition[:10]]
+        hint = f" That day has: {listed(same_day)}." if same_day else ""
+        raise Refused(f"{edition} is neither in the history nor in quarantine; `withdraw` takes exact editions.{hint}")
+    skipped = [each for each in editions if each in held and each not in state.releases]
+    dismissed = [each for each in editions if quarantined and each in held and each in state.releases]
+    if dismissed and len(dismissed + skipped) > 1:
+        raise Refused(f"{dismissed[0]} keeps its accepted release, which is no revision. Withdraw it on its own.")
+    if dismissed:
+        return Dismissed(edition=dismissed[0], reason=reason)
+    gaps = state.gaps | {each: gap_before(state, each, reason, skipped=True) for each in skipped}
+    event = Revised(action="withdraw", reason=reason, editions=dict.fromkeys(skipped), gaps=tuple(gaps.values()))
+    kept = {edition: load for edition, load in _loads(state).items() if quarantined or edition not in editions}
+    return Plan(event, state.feed, kept)
 
 
-def restore(state: State, then: State, reason: str) -> Restored | None:
+def restore(state: State, then: State, reason: str) -> Plan:
     """Back to `then`, with what has been appended since."""
-    since = [load.event for load in state.appended if load.entry.number > then.checkpoint]
-    wanted = {edition: release.id for edition, release in then.releases.items()}
-    wanted |= {each.release.edition: each.release.id for each in since}
-    current = {edition: release.id for edition, release in state.releases.items()}
-    editions = {each: wanted.get(each) for each in sorted(wanted | current) if wanted.get(each) != current.get(each)}
+    since = [load for load in state.appended if load.entry.number > then.checkpoint]
+    wanted = _loads(then)
+    for load in since:
+        wanted[load.release.edition] = load if load.feed == then.feed else state.loads[load.release.id]
 
     # Skipping a quarantined edition is undone too. But once later editions follow it, it is a real gap.
     skipped = [gap for gap in state.skips[len(then.skips) :] if gap.before not in wanted]
     holes = [gap for gap in skipped if gap.before < max(wanted, default="")]
-    ever_accepted = {load.event.release.edition for load in state.loads.values()}
-    given_up_since = state.set_aside - then.set_aside - ever_accepted
+    given_up_since = state.set_aside - then.set_aside - state.last_accepted.keys()
     reopened = {gap.before for gap in skipped if gap not in holes} & given_up_since
-    if not editions and not reopened and then.feed == state.feed:
-        return None
-    opened_since = [each.gap for each in since if each.gap]
+    opened_since = [load.event.gap for load in since if load.event.gap]
     gaps = {gap.before: gap for gap in holes + opened_since} | then.gaps
-    return Restored(
+    event = Revised(
+        action="restore",
         reason=reason,
         version=then.history_version,
-        editions=editions,
         gaps=tuple(gaps.values()),
         reopened=tuple(sorted(reopened)),
-        feed=None if then.feed == state.feed else then.feed,
     )
+    return Plan(event, then.feed, wanted)
 
 
-def correct_feed(state: State, feed: Feed, reason: str) -> FeedCorrected | None:
+def revision_at(state: State, checkpoint: int) -> Revision:
+    for revision, _ in state.revisions:
+        if revision.checkpoint == checkpoint:
+            return revision
+    newest_first = [revision.checkpoint for revision, _ in reversed(state.revisions)]
+    raise Refused(f"Checkpoint {checkpoint} is not a revision. The revisions are at: {listed(newest_first)}.")
+
+
+def undo(state: State, before: State, after: State, reason: str, ledger: str) -> Plan:
+    """Take back the one revision that led from `before` to `after`, and keep all that came later."""
+    revision, undone = after.revisions[-1]
+    event = Revised(action="restore", reason=reason, undoes=revision.checkpoint)
+    standing = _standing_revisions(state, revision.checkpoint)
+    if revision not in standing:
+        return Plan(event, state.feed, _loads(state))
+    _require_untouched(state, revision, undone, standing[1:], ledger)
+    feed = _feed_without(state.feed, before.feed, after.feed)
+
+    wanted = {edition: load for edition, load in _loads(state).items() if edition not in revision.editions}
+    for edition, load in _loads(before).items():
+        is_read_back = load.feed == feed != state.feed and edition in wanted
+        if edition in revision.editions or (is_read_back and wanted[edition].release.id == load.release.id):
+            wanted[edition] = load
+
+    reopened = [each for each in revision.editions if each not in before.releases and each not in after.releases]
+    # An edition that later ones have passed meanwhile is a real gap.
+    holes = [each for each in reopened if (before.newest or "") < each < max(wanted, default="")]
+    opened = after.gaps.keys() - before.gaps.keys() - set(holes)
+    gaps = {end: gap for end, gap in state.gaps.items() if end not in opened}
+    gaps |= {end: gap for end, gap in before.gaps.items() if after.gaps.get(end) != gap}
+    event = msgspec.structs.replace(
+        event, editions=dict.fromkeys(undone.reopened), gaps=tuple(gaps.values()), reopened=tuple(reopened)
+    )
+    return Plan(event, feed, wanted)
+
+
+def correct_feed(state: State, feed: Feed, reason: str) -> Plan:
     feed = feed.with_default_recipe(state.feed.values.hash_recipe)
-    if feed == state.feed:
+    return Plan(Revised(action="correct-feed", reason=reason), feed, _loads(state))
+
+
+def require_same_editions(state: State, feed: Feed) -> None:
+    if state.loads and feed.editions != state.feed.editions:
+        raise Refused(
+            "`editions` cannot change, because the log names every release, gap and quarantine by its edition. "
+            "`extract` the files, and `append` them to a new ledger."
+        )
+
+
+def event_for(state: State, plan: Plan, releases: Mapping[str, Release]) -> Revised | None:
+    """`releases` are the plan's, read under its feed. None means that there is nothing to do."""
+    if plan.event.action == "correct-feed":
+        _require_named_columns(state.feed, plan.feed, releases.values())
+    editions = plan.event.editions | dict.fromkeys(state.releases.keys() - releases.keys())
+    for edition, release in releases.items():
+        if edition not in state.releases or release.content != state.releases[edition].content:
+            is_of_format_1 = isinstance(release.recipe, SharedRecipe)
+            editions[edition] = msgspec.structs.replace(release, recipe=None) if is_of_format_1 else release
+    feed = None if plan.feed == state.feed else plan.feed
+    if not (editions or feed or plan.event.reopened):
         return None
-    # Only a new name can be misspelt: a column that the source has dropped must not stand in the way of a correction.
-    known = set(map(casefold, state.feed.named_columns.values()))
-    known.update(casefold(name) for release in state.releases.values() for name in release.header)
-    missing = [f"{name!r} (`{key}`)" for key, name in feed.named_columns.items() if casefold(name) not in known]
-    if state.releases and missing:
+    return msgspec.structs.replace(plan.event, editions=dict(sorted(editions.items())), feed=feed)
+
+
+def _loads(state: State) -> dict[str, Load]:
+    return {edition: state.loads[release.id] for edition, release in state.releases.items()}
+
+
+def _require_named_columns(old: Feed, new: Feed, releases: Iterable[Release]) -> None:
+    """Only a new name can be misspelt: a column that the source has dropped must not stand in a correction's way."""
+    columns = {name for release in releases for name in release.header}
+    known = set(map(casefold, [*columns, *old.named_columns.values()]))
+    missing = [f"{name!r} (`{key}`)" for key, name in new.named_columns.items() if casefold(name) not in known]
+    if columns and missing:
         raise Refused(f"The feed names {listed(missing)}, which no edition has.")
-    return FeedCorrected(feed=feed, reason=reason)
 
 
-def require_same_identity(state: State, feed: Feed) -> None:
-    """Stored rows keep their key, hash and edition for good."""
-    old, new = _identity(state.feed), _identity(feed)
-    changed = [f"`{setting}`" for setting in old if old[setting] != new[setting]]
-    if state.loads and changed:
-        raise Refused(f"Changing {listed(changed)} would change the key or hash of stored rows. Start a new ledger.")
-    label = feed.columns.change_type
-    for release in (load.event.release for load in state.loads.values()):
-        if label and release.recipe and casefold(label) in release.recipe.columns:
-            raise Refused(f"{label!r} was loaded as content in {release.edition}, so it cannot become the label.")
-        renamed = zip(release.header, feed.our_names(release.header), strict=True)
-        if stored := [name for name, ours in renamed if casefold(name) != casefold(ours)]:
+def _standing_revisions(state: State, checkpoint: int) -> list[Revision]:
+    """The revisions from a checkpoint on. One that was undone is left out, and so is the one that undid it."""
+    undone: set[int] = set()
+    standing = []
+    for revision, event in reversed(state.revisions):
+        if revision.checkpoint < checkpoint or revision.checkpoint in undone:
+            continue
+        if event.undoes is not None and event.undoes >= checkpoint:
+            undone.add(event.undoes)
+        else:
+            standing.append(revision)
+    return standing[::-1]
+
+
+def _require_untouched(
+    state: State, revision: Revision, event: Revised, later: Sequence[Revision], ledger: str
+) -> None:
+    editions = {*revision.editions, *event.reopened}
+    for each in reversed(later):
+        shared = sorted(editions.intersection(each.editions))
+        shared += [f"`{ours}`" for ours in revision.settings if any(_overlap(ours, theirs) for theirs in each.settings)]
+        if shared:
+            undoing = Call("restore", ledger, options={"undo": each.checkpoint, "reason": WHY})
             raise Refused(
-                f"{listed(map(repr, stored))} is a column of its own in "
-                f"{release.edition}, so it cannot become an alias."
+                f"Checkpoint {revision.checkpoint} cannot be undone alone. The {each.action} at checkpoint "
+                f"{each.checkpoint}, by {each.actor}, has changed {listed(shared)} since: {each.reason}",
+                Remedy("If that is wrong too, undo it first", [undoing]),
+            )
+    for load in state.appended:
+        if load.entry.number > revision.checkpoint and load.release.edition in editions:
+            raise Refused(
+                f"Checkpoint {revision.checkpoint} cannot be undone: {load.release.edition} has been appended since."
             )
 
 
-def _identity(feed: Feed) -> dict[str, object]:
-    return {
-        "columns.award_id": list(map(casefold, feed.key_columns)),
-        "rekeying": feed.rekeying,
-        "columns.content_hash": casefold(feed.columns.content_hash or ""),
-        "values.hash_recipe": None if feed.columns.content_hash else feed.hash_recipe,
-        "source": feed.source,
-        "editions": feed.editions,
-        "manifest": feed.manifest is None,
-    }
+def _overlap(one: str, other: str) -> bool:
+    """Whether two settings are the same, or one is a table that holds the other."""
+    return f"{one}.".startswith(f"{other}.") or f"{other}.".startswith(f"{one}.")
+
+
+def _feed_without(now: Feed, before: Feed, after: Feed) -> Feed:
+    """Today's feed, with each setting that differs between `before` and `after` as it was before."""
+
+    def reverted(current: Any, old: Any, new: Any) -> Any:
+        if old == new:
+            return current
+        if not all(isinstance(each, dict) for each in (current, old, new)):
+            return old
+        merged = {key: reverted(current.get(key), old.get(key), new.get(key)) for key in current | old}
+        return {key: value for key, value in merged.items() if value is not None}
+
+    feed = msgspec.convert(reverted(*map(msgspec.to_builtins, (now, before, after))), Feed)
+    if now != after and (problems := list(feed.problems())):
+        raise Refused(f"With the later corrections, that would leave a feed that is not valid: {'. '.join(problems)}.")
+    return feed

@@ -25,7 +25,7 @@ from ledger.storage.scratch import scratch_folder
 
 
 def rederive_release(release: Release, entry: str, feed: Feed, objects: Objects) -> None:
-    """`feed` is that of the entry which accepted the release."""
+    """`feed` is the one in force after the entry that first named the release."""
     with closing(Candidate(stored_delivery(release, objects), Observer(), as_stored=True)) as candidate:
         try:
             staged = candidate.staged(feed, release.recipe)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec import Struct
@@ -17,7 +18,7 @@ from ledger.log import snapshot
 from ledger.log.entry import Entry, decode, entry_key, entry_number
 from ledger.log.log import broken_link, lost_tail, no_ledger, read_entries
 from ledger.log.state import State
-from ledger.model.events import Accepted, Retrieved, Segment, Stored, objects_of
+from ledger.model.events import Accepted, Retrieved, Revised, Segment, Stored, objects_of
 from ledger.model.feeds.feed import Feed
 from ledger.observer import in_parallel
 from ledger.storage.derived import DerivedFiles, stem_of
@@ -172,13 +173,20 @@ class _Verifier:
 
     def _rederive(self, entries: list[Entry]) -> None:
         state = State.fold(entries[:1])
+        checked = set()  # a restore names releases again
         for entry in entries[1:]:
+            event = state.event_of(entry)
             state.apply(entry)
             key, objects = entry_key(entry.number), self._core.objects
-            with noting(self._problems):
-                if isinstance(entry.event, Accepted):
-                    release = state.loads[entry.event.release.id].event.release  # with its recipe, in format 1 too
-                    rederive_release(release, key, state.feed, objects)
-                elif isinstance(entry.event, Retrieved):
-                    rederive_transactions(entry.event, key, objects)
+            named = (
+                [event.release] if isinstance(event, Accepted) else event.releases if isinstance(event, Revised) else []
+            )
+            for release in (state.releases[each.edition] for each in named):  # with its recipe, in format 1 too
+                if (digest := sha256(msgspec.json.encode(release))) not in checked:
+                    checked.add(digest)
+                    with noting(self._problems):
+                        rederive_release(release, key, state.feed, objects)
+            if isinstance(event, Retrieved):
+                with noting(self._problems):
+                    rederive_transactions(event, key, objects)
             self._core.observer.progress("Re-deriving segments", entry.number, len(entries) - 1)

@@ -1,11 +1,11 @@
 """Loading releases: staged ahead on threads, then decided and committed one by one, in edition order."""
 
-from collections import deque
-from collections.abc import Generator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import takewhile
+from typing import Literal
 
 from ledger.core import LedgerCore
 from ledger.errors import Damaged, LedgerError, Quarantined, Refused, gathered
@@ -14,9 +14,10 @@ from ledger.index.observations import Observations
 from ledger.index.readings import Reading
 from ledger.intake.candidate import Candidate, Staged
 from ledger.intake.finding.delivery import Delivery
+from ledger.log.state import State
 from ledger.model import events
 from ledger.model.editions import now
-from ledger.model.events import Accepted, Fault, Faulty
+from ledger.model.events import Accepted, Fault, Faulty, LabelCounts
 from ledger.observer import Outcome
 from ledger.rules import acceptance
 from ledger.rules.request import Request
@@ -24,17 +25,14 @@ from ledger.storage.scratch import needing_room
 from ledger.writing.lookups import StagedLookups
 from ledger.writing.notes import headline, notes
 from ledger.writing.remedies import WAIVABLE, Advisor, new_reason
+from ledger.writing.staging import STAGING, staging_ahead
 from ledger.writing.writer import writing
-
-_STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
-_AHEAD = 2 * _STAGERS  # releases staged or on their way, so that no stager waits for a commit
-_STAGING = "stage the release"
 
 
 def load(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
-    """Load releases that have already been found."""
+    """Append releases that have already been found."""
     with writing(core) as index:
-        return _Loader(core, index, request).load(deliveries)
+        return Loader(core, index, request).load(deliveries)
 
 
 def rehearse(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
@@ -43,13 +41,18 @@ def rehearse(core: LedgerCore, deliveries: Sequence[Delivery], request: Request)
         return _Rehearser(core, index, request).load(deliveries)
 
 
-class _Loader:
+class Loader:
     def __init__(self, core: LedgerCore, index: AwardIndex, request: Request) -> None:
         self._core = core
         self._log = core.log
         self._index = index
         self._request = request
         self._is_batch = False  # whether several releases were given
+
+    @property
+    def _state(self) -> State:
+        """What a release is judged against."""
+        return self._log.state
 
     def load(self, found: Sequence[Delivery]) -> list[Outcome]:
         """Stops at the first refusal. What was committed before it stays."""
@@ -58,7 +61,7 @@ class _Loader:
         in_order = sorted(found, key=lambda each: each.edition)
         deliveries = list(takewhile(lambda each: each.error is None, in_order))
         outcomes: list[Outcome] = []
-        with closing(self._staging_ahead(deliveries)) as candidates:
+        with closing(staging_ahead(deliveries, self._prepare, self._core.observer)) as candidates:
             for number, (candidate, prepared) in enumerate(candidates, start=1):
                 if number == 1:
                     self._warm_index(candidate.delivery.edition)
@@ -78,30 +81,10 @@ class _Loader:
                     f"This reason for `{waiver}=` was used for {event.release.edition}, so it covers no other."
                 )
 
-    def _staging_ahead(self, deliveries: Sequence[Delivery]) -> Generator[tuple[Candidate, Future[None]], None, None]:
-        """Each candidate in turn, with the work of staging it. Its files are deleted when the next is asked for."""
-        queue: deque[tuple[Candidate, Future[None]]] = deque()
-        waiting = deque(deliveries)
-        pool = ThreadPoolExecutor(_STAGERS)
-        try:
-            while waiting or queue:
-                while waiting and len(queue) < _AHEAD:
-                    with needing_room(_STAGING):
-                        candidate = Candidate(waiting.popleft(), self._core.observer)
-                    queue.append((candidate, pool.submit(self._prepare, candidate)))
-                yield queue[0]
-                queue.popleft()[0].close()
-        finally:
-            for candidate, _ in queue:
-                candidate.abandon()
-            pool.shutdown(cancel_futures=True)
-            for candidate, _ in queue:
-                candidate.close()
-
     def _prepare(self, candidate: Candidate) -> None:
         state = self._log.state
         # Only a guess at what is needed, since the state moves on meanwhile.
-        with needing_room(_STAGING):
+        with needing_room(STAGING):
             if candidate.release_id(state.feed) not in state.loads:
                 candidate.staged(state.feed)
 
@@ -120,21 +103,18 @@ class _Loader:
 
     def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
         """None means that another writer committed first, so this one must decide again."""
-        state, edition = self._log.state, candidate.delivery.edition
+        state, edition = self._state, candidate.delivery.edition
         if request.waivers:
             request = request.less_spent(self._accepted(but=edition))
-        advisor = Advisor(self._core.store.url, state, request, candidate.delivery)
-        with needing_room(_STAGING):
+        advisor = Advisor(self._core.store.url, self._log.state, request, candidate.delivery)
+        with needing_room(STAGING):
             identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
         if fault := acceptance.misplacement(state, request, edition, now()):
             raise Refused(fault.message, *advisor.remedies(fault))
-        # A release that comes back keeps its hashes, since `restore` knows it by its id alone.
-        earlier_load = state.loads.get(identity)
-        recipe = earlier_load.event.release.recipe if earlier_load else None
-        with needing_room(_STAGING):
-            staged = candidate.staged(state.feed, recipe)
+        with needing_room(STAGING):
+            staged = candidate.staged(state.feed)
         rows = staged.result
         if isinstance(rows, Fault):
             return self._quarantine(identity, rows, staged, advisor)
@@ -143,23 +123,27 @@ class _Loader:
             event = acceptance.accept(state, request, rows.release, awards)
         except Faulty as error:
             return self._quarantine(identity, error.fault, staged, advisor)
-        return self._commit(event, staged, awards)
-
-    def _commit(self, event: Accepted, staged: Staged, awards: StagedLookups) -> Outcome | None:
-        if not self._core.commit(event, staged.paths):
+        if not self._commit(event, staged):
             return None
-        state, edition = self._log.state, event.release.edition
         reading = Reading.of(state.releases[edition], state.feed)
         self._index.remember(reading, Observations.of(awards.observed.fingerprints, awards.modified))
-        return self._core.report("committed", headline(event), edition, event.labels, notes(state, event))
+        return self._report("committed", headline(event), edition, event.labels, notes(state, event))
 
-    def _replay(self, message: str, request: Request, edition: str) -> Outcome | None:
-        closure = acceptance.close_gap_late(self._log.state, request, edition)
-        if closure is None:
-            return self._core.report("unchanged", f"{message} Nothing changed.", edition)
-        if not self._core.commit(closure):
-            return None
-        return self._core.report("committed", f"{message} Closed the gap before {closure.before}.", edition)
+    def _commit(self, event: Accepted, staged: Staged) -> bool:
+        return self._core.commit(event, staged.paths)
+
+    def _replay(self, message: str, request: Request, edition: str) -> Outcome:
+        return self._report("unchanged", f"{message} Nothing changed.", edition)
+
+    def _report(
+        self,
+        status: Literal["committed", "unchanged"],
+        message: str,
+        edition: str,
+        labels: LabelCounts | None = None,
+        notes: Iterable[str] = (),
+    ) -> Outcome:
+        return self._core.report(status, message, edition, labels, notes)
 
     def _accepted(self, but: str | None = None) -> list[Accepted]:
         return [load.event for load in self._log.state.loads.values() if load.event.release.edition != but]
@@ -175,11 +159,11 @@ class _Loader:
         verdict = "was given up, and still fails" if is_given_up else "is quarantined"
         message = f"{edition} {verdict}. {fault.message}"
         if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
-            return self._core.report("unchanged", f"{message} Nothing changed.", edition)
+            return self._report("unchanged", f"{message} Nothing changed.", edition)
         raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None
 
 
-class _Rehearser(_Loader):
+class _Rehearser(Loader):
     """Goes on after a refusal as the operator would, so that one fault is not reported again for each later release.
 
     A fault that a reason can cover is taken as covered. Any other release is left out, with a gap in its place.

@@ -22,6 +22,7 @@ from ledger.model.content_hash import columns_to_compare, recipe_for
 from ledger.model.events import Release, Segment, Stored
 from ledger.model.roles import are_known, role_kinds
 from ledger.model.segments import read_segment, stored_names
+from ledger.rules.rereading import reads_otherwise
 from ledger.storage.objects import Objects
 from ledger.storage.scratch import needing_room, scratch_folder
 
@@ -67,6 +68,8 @@ class StagedLookups:
         return reading.read(self._feed, self._local).modified if reading.modified else np.zeros(len(self._keys), DAY)
 
     def count_in(self, release: Release) -> int:
+        if self._is_stale(release):
+            return min(release.rows, self._release.rows)
         try:
             return int(np.count_nonzero(self._seen_in(release).places != NEVER))
         except Damaged:  # loading its edition again may be how it is mended
@@ -120,6 +123,8 @@ class StagedLookups:
 
     def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         _, before, after = revision
+        if before and self._is_stale(before):
+            return np.ones(len(self._keys), bool)
         if before and after:
             columns = columns_to_compare(self._feed, before, after)
             old, new = self._seen_in(before, columns), self._seen_in(after, columns)
@@ -127,6 +132,10 @@ class StagedLookups:
         added_or_withdrawn = before or after
         assert added_or_withdrawn is not None
         return np.asarray(self._seen_in(added_or_withdrawn).places != NEVER)
+
+    def _is_stale(self, release: Release) -> bool:
+        """One that was out of the history when the feed was corrected may have other keys and hashes."""
+        return reads_otherwise(release, self._state.loads[release.id].feed, self._feed)
 
     def _seen_in(self, release: Release, columns: tuple[str, ...] | None = None) -> LastSeen:
         return self._index.seen_in(self._feed, Reading.of(release, self._feed, columns), self._keys)

@@ -1,13 +1,13 @@
 """What an operator should know about a commit."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ledger.errors import counted, listed
 from ledger.log.history import uncovered_days
 from ledger.log.state import State
 from ledger.model.columns import casefold
 from ledger.model.editions import day_after, edition_at
-from ledger.model.events import Accepted, Dismissed, FeedCorrected, Restored, Retrieved, Window, Withdrawn
+from ledger.model.events import Accepted, Dismissed, Retrieved, Revised, Window
 from ledger.model.feeds.feed import feed_changes
 from ledger.rules.schemas import neighbours
 
@@ -21,23 +21,39 @@ def headline(event: Accepted) -> str:
     return f"{verb} {event.release.edition}: {counted(event.release.rows, 'row')} ({counts})."
 
 
-def revision_headline(before: State, event: Withdrawn | Dismissed | Restored | FeedCorrected) -> str:
-    match event:
-        case Withdrawn(gap=None) if any(each.event.edition == event.edition for each in before.in_quarantine):
-            return f"Withdrew {event.edition}: both its accepted release and what was in quarantine."
-        case Withdrawn(gap=None):
-            return f"Withdrew {event.edition}."
-        case Withdrawn():
-            return f"Withdrew {event.edition} from quarantine, and recorded a gap in its place."
-        case Dismissed():
-            return f"Withdrew what was in quarantine for {event.edition}. Its accepted release stays."
-        case Restored():
-            changed = [*event.editions, *event.reopened]
-            if event.feed:
-                changed.append("the feed")
-            return f"Restored history version {event.version}, which changes {listed(changed)}."
-        case FeedCorrected():
-            return f"Corrected the feed: {listed(feed_changes(before.feed, event.feed))}."
+def revision_headline(before: State, event: Revised | Dismissed) -> tuple[str | None, str]:
+    """The edition that an event is about, if it is about one, and what it does."""
+    if isinstance(event, Dismissed):
+        return event.edition, f"Withdrew what was in quarantine for {event.edition}. Its accepted release stays."
+    editions = before.editions_with_other_files(event)
+    only = editions[0] if len(editions) == 1 else None
+    read_again = len(event.editions) - len(editions)
+    reading = f" {counted(read_again, 'edition')} had to be read anew." if read_again else ""
+    match event.action:
+        case "backfill" | "replace":
+            verb = "Replaced" if event.action == "replace" else "Backfilled"
+            several = f"{verb} {len(editions):,} editions: {listed(editions)}."
+            return only, headline(event.accepted[0]) if only else several
+        case "withdraw":
+            return only, _withdrawal(before, editions)
+        case "restore":
+            changed = listed(dict.fromkeys([*editions, *event.reopened, *(["the feed"] if event.feed else [])]))
+            done = f"Undid checkpoint {event.undoes}" if event.undoes else f"Restored history version {event.version}"
+            return None, f"{done}, which changes {changed}.{reading}"
+        case "correct-feed":
+            return None, f"Corrected the feed: {listed(feed_changes(before.feed, event.feed or before.feed))}.{reading}"
+
+
+def _withdrawal(before: State, editions: Sequence[str]) -> str:
+    held = {each.event.edition for each in before.in_quarantine}
+    groups = {
+        ".": [each for each in editions if each not in held],
+        ": both its accepted release and what was in quarantine.": sorted(held & {*editions} & before.releases.keys()),
+        " from quarantine, and recorded a gap in its place.": [
+            each for each in editions if each not in before.releases
+        ],
+    }
+    return " ".join(f"Withdrew {listed(group)}{ending}" for ending, group in groups.items() if group)
 
 
 def decisions(event: Accepted) -> Iterator[str]:

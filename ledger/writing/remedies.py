@@ -109,7 +109,9 @@ class Advisor:
         free = [each for each in days if each < edition and each not in state.releases]
         if is_loaded or not free:
             return self._giving_up()
-        request = replace(self.request, action="backfill", reason=self.request.reason or WHY, edition=free[0])
+        request = replace(
+            self.request, action="backfill", reason=self.request.reason or WHY, edition=free[0], made_by=None
+        )
         return [Remedy("Load it under the date of its download, which is about this", [self._call(request)])]
 
     def _revising(self, action: Action, advice: str) -> Remedy:

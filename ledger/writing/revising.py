@@ -1,58 +1,137 @@
-"""Committing the revisions that bring no release: withdrawing, restoring and correcting the feed."""
+"""Committing a revision: one entry, however many editions it changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from typing import Literal
 
 from ledger.core import LedgerCore
-from ledger.errors import Refused
+from ledger.index.awards import AwardIndex
+from ledger.intake.candidate import Candidate, Staged
+from ledger.intake.finding.delivery import Delivery
+from ledger.log.entry import Entry
 from ledger.log.state import State
-from ledger.model.columns import casefold
-from ledger.model.content_hash import normalised
-from ledger.model.events import Dismissed, FeedCorrected, Restored, Withdrawn
-from ledger.model.feeds.feed import Feed
-from ledger.model.segments import read_segment, stored_names
+from ledger.model.editions import now
+from ledger.model.events import Accepted, Dismissed, GapClosed, LabelCounts, Revised
 from ledger.observer import Outcome
-from ledger.rules.request import require_reason
-from ledger.rules.revisions import require_same_identity
-from ledger.storage.objects import Objects
+from ledger.rules import acceptance
+from ledger.rules.request import Request, require_checkpoint, require_reason
+from ledger.rules.revisions import Plan, event_for, require_same_editions
+from ledger.writing.loading import Loader
 from ledger.writing.notes import revision_headline
+from ledger.writing.rereading import Rereader
 from ledger.writing.writer import writing
 
-Decide = Callable[[State], Withdrawn | Dismissed | Restored | FeedCorrected | None]
 
-
-def revise(core: LedgerCore, reason: str, decide: Decide) -> list[Outcome]:
-    """Each turn of the loop after the first follows a commit by another writer."""
+def revise(
+    core: LedgerCore, reason: str, if_checkpoint: int | None, decide: Callable[[State], Plan | Dismissed]
+) -> list[Outcome]:
+    """Withdraw, restore or correct the feed. Each turn of the loop after the first follows another writer's commit."""
     require_reason(reason)
+    rereader = Rereader(core)
     with writing(core):
-        while event := decide(core.log.state):
+        while True:
             state = core.log.state
-            if isinstance(event, Restored | FeedCorrected) and event.feed:
-                require_same_identity(state, event.feed)
-                _require_same_hashes(state, event.feed, core.objects)
-            message = revision_headline(state, event)
+            require_checkpoint(state.checkpoint, if_checkpoint)
+            event: Revised | Dismissed | None
+            if isinstance(plan := decide(state), Plan):
+                require_same_editions(state, plan.feed)
+                event = event_for(state, plan, rereader.under(plan.feed, plan.loads))
+            else:
+                event = plan
+            if event is None:
+                return [core.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
+            edition, message = revision_headline(state, event)
             if core.commit(event):
-                return [core.report("committed", message, getattr(event, "edition", None))]
-        return [core.report("unchanged", "The history is already as this would leave it. Nothing changed.")]
+                return [core.report("committed", message, edition)]
 
 
-def _require_same_hashes(state: State, feed: Feed, objects: Objects) -> None:
-    """Declaring a column an amount is harmless if every value is already spelt as the hash would spell it."""
-    old = state.feed
-    dates = set(map(casefold, old.values.date_only)) ^ set(map(casefold, feed.values.date_only))
-    columns = (old.amount_columns ^ feed.amount_columns) | dates
-    if old.amount_rewrites != feed.amount_rewrites:
-        columns |= feed.amount_columns
-    # Releases outside the history count too, since `restore` can bring them back.
-    for release in (load.event.release for load in state.loads.values()):
-        hashed = columns.intersection(release.recipe.columns if release.recipe else ())
-        names = {column: name for column, name in stored_names(release).items() if column in hashed}
-        if not names:
-            continue
-        for segment in release.segments:
-            table = read_segment(objects.local(segment), list(names.values()))
-            for column, name in names.items():
-                if not normalised(table[name], column, old).equals(normalised(table[name], column, feed)):
-                    raise Refused(
-                        f"Reading the column {name!r} in this way would change the content hash of rows stored in "
-                        f"{release.edition}. Start a new ledger with this feed."
-                    )
+def revise_with(
+    core: LedgerCore, deliveries: Sequence[Delivery], request: Request, if_checkpoint: int | None
+) -> list[Outcome]:
+    """Backfill or replace releases that have already been found."""
+    with writing(core) as index:
+        while True:
+            require_checkpoint(core.log.state.checkpoint, if_checkpoint)
+            try:
+                return _RevisionLoader(core, index, request).load(deliveries)
+            except _Overtaken:
+                continue
+
+
+class _Overtaken(Exception):
+    """Another writer committed first, so all the releases must be decided again."""
+
+
+class _RevisionLoader(Loader):
+    """Judges each release against the history with those before it in place, and commits when all have passed."""
+
+    def __init__(self, core: LedgerCore, index: AwardIndex, request: Request) -> None:
+        super().__init__(core, index, request)
+        self._checkpoint = core.log.state.checkpoint
+        self._supposed = core.state_after(self._checkpoint)
+        self._included: list[Accepted] = []
+        self._closure: GapClosed | None = None
+
+    @property
+    def _state(self) -> State:
+        return self._supposed
+
+    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
+        pending = super().load(found)
+        if self._included and not self._core.commit(self._revision(self._included)):
+            raise _Overtaken
+        outcomes = []
+        for each in pending:
+            if each is pending[-1] and self._closure and not self._core.commit(self._closure):
+                raise _Overtaken
+            outcomes.append(self._core.report(each.status, each.message, each.edition, each.labels, each.notes))
+        return outcomes
+
+    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+        prepared.result()
+        if self._included:  # the gap is before the first release
+            request = replace(request, accept_gap=None)
+        if outcome := self._attempt(candidate, request):
+            return [outcome]
+        raise _Overtaken
+
+    def _commit(self, event: Accepted, staged: Staged) -> bool:
+        self._core.put(event, staged.paths)
+        self._included.append(event)
+        number, revised = self._checkpoint + 1, self._revision([event])
+        self._supposed.apply(Entry(number=number, previous=None, time=now(), actor="", writer="", event=revised))
+        return True
+
+    def _replay(self, message: str, request: Request, edition: str) -> Outcome:
+        self._closure = acceptance.close_gap_late(self._supposed, request, edition)
+        if self._closure is None:
+            return super()._replay(message, request, edition)
+        return self._report("committed", f"{message} Closed the gap before {self._closure.before}.", edition)
+
+    def _report(
+        self,
+        status: Literal["committed", "unchanged"],
+        message: str,
+        edition: str,
+        labels: LabelCounts | None = None,
+        notes: Iterable[str] = (),
+    ) -> Outcome:
+        """The observer hears of it only after the commit, which gives it its checkpoint."""
+        return Outcome(
+            status=status,
+            message=message,
+            checkpoint=0,
+            history_version=0,
+            edition=edition,
+            labels=labels,
+            notes=tuple(notes),
+        )
+
+    def _revision(self, accepted: Sequence[Accepted]) -> Revised:
+        return Revised(
+            action="replace" if self._request.action == "replace" else "backfill",
+            reason=str(self._request.reason),
+            editions={each.release.edition: each.release for each in accepted},
+            decisions={each.release.edition: each.decisions for each in accepted},
+        )

@@ -28,7 +28,6 @@ FeedName = Annotated[
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[str | None, _option("FILE", "Write to this file or s3:// URL.")]
 Reason = Annotated[str, Option(metavar="WHY", help="Why you are doing this. The log keeps it.")]
-DryRun = Annotated[bool, Option("--dry-run", help="Show what would change, and write nothing.")]
 
 FROM = Option("--from", metavar="POINT", help="The start: a length such as 7d, an edition, checkpoint:N or as-of:TIME.")
 MAX_AGE = Option(metavar="AGE", help="Fail if the newest edition is older than this, such as 2d or 36h.")

@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import pyarrow as pa
 from msgspec import structs
 
+from ledger.log.history import digest_of
 from projections.engine import fold
 from projections.engine.differences import find_updates, text_differences, write_differences
 from projections.engine.engine import Engine
@@ -66,7 +67,7 @@ class Comparison:
             SELECT award_id, old._position AS position_before, new._position AS position_after, new._first,
                    {", ".join(sides)}, old._digest <> new._digest AS is_update, {differ(*values)} AS _has_other_values
             FROM {old} AS old FULL JOIN {new} AS new USING (award_id)
-            WHERE {differ("release_id", "first_edition", *shown)}
+            WHERE {differ("_segments", "first_edition", *shown)}
         """)
         pairs = f"SELECT {self._pair}, is_update FROM {moves} WHERE is_update IS NOT NULL"
         no_verdicts = sql.no_rows({"_position": "BIGINT", "is_update": "BOOLEAN"})
@@ -166,8 +167,11 @@ def _with_editions(side: Steps, latest: str, measures: list[str]) -> str:
     """One side's latest rows with their editions, and with the measures that only the other side's feed has."""
     lacking = [each for each in measures if each not in side.feed.measures]
     blanks = [f"NULL::{sql.MONEY} AS {sql.name(each)}, NULL::VARCHAR AS {each}_unparsed" for each in lacking]
+    # A release's id would not do: the same files give other rows under another feed.
+    digests = [sql.literal(digest_of([release], None)) for release in side.scan.history.releases]
     return f"""(
-        SELECT {", ".join(["latest.*", *blanks])}, seen.edition, seen.release_id, first_seen.edition AS first_edition
+        SELECT {", ".join(["latest.*", *blanks])}, seen.edition, first_seen.edition AS first_edition,
+               ([{", ".join(digests)}]::VARCHAR[])[seen._release + 1] AS _segments
         FROM ({latest}) AS latest
         JOIN {side.scan.editions} AS seen ON seen._release = {release_of("latest._position")}
         JOIN {side.scan.editions} AS first_seen ON first_seen._release = {release_of("latest._first")}

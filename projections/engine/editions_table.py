@@ -24,7 +24,7 @@ def select_editions(history: History) -> str:
 
 
 def _row(history: History, number: int, release: Release) -> dict[str, object]:
-    entry, event = history.loads[release.id]
+    entry, event, _ = history.loads[release.id]
     return {
         "_release": number,
         "edition": release.edition,

@@ -55,7 +55,7 @@ class Engine(Database):
         afresh: bool = False,
     ) -> None:
         super().__init__(ledger)
-        headers = {load.event.release.header for load in ledger.log.state.loads.values()}
+        headers = ledger.log.state.headers
         self.history = history
         self.scan = Scan(history, self.refs, {casefold(name) for header in headers for name in header})
         self.projectors = projectors

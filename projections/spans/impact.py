@@ -68,6 +68,7 @@ class Impact(Tabular, Difference, frozen=True, kw_only=True):
 
     editions: list[EditionChange]
     moved_editions: list[MovedEdition]
+    ids_changed: int  # of the awards that were in the latest view, because their files are read with another key
 
     def caption(self) -> str:
         return (
@@ -91,30 +92,51 @@ def impact_across(span: Span, limit: int | None) -> Impact:
     """`limit` is of the awards that are listed: for the latest view, and for all the editions together."""
     before, engine = span.before.history, span.engine
     latest = NetDiff(span).difference(limit)
-    # Another writer may have appended between a folder's commits.
-    appended = {
-        event.release.edition
-        for entry, event in engine.history.loads.values()
-        if event.action == "append" and entry.number > before.checkpoint
-    }
     old = {release.edition: release for release in before.releases}
     new = {release.edition: release for release in engine.history.releases}
     with engine.working("Comparing totals"):
-        moved = [each for each in _moved_editions(span) if each.edition not in appended]
+        moved = list(_moved_editions(span))
+        ids_changed = _count_changed_ids(span)
         old_totals, new_totals = _totals_by_file(engine, span.before), _totals_by_file(engine, span.after)
     editions = []
-    for edition in sorted((old.keys() | new.keys()) - appended):
+    for edition in sorted(old | new):
         old_file, new_file = old.get(edition), new.get(edition)
         if _id(old_file) == _id(new_file):
             continue
         totals = movements(old_totals.get(edition, {}), new_totals.get(edition, {}))
         change = _file_change(edition, old_file, new_file, totals)
         if old_file and new_file:
-            change = _with_comparison(change, engine, old_file, new_file, limit)
+            change = _with_comparison(change, span, old_file, new_file, limit)
         editions.append(change)
         if limit is not None:
             limit -= len(change.awards)
-    return Impact(**structs.asdict(latest), editions=editions, moved_editions=moved)
+    return Impact(**structs.asdict(latest), editions=editions, moved_editions=moved, ids_changed=ids_changed)
+
+
+def _count_changed_ids(span: Span) -> int:
+    """Awards whose file no longer gives their id. Unless it gives a new id for each, their rows have merely gone."""
+    before, after = span.before, span.after
+    numbers = {release.id: number for number, release in enumerate(after.history.releases)}
+    pairs = {
+        number: numbers[release.id]
+        for number, release in enumerate(before.history.releases)
+        if release.id in numbers and release.segments != after.history.releases[numbers[release.id]].segments
+    }
+    if not pairs:
+        return 0
+    old, new = before.narrow(pairs), after.narrow(pairs.values())
+    [counts] = span.engine.rows(f"""
+        WITH gone AS (
+            SELECT edition, count(*) AS awards FROM {old} AS old
+            SEMI JOIN {span.comparison.moves} AS move ON move.position_before = old._position
+            ANTI JOIN {new} AS new USING (edition, award_id) GROUP BY edition
+        ), come AS (
+            SELECT edition, count(*) AS awards FROM {new} AS new
+            ANTI JOIN {old} AS old USING (edition, award_id) GROUP BY edition
+        )
+        SELECT coalesce(sum(least(gone.awards, come.awards)), 0)::BIGINT AS awards FROM gone JOIN come USING (edition)
+    """)
+    return int(counts["awards"])
 
 
 def _file_change(edition: str, old: Release | None, new: Release | None, totals: dict[str, Movement]) -> EditionChange:
@@ -131,12 +153,12 @@ def _file_change(edition: str, old: Release | None, new: Release | None, totals:
     )
 
 
-def _with_comparison(
-    change: EditionChange, engine: Engine, old: Release, new: Release, limit: int | None
-) -> EditionChange:
+def _with_comparison(change: EditionChange, span: Span, old: Release, new: Release, limit: int | None) -> EditionChange:
     """Compares two histories of one release each. Their connection closes, so memory is that of one edition."""
-    before = replace(engine.history, releases=(old,), gaps=(), retrievals=())
-    with closing(Engine(engine.ledger, replace(before, releases=(new,)), engine.projectors)) as after:
+    engine = span.engine
+    before = replace(span.before.history, releases=(old,), gaps=(), retrievals=())
+    history = replace(engine.history, releases=(new,), gaps=(), retrievals=())
+    with closing(Engine(engine.ledger, history, engine.projectors)) as after:
         difference = NetDiff(Span(before, after)).difference(limit)
     return structs.replace(
         change,

@@ -9,7 +9,7 @@ from ledger import Ledger
 from ledger.observer import Observer
 from projections import Views
 from tests.support.command import files_in, run
-from tests.support.releases import PLAIN, award, plain_file, to_csv
+from tests.support.releases import PLAIN, award, plain_file
 
 WHY = ("--reason", "a test")
 FIRST = [award("A", "1.00"), award("B", "2.00"), award("C", "4.00")]
@@ -103,34 +103,15 @@ def test_a_long_backfill_is_told_briefly_and_undone_by_the_printed_command(ledge
     assert sorted(ledger.state().releases) == [day(1), day(2), day(20), day(21)]
 
 
-def test_the_way_back_covers_the_run_that_crashed_and_no_earlier_backfill(ledger, tmp_path):
+def test_the_way_back_is_printed_again_after_a_crash_that_followed_the_commit(ledger, tmp_path):
     class Crashing(Observer):
         def outcome(self, outcome):
-            if outcome.edition == day(5):
-                raise KeyboardInterrupt
+            raise KeyboardInterrupt
 
-    late = [plain_file(tmp_path / "late", day(number), to_csv([award(f"L{number}")])) for number in range(3, 7)]
+    late = [plain_file(tmp_path / "late", day(number), [award(f"L{number}")]) for number in range(3, 7)]
     ledger.backfill(late[0], reason="long ago")
     with pytest.raises(KeyboardInterrupt):
         Ledger(ledger.url, observer=Crashing()).backfill(tmp_path / "late", reason="a test")
-    ledger.append(plain_file(tmp_path / "daily", day(21), [award("F")]))
-
-    undo = run("backfill", ledger.url, tmp_path / "late", *WHY, "--json").json["undo"]
-    assert [each["editions"] for each in undo["revisions"]] == [[day(4)], [day(5)], [day(6)]]
-    assert (undo["history_version"], undo["others"]) == (2, [])
-
     ledger.withdraw(day(2), reason="another matter")
-    text = run("backfill", ledger.url, tmp_path / "late", *WHY).out  # as after a crash that followed the last commit
-    assert "That also undoes" in text
-    assert "withdraw of 2026-03-02 by tests: another matter" in text
-    follow(text)
-    assert sorted(ledger.state().releases) == [day(1), day(2), day(3), day(20), day(21)]
-
-
-def test_an_append_between_a_folders_commits_is_not_one_of_its_editions(ledger, tmp_path):
-    outcomes = ledger.backfill(plain_file(tmp_path / "late", day(3), [award("L3")]), reason="a test")
-    ledger.append(plain_file(tmp_path / "daily", day(21), [award("F")]))
-    outcomes += ledger.backfill(plain_file(tmp_path / "late", day(4), [award("L4")]), reason="a test")
-    found = impact(ledger, outcomes)
-    assert [each.edition for each in found.editions] == [day(3), day(4)]
-    assert moves(found) == {day(3): 1, day(4): 2, day(20): 2}
+    follow(run("backfill", ledger.url, tmp_path / "late", *WHY).out)
+    assert sorted(ledger.state().releases) == [day(1), day(3), day(20)]

@@ -10,7 +10,7 @@ import pytest
 from ledger.api import Ledger
 from ledger.errors import Quarantined, Refused
 from ledger.model import events
-from ledger.model.events import Accepted, Withdrawn
+from ledger.model.events import Accepted, Revised
 from ledger.storage.local import LocalStore
 from projections.views import Views
 from tests.support.effort import EFFORT, SEED
@@ -92,14 +92,16 @@ def test_eight_different_writes_equal_a_serial_order_and_a_reader_sees_whole_rel
     for entry in ledger.entries()[4:]:
         match event := entry.event:
             case Accepted():
-                options = {} if event.action == "append" else why
-                (outcome,) = getattr(serial, event.action)(event.release.files[0].url, **options)
+                (outcome,) = serial.append(event.release.files[0].url)
                 assert outcome.labels == event.labels
+            case Revised(action="backfill" | "replace"):
+                outcomes = getattr(serial, event.action)(*(each.files[0].url for each in event.releases), **why)
+                assert [each.labels for each in outcomes] == [each.labels for each in event.accepted]
             case events.Quarantined():
                 with pytest.raises(Quarantined):
                     serial.append(event.files[0].url)
-            case Withdrawn():
-                serial.withdraw(event.edition, **why)
+            case Revised(action="withdraw"):
+                serial.withdraw(*event.editions, **why)
             case _:
                 serial.restore(history_version=1, **why)
     assert outline(serial) == outline(ledger)

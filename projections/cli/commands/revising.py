@@ -1,13 +1,11 @@
 """Commands that make a new history version. Each prints its impact, and the way back."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypedDict
 
 from msgspec.structs import asdict
 from typer import Argument, Option
 
-from ledger.errors import LedgerError, Refused
+from ledger.errors import Call, LedgerError
 from projections.cli import options
 from projections.cli.running import open_ledger, writing
 
@@ -16,120 +14,134 @@ if TYPE_CHECKING:
     from projections.cli.observer import Terminal
 
 
+class Revising(TypedDict):
+    """How any revision is committed."""
+
+    dry_run: Annotated[bool | None, Option("--dry-run", help="Show what would change, and write nothing.")]
+    if_checkpoint: Annotated[int | None, Option(metavar="N", min=0, help="Refuse unless this is the last checkpoint.")]
+
+
 def backfill(
     ledger: options.LedgerUrl,
     releases: options.Releases,
     reason: options.Reason,
     closes_gap: Annotated[bool, Option("--closes-gap", help="With these, nothing is missing from the gap.")] = False,
-    dry_run: options.DryRun = False,
     *,
+    revising: Revising,
     loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
     """Add earlier editions that the history lacks.
 
+    They come in together, or not at all.
+
     Examples:
         award-ledger backfill my-ledger old/2026-08-30.csv --reason "found in the archive"
     """
-    with _revising(ledger, reason, dry_run, as_json) as target:
-        target.backfill(*releases, reason=reason, closes_gap=closes_gap, **loading)
+    _revise(
+        Call("backfill", ledger, releases, {"reason": reason, "closes_gap": closes_gap, **loading}), revising, as_json
+    )
 
 
 def replace(
     ledger: options.LedgerUrl,
-    release: Annotated[list[str], Argument(metavar="RELEASE", help="One release; it may be in several parts.")],
+    releases: options.Releases,
     reason: options.Reason,
-    dry_run: options.DryRun = False,
     *,
+    revising: Revising,
     loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
-    """Put a corrected release in place of an edition's.
+    """Put corrected releases in place of their editions'.
 
-    The old release stays stored, so what was reported from it can still be read.
+    They come in together, or not at all. The old ones stay stored, so what was reported from them can still be read.
 
     Examples:
         award-ledger replace my-ledger fixed/2026-09-01.csv --reason "reissued" --dry-run
     """
-    with _revising(ledger, reason, dry_run, as_json) as target:
-        target.replace(*release, reason=reason, **loading)
+    _revise(Call("replace", ledger, releases, {"reason": reason, **loading}), revising, as_json)
 
 
 def withdraw(
     ledger: options.LedgerUrl,
-    edition: Annotated[str, Argument(metavar="EDITION", help="An exact edition, accepted or in quarantine.")],
+    editions: Annotated[list[str], Argument(metavar="EDITION", help="Exact editions, accepted or in quarantine.")],
     reason: options.Reason,
     quarantined: Annotated[
         bool, Option("--quarantined", help="Only what is in quarantine; keep what was accepted.")
     ] = False,
-    dry_run: options.DryRun = False,
+    *,
+    revising: Revising,
     as_json: options.Json = False,
 ) -> None:
-    """Take an edition out of the history.
+    """Take editions out of the history.
 
-    Nothing is deleted, and `restore` brings it back.
+    Nothing is erased, and `restore` brings them back.
 
     Examples:
         award-ledger withdraw my-ledger 2026-09-01 --reason "a test file" --dry-run
     """
-    with _revising(ledger, reason, dry_run, as_json) as target:
-        target.withdraw(edition, reason=reason, quarantined=quarantined)
+    _revise(Call("withdraw", ledger, editions, {"reason": reason, "quarantined": quarantined}), revising, as_json)
 
 
 def restore(
     ledger: options.LedgerUrl,
-    history_version: Annotated[int, Option(metavar="V", min=1, help="The version to go back to, as `log` shows it.")],
     reason: options.Reason,
-    dry_run: options.DryRun = False,
+    undo: Annotated[int | None, Option(metavar="CHECKPOINT", min=1, help="Undo only this revision.")] = None,
+    history_version: Annotated[int | None, Option(metavar="V", min=1, help="Undo all since this version.")] = None,
+    *,
+    revising: Revising,
     as_json: options.Json = False,
 ) -> None:
     """Undo corrections, and keep what was appended since.
 
+    `log` shows each revision's checkpoint and history version.
+
     Examples:
-        award-ledger restore my-ledger --history-version 1 --reason "the first file was right"
+        award-ledger restore my-ledger --undo 7 --reason "the first file was right"
     """
-    with _revising(ledger, reason, dry_run, as_json) as target:
-        target.restore(history_version=history_version, reason=reason)
+    given = {"undo": undo, "history_version": history_version, "reason": reason}
+    _revise(Call("restore", ledger, options=given), revising, as_json)
 
 
 def correct_feed(
     ledger: options.LedgerUrl,
     feed: options.FeedName,
     reason: options.Reason,
-    dry_run: options.DryRun = False,
+    *,
+    revising: Revising,
     as_json: options.Json = False,
 ) -> None:
     """Change a ledger's feed.
 
-    `feed show` prints the one that it has now.
+    `feed show` prints the one that it has now. Stored files are read again where the change alters their rows.
 
     Examples:
-        award-ledger feed correct my-ledger --feed feed.toml --reason "name the agency column"
+        award-ledger feed correct my-ledger --feed feed.toml --reason "the key is the PIID" --dry-run
     """
-    with _revising(ledger, reason, dry_run, as_json) as target:
-        target.correct_feed(feed, reason=reason)
+    _revise(Call("correct_feed", ledger, options={"feed": feed, "reason": reason}), revising, as_json)
 
 
-@contextmanager
-def _revising(url: str, reason: str, dry_run: bool, as_json: bool) -> Iterator["Ledger"]:
-    """The ledger to revise, which in a dry run is a stand-in."""
+def _revise(call: Call, revising: Revising, as_json: bool) -> None:
+    """A command is one call of the library, which a dry run makes on a stand-in and then prints."""
+    from projections.cli.texts.revisions import commit_command
+
+    def make(target: "Ledger") -> None:
+        getattr(target, call.verb)(*call.arguments, **call.options, if_checkpoint=revising["if_checkpoint"])
+
     with writing(as_json) as terminal:
-        real = open_ledger(url, terminal)
-        terminal.json = {"dry_run": dry_run, "impact": None, "undo": None}
-        if dry_run:
-            terminal.say("Dry run: nothing is written. This is what would happen.")
-        with real.dry_run() if dry_run else nullcontext(real) as target:
-            refusal = None
-            try:
-                yield target
-            except Refused as error:  # earlier releases of the same command may have been committed
-                refusal = error
-            if terminal.outcomes and dry_run:
-                _show_impact(target, terminal)
-            elif terminal.outcomes:
-                _show_impact_and_way_back(target, terminal, reason)
-            if refusal:
-                raise refusal
+        ledger = open_ledger(str(call.ledger), terminal)
+        terminal.json = {"dry_run": bool(revising["dry_run"]), "impact": None, "undo": None, "commit": None}
+        if not revising["dry_run"]:
+            make(ledger)
+            _show_impact_and_way_back(ledger, terminal, str(call.options["reason"]))
+            return
+        terminal.say("Dry run: nothing is written. This is what would happen.")
+        with ledger.dry_run() as rehearsal:
+            make(rehearsal)
+            _show_impact(rehearsal, terminal)
+        if commits := [outcome.checkpoint for outcome in terminal.outcomes if outcome.status == "committed"]:
+            terminal.json["commit"] = commit_command(call, commits[0] - 1)
+            terminal.say(f"\nTo commit this, unless the ledger has moved:\n  {terminal.json['commit']}")
 
 
 def _show_impact(ledger: "Ledger", terminal: "Terminal") -> None:
@@ -145,7 +157,7 @@ def _show_impact(ledger: "Ledger", terminal: "Terminal") -> None:
 
 def _show_impact_and_way_back(ledger: "Ledger", terminal: "Terminal", reason: str) -> None:
     """The revision is committed, so a failure here is only a warning."""
-    from projections.cli.texts.revisions import undo_command, undo_text
+    from projections.cli.texts.revisions import undo_command
 
     undo = None
     try:
@@ -156,4 +168,4 @@ def _show_impact_and_way_back(ledger: "Ledger", terminal: "Terminal", reason: st
     except LedgerError as error:
         terminal.warning(f"The revision is committed, but its impact cannot be shown: {error}")
     if undo:
-        terminal.say(f"\n{undo_text(ledger.url, undo)}")
+        terminal.say(f"\nTo undo this, and keep whatever comes after it:\n  {undo_command(ledger.url, undo)}")

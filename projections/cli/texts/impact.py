@@ -18,7 +18,9 @@ def impact_text(impact: Impact) -> str:
         editions = paragraphs(*map(_edition_text, impact.editions))
     else:
         editions = _editions_table(impact.editions)
-    return paragraphs(editions, _moved_text(impact.moved_editions), f"The latest view\n{difference_text(impact)}")
+    latest = f"The latest view\n{difference_text(impact)}"
+    ids = f"The id changes for {counted(impact.ids_changed, 'award')}, which shows below as dropped and added."
+    return paragraphs(editions, _moved_text(impact.moved_editions), ids if impact.ids_changed else "", latest)
 
 
 def _edition_text(change: EditionChange) -> str:

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 from ledger.errors import WHY, Call, counted, listed
 from ledger.log.point import stamp
 from ledger.log.revisions import Revision, Undo
+from ledger.storage.urls import shown
 from projections.cli.remedies import command_line
 from projections.results.display import money
 from projections.revised import Revised
@@ -43,16 +44,13 @@ def since_checkpoint_text(url: str, revised: Revised) -> str:
 
 
 def undo_command(url: str, undo: Undo) -> str:
-    return command_line(Call("restore", url, options={"history_version": undo.history_version, "reason": WHY}))
+    return command_line(Call("restore", url, options={"undo": undo.checkpoint, "reason": WHY}))
 
 
-def undo_text(url: str, undo: Undo) -> str:
-    editions = [edition for each in undo.revisions for edition in each.editions]
-    what = f"all {len(editions):,} backfills ({listed(editions, 4)})" if len(undo.revisions) > 1 else "this"
-    lines = [f"To undo {what}, and keep whatever is appended meanwhile:", f"  {undo_command(url, undo)}"]
-    if undo.others:
-        lines += ["That also undoes these, which were made since it began:", *_revision_lines(undo.others)]
-    return "\n".join(lines)
+def commit_command(call: Call, checkpoint: int) -> str:
+    """What commits a dry run of this call, unless the ledger has moved on from the checkpoint that it saw."""
+    options = {**call.options, "if_checkpoint": str(checkpoint)}
+    return command_line(call._replace(arguments=list(map(shown, call.arguments)), options=options))
 
 
 def _revision_lines(revisions: Sequence[Revision]) -> list[str]:
