@@ -146,7 +146,7 @@ class Loader:
         return self._core.report(status, message, edition, labels, notes)
 
     def _accepted(self, but: str | None = None) -> list[Accepted]:
-        return [load.event for load in self._log.state.loads.values() if load.event.release.edition != but]
+        return [load.event for load in self._state.loads.values() if load.event.release.edition != but]
 
     def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""

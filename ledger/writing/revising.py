@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import Literal
 
 from ledger.core import LedgerCore
@@ -90,8 +89,6 @@ class _RevisionLoader(Loader):
 
     def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
         prepared.result()
-        if self._included:  # the gap is before the first release
-            request = replace(request, accept_gap=None)
         if outcome := self._attempt(candidate, request):
             return [outcome]
         raise _Overtaken

@@ -42,10 +42,15 @@ def test_a_reason_covers_one_change_of_schema_however_often_it_is_run(ledger, tm
     for day, rows in enumerate([awards(5, note="2026-01-31"), awards(5, note="2026-01-31", extra="x"), third], 1):
         last = plain_file(tmp_path / "in", f"2026-03-0{day}", rows)
     options = ("--json", *(WHY if verb == "backfill" else ()))
+    loaded = [1, 2] if verb == "append" else []  # a revision is whole, or not at all
     for _ in range(2):
         result = run(verb, ledger.url, "in", "--accept-schema", "a new column", *options, expect=1)
-        assert (editions(ledger), result.json["error"]["cause"], ledger.state().checkpoint) == ([1, 2], cause, 3)
+        assert (editions(ledger), result.json["error"]["cause"]) == (loaded, cause)
+        assert ledger.state().checkpoint == len(loaded) + 1
         assert "--accept-schema covers the change in 2026-03-02" in result.err
+    if verb == "backfill":
+        assert "only the editions before 2026-03-03" in result.err
+        run(verb, ledger.url, *sorted(last.parent.iterdir())[:2], "--accept-schema", "a new column", *options)
     run(verb, ledger.url, last, "--accept-schema", "another change", *options)
     assert editions(ledger) == [1, 2, 3]
 
@@ -142,7 +147,7 @@ def test_losing_more_than_half_of_an_editions_awards_needs_a_reason(ledger, tmp_
         with pytest.raises(Quarantined, match=f"lacks {lost} of the 114 awards"):
             revise(reissue, reason="a test")
     revise(reissue, reason="a test", accept_truncated="they were mistakes")
-    assert ledger.entries()[-1].event.truncation_reason == (lost and "they were mistakes")
+    assert ledger.entries()[-1].event.decisions["2026-03-01"].truncation_reason == (lost and "they were mistakes")
 
 
 @pytest.mark.parametrize("is_withdrawn", [False, True])

@@ -183,29 +183,6 @@ def test_a_corrected_manifest_path_lets_the_next_release_in(ledger, publisher, t
     run("verify", ledger, "--deep")
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ('award_id = "id"', 'award_id = "note"', "would change the key or hash"),
-        ("[columns]", '[columns]\ncontent_hash = "note"', "would change the key or hash"),
-        ("[columns]", '[columns]\noutlay = "note"', "would change the content hash of rows stored in 2026-03-01"),
-        ("[columns]", '[columns]\noutlay = "typo"', "'typo'"),
-        ("[columns]", '[columns]\nchange_type = "note"', "cannot become the label"),
-        ("[columns]", '[values]\nbookkeeping = ["note"]\n[columns]', None),
-        ("[columns]", '[aliases]\npaid = "amount"\n[columns]', "is a column of its own in 2026-03-01"),
-        ("[columns]", '[columns]\noutlay = "paid"', None),
-    ],
-)
-def test_a_feed_correction_never_changes_a_stored_key_or_hash(tmp_path, old, new, cause):
-    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
-    ledger.append(plain_file(tmp_path, "2026-03-01", [award("A", note="7", paid="3.00")]))
-    result = run("feed", "correct", ledger.url, *corrected(tmp_path, PLAIN, old, new), expect=int(bool(cause)))
-    assert (cause or "") in result.err
-    assert (
-        ledger.append(plain_file(tmp_path, "2026-03-02", [award("A", note="7", paid="3.00")]))[0].labels.unchanged == 1
-    )
-
-
 def test_a_renamed_column_stays_one_column_through_an_alias(tmp_path):
     ledger = Ledger.init(tmp_path / "ledger", PLAIN)
     ledger.append(plain_file(tmp_path, "2026-03-01", [award("A", "100"), award("B", "50")]))

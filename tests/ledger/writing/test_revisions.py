@@ -115,7 +115,7 @@ def test_a_dry_run_prints_the_real_impact_and_writes_nothing(ledger, edge, answe
     assert totals["net_change"] == "-999958.00"
     across = run("diff", ledger, "--from", "checkpoint:5", "--json").json
     across["awards"] = [{key: row[key] for key in impact["awards"][0]} for row in across["awards"]]
-    latest = {key: value for key, value in impact.items() if key not in ("editions", "moved_editions")}
+    latest = {key: value for key, value in impact.items() if key not in ("editions", "moved_editions", "ids_changed")}
     assert {key: across[key] for key in latest} == latest
 
 

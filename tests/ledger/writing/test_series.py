@@ -77,7 +77,7 @@ def test_a_snapshot_that_lacks_most_of_the_one_before_needs_a_reason(verb):
     with pytest.raises(Quarantined, match="lacks 6 of the 10 awards of 2026-03-01"):
         load(file(2, awards(range(4))), **options)
     load(file(2, awards(range(4))), accept_truncated="they were closed", **options)
-    assert ledger.entries()[-1].event.truncation_reason == "they were closed"
+    assert "Accepted though it seems truncated: they were closed" in run("log", "ledger").out
 
 
 def test_withdrawing_the_snapshot_that_an_award_left_explains_its_return_as_new():
@@ -125,7 +125,7 @@ def test_a_noisy_column_can_be_made_bookkeeping_later_and_back():
     assert append_cold(file(2, awards([0], note="b"))) == ((0, 1, 0), 1)
     assert append_cold(file(3, awards([1], note="c"))) == ((0, 1, 0), 0)
     ledger.restore(history_version=1, reason="not noise after all")
-    assert counts(ledger.append(file(4, awards([1, 2], note="d")))) == (0, 1, 1)  # A1 was loaded with no hash of it
+    assert counts(ledger.append(file(4, awards([1, 2], note="d")))) == (0, 0, 2)  # A1 has been hashed with it
 
 
 def test_a_role_that_loses_its_column_is_named_and_stops_no_later_correction():
@@ -139,7 +139,7 @@ def test_a_role_that_loses_its_column_is_named_and_stops_no_later_correction():
     assert counts(ledger.backfill(file(1, b"id\nA0\n"), reason="old", accept_schema="narrow")) == (1, 0, 0)
 
 
-def test_a_release_that_comes_back_keeps_its_hashes():
+def test_a_restored_release_has_the_hashes_that_it_had():
     ledger = Ledger.init("ledger", PLAIN)
     ledger.append(first := file(1, awards([0], note="a")))
     ledger.correct_feed(replace(FEED, values=replace(FEED.values, bookkeeping=("note",))), reason="noisy")
