@@ -52,9 +52,9 @@ def replace(
     loading: options.Loading,
     as_json: options.Json = False,
 ) -> None:
-    """Put corrected releases in place of their editions'.
+    """Put corrected releases in place of the old ones.
 
-    They come in together, or not at all. The old ones stay stored, so what was reported from them can still be read.
+    All come in, or none. The old ones stay stored, so what was reported from them can still be read.
 
     Examples:
         award-ledger replace my-ledger fixed/2026-09-01.csv --reason "reissued" --dry-run
