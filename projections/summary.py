@@ -167,7 +167,7 @@ def top_suppliers(views: "Views", top: int | None = 20) -> Rows:
     ranked = engine.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
     with engine.working("Ranking suppliers"):
         table = ranked.to_arrow_table()
-    caption = f"Suppliers by obligated balance, at {Point.of(engine.history).in_words()}"
+    caption = f"Suppliers by {engine.history.feed.amount_words}, at {Point.of(engine.history).in_words()}"
     return Rows(caption, table.to_pylist(), table.schema, ("supplier_id", "supplier_name", "awards", "obligated"))
 
 

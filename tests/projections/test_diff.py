@@ -204,4 +204,4 @@ def test_a_summary_gives_both_totals_of_a_feed_that_does_not_say_and_names_trunc
     assert (figures["obligated_latest"], figures["obligated_newest"], figures["awards_newest"]) == ("5.00", "4.00", 1)
     assert figures["truncations"] == [{"edition": march(1), "reason": "day 1"}]
     text = run("summary", awards.url).out
-    assert re.search(r"Every award ever seen.*\$5.00.*Newest edition alone.*\$4.00.*may be cut short", text, re.S)
+    assert re.search(r"Every award ever seen.*\$5.00.*Newest list alone.*\$4.00.*may be cut short", text, re.S)

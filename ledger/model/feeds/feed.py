@@ -231,6 +231,7 @@ class Feed(Settings, frozen=True, kw_only=True):
     editions: EditionKind = "date"
     releases: str | None = None  # "snapshot" or "window", if the feed says
     caveats: tuple[str, ...] = ()
+    amount_name: str | None = None  # what the column `obligated` holds, such as "claimed savings"
     manifest: ManifestLayout | None = None
     files: FileLayout = field(default_factory=FileLayout)
     github: GitHub | None = None
@@ -275,6 +276,11 @@ class Feed(Settings, frozen=True, kw_only=True):
     def is_snapshot(self) -> bool:
         """Each release is the whole list, so an absent award has left."""
         return self.releases == "snapshot"
+
+    @property
+    def amount_words(self) -> str:
+        """What a text calls the main amount. It fits after "the" and "net change in", and may be singular or plural."""
+        return self.amount_name or "obligations"
 
     @property
     def is_window(self) -> bool:

@@ -43,7 +43,7 @@ def suppliers(
     at: options.At,
     as_json: options.Json = False,
 ) -> None:
-    """List the suppliers with the most money obligated.
+    """List the suppliers with the largest totals of the main amount.
 
     Examples:
         award-ledger suppliers my-ledger --top 5

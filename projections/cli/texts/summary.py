@@ -12,7 +12,7 @@ from projections.results.display import money
 from projections.summary import Summary, Total
 
 _WHICH_TOTAL = (
-    "The first is right if a release has only the awards that changed lately, and the second if it is the whole list.\n"
+    "The first is right if each file has only the awards that changed lately, and the second if it is the whole list.\n"
     'To say which, give the feed releases = "window" or releases = "snapshot", with `feed correct`.'
 )
 
@@ -21,8 +21,9 @@ def summary_text(figures: Summary, feed: Feed) -> str:
     where = f"checkpoint {figures['checkpoint']}, history version {figures['history_version']}"
     if not figures["editions"]:
         return f"No editions yet ({where}). `award-ledger append` loads one."
+    editions = counted(figures["editions"], "list" if _is_own_list(feed) else "edition")
     return paragraphs(
-        f"{counted(figures['editions'], 'edition')} through {figures['edition']} ({where})",
+        f"{editions} through {figures['edition']} ({where})",
         _counts_table(figures, feed),
         _totals_text(figures, feed),
         _double_counting(figures, feed),
@@ -30,17 +31,25 @@ def summary_text(figures: Summary, feed: Feed) -> str:
     )
 
 
+def _is_own_list(feed: Feed) -> bool:
+    """Its reader needs neither the ledger's terms nor a warning against adding up windows."""
+    return not (feed.manifest or feed.is_window)
+
+
 def _counts_table(figures: Summary, feed: Feed) -> str:
     which_awards = "in the newest list" if feed.is_snapshot else "each counted once, as latest observed"
     rows = [("Awards", figures["awards"], which_awards)]
     if has_role(feed, "supplier_id"):
         rows.append(("Suppliers", figures["suppliers"], ""))
+    if _is_own_list(feed):
+        rows.append(("Rows", figures["memberships"], "in all lists"))
+    else:
+        rows.append(("Content states", figures["content_states"], ""))
+        rows.append(("Memberships", figures["memberships"], "appearances of an award in a release"))
     rows += [
-        ("Content states", figures["content_states"], ""),
-        ("Memberships", figures["memberships"], "appearances of an award in a release"),
         ("  new", figures["new"], "first observed, not newly awarded"),
         ("  unchanged", figures["unchanged"], ""),
-        ("  updated", figures["updated"], _updates(figures)),
+        ("  updated", figures["updated"], _updates(figures, feed)),
     ]
     if feed.is_snapshot:
         rows.append(("Left the list", figures["awards_left"], "each time counted"))
@@ -56,18 +65,20 @@ def _totals_text(figures: Summary, feed: Feed) -> str:
     if not latest:
         return ""
     if "awards_newest" not in figures:
-        return _totals_table("Latest observed", latest)
+        return _totals_table("Newest list" if feed.is_snapshot else "Latest observed", latest, feed)
     newest = figures.totals(latest, "newest")
     return paragraphs(
-        _totals_table("Every award ever seen", latest), _totals_table("Newest edition alone", newest), _WHICH_TOTAL
+        _totals_table("Every award ever seen", latest, feed),
+        _totals_table("Newest list alone" if _is_own_list(feed) else "Newest edition alone", newest, feed),
+        _WHICH_TOTAL,
     )
 
 
 def _double_counting(figures: Summary, feed: Feed) -> str:
-    if "obligated" not in feed.measure_columns or figures["memberships"] <= figures["awards"]:
+    if _is_own_list(feed) or "obligated" not in feed.measure_columns or figures["memberships"] <= figures["awards"]:
         return ""
     naive = figures.totals(["obligated"], "all_memberships")["obligated"]
-    return f"Adding up every release's obligations would double count, and give {total_text(naive)}."
+    return f"Adding up every release's {feed.amount_words} would double count, and give {total_text(naive)}."
 
 
 def _caveats(figures: Summary) -> str:
@@ -94,18 +105,19 @@ def suppliers_text(rows: Sequence[dict[str, Any]], feed: Feed) -> str:
     if not has_role(feed, "supplier_id"):
         return "This ledger's feed names no supplier ids. Give it `supplier_id` or `supplier_ids`, with `feed correct`."
     has_amounts = bool(feed.columns.obligated)
+    heading = f"Sum of {feed.amount_words}"
     cells = [
         {
             "Supplier": row["supplier_id"] or "(no supplier)",
             "Latest name": row["supplier_name"],
-            "Obligated": money(row["obligated"]) if has_amounts else None,
+            heading: money(row["obligated"]) if has_amounts else None,
             "Awards": row["awards"],
             "Nonblank": row["obligated_nonblank"] if has_amounts else None,
             "Parsed": row["obligated_parsed"] if has_amounts else None,
         }
         for row in rows
     ]
-    return filled_table(cells, ["Obligated"]) or "No awards."
+    return filled_table(cells, [heading]) or "No awards."
 
 
 def total_text(total: Total) -> str:
@@ -115,19 +127,22 @@ def total_text(total: Total) -> str:
     return f"{money(total.total)} ({counted(total.rows, 'row')}, {total.nonblank:,} nonblank, {total.parsed:,} parsed)"
 
 
-def _totals_table(heading: str, totals: dict[str, Total]) -> str:
+def _totals_table(heading: str, totals: dict[str, Total], feed: Feed) -> str:
+    names = {"obligated": feed.amount_name}
     rows = [
-        (name, money(each.total), each.rows, each.nonblank, each.parsed, each.unparsed) for name, each in totals.items()
+        (names.get(name) or name, money(each.total), each.rows, each.nonblank, each.parsed, each.unparsed)
+        for name, each in totals.items()
     ]
     return table_text((heading, "Total", "Rows", "Nonblank", "Parsed", "Unparsed"), rows, right=[1])
 
 
-def _updates(figures: Summary) -> str:
+def _updates(figures: Summary, feed: Feed) -> str:
     if not figures["updated"]:
         return ""
+    release = "list" if _is_own_list(feed) else "release"
     text = (
         f"in {counted(figures['updated_awards'], 'award')}; "
-        f"{figures['updates_absent_from_previous_release']:,} skipped a release"
+        f"{figures['updates_absent_from_previous_release']:,} skipped a {release}"
     )
     same = figures["updates_with_same_obligation"]
-    return text if same is None else f"{text}; {same:,} left the obligation alone"
+    return text if same is None else f"{text}; {same:,} left the {feed.amount_words} alone"
