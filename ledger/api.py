@@ -123,7 +123,7 @@ class Ledger:
     def draft_feed(
         release: Url,
         *,
-        columns: Mapping[str, str] | None = None,
+        columns: Mapping[str, str | Sequence[str]] | None = None,
         award_file: str | None = None,
         suppliers_by_name: bool = False,
         releases: Literal["snapshot", "window"] | None = None,

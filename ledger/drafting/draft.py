@@ -3,22 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median_high
 from typing import Any
 from urllib.parse import unquote
 
+from ledger.drafting.columns import Columns
 from ledger.drafting.files import draft_files, name_pattern
 from ledger.drafting.findings import Finding, quoted, render
+from ledger.drafting.keys import Key, draft_key
 from ledger.drafting.manifests import ManifestDraft
 from ledger.drafting.releases import read_manifested
-from ledger.drafting.roles import draft_labels, draft_roles, draft_suppliers
-from ledger.drafting.samples import Columns, Sample
+from ledger.drafting.roles import draft_amount_name, draft_labels, draft_roles, draft_suppliers
 from ledger.drafting.values import draft_formats, draft_groups, draft_values
-from ledger.drafting.vocabulary import GENERATED_ID, built_in, plain
-from ledger.errors import Unavailable, WrongUsage, counted
+from ledger.drafting.vocabulary import GENERATED_ID, ROLES, built_in, plain
+from ledger.errors import Unavailable, WrongUsage, counted, listed
 from ledger.intake.finding.locations import Location
 from ledger.locating import locate
-from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
 from ledger.storage.urls import Url
 
@@ -29,6 +28,7 @@ _DOWNLOADS = ("usaspending", "usaspending-assistance")
 class Draft:
     text: str  # the feed file
     findings: list[Finding]
+    passed_over: list[str]  # what is wrong with each file that could not be read
 
     def __repr__(self) -> str:
         return self.text
@@ -42,7 +42,7 @@ class Draft:
 def draft_feed(
     release: Url | Location,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | Sequence[str]] | None = None,
     award_file: str | None = None,
     suppliers_by_name: bool = False,
     releases: str | None = None,
@@ -51,21 +51,28 @@ def draft_feed(
     """From a manifest or its folder, a CSV, a zip, or a folder of these. `columns` gives roles their columns."""
     if releases not in (None, "snapshot", "window"):
         raise WrongUsage(f"`releases=` takes snapshot or window, not {releases!r}.")
-    location, given = locate(release, storage_options), columns or {}
+    location = locate(release, storage_options)
+    given_key, given = _given_columns(columns or {})
     layout: list[Finding] = []  # the settings that find and read a release's files
     try:
-        manifested = read_manifested(location, award_file, given.get("award_id"))
+        manifested = read_manifested(location, award_file, given_key)
         if manifested:
             samples = [each.awards for each in manifested]
         else:
-            samples, layout = draft_files(location, award_file, given.get("award_id"))
-        content = Columns(samples)
+            samples, layout = draft_files(location, award_file, given_key)
+        content = Columns(samples, given_key)
     except OSError as error:
         raise Unavailable(f"Could not copy the release: {error}. Set TMPDIR to a folder with room.") from error
 
-    roles = draft_roles(content, given)
+    if manifested and content.faults:  # the draft reads each manifest by its file
+        raise content.faults[0]
+
+    is_whole_list = releases == "snapshot" and not manifested
+    key, evidence = draft_key(content.keys, content.given_key, is_whole_list)
+    key_columns = [content.named(name) for name in evidence.columns] if evidence else []
+    roles = draft_roles(content, given, key_columns)
     filled = {role: str(finding.value) for role, finding in roles.items() if finding.is_filled}
-    key = roles["award_id"]
+    filled |= {f"award_id ({name})": name for name in key_columns}
     # What a built-in feed knows of USAspending's downloads holds for any file with their key.
     known = next((feed for feed in map(built_in, _DOWNLOADS) if feed.columns.award_id == key.value), None)
 
@@ -76,52 +83,77 @@ def draft_feed(
         layout += manifest.findings(has_labels="change_type" in filled)
         layout += _github(manifested[-1].manifest.parent)
     else:
-        layout += _file_checks(samples, known)
-    if samples[-1].layout.delimiter != ",":
-        layout.append(Finding("files.delimiter", "found", samples[-1].layout.delimiter))
+        layout += _file_checks(content, known)
+    newest = content.samples[-1]
+    if newest.layout.delimiter != ",":
+        layout.append(Finding("files.delimiter", "found", newest.layout.delimiter))
     has_window = any(each.setting == "manifest.window_start" and each.is_filled for each in layout)
 
     findings = [
-        *_identity(samples[-1].name, content, key),
-        _releases(content, key, releases),
+        *_identity(newest.name, content, key),
+        *draft_amount_name(roles["obligated"]),
+        _releases(evidence, releases),
         *layout,
         *draft_suppliers(content, roles, suppliers_by_name),
         *_api(content, key, known, is_settled=bool(releases or has_window)),
+        key,
         *roles.values(),
+        *_keys(content, evidence, is_whole_list),
+        *_aliases(content),
         *_of_grants(content, known),
         *draft_labels(content, roles["change_type"], counted_labels),
         *draft_formats(content, filled),
         *draft_values(content, filled, (known or built_in("usaspending")).values),
         *draft_groups(content, filled),
     ]
-    return Draft(render(_introduction(samples, content), findings), findings)
+    return Draft(render(_introduction(content), findings), findings, [fault.message for fault in content.faults])
 
 
-def _introduction(samples: Sequence[Sample], columns: Columns) -> Iterator[str]:
-    files = f"{counted(len(samples), 'file')}, the last of them {quoted(samples[-1].name)}"
-    yield f"A feed, drafted from {counted(columns.rows, 'row')} in {files}."
-    yield "Review it before `init`, since the key cannot change once rows are stored."
-    if any(each.header != samples[-1].header for each in samples):
-        yield "Their headers differ. The last one's columns are used, and `append` will ask to accept each change."
+def _given_columns(columns: Mapping[str, str | Sequence[str]]) -> tuple[list[str], dict[str, str]]:
+    """The key's columns, and the column of each other role."""
+    if unknown := columns.keys() - ROLES.keys():
+        raise WrongUsage(f"There is no role {listed(sorted(unknown))}. The roles are: {listed(ROLES, 20)}.")
+    given = {role: [names] if isinstance(names, str) else list(names) for role, names in columns.items()}
+    key = list(filter(None, given.pop("award_id", [])))
+    if several := [role for role, names in given.items() if len(names) != 1]:
+        raise WrongUsage(f"Give {listed(several)} one column. Only award_id can have several.")
+    return key, {role: names[0] for role, names in given.items()}
+
+
+def _introduction(columns: Columns) -> Iterator[str]:
+    files = f"{counted(len(columns.samples), 'file')}, the last of them {quoted(columns.samples[-1].name)}"
+    yield f"A feed, drafted from {counted(columns.rows, 'row')} in {files}. Review it before `init`."
+    if columns.faults:
+        yield f"Passed over {counted(len(columns.faults), 'file')} that could not be read."
     yield ""
     yield "MISSING: must be filled in. CHECK: in force, but it rests on a name. NOT FOUND: optional."
     yield "Columns in no field group count as `other`."
 
 
-def _releases(columns: Columns, key: Finding, given: str | None) -> Finding:
+def _releases(key: Key | None, given: str | None) -> Finding:
     """A window that is wide enough looks like a whole list, so only the user can say."""
-    overlap = "The overlap needs a key, and two files."
-    if shares := columns.overlaps[casefold(str(key.value))]:
-        spread = f"from {min(shares):.0%} to {max(shares):.0%}"
-        overlap = f"Of a file's awards, the next has {median_high(shares):.0%} under the same key ({spread})."
+    overlap = key.overlap if key else ""
     if given:
-        return Finding("releases", "found", given, f"As given. {overlap}")
+        return Finding("releases", "found", given, f"As given. {overlap}".strip())
     choice = 'Say "snapshot" if each file is the whole list, or "window" if an absent award means nothing.'
-    return Finding("releases", "not-found", "", f"{choice} {overlap}", is_asked_for=True)
+    return Finding("releases", "not-found", "", f"{choice} {overlap}".strip(), is_asked_for=True)
+
+
+def _keys(columns: Columns, key: Key | None, is_whole_list: bool) -> Iterator[Finding]:
+    if is_whole_list:
+        yield Finding("keys.repeated", "found", "keep", "A row with no key of its own counts in totals, as unmatched.")
+    if key and key.placeholders:
+        texts = sorted({text for name in key.columns for text in columns.placeholders[name]})
+        yield Finding("keys.placeholders", "check", texts, "What the source writes where it has no key.")
+
+
+def _aliases(columns: Columns) -> Iterator[Finding]:
+    for new, first in columns.aliases.items():
+        yield Finding(f"aliases.{new}", "check", first, "Seems renamed: it has that column's place and values.")
 
 
 def _holds_generated_ids(columns: Columns, key: Finding, before: str = "") -> bool:
-    return key.is_filled and columns.all_fit(str(key.value), f"{before}{GENERATED_ID}.*")
+    return isinstance(key.value, str) and columns.all_fit(key.value, f"{before}{GENERATED_ID}.*")
 
 
 def _identity(file: str, columns: Columns, key: Finding) -> Iterator[Finding]:
@@ -143,12 +175,13 @@ def _github(folder: Location) -> Iterator[Finding]:
         yield Finding("github.tags", "not-found", "{YYYY}-{MM}-{DD}", "How a tag states its edition.")
 
 
-def _file_checks(samples: Sequence[Sample], known: Feed | None) -> Iterator[Finding]:
-    if footer := list(dict.fromkeys(label for each in samples for label in each.layout.footer)):
+def _file_checks(columns: Columns, known: Feed | None) -> Iterator[Finding]:
+    if footer := list(dict.fromkeys(label for each in columns.samples for label in each.layout.footer)):
         yield Finding("files.footer", "check", footer, "Last rows that start so are left out. They must be no awards.")
     if known:
         yield Finding("files.truncated_at", "found", known.files.truncated_at, "USAspending cuts a download here.")
-        yield Finding("files.wrong_files", "found", known.files.wrong_files)
+        others = {column: kind for column, kind in known.files.wrong_files.items() if column not in columns.names}
+        yield Finding("files.wrong_files", "found", others)
 
 
 def _api(columns: Columns, key: Finding, known: Feed | None, is_settled: bool) -> Iterator[Finding]:

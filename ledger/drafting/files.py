@@ -23,7 +23,7 @@ _NUMBER = re.compile("([0-9]+)")
 _PART = re.compile(r"(?<=\{ss\}_)\d+(?=\.\w+$)|(?<=part)\d+|(?<=part[_-])\d+", re.A | re.I)
 
 
-def draft_files(location: Location, award_file: str | None, key: str | None) -> tuple[list[Sample], list[Finding]]:
+def draft_files(location: Location, award_file: str | None, key: Sequence[str]) -> tuple[list[Sample], list[Finding]]:
     """The series in edition order, and the settings that find it."""
     kinds: dict[str, list[File]] = defaultdict(list)
     for file in sorted(_tables(location), key=lambda file: file.name):

@@ -26,6 +26,13 @@ class Finding:
     def is_filled(self) -> bool:
         return self.status in ("found", "check")
 
+    @property
+    def table_and_key(self) -> tuple[str, str]:
+        """An alias is a column's name, which may hold dots."""
+        is_alias = self.setting.startswith("aliases.")
+        table, _, key = self.setting.partition(".") if is_alias else self.setting.rpartition(".")
+        return table, key
+
 
 def quoted(text: str) -> str:
     """A TOML string on one line, so it is as safe in a comment as in a value."""
@@ -39,9 +46,9 @@ def quoted_list(texts: Iterable[str]) -> str:
 def render(introduction: Iterable[str], findings: Sequence[Finding]) -> str:
     tables: dict[str, list[str]] = {"": []}
     for finding in findings:
-        table, _, key = finding.setting.rpartition(".")
+        table, key = finding.table_and_key
         tables.setdefault(table, []).extend(_lines(key, finding))
-    filled = {finding.setting.rpartition(".")[0] for finding in findings if finding.status != "not-found"}
+    filled = {finding.table_and_key[0] for finding in findings if finding.status != "not-found"}
     blocks = [[line for paragraph in introduction for line in _comment(paragraph)], tables.pop("")]
     for table, lines in tables.items():
         # An empty table would ask for its required settings.
@@ -50,7 +57,7 @@ def render(introduction: Iterable[str], findings: Sequence[Finding]) -> str:
 
 
 def _lines(key: str, finding: Finding) -> Iterator[str]:
-    line = f"{key} = {_value(finding.value)}"
+    line = f"{_key(key)} = {_value(finding.value)}"
     note = _printable(_MARKS[finding.status] + finding.note)
     if finding.status == "not-found":  # what is missing stays in force and empty, so that `init` refuses it
         line = f"# {line}"
@@ -69,7 +76,7 @@ def _lines(key: str, finding: Finding) -> Iterator[str]:
 
 
 def _key(name: str) -> str:
-    return name if re.fullmatch("[a-z_]+", name) else quoted(name)
+    return name if re.fullmatch("[a-z][a-z0-9_]*", name) else quoted(name)
 
 
 def _value(value: object) -> str:

@@ -134,10 +134,10 @@ class ManifestDraft:
         agrees = all(day in tag for day, tag in zip(days, tags, strict=True))
         if node.is_called(f"{words.WINDOW_START}|{words.WINDOW_END}|{words.GENERATED_AT}"):
             return _EditionScore(Rank.NONE, agrees, has_no_other_meaning=False)
-        if node.is_called(words.EDITION.sure):
+        if node.is_called(words.EDITION):
             name = Rank.SURE
         else:
-            name = Rank.LIKELY if node.is_called(words.EDITION.likely) else Rank.NONE
+            name = Rank.LIKELY if node.is_called(words.LIKELY_EDITION) else Rank.NONE
         return _EditionScore(name, agrees, has_no_other_meaning=True)
 
     def _window(self) -> Iterator[Finding]:

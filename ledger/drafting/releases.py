@@ -53,7 +53,7 @@ class Manifested:
     rivals: list[Sample]  # its other tables
 
 
-def read_manifested(location: Location, award_file: str | None, key: str | None) -> list[Manifested]:
+def read_manifested(location: Location, award_file: str | None, key: Sequence[str]) -> list[Manifested]:
     """The releases that a location stands for, in the order of their names; none if it has no manifests."""
     if location.name.lower().endswith(".json"):
         manifests = [location]
@@ -93,7 +93,7 @@ def _document(file: Location) -> Document:
     return Document(str(file), file.read(limits.MANIFEST_BYTES))
 
 
-def _read(manifest: Location, award_file: str | None, key: str | None) -> Manifested:
+def _read(manifest: Location, award_file: str | None, key: Sequence[str]) -> Manifested:
     document = _document(manifest)
     found = nodes(document)
     names = declared_files(manifest, found, TABLES)
@@ -109,7 +109,7 @@ def _read(manifest: Location, award_file: str | None, key: str | None) -> Manife
     return Manifested(manifest, document, found, tables[0], tables[1:])
 
 
-def _samples(manifest: Location, names: Sequence[str], key: str | None) -> Iterator[Sample]:
+def _samples(manifest: Location, names: Sequence[str], key: Sequence[str]) -> Iterator[Sample]:
     """A missing file is refused and not passed over, since it may be the award file."""
     for name in names:
         try:

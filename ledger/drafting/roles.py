@@ -1,35 +1,31 @@
 """Which column plays which role. A name proposes it, and the values must bear it out."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from ledger.drafting.columns import Columns
 from ledger.drafting.findings import Finding, quoted, quoted_list
-from ledger.drafting.samples import Columns
 from ledger.drafting.vocabulary import (
-    AWARD_NUMBER,
+    ACTION_AMOUNT,
+    ACTION_KEYS,
     DUNS,
-    GENERATED_ID,
-    MEASURE_WORDS,
     ROLES,
     Rank,
-    built_in,
+    has_exact_name,
     label_of,
     label_words,
     plain,
 )
-from ledger.errors import WrongUsage, clipped, counted, listed
-from ledger.model.columns import casefold
-from ledger.model.feeds.feed import BUILT_IN, LABELS
+from ledger.errors import WrongUsage, clipped
+from ledger.model.feeds.feed import LABELS
 from ledger.model.feeds.measures import MEASURES
 
 _ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*[)\s\p{Sc}]*|\s*(\p{Sc}\s*-|-\s*\p{Sc})\s*"
-_SEVERAL = "A key can also be a list of columns."
 _WITHOUT = {
     "content_hash": "The ledger hashes each row itself.",
     "change_type": "The ledger labels each row itself.",
 }
 _MEANING = {
-    "obligated": "the award's total obligation so far, in dollars, and not one action's or one year's",
+    "obligated": "the amount to add up: each award's total so far, and not one action's or one year's",
     "outlay": "the award's total outlays so far, in dollars",
     "current_value": "the award's value with the options exercised so far",
     "potential_value": "the award's value with all options",
@@ -47,108 +43,61 @@ _MEANING = {
 }
 
 
-def draft_roles(columns: Columns, given: Mapping[str, str]) -> dict[str, Finding]:
-    """A finding for each role. In `given`, a blank column leaves a role out."""
-    if unknown := given.keys() - ROLES.keys():
-        raise WrongUsage(f"There is no role {listed(sorted(unknown))}. The roles are: {listed(ROLES, 20)}.")
+def draft_roles(columns: Columns, given: Mapping[str, str], key: Sequence[str]) -> dict[str, Finding]:
+    """A finding for each role but the key's. In `given`, a blank column leaves a role out."""
     chosen = {role: columns.named(name) for role, name in given.items() if name}
-    taken = set(chosen.values())
+    taken = {*key, *chosen.values()}
     found = {}
-    for role in ROLES:
-        # A column plays one role, unless the user says otherwise. But a key may also be the award's address.
-        free = [name for name in columns.names if name not in taken or role == "url"]
+    for role in list(ROLES)[1:]:
+        # A column plays one role, unless the user says otherwise. But a key may also be the award's address, and a
+        # key of several columns may hold any role's.
+        shared = key if role == "url" or len(key) > 1 else ()
         if role in chosen:
-            finding = _as_given(columns, role, chosen[role])
-        elif role == "award_id":
-            finding = _key(columns, free)
+            finding = Finding(f"columns.{role}", "found", chosen[role], "As given.")
         elif role in given:
             finding = Finding(f"columns.{role}", "not-found", note="Left out, as asked.")
         else:
-            finding = _role(columns, role, free)
+            finding = _role(columns, role, [name for name in columns.names if name not in taken or name in shared])
         if finding.is_filled:
             taken.add(str(finding.value))
         found[role] = finding
     return found
 
 
-def _as_given(columns: Columns, role: str, name: str) -> Finding:
-    if role == "award_id" and (objection := columns.why_not_key(name)):
-        return Finding("columns.award_id", "check", name, f"As given, but it {objection}. {_SEVERAL}")
-    return Finding(f"columns.{role}", "found", name, "As given.")
-
-
-def _with_exact_name(role: str, free: Sequence[str]) -> list[str]:
-    """The columns that have the role's own name, or a built-in feed's name for it. No other column is their rival."""
-    exact = {role} | {built_in(feed).columns.filled().get(role, role) for feed in BUILT_IN}
-    # But USAspending's "Award ID" is the PIID, which awards can share.
-    return [name for name in free if casefold(name) in exact or plain(name) in exact - {"award_id"}]
-
-
-def _key(columns: Columns, free: Sequence[str]) -> Finding:
-    """Being unique in some files proves little, so that alone makes no column the key."""
-    setting, names = "columns.award_id", ROLES["award_id"]
-    any_id = f"(?s).*{GENERATED_ID}.*"
-    with_ids = [name for name in free if "parent" not in plain(name) and columns.all_fit(name, any_id)]
-    exact = _with_exact_name("award_id", free)
-    proposed = exact or [name for name in free if names.rank(name) or name in with_ids]
-    objections = {name: columns.why_not_key(name) for name in proposed}
-    fit = [name for name in proposed if not objections[name]]
-    if fit and not exact:  # an award's number is never chosen, but it is a rival
-        numbers = [name for name in free if re.fullmatch(AWARD_NUMBER, plain(name)) and name not in fit]
-        fit += [name for name in numbers if not columns.why_not_key(name)]
-
-    if len(fit) == 1 and len(exact) <= 1:
-        [key] = fit
-        unique = f"Unique in each file, of {counted(columns.rows, 'row')} in all."
-        if key in with_ids:
-            return Finding(setting, "found", key, f"Holds USAspending's generated award id. {unique}")
-        if exact or names.rank(key) == Rank.SURE:
-            return Finding(setting, "found", key, unique)
-        doubt = "It must name one award for good: a contract number (PIID) can be shared by several."
-        return Finding(setting, "check", key, f"Chosen by its name. {unique} {doubt}")
-
-    notes = ["The column that names one award for good.", *_sentences(objections)]
-    if len(fit) > 1:
-        notes.append(f"Choose between {quoted_list(fit)}.")
-    else:
-        possible = [name for name in free if not columns.why_not_key(name)]
-        notes.append(f"Unique and never blank: {quoted_list(possible)}. {_SEVERAL}")
-    return Finding(setting, "missing", note=" ".join(notes))
-
-
 def _role(columns: Columns, role: str, free: Sequence[str]) -> Finding:
-    setting, exact = f"columns.{role}", _with_exact_name(role, free)
-    objections = {name: _why_not(columns, role, name) for name in exact or _proposed(role, free)}
-    fit = [name for name, objection in objections.items() if not objection]
-    if len(fit) == 1:
-        rank = Rank.SURE if exact else ROLES[role].rank(fit[0])
-        if rank == Rank.SURE:
-            return Finding(setting, "found", fit[0])
-        if rank == Rank.LIKELY:
-            return Finding(setting, "check", fit[0], f"Chosen by its name. It must be {_MEANING[role]}.")
-    if len(fit) > 1 and role in MEASURES:
-        note = f"Choose between {quoted_list(fit)}, or remove this line. It must be {_MEANING[role]}."
-        return Finding(setting, "missing", note=note)
+    setting, ranks = f"columns.{role}", _ranks(columns, role, free)
+    objections = {name: _why_not(columns, role, name) for name in ranks}
+    fit = [name for name in ranks if not objections[name]]
+    top = max((ranks[name] for name in fit), default=Rank.NONE)
+    # A wrong amount is a wrong total, so even a sure name has a rival in any other that speaks of the same thing.
+    best = [name for name in fit if ranks[name] >= (min(top, Rank.LIKELY) if role in MEASURES else top)]
+    if len(best) == 1 and top == Rank.SURE:
+        return Finding(setting, "found", best[0])
+    meaning = f"It must be {_MEANING.get(role, role.replace('_', ' '))}."
+    if len(best) == 1:
+        others = [name for name in fit if name not in best]
+        passed_over = f" Passed over {quoted_list(others)}." if others else ""
+        return Finding(setting, "check", best[0], f"Chosen by its name. {meaning}{passed_over}")
+    if best and role in MEASURES:
+        return Finding(setting, "missing", note=f"Choose between {quoted_list(best)}, or remove this line. {meaning}")
 
-    notes = _sentences(objections)
-    if fit:
-        notes.append(f"It could be any of {quoted_list(fit)}.")
+    notes = [f"{quoted(name)} {objection}." for name, objection in objections.items() if objection]
+    if best:
+        notes.append(f"It could be any of {quoted_list(best)}.")
     elif role in MEASURES and (amounts := list(filter(columns.holds_money, free))):
         notes.append(f"Columns of amounts: {quoted_list(amounts)}.")
     if role in _WITHOUT:
         notes.append(_WITHOUT[role])
-    return Finding(setting, "not-found", note=" ".join(notes) or "Optional.")
+    return Finding(setting, "not-found", note=" ".join(notes) or "Optional.", is_asked_for=role == "obligated")
 
 
-def _proposed(role: str, free: Sequence[str]) -> list[str]:
-    """The columns whose names suggest a role."""
-    ranks = {name: ROLES[role].rank(name) for name in free}
-    best = max(ranks.values(), default=Rank.NONE)
-    if best == Rank.NONE:
-        return []
-    if role in MEASURES:  # a wrong amount is a wrong total, so any that speaks of the same thing is a rival
-        return [name for name in free if ranks[name] or re.search(MEASURE_WORDS[role], plain(name))]
-    return [name for name in free if ranks[name] == best]
+def _ranks(columns: Columns, role: str, free: Sequence[str]) -> dict[str, Rank]:
+    """The columns whose names suggest a role. One with an exact name has no rival of another kind."""
+    if role in MEASURES and any(plain(name) in ACTION_KEYS for name in columns.names):
+        # Each action repeats its award's totals, so only its own amount can be added up.
+        return {name: Rank.SURE for name in free if (role, plain(name)) == ("obligated", ACTION_AMOUNT)}
+    exact = {name: Rank.SURE for name in free if has_exact_name(role, name)}
+    return exact or {name: rank for name in free if (rank := ROLES[role].rank(name))}
 
 
 def _why_not(columns: Columns, role: str, name: str) -> str | None:
@@ -156,6 +105,8 @@ def _why_not(columns: Columns, role: str, name: str) -> str | None:
     values = columns.values(name)
     if role in MEASURES and len(values) and not columns.any_fit(name, _ANY_AMOUNT):
         return f"holds no amounts, but {quoted(clipped(values[0].as_py()))}"
+    if role == "modified" and ROLES[role].rank(name) < Rank.SURE and columns.stamps_each_file(name):
+        return "holds the time of each file"
     if role in ("content_hash", "change_type") and columns.has_blanks(name):
         return "is blank in some rows"
     if role == "change_type" and label_words(columns.distinct(name)) is None:
@@ -163,12 +114,18 @@ def _why_not(columns: Columns, role: str, name: str) -> str | None:
     return None
 
 
-def _sentences(objections: Mapping[str, str | None]) -> list[str]:
-    return [f"{quoted(name)} {objection}." for name, objection in objections.items() if objection]
+def draft_amount_name(amount: Finding) -> Iterator[Finding]:
+    words = plain(str(amount.value)).replace("_", " ")
+    if not amount.is_filled or "obligat" in words or not words:
+        yield Finding(
+            "amount_name", "not-found", "claimed savings", "What reports call the amount, if not obligations."
+        )
+    else:
+        yield Finding("amount_name", "found", words, "What reports call the amount in `obligated`.")
 
 
 def draft_suppliers(columns: Columns, roles: Mapping[str, Finding], by_name: bool) -> Iterator[Finding]:
-    """Two suppliers can share a name, and one can have several, so only the user makes names count."""
+    """Two suppliers can share a name, and one can have several, so beside ids, names count only if the user asks."""
     name, uei = roles["supplier_name"], roles["supplier_uei"]
     if by_name and roles["supplier_id"].is_filled:
         raise WrongUsage(
@@ -178,16 +135,16 @@ def draft_suppliers(columns: Columns, roles: Mapping[str, Finding], by_name: boo
         raise WrongUsage("No column of supplier names was found. Give one the role supplier_name, with `columns=`.")
     if roles["supplier_id"].is_filled:
         return
-    found = {
-        "uei": uei.value if uei.is_filled else None,
-        "duns": next(filter(DUNS.rank, columns.names), None),
-        "name": name.value if by_name else None,
-    }
-    if schemes := [{"scheme": scheme, "column": column} for scheme, column in found.items() if column]:
-        yield Finding("supplier_ids", "found", schemes, "The first that is filled identifies the supplier.")
+    ids = {"uei": uei.value if uei.is_filled else None, "duns": next(filter(DUNS.rank, columns.names), None)}
+    schemes: list[dict[str, object]] = [{"scheme": scheme, "column": ids[scheme]} for scheme in ids if ids[scheme]]
+    note = "The first that is filled identifies the supplier."
+    if name.is_filled and (by_name or not schemes):
+        schemes.append({"scheme": "name", "column": name.value, "normalise": True})
+        note += " Names that differ only in case, spacing or punctuation are one supplier's."
+    if schemes:
+        yield Finding("supplier_ids", "found", schemes, note)
     else:
-        note = "No column identifies suppliers, so awards will have none. To let names do so, uncomment this."
-        yield Finding("supplier_ids", "not-found", [{"scheme": "name", "column": name.value}], note)
+        yield Finding("supplier_ids", "not-found", [{"scheme": "name", "column": ""}], "No column names suppliers.")
 
 
 def draft_labels(columns: Columns, change_type: Finding, counted_labels: Sequence[str]) -> Iterator[Finding]:

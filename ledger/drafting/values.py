@@ -6,11 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from ledger.drafting.columns import Columns
 from ledger.drafting.findings import Finding, quoted, quoted_list
-from ledger.drafting.samples import Columns
-from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, Rank, built_in, plain
+from ledger.drafting.vocabulary import BOOKKEEPING, GROUP_WORDS, Rank, built_in, has_words, plain
 from ledger.errors import clipped, counted
 from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.columns import casefold
@@ -81,7 +80,7 @@ def draft_values(columns: Columns, roles: Mapping[str, str], known: Values) -> I
     guessed = _bookkeeping(columns, roles)
     if bookkeeping := _present(columns, known.bookkeeping) + guessed:
         is_sure = all(BOOKKEEPING.rank(name) == Rank.SURE for name in guessed)
-        note = "About the delivery, so a change here is no change to the award."
+        note = "Row numbers, pages or fetch times: a change here is no change to the award."
         yield Finding("values.bookkeeping", "found" if is_sure else "check", bookkeeping, note)
     if "content_hash" in roles:
         return  # the rest only steers the ledger's own hash
@@ -100,16 +99,16 @@ def draft_values(columns: Columns, roles: Mapping[str, str], known: Values) -> I
 
 
 def _bookkeeping(columns: Columns, roles: Mapping[str, str]) -> list[str]:
-    """The columns that are about the delivery: by their names, or since they hold the time of each file."""
+    """The columns that only count rows or pages, or say when the file was fetched."""
 
-    def stamps_each_file(name: str) -> bool:
-        files = columns.by_file(name)
-        if len(files) < 2 or any(len(values) < 2 or len(pc.unique(values)) > 1 for values in files):
-            return False
-        return len(pc.unique(columns.values(name))) == len(files) and columns.all_fit(name, r".*20[0-9]{2}.*")
+    def is_about_the_delivery(name: str) -> bool:
+        rank = BOOKKEEPING.rank(name)
+        if rank == Rank.POSSIBLE:  # a page may also be an address
+            return columns.all_fit(name, "[0-9]+")
+        is_long_enough = any(len(values) > 2 for values in columns.by_file(name))  # 1 and 2 may be anything
+        return bool(rank) or columns.stamps_each_file(name) or (is_long_enough and columns.counts_rows(name))
 
-    free = [name for name in columns.names if name not in roles.values()]
-    return [name for name in free if BOOKKEEPING.rank(name) or stamps_each_file(name)]
+    return [name for name in columns.names if name not in roles.values() and is_about_the_delivery(name)]
 
 
 def _code_widths(columns: Columns, known: Values) -> Iterator[Finding]:
@@ -158,7 +157,7 @@ def draft_groups(columns: Columns, roles: Mapping[str, str]) -> Iterator[Finding
 
 
 def _group(name: str) -> str:
-    by_word = (group for group, words in GROUP_WORDS.items() if re.search(f"(^|_)({words})(_|$)", plain(name)))
+    by_word = (group for group, words in GROUP_WORDS.items() if has_words(name, words))
     return _known_groups().get(casefold(name)) or next(by_word, "other")
 
 

@@ -61,11 +61,15 @@ def draft_feed(
         str, Argument(metavar="RELEASE", help="A CSV, a zip, a manifest or its folder, or a folder of these.")
     ],
     column: Annotated[
-        list[str] | None, Option(metavar="ROLE=COLUMN", help="Give a role its column, as in award_id=URL. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="ROLE=COLUMN",
+            help="Give a role its column, as in award_id=URL. Repeat it for other roles, or a longer key.",
+        ),
     ] = None,
     award_file: Annotated[str | None, Option(metavar="NAME", help="Which of several files holds the awards.")] = None,
     suppliers_by_name: Annotated[
-        bool, Option("--suppliers-by-name", help="Let names identify suppliers that have no id.")
+        bool, Option("--suppliers-by-name", help="Let names identify suppliers whose id is blank.")
     ] = False,
     releases: Annotated[
         Literal["snapshot", "window"] | None, Option(help="Whether each file is the whole list, or only some awards.")
@@ -92,6 +96,8 @@ def draft_feed(
         say_json(draft)
         return
     say_bytes(draft.text.encode())
+    for fault in draft.passed_over:
+        warn(f"Passed over a file: {fault}")
     for point in draft.open_points:
         setting = f"{point.setting} = {point.value!r}" if point.is_filled else point.setting
         warn(f"{point.status.upper().replace('-', ' ')} {setting}: {point.note}")
@@ -118,13 +124,11 @@ def show_feed(
     say_bytes(text.encode())
 
 
-def _columns_by_role(pairs: list[str]) -> dict[str, str]:
-    columns = {}
+def _columns_by_role(pairs: list[str]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
     for pair in pairs:
         role, equals, column = pair.partition("=")
         if not equals:
             raise WrongUsage(f"--column takes ROLE=COLUMN, as in award_id=URL, not {pair!r}.")
-        if role in columns:
-            raise WrongUsage("--column gives a role twice. For a key of several columns, put their list in the draft.")
-        columns[role] = column
+        columns.setdefault(role, []).append(column)
     return columns

@@ -10,7 +10,7 @@ import pytest
 from ledger.drafting.draft import draft_feed
 from ledger.errors import WrongUsage
 from ledger.model.feeds.toml import load_feed
-from tests.support.command import assert_figures, query, run
+from tests.support.command import assert_figures, run
 from tests.support.loopback import Server
 from tests.support.releases import plain_file, to_csv
 from tests.support.transactions import action, download
@@ -156,18 +156,14 @@ def test_the_edge_corpus_gives_the_built_in_feeds_settings_and_answers(tmp_path,
     assert (drafted.manifest, drafted.columns) == (built_in.manifest, built_in.columns)
 
 
-@pytest.mark.parametrize("by_name", [False, True])
 @pytest.mark.slow
-def test_nasa_lists_are_keyed_by_url_and_names_count_only_on_request(tmp_path, samples, real_expected, by_name):
+def test_nasa_lists_load_through_their_unaided_draft(tmp_path, samples, real_expected):
     nasa = samples / "real" / "nasa"
-    ledger = load_with_draft(tmp_path, nasa, nasa, "--column", "award_id=URL", *["--suppliers-by-name"] * by_name)
-    assert_figures(ledger, real_expected["nasa"])
-    assert query(ledger, "SELECT count(supplier_id) > 0 AS any FROM suppliers") == [{"any": by_name}]
-    roles = load_feed(tmp_path / "feed.toml").columns
-    assert (roles.end_date, roles.url, roles.modified) == ("End Date", "URL", "Latest Modification Date")
-    found = findings(nasa)
-    assert 'Choose between "Award ID", "URL"' in found["columns.award_id"].note
-    assert found["columns.obligated"].status == "check"
+    assert_figures(load_with_draft(tmp_path, nasa, nasa), real_expected["nasa"])
+    feed = load_feed(tmp_path / "feed.toml")
+    roles = feed.columns
+    assert (roles.award_id, roles.end_date, roles.modified) == ("URL", "End Date", "Latest Modification Date")
+    assert (roles.supplier_name, feed.amount_name) == ("Recipient", "award amount")
 
 
 def test_real_zips_load_through_their_draft(tmp_path, samples, real_expected):
@@ -189,13 +185,13 @@ def test_a_column_is_not_the_key_just_because_it_is_unique(tmp_path):
     ("columns", "status", "why"),
     [
         ({"id": "12", "name": "ab"}, "missing", "only numbers the rows"),
-        ({"Award ID": "aa", "name": "xy"}, "missing", "repeats within a release"),
+        ({"Award ID": "aa", "name": "xy"}, "missing", "repeats within a list"),
         ({"award_id": ["a", ""], "name": "ab"}, "missing", "blank in some rows"),
         ({"award_id": "a ", "name": "ab"}, "missing", "blank in some rows"),
         ({"id": "ab", "contract_key": "xy"}, "missing", 'Choose between "id", "contract_key"'),
-        ({"link": ["CONT_AWD_A", "CONT_AWD_B"], "piid": "ab"}, "missing", 'Choose between "link", "piid"'),
-        ({"award_id": "ab", "contract_key": "xy"}, "found", "Unique"),
-        ({"contract_award_unique_key": ["CONT_AWD_A"] * 2, "award_id": "ab"}, "missing", "repeats within a release"),
+        ({"link": ["CONT_AWD_A", "CONT_AWD_B"], "piid": "ab"}, "check", 'never blank: "link", "piid"'),
+        ({"award_id": "ab", "contract_key": "xy"}, "found", "is unique"),
+        ({"contract_award_unique_key": ["CONT_AWD_A"] * 2, "name": "ab"}, "missing", "repeats within a list"),
         ({"Award ID": "ab", "parent": ["CONT_IDV_A", "CONT_IDV_B"]}, "check", "PIID"),
     ],
 )
@@ -210,11 +206,13 @@ def test_a_doubtful_key_is_marked(tmp_path, columns, status, why):
     [
         ({"Total Obligated Amount": "1.00", "award_amount": "2.00"}, "found"),
         ({"award_amount": "1.00"}, "check"),
-        ({"amount": "1.00"}, "not-found"),
+        ({"Claimed savings": "1.00"}, "check"),
+        ({"amount": "1.00", "savings": "2.00"}, "check"),
+        ({"amount": "1.00", "value": "2.00"}, "missing"),
         ({"federal_action_obligation": "1.00"}, "not-found"),
         ({"total_obligated_amount_thousands": "1.00"}, "not-found"),
         ({"total_obligated": "1.00", "total_obligation": "2.00"}, "missing"),
-        ({"award_amount": "1.00", "federal_action_obligation": "2.00"}, "missing"),
+        ({"award_amount": "1.00", "federal_action_obligation": "2.00"}, "check"),
         ({"obligated": "1.00", "total_obligation": "2.00"}, "found"),
         ({"award_amount": "1.00", "obligation_date": "2026-01-01"}, "check"),
         ({"total_obligated": "$1,000.00"}, "found"),
@@ -374,7 +372,7 @@ def series(folder, *days):
 def test_a_key_must_hold_in_every_file_of_the_series(tmp_path):
     days = [["ax", "by"]] * 10
     days[4] = ["ax", "ay"]
-    assert "repeats within a release" in findings(series(tmp_path, *days))["columns.award_id"].note
+    assert "repeats within a list" in findings(series(tmp_path, *days))["columns.award_id"].note
 
 
 def test_what_releases_are_is_never_guessed_but_the_overlap_is_shown(tmp_path):

@@ -76,7 +76,7 @@ def test_a_draft_reads_every_suffix_that_its_pattern_will_load(tmp_path, ledger)
     (folder / "awards_2026-01-05.tsv").write_text("id\tname\nA\tS\nA\tT\n")
     (folder / "awards_2026-01-06.csv").write_text("id,name\nA,S\nB,T\n")
     feed, notes = draft(ledger, folder)
-    assert '"id" repeats within a release' in notes
+    assert '"id" repeats within a list' in notes
     assert 'pattern = "awards_{YYYY}-{MM}-{DD}.csv"' in feed.read_text()
 
 
