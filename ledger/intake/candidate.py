@@ -40,6 +40,7 @@ class Staged:
     feed: Feed
     recipe: Recipe | None
     files: tuple[SourceFile, ...]
+    header: tuple[str, ...]  # empty if it cannot be read
     result: Rows | Fault
     paths: dict[Stored, Path] = field(repr=False)
 
@@ -54,6 +55,7 @@ class Candidate:
         self._folder = self._closing.enter_context(scratch_folder())
         self._spool: Spool | None = None
         self._staged: Staged | None = None
+        self._header: tuple[str, ...] = ()
         self._abandoned = Event()
         self._numbers = count()  # of segments
 
@@ -73,7 +75,7 @@ class Candidate:
                 result: Rows | Fault = self._read(feed, recipe, files, paths)
             except Faulty as error:
                 result = error.fault
-            self._staged = Staged(feed, recipe, files, result, paths)
+            self._staged = Staged(feed, recipe, files, self._header, result, paths)
         return self._staged
 
     def abandon(self) -> None:
@@ -96,6 +98,7 @@ class Candidate:
             manifest.check_expectations()
         # Format 1 kept the spaces after delimiters.
         parts = spool.tables(feed, may_be_spaced=self._as_stored is None or self._as_stored.spaced)
+        self._header = parts[0].header.names
         _check_headers(parts, spool, feed)
         header = parts[0].header.names
         if feed.columns.content_hash:

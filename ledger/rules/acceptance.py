@@ -123,10 +123,7 @@ def _check_schema(state: State, request: Request, release: Release, awards: Look
     if schema:
         problems.append(f"Its schema or header differs from the ledger's: {schema}.")
         if roles := lost_roles(state, release):
-            problems.append(
-                f"Its awards would have no value for {listed(roles)}. "
-                "If the source has renamed a column, add the new name to the feed's `aliases` instead."
-            )
+            problems.append(f"Its awards would have no value for {listed(roles)}.")
     if spelling:
         problems.append(
             f"It spells its values in another way, so its awards would show as updated: {spelling}. "

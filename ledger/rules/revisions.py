@@ -45,9 +45,7 @@ def withdraw(state: State, editions: Sequence[str], reason: str, *, quarantined:
 def restore(state: State, then: State, reason: str) -> Plan:
     """Back to `then`, with what has been appended since."""
     since = [load for load in state.appended if load.entry.number > then.checkpoint]
-    wanted = _loads(then)
-    for load in since:
-        wanted[load.release.edition] = load if load.feed == then.feed else state.loads[load.release.id]
+    wanted = _loads(then) | {load.release.edition: load for load in since}
 
     # Skipping a quarantined edition is undone too. But once later editions follow it, it is a real gap.
     skipped = [gap for gap in state.skips[len(then.skips) :] if gap.before not in wanted]

@@ -2,11 +2,15 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import product
 
 from ledger.errors import listed
 from ledger.log.state import State
 from ledger.model.columns import casefold
 from ledger.model.events import Release
+
+_ALIKE = 0.7  # for a column with no role. Being in the same place gives 0.5, and the same name would give 1
 
 
 def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) -> str | None:
@@ -42,6 +46,28 @@ def lost_roles(state: State, release: Release) -> list[str]:
     theirs = {casefold(name) for other in neighbours(state, release.edition) for name in other.header}
     lost = theirs - set(map(casefold, release.header))
     return [f"`{setting}`" for setting, column in state.feed.named_columns.items() if casefold(column) in lost]
+
+
+def probable_renames(state: State, edition: str, header: Sequence[str]) -> dict[str, str]:
+    """The aliases for a header that has lost a role's column and gained another: each new name, with the old one."""
+    before = next((other.header for other in neighbours(state, edition)), ())
+    lost = [name for name in before if casefold(name) not in map(casefold, header)]
+    gained = [name for name in header if casefold(name) not in map(casefold, before)]
+    roles = set(map(casefold, state.feed.named_columns.values()))
+    if roles.isdisjoint(map(casefold, lost)):
+        return {}
+
+    def likeness(pair: tuple[str, str]) -> float:
+        new, old = pair
+        is_in_its_place = header.index(new) == before.index(old) or len(lost) == len(gained) == 1
+        return is_in_its_place / 2 + SequenceMatcher(None, casefold(new), casefold(old)).ratio()
+
+    renames: dict[str, str] = {}
+    for new, old in sorted(product(gained, lost), key=likeness, reverse=True):
+        is_plausible = casefold(old) in roles or likeness((new, old)) >= _ALIKE
+        if is_plausible and new not in renames and old not in renames.values():
+            renames[new] = old
+    return renames if roles.intersection(map(casefold, renames.values())) else {}
 
 
 def neighbours(state: State, edition: str) -> list[Release]:

@@ -160,7 +160,9 @@ class Loader:
         message = f"{edition} {verdict}. {fault.message}"
         if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
             return self._report("unchanged", f"{message} Nothing changed.", edition)
-        raise Quarantined(message, *advisor.remedies(fault), edition=edition, cause=fault.cause) from None
+        raise Quarantined(
+            message, *advisor.remedies(fault, staged.header), edition=edition, cause=fault.cause
+        ) from None
 
 
 class _Rehearser(Loader):

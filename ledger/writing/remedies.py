@@ -1,7 +1,10 @@
 """The ways on from a refused release, by its cause. Every loading command takes its advice from here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import tomli_w
 
 from ledger.errors import WHY, Call, Remedy
 from ledger.intake.finding.delivery import Delivery
@@ -10,6 +13,7 @@ from ledger.log.state import State, is_same_download
 from ledger.model.editions import day_after
 from ledger.model.events import Action, Fault
 from ledger.rules.request import Request, reasons_of
+from ledger.rules.schemas import probable_renames
 
 
 class Waiver(NamedTuple):
@@ -39,8 +43,9 @@ _MISPLACED: dict[str, tuple[Action, str]] = {
     "withdrawn": ("backfill", "To load it"),
     "no-edition": ("backfill", "To add it"),
 }
+_OF_COLUMNS = ("schema", "spelling", "lost-values", "missing-role")  # what a renamed column can cause
 _HINTS = {
-    "missing-role": "If the source has renamed the column, add that name to the feed's `aliases` with `correct_feed`",
+    "missing-role": "If the source has dropped the column, give the feed another in its place, with `correct_feed`",
     "unread-dates": (
         "Give the feed the `values.date_format` that the source uses, such as '%m/%d/%Y' or '%d/%m/%Y', with "
         "`correct_feed`, and load the file again. If the column holds no days, take its role out of the feed"
@@ -58,7 +63,21 @@ class Advisor:
     request: Request
     delivery: Delivery
 
-    def remedies(self, fault: Fault) -> list[Remedy]:
+    def remedies(self, fault: Fault, header: Sequence[str] = ()) -> list[Remedy]:
+        """`header` is the release's, if it was read that far."""
+        renames = probable_renames(self.state, self.delivery.edition, header) if fault.cause in _OF_COLUMNS else {}
+        return [self._aliasing(renames), *self._by_cause(fault)] if renames else self._by_cause(fault)
+
+    def _aliasing(self, renames: dict[str, str]) -> Remedy:
+        lines = tomli_w.dumps({"aliases": renames}).splitlines()[bool(self.state.feed.aliases) :]
+        advice = [
+            "The source has probably renamed a column. Save what `show_feed` prints as feed.toml, with these aliases:",
+            *(f"  {line}" for line in lines),
+            "Then correct the feed, and load the file again",
+        ]
+        return Remedy("\n".join(advice), [Call("correct_feed", self.ledger, (), {"feed": "feed.toml", "reason": WHY})])
+
+    def _by_cause(self, fault: Fault) -> list[Remedy]:
         cause = fault.cause
         if cause == "misdated":
             return [*self._redating(str(fault.examples[0]["newest_modification"])), self._waiving(cause)]

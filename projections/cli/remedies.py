@@ -5,7 +5,8 @@ import shlex
 
 from ledger.errors import Call, LedgerError
 
-_COMMANDS = {"correct_feed": "feed correct", "load_transactions": "transactions"}  # where the verb has another name
+# Where the verb has another name.
+_COMMANDS = {"correct_feed": "feed correct", "show_feed": "feed show", "load_transactions": "transactions"}
 _OPTIONS = {"columns": "--column"}  # where the keyword has another name
 _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
 

@@ -73,11 +73,17 @@ class NextBatch:
         self._ledger_rows = rows
         self._feed = rows.engine.history.feed
         self._moves: str | None = None  # the awards whose latest row is now another, or none
+        self._to_retract: str | None = None
         if held is None:
             self._to_write = rows.all()
             return
+        keys = f"SELECT {sql.literal(held.feed.source)} AS source, award_id"
+        if held.feed.source != self._feed.source:  # which is part of every row's key
+            self._to_write, self._to_retract = rows.all(), f"{keys} FROM {held.view('latest_observed')}"
+            return
         with rows.engine.working("Finding what to send"):
             self._moves = Comparison(rows.engine, held, rows.engine.scan).moves
+        self._to_retract = f"{keys} FROM {self._moves} WHERE change = 'dropped'"
         if _has_moved_column(held, rows.engine.scan):
             self._to_write = rows.all()
         elif damaged:
@@ -120,12 +126,8 @@ class NextBatch:
     def write(self, batch_id: int, folder: Path) -> Batch:
         batch_column = f"{batch_id}::BIGINT AS batch_id"
         rows = f"SELECT * EXCLUDE (_malformed), {batch_column}, false AS _retracted FROM {self._to_write}"
-        if self._moves:
-            rows += f"""
-                UNION ALL BY NAME
-                SELECT {sql.literal(self._feed.source)} AS source, award_id, {batch_column}, true AS _retracted
-                FROM {self._moves} WHERE change = 'dropped'
-            """
+        if self._to_retract:
+            rows += f" UNION ALL BY NAME SELECT *, {batch_column}, true AS _retracted FROM ({self._to_retract})"
         [(count,)] = self._ledger_rows.execute(f"""
             COPY ({rows}) TO {sql.literal(str(folder))} (
                 FORMAT parquet, COMPRESSION snappy, FILE_SIZE_BYTES '{_FILE_SIZE}',

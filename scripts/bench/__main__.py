@@ -21,6 +21,7 @@ _PARTS: list[Callable[[Workbench], None]] = [
     shapes.small,
     reading.reads,
     reading.replace,
+    loading.correct,
     remote.s3,
     loading.peers,
     reading.serve,

@@ -10,7 +10,7 @@ import pyarrow.csv
 from ledger.index.runs import RUNS
 from ledger.model.editions import day_after
 from scripts.bench import generate
-from scripts.bench.measure import Run, empty, median, ours, peer, report, require_same, times
+from scripts.bench.measure import Run, empty, median, ours, peer, python, report, require_same, times
 from scripts.bench.workbench import Workbench
 
 _PEERS = {
@@ -19,6 +19,16 @@ _PEERS = {
     "delta-rs MERGE": "delta_merge",
 }
 _GOAL = 1.25  # the most that a year's load may take, as a multiple of the floor
+_CORRECTING_GOAL = 1.3  # the same for reading it all again, as a multiple of the load
+_CORRECT = """
+import sys
+from msgspec.structs import replace
+from ledger import Ledger
+ledger = Ledger(sys.argv[1])
+feed = ledger.state().feed
+key = (*feed.key_columns, feed.columns.piid)
+ledger.correct_feed(replace(feed, columns=replace(feed.columns, award_id=key)), reason="the benchmark")
+"""
 
 # Sizes of releases, in days of 20,000 rows. Each pair of the first fills a run of the index. Each of the second is just
 # too small to merge with the one before it, so that one more day merges them all.
@@ -38,6 +48,18 @@ def load(bench: Workbench) -> None:
         report(f"Load {editions}: award-ledger", run, bench.ledger(editions), note)
     bench.peer_load(f"Load {bench.year}: plain Parquet, unchecked", "plain_parquet", bench.year)
     report("`--help`, median of ten", median([ours("--help") for _ in range(10)]))
+
+
+def correct(bench: Workbench) -> None:
+    """A new key, which changes every award's id. The library makes the correction, as the command adds its impact."""
+    first = report(f"Load {bench.year}: award-ledger", bench.load(bench.year), bench.ledger(bench.year))
+    ledger = bench.copy(bench.year)
+    run = python("-c", _CORRECT, ledger)
+    is_met = run.seconds <= _CORRECTING_GOAL * first.seconds
+    goal = f"the goal of at most {_CORRECTING_GOAL}x is {'met' if is_met else 'MISSED'}"
+    note = f"{times(run, first, 'the load')}: {goal}; {run.peak_bytes / first.peak_bytes:.2f}x its memory"
+    report(f"`feed correct` that reads all {bench.year} again, before its impact", run, ledger, note)
+    require_same(*(ours("summary", each, "--json").json for each in (bench.ledger(bench.year), ledger)))
 
 
 def peers(bench: Workbench) -> None:

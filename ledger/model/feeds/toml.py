@@ -10,7 +10,10 @@ import msgspec
 import tomli_w
 
 from ledger.errors import Refused, WrongUsage, listed
+from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, Feed
+
+_NAMING_COLUMNS = ("columns", "rekeying", "measures", "supplier_ids", "values", "groups")
 
 
 def feed_text(name: str | Path) -> str:
@@ -29,14 +32,32 @@ def load_feed(feed: Feed | str | Path) -> Feed:
     """A feed as a user enters it, with every setting checked."""
     try:
         given = msgspec.to_builtins(feed) if isinstance(feed, Feed) else tomllib.loads(feed_text(feed))
-        loaded = msgspec.convert(given, Feed)
-        problems = [*_unknown_or_empty(given, msgspec.to_builtins(loaded)), *loaded.problems()]
+        understood = msgspec.convert(given, Feed)
+        loaded = _with_our_names(understood)
+        problems = [*_unknown_or_empty(given, msgspec.to_builtins(understood)), *loaded.problems()]
     except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
         problems = [str(error)]
     if problems:
         name = feed.name if isinstance(feed, Feed) else feed
         raise Refused(f"The feed {name} is not valid: {'. '.join(problems)}. The settings are listed in docs/feeds.md.")
     return loaded
+
+
+def _with_our_names(feed: Feed) -> Feed:
+    """A setting may name a renamed column by either name. The ledger's own is stored, since the segments have it."""
+    ours = set(map(casefold, feed.aliases.values()))
+
+    def renamed(value: Any, key: str = "") -> Any:
+        if isinstance(value, str):
+            return value if casefold(value) in ours or key == "scheme" else feed.our_names([value])[0]
+        if key == "code_widths":
+            return {renamed(column): width for column, width in value.items()}
+        if isinstance(value, dict):
+            return {name: renamed(item, name) for name, item in value.items()}
+        return list(map(renamed, value)) if isinstance(value, list | tuple) else value
+
+    settings = msgspec.to_builtins(feed)
+    return msgspec.convert(settings | {table: renamed(settings[table]) for table in _NAMING_COLUMNS}, Feed)
 
 
 def _unknown_or_empty(given: Any, understood: Any, path: str = "") -> Iterator[str]:

@@ -131,7 +131,7 @@ def test_a_noisy_column_can_be_made_bookkeeping_later_and_back():
 def test_a_role_that_loses_its_column_is_named_and_stops_no_later_correction():
     ledger = Ledger.init("ledger", PLAIN)
     ledger.append(file(2, awards([0])))
-    with pytest.raises(Quarantined, match=r"no value for `columns\.obligated`.*`aliases`"):
+    with pytest.raises(Quarantined, match=r"no value for `columns\.obligated`"):
         ledger.append(narrow := file(3, without("amount", awards([0]))))
     [outcome] = ledger.append(narrow, accept_schema="dropped")
     assert "blank for its awards: 'amount' (`columns.obligated`)" in outcome.notes[-1]
