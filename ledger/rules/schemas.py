@@ -10,7 +10,7 @@ from ledger.log.state import State
 from ledger.model.columns import casefold
 from ledger.model.events import Release
 
-_ALIKE = 0.7  # for a column with no role. Being in the same place gives 0.5, and the same name would give 1
+_ALIKE = 0.7  # of two names, from 0 to 1. A column that stands in the place of another counts as this much
 
 
 def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) -> str | None:
@@ -60,7 +60,7 @@ def probable_renames(state: State, edition: str, header: Sequence[str]) -> dict[
     def likeness(pair: tuple[str, str]) -> float:
         new, old = pair
         is_in_its_place = header.index(new) == before.index(old) or len(lost) == len(gained) == 1
-        return is_in_its_place / 2 + SequenceMatcher(None, casefold(new), casefold(old)).ratio()
+        return max(is_in_its_place * _ALIKE, SequenceMatcher(None, casefold(new), casefold(old)).ratio())
 
     renames: dict[str, str] = {}
     for new, old in sorted(product(gained, lost), key=likeness, reverse=True):

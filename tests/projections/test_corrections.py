@@ -138,7 +138,7 @@ def test_a_corrected_ledger_reads_as_one_that_was_right_from_the_start(data, wro
 
 def test_a_change_that_alters_no_stored_row_reads_no_delivered_file():
     ledger = Ledger.init("ledger", PLAIN)
-    ledger.append(file(1, [award("A", note="n", paid="3.00")]))
+    ledger.append(file(1, [award("A", note="n", paid="3.50")]))
     shutil.rmtree("ledger/raw")
     cheap = {
         "releases": "snapshot",
@@ -216,7 +216,7 @@ def test_the_changelog_a_warehouse_and_iceberg_follow(tmp_path):
             warehouse.deliver(ledger.url)
             warehouse.assert_equals(ledger)
             with Views(ledger) as views:
-                views.publish_iceberg(catalog, "awards", view=["memberships", "latest_observed"])
+                views.publish_iceberg("awards", catalog=catalog, view=["memberships", "latest_observed"])
                 for name in ("memberships", "latest_observed"):
                     table = catalog.load_table(f"awards.{name}").scan().to_arrow().to_pylist()
                     assert by_text(map(filled, table)) == by_text(map(filled, public_rows(views, name)))
