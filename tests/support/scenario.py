@@ -40,11 +40,21 @@ class Scenario:
             "replace": lambda: ledger.replace(self.reissue, pins=self.reissue.parent / "pins.toml", **why),
             "withdraw": lambda: ledger.withdraw("2026-03-02", **why),
             "restore": lambda: ledger.restore(history_version=1, **why),
+            "backfill two": lambda: ledger.backfill(self.days[3], self.days[7], pins=self.pins, **why),
+            "undo": lambda: ledger.restore(undo=7, **why),
+            "new key": lambda: ledger.correct_feed(with_key(feed, "id", "supplier"), **why),
             "correct feed": lambda: ledger.correct_feed(replace(feed, caveats=("A caveat.",)), **why),
         }[verb]()
 
 
-VERBS = ("append", "quarantine", "backfill", "replace", "withdraw", "restore", "correct feed")
+VERBS = (
+    *("append", "quarantine", "backfill", "backfill two", "replace", "withdraw"),
+    *("restore", "undo", "correct feed", "new key"),
+)
+
+
+def with_key(feed, *columns):
+    return replace(feed, columns=replace(feed.columns, award_id=columns))
 
 
 def outline(ledger):

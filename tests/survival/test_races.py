@@ -15,7 +15,7 @@ from ledger.storage.local import LocalStore
 from projections.views import Views
 from tests.support.effort import EFFORT, SEED
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
-from tests.support.scenario import outline
+from tests.support.scenario import outline, with_key
 
 ROWS = 40
 # Forked from a clean server that has the libraries loaded, so that eight start quickly.
@@ -114,6 +114,12 @@ class Overtaken(LocalStore):
     def __init__(self, root, rival):
         super().__init__(root)
         self._rivals = [rival]
+        self.files_read = []
+
+    def read(self, key):
+        if key.startswith("raw/"):
+            self.files_read.append(key)
+        return super().read(key)
 
     def create(self, key, data, digest):
         if key.startswith("log/") and self._rivals:
@@ -139,6 +145,48 @@ def test_the_loser_of_a_race_hashes_by_the_winners_recipe(tmp_path):
         wide, accept_schema="a test"
     )
     assert (outcome.labels.unchanged, outcome.labels.updated) == (1, 0)
+
+
+@pytest.fixture
+def rival(tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(*(release(tmp_path, day, "1") for day in (1, 2)))
+    return ledger
+
+
+def ids(ledger):
+    with Views(ledger) as views:
+        return views.rows(
+            "SELECT count(DISTINCT award_id) AS awards, bool_and('|' IN award_id) AS new FROM memberships"
+        )
+
+
+def test_a_correction_that_loses_to_an_append_reads_only_the_new_release_again(rival, tmp_path):
+    store = Overtaken(tmp_path / "ledger", lambda: rival.append(release(tmp_path, 3, "3")))
+    rival.replace(release(tmp_path / "again", 2, "2"), reason="so that each file has other bytes")
+    Ledger(store).correct_feed(with_key(rival.state().feed, "id", "supplier"), reason="a test")
+    assert sorted(store.files_read) == sorted(each.files[0].raw.key for each in rival.history().releases)
+    assert ids(rival) == [{"awards": ROWS, "new": True}]
+
+
+@pytest.mark.parametrize(("verb", "days"), [("append", [3]), ("replace", [1, 2])])
+def test_a_load_that_loses_to_a_correction_reads_its_files_under_the_new_feed(rival, tmp_path, verb, days):
+    feed = with_key(rival.state().feed, "id", "supplier")
+    loser = Ledger(Overtaken(tmp_path / "ledger", lambda: rival.correct_feed(feed, reason="a test")))
+    options = {} if verb == "append" else {"reason": "a test"}
+    outcomes = getattr(loser, verb)(*(release(tmp_path / "next", day, "2") for day in days), **options)
+    assert [each.checkpoint for each in outcomes] == [4] * len(days)
+    assert ids(rival) == [{"awards": ROWS, "new": True}]
+    assert rival.verify(deep=True).ok
+
+
+@pytest.mark.parametrize("verb", ["replace", "withdraw"])
+def test_a_revision_that_was_reviewed_at_a_checkpoint_does_not_follow_the_winner(rival, tmp_path, verb):
+    loser = Ledger(Overtaken(tmp_path / "ledger", lambda: rival.append(release(tmp_path, 3, "3"))))
+    argument = release(tmp_path / "again", 1, "2") if verb == "replace" else "2026-03-01"
+    with pytest.raises(Refused, match="at checkpoint 3, not at 2"):
+        getattr(loser, verb)(argument, reason="a test", if_checkpoint=2)
+    assert rival.revisions() == []
 
 
 def test_the_loser_of_a_race_to_init_does_not_get_anothers_feed(tmp_path):
