@@ -40,7 +40,7 @@ class Fingerprints:
 
     @classmethod
     def of(cls, award_ids: pa.Array, content_hashes: pa.Array) -> "Fingerprints":
-        return cls(_leading_bytes(award_ids, KEY), _leading_bytes(content_hashes, STATE))
+        return cls(key_fingerprints(award_ids), _leading_bytes(content_hashes, STATE))
 
     @classmethod
     def joined(cls, parts: Sequence["Fingerprints"]) -> "Fingerprints":
@@ -49,6 +49,10 @@ class Fingerprints:
 
     def take(self, rows: np.ndarray) -> "Fingerprints":
         return Fingerprints(self.keys[rows], self.states[rows])
+
+
+def key_fingerprints(award_ids: pa.Array) -> np.ndarray:
+    return _leading_bytes(award_ids, KEY)
 
 
 def day_numbers(dates: pa.Array) -> np.ndarray:

@@ -18,6 +18,7 @@ from ledger.intake.finding.locations import Location
 from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.table import Table
+from ledger.model.content_hash import joined_rows
 from ledger.model.events import Fault
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.formats import AMOUNT, matches, parse_dates
@@ -131,12 +132,15 @@ class _ActionChecker(RowChecker):
         super().__init__(_LAYOUT)
         self.staging = staging
 
-    def ids_of(self, chunk: Chunk) -> pa.Array:
-        return pc.replace_substring_regex(super().ids_of(chunk), f"^(?:{_ID_PREFIX})?(.)", rf"{_ID_PREFIX}\1")
+    def hashes_of(self, chunk: Chunk) -> pa.Array:
+        return joined_rows([chunk.column(name) for ours, name in _COLUMNS.items() if ours != "transaction_id"])
 
-    def take(self, chunk: Chunk, ids: pa.Array) -> pa.Array:
+    def keys_of(self, chunk: Chunk) -> pa.Array:
+        return pc.replace_substring_regex(super().keys_of(chunk), f"^(?:{_ID_PREFIX})?(.)", rf"{_ID_PREFIX}\1")
+
+    def take(self, chunk: Chunk, ids: pa.Array, hashes: pa.Array) -> None:
         values = {ours: chunk.column(theirs) for ours, theirs in _COLUMNS.items()}
-        check_filled(chunk, (_COLUMNS["award_id"],), "award key", "award-id", self.faults)
+        check_filled(chunk, _COLUMNS["award_id"], "award key", "award-id", self.faults)
         days, modifications = values["action_date"], values["modification"]
         self.faults.flag(chunk, _COLUMNS["action_date"], pc.is_null(days), "transactions", "the date is blank.")
         is_day = pc.and_(pc.is_valid(parse_dates(days)), pc.equal(pc.utf8_length(days), len("2026-01-31")))
@@ -152,4 +156,3 @@ class _ActionChecker(RowChecker):
             problem = f"{sign}. A spreadsheet or R has rewritten this file. Load it as it was downloaded."
             self.faults.flag(chunk, _COLUMNS[column], faulty, "rewritten", problem)
         self.staging.add(pa.table(values | {"transaction_id": ids}, SCHEMA))
-        return ids  # an action has no content hash, as nothing compares one

@@ -73,7 +73,8 @@ class Release(Record, frozen=True, kw_only=True):
     renamed: dict[str, str] = {}  # columns that have another name in the segments
     recipe: Recipe | None = None  # None where the publisher hashes, and in format 1: see `Accepted.recipe`
     rows: int
-    repeated_rows: int = 0  # identical to an earlier row, and so not among `rows`
+    repeated_rows: int = 0  # no update of an earlier row of their key, and so not among `rows`
+    unmatched_rows: int = 0  # among `rows`
     spaced: bool = False  # a space followed each delimiter, and was taken as part of it
     has_line_end: bool | None = None  # after the last row of each part. None before format 3
     unparsed_amounts: int = 0

@@ -7,12 +7,16 @@ import pyarrow.compute as pc
 
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import parse_dates, plain_amounts
+from ledger.model.formats import matches, parse_dates, plain_amounts
 
 Kind = Literal["amount", "date", "text"]
 
 DATE_ROLES = ("end_date", "modified")
-_NOTHING = ["", "-", "--", "?", "n/a", "N/A", "NA", "#N/A", "#REF!", "nan", "None", "null", "NULL", "TBD", "Unknown"]
+# What sources write for no value: only punctuation, a spreadsheet's error such as `#VALUE!`, or one of these words.
+_NOTHING = (
+    r"(?i)[^\pL\pN]*(#[a-z/0]+[!?]|n[./ ]?a|nan|nat|nil|none|null|undefined|tb[acd]|unknown|unavailable|unspecified"
+    r"|missing|redacted|withheld|not (available|applicable|known|provided|specified|disclosed))?[^\pL\pN]*"
+)
 
 
 def role_kinds(feed: Feed) -> dict[str, Kind]:
@@ -29,7 +33,7 @@ def role_kinds(feed: Feed) -> dict[str, Kind]:
 def are_known(values: pa.Array, kind: Kind, feed: Feed) -> pa.Array:
     if kind == "amount":
         return plain_amounts(values, feed.measure_rewrites).is_valid()
-    if kind == "date":  # dates repeat, so each is parsed once
-        distinct = pc.unique(values)
+    distinct = pc.unique(values)  # dates and names repeat, so each is tested once
+    if kind == "date":
         return pc.is_in(values, distinct.filter(parse_dates(distinct, feed.date_rewrites).is_valid()))
-    return pc.invert(pc.is_in(pc.ascii_trim_whitespace(values), pa.array([None, *_NOTHING])))
+    return pc.is_in(values, distinct.filter(pc.invert(matches(distinct, _NOTHING))))

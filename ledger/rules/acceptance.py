@@ -1,8 +1,12 @@
 """Whether a release, sound in itself, may join the history."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
-from ledger.errors import Refused, counted, listed
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ledger.errors import Refused, clipped, counted, listed
 from ledger.index.fingerprints import NEVER
 from ledger.log.state import State
 from ledger.model.editions import parse_moment
@@ -10,7 +14,7 @@ from ledger.model.events import Accepted, Fault, Faulty, Gap, GapClosed, Release
 from ledger.model.limits import SEARCH_PAGE
 from ledger.observer import REPLAYED
 from ledger.rules.coverage import lost_values, unread_dates
-from ledger.rules.labels import Lookups, classify, count_left
+from ledger.rules.labels import Lookups, classify
 from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, neighbours, schema_difference
 from ledger.rules.spellings import spelling_difference
@@ -133,31 +137,60 @@ def _check_schema(state: State, request: Request, release: Release, awards: Look
     if dates:
         problems.append(f"The column {dates}. If the source now writes them so, set the feed's `values.date_format`.")
     if lost:
-        problems.append(f"A column has lost almost all its values: {lost}.")
+        problems.append(f"A column has lost most of its values: {lost}.")
+    keys, doubts = _respelt_keys(state, awards), _doubtful_rows(awards)
+    if keys:
+        problems.append(f"Its awards would show as new, though only their keys are spelt in another way: {keys}.")
+    if doubts:
+        problems.append(f"{doubts}.")
+    found = {
+        "respelt-keys": keys,
+        "doubtful-row": doubts,
+        "spelling": spelling,
+        "lost-values": dates or lost,
+        "schema": schema,
+    }
     if problems and not request.accept_schema:
-        cause = "spelling" if spelling else "lost-values" if dates or lost else "schema"
-        raise Faulty(Fault(cause, " ".join(problems)))
-    return "; ".join(filter(None, (schema, spelling, dates, lost))) or None
+        raise Faulty(Fault(next(cause for cause in found if found[cause]), " ".join(problems)))
+    return "; ".join(filter(None, (schema, spelling, dates, lost, keys, doubts))) or None
+
+
+def _respelt_keys(state: State, awards: Lookups) -> str | None:
+    if state.feed.manifest or not awards.respelt_keys:  # a manifest vouches for its keys
+        return None
+    return listed((f"{clipped(old)!r} is now {clipped(new)!r}" for old, new in awards.respelt_keys), 5)
+
+
+def _doubtful_rows(awards: Lookups) -> str | None:
+    """Rows that may be no awards. One that was accepted is not asked about again until it changes."""
+    doubts = awards.observed.doubts
+    if not doubts:
+        return None
+    is_unchanged = (awards.last_seen.places != NEVER) & ~awards.is_updated
+    are_settled = pc.is_in(pa.array(doubts.keys()), awards.observed.award_ids.filter(is_unchanged)).to_pylist()
+    unsettled = [doubt for doubt, is_settled in zip(doubts.values(), are_settled, strict=True) if not is_settled]
+    return listed(unsettled, 3) if unsettled else None
 
 
 def _truncation(state: State, release: Release, awards: Lookups) -> Fault | None:
     """Why a release seems to be cut short, if it does. One option accepts both kinds, so a refusal tells of both."""
-    last_line, missing = _cut_last_line(state, release, awards), _missing_rows(state, release, awards)
-    if not (last_line or missing):
-        return None
-    signs = ". ".join(filter(None, (last_line, missing)))
-    return Fault("last-line" if last_line else "truncated", f"{signs}: it is probably truncated.")
+    faults = [*filter(None, (_cut_last_line(state, release, awards), _missing_rows(state, release, awards)))]
+    return Fault(faults[0].cause, " ".join(fault.message for fault in faults)) if faults else None
 
 
-def _cut_last_line(state: State, release: Release, awards: Lookups) -> str | None:
+def _truncated(sign: str, cause: str = "truncated") -> Fault:
+    return Fault(cause, f"{sign}: it is probably truncated.")
+
+
+def _cut_last_line(state: State, release: Release, awards: Lookups) -> Fault | None:
     """A file that is cut inside its last value is still a sound table. Only the missing line end shows it."""
     if state.feed.manifest or not awards.observed.open_rows:
         return None
     earlier, nearest = state.in_order(before=release.edition), neighbours(state, release.edition)
-    preceding = next(iter(earlier[-1:] or nearest), None)
+    ended = _last_with_line_end(state, earlier or nearest[:1], awards)
     for row in awards.observed.open_rows:
-        if preceding and awards.has_line_end(preceding):
-            sign = f"though {preceding.edition} had one"
+        if ended:
+            sign = f"though {ended.edition} had one"
         elif row.is_short:
             sign = "and all values above it are longer"
         else:
@@ -165,28 +198,53 @@ def _cut_last_line(state: State, release: Release, awards: Lookups) -> str | Non
         place = awards.last_seen.places[awards.observed.award_ids.index(row.id).as_py()]
         others = nearest if place == NEVER else [earlier[place], *nearest]
         if not any(awards.is_same_in(other, row.id) for other in others):
-            return f"{row.last_value}, which may be cut short. The file ends there with no line end, {sign}"
+            problem = f"{row.last_value}, which may be cut short. The file ends there with no line end, {sign}"
+            return _truncated(problem, "last-line")
     return None
 
 
-def _missing_rows(state: State, release: Release, awards: Lookups) -> str | None:
+def _last_with_line_end(state: State, releases: Sequence[Release], awards: Lookups) -> Release | None:
+    """None if the operator has since accepted a file with none, as the source may have stopped writing it."""
+    waived = {load.event.release.edition for load in state.loads.values() if load.event.truncation_reason}
+    for release in reversed(releases):
+        if awards.has_line_end(release):
+            return release
+        if release.edition in waived or release.has_line_end is None:  # an older format does not record it
+            break
+    return None
+
+
+def _missing_rows(state: State, release: Release, awards: Lookups) -> Fault | None:
     source_count = (release.request or {}).get("count")
     if release.rows == state.feed.files.truncated_at and release.rows != source_count:
-        return f"It has exactly {release.rows:,} rows, where the source cuts a download"
+        return _truncated(f"It has exactly {release.rows:,} rows, where the source cuts a download")
     is_by_hand = state.feed.usaspending and not (state.feed.manifest or release.request)
     if is_by_hand and release.rows and release.rows % SEARCH_PAGE == 0:
-        return f"It has exactly {release.rows:,} rows, and a slow search stops at a multiple of {SEARCH_PAGE:,}"
-    if former := state.last_accepted.get(release.edition):
-        lost = former.rows - awards.count_in(former)
-        if 2 * lost > former.rows:
-            return f"It lacks {lost:,} of the {counted(former.rows, 'award')} that this edition had"
+        return _truncated(
+            f"It has exactly {release.rows:,} rows, and a slow search stops at a multiple of {SEARCH_PAGE:,}"
+        )
+    former = state.last_accepted.get(release.edition)
+    if former and (fault := _lacking(release, former, awards.count_lacking(former), "that this edition had")):
+        return fault
     if state.feed.is_snapshot and (earlier := state.in_order(before=release.edition)):
-        preceding, left = earlier[-1], count_left(state, release.edition, awards)
-        if 2 * left > preceding.rows:
-            return f"It lacks {left:,} of the {counted(preceding.rows, 'award')} of {preceding.edition}"
+        preceding = earlier[-1]
         if _lacks_last_part(release, preceding):
-            return f"It has fewer parts than {preceding.edition}, and its last one is still full"
+            return _truncated(f"It has fewer parts than {preceding.edition}, and its last one is still full")
+        return _lacking(release, preceding, awards.left, f"of {preceding.edition}")
     return None
+
+
+def _lacking(release: Release, other: Release, lacking_keys: int, whose: str) -> Fault | None:
+    """Unmatched rows have no key to follow, so only the length of the list shows that they are missing."""
+    shrinkage = other.rows - release.rows
+    lacking = max(lacking_keys, shrinkage)
+    if 2 * lacking <= other.rows:
+        return None
+    problem = f"It lacks {lacking:,} of the {counted(other.rows, 'award')} {whose}"
+    if 2 * shrinkage > lacking:
+        return _truncated(problem)
+    cause = "the list has turned over, or its keys have changed"
+    return Fault("turnover", f"{problem}, yet has {counted(release.rows, 'row')}: {cause}.")
 
 
 def _lacks_last_part(release: Release, preceding: Release) -> bool:

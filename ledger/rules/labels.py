@@ -25,15 +25,16 @@ class OpenRow(NamedTuple):
 
     id: str
     last_value: str  # in words, with its place
-    is_short: bool  # the values above it have one length, as dates do, and it is shorter
+    is_short: bool  # the values above it have one shape, as dates do, and it is only the start of one
 
 
 class UnreadDates(NamedTuple):
     """A column's values that seem to be dates, in a format that the feed does not declare."""
 
-    rows: int
-    example: str
-    place: str  # of the example
+    rows: int = 0
+    example: str = ""
+    place: str = ""  # of the example
+    gain_if_swapped: int = 0  # how many more of the column's dates are read with day and month in the other order
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class Observed:
     rows: np.ndarray  # their numbers in the file
     published: np.ndarray | None  # the publisher's labels
     open_rows: Sequence[OpenRow]
+    doubts: Mapping[str, str]  # why a row may be no award, by its id
+    is_known: Mapping[str, np.ndarray]  # in each role's column, whether a value is neither blank nor unparsed
     unread_dates: Mapping[str, UnreadDates]
 
 
@@ -66,8 +69,20 @@ class Lookups(Protocol):
     def modified(self) -> np.ndarray:
         """The day of the award's last modification, by the source's own account."""
 
-    def count_in(self, release: Release) -> int:
-        """How many of the awards another release has."""
+    @property
+    def is_unmatched(self) -> np.ndarray:
+        """Whether the row is unmatched, or its key was in the preceding edition."""
+
+    @property
+    def left(self) -> int:
+        """How many keys of the preceding edition's own awards no row has."""
+
+    @property
+    def respelt_keys(self) -> list[tuple[str, str]]:
+        """Each absent award's key that a new one has but for its case or a `.0`, and that new key."""
+
+    def count_lacking(self, release: Release) -> int:
+        """The same as `left`, for any other release."""
 
     def is_same_in(self, release: Release, award_id: str) -> bool:
         """Whether another release has an award with the same content, whatever a publisher's hash says."""
@@ -96,7 +111,7 @@ def classify(state: State, edition: str, awards: Lookups, gaps: Iterable[Gap]) -
     new, unchanged, updated = np.bincount(labelling.ours, minlength=len(LABELS)).tolist()
     counts = LabelCounts(new=new, unchanged=unchanged, updated=updated, disagreements=len(disagreeing))
     if state.feed.is_snapshot:
-        return replace(counts, left=count_left(state, edition, awards), returned=int(labelling.is_back.sum()))
+        return replace(counts, left=awards.left, returned=int((labelling.is_back & ~awards.is_unmatched).sum()))
     return counts
 
 
@@ -126,6 +141,7 @@ class _Labelling:
 
     def unexplained(self, rows: np.ndarray, gaps: Iterable[Gap]) -> np.ndarray:
         """Those rows that no gap or revision since the award's last observation explains."""
+        rows = np.extract(~self._awards.is_unmatched[rows], rows)  # the publisher may tell apart rows that we cannot
         for gap in gaps:
             if _precedes(gap, self._edition, self._earlier):
                 unseen_since = self._places[rows] < bisect_left(self._earlier, gap.before)
@@ -178,12 +194,6 @@ class _Labelling:
     def _last_edition(self, at: int) -> str | None:
         place = int(self._places[at])
         return None if place == NEVER else self._earlier[place]
-
-
-def count_left(state: State, edition: str, awards: Lookups) -> int:
-    """How many of the preceding edition's awards a release lacks."""
-    earlier = state.in_order(before=edition)
-    return earlier[-1].rows - int((awards.last_seen.places == len(earlier) - 1).sum()) if earlier else 0
 
 
 def _precedes(gap: Gap, edition: str, earlier: Sequence[str]) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ledger.errors import Damaged
 from ledger.index.awards import AwardIndex
-from ledger.index.fingerprints import DAY, NEVER, LastSeen
+from ledger.index.fingerprints import DAY, NEVER, LastSeen, key_fingerprints
 from ledger.index.readings import Reading
 from ledger.intake.candidate import Rows
 from ledger.intake.finding.delivery import stored_delivery
@@ -20,6 +20,7 @@ from ledger.log.state import RevisedEdition, State
 from ledger.model.columns import casefold
 from ledger.model.content_hash import columns_to_compare, recipe_for
 from ledger.model.events import Release, Segment, Stored
+from ledger.model.keys import are_unmatched, keys_of, normalised_keys
 from ledger.model.roles import are_known, role_kinds
 from ledger.model.segments import read_segment, stored_names
 from ledger.rules.rereading import reads_otherwise
@@ -43,7 +44,10 @@ class StagedLookups:
 
     @cached_property
     def last_seen(self) -> LastSeen:
-        return self._index.last_seen(self._feed, self._earlier, self._release, self._keys)
+        return self._last_seen_of(self._keys)
+
+    def _last_seen_of(self, keys: np.ndarray) -> LastSeen:
+        return self._index.last_seen(self._feed, self._earlier, self._release, keys)
 
     @cached_property
     def is_updated(self) -> np.ndarray:
@@ -67,13 +71,63 @@ class StagedLookups:
         reading = Reading.of(self._release, self._feed)
         return reading.read(self._feed, self._local).modified if reading.modified else np.zeros(len(self._keys), DAY)
 
-    def count_in(self, release: Release) -> int:
+    @cached_property
+    def is_unmatched(self) -> np.ndarray:
+        ids = self.observed.award_ids
+        is_unmatched = np.asarray(are_unmatched(ids)) if self._release.unmatched_rows else np.zeros(len(ids), bool)
+        if self._earlier and self._earlier[-1].unmatched_rows:
+            before = self._preceding_ids
+            is_unmatched = is_unmatched | np.asarray(pc.is_in(ids, keys_of(before.filter(are_unmatched(before)))))
+        return is_unmatched
+
+    @cached_property
+    def left(self) -> int:
+        if not self._earlier:
+            return 0
+        last_seen = self._last_seen_of(self._stated_keys) if self._release.unmatched_rows else self.last_seen
+        preceding = self._earlier[-1]
+        return preceding.rows - preceding.unmatched_rows - int((last_seen.places == len(self._earlier) - 1).sum())
+
+    @cached_property
+    def respelt_keys(self) -> list[tuple[str, str]]:
+        ids = self.observed.award_ids.combine_chunks()
+        new = ids.filter((self.last_seen.places == NEVER) & ~self.is_unmatched)
+        if not (self._earlier and len(new)):
+            return []
+        # The index has only digests, so it is asked for the likely spellings. A list's own awards are all compared.
+        numbers = new.filter(pc.utf8_is_digit(new))
+        likely = pa.concat_arrays(
+            [normalised_keys(new), pc.utf8_lower(new), pc.binary_join_element_wise(numbers, ".0", "")]
+        )
+        likely = likely.filter(pc.invert(pc.is_in(likely, ids)))
+        old = likely.filter(self._last_seen_of(key_fingerprints(likely)).places != NEVER)
+        if self._feed.is_snapshot and self.left:
+            old = pa.concat_arrays([old, self._preceding_ids.filter(pc.invert(pc.is_in(self._preceding_ids, ids)))])
+        if not len(old):
+            return []
+        old = old.take(pc.index_in(normalised_keys(new), normalised_keys(old)))
+        return sorted(zip(old.drop_null().to_pylist(), new.filter(old.is_valid()).to_pylist(), strict=True))
+
+    def count_lacking(self, release: Release) -> int:
         if self._is_stale(release):
-            return min(release.rows, self._release.rows)
+            return 0
         try:
-            return int(np.count_nonzero(self._seen_in(release).places != NEVER))
+            seen = self._index.seen_in(self._feed, Reading.of(release, self._feed), self._stated_keys)
         except Damaged:  # loading its edition again may be how it is mended
-            return min(release.rows, self._release.rows)
+            return 0
+        return release.rows - release.unmatched_rows - int((seen.places != NEVER).sum())
+
+    @cached_property
+    def _stated_keys(self) -> np.ndarray:
+        """The fingerprints of the keys that the rows have, whether or not they are unmatched."""
+        if not self._release.unmatched_rows:
+            return self._keys
+        return key_fingerprints(pc.unique(keys_of(self.observed.award_ids)))
+
+    @cached_property
+    def _preceding_ids(self) -> pa.Array:
+        tables = (read_segment(self._objects.local(segment), ["award_id"]) for segment in self._earlier[-1].segments)
+        return pa.chunked_array([table["award_id"].combine_chunks() for table in tables], pa.string()).combine_chunks()
 
     def is_same_in(self, release: Release, award_id: str) -> bool:
         theirs = set(map(casefold, release.header))
@@ -99,25 +153,22 @@ class StagedLookups:
     def count_known(self, release: Release, column: str) -> int:
         if column in release.known_values:
             return release.known_values[column]
-        return len(self._awards_with_value(release, column, self._objects.local))
+        return len(self._awards_with_value(release, column))
 
     def count_lost(self, column: str) -> tuple[int, int]:
         places = self.last_seen.places
-        known_now = self._awards_with_value(self._release, column, self._local)
-        known_before = lost = 0
+        had_value = np.zeros(len(places), bool)
         for place in np.unique(places[places != NEVER]).tolist():
-            last_seen_there = self.observed.award_ids.filter(places == place)
-            known_there = self._awards_with_value(self._earlier[place], column, self._objects.local)
-            had_value = last_seen_there.filter(pc.is_in(last_seen_there, known_there))
-            known_before += len(had_value)
-            lost += pc.is_in(had_value.combine_chunks(), known_now).false_count
-        return known_before, lost
+            there = places == place
+            known_there = self._awards_with_value(self._earlier[place], column)
+            had_value[there] = np.asarray(pc.is_in(self.observed.award_ids.filter(there), known_there))
+        return int(had_value.sum()), int((had_value & ~self.observed.is_known[column]).sum())
 
-    def _awards_with_value(self, release: Release, column: str, local: Callable[[Segment], Path]) -> pa.Array:
+    def _awards_with_value(self, release: Release, column: str) -> pa.Array:
         name, kind = stored_names(release).get(column), role_kinds(self._feed)[column]
         found = []
         for segment in release.segments if name else ():
-            table = read_segment(local(segment), ["award_id", str(name)])
+            table = read_segment(self._objects.local(segment), ["award_id", str(name)])
             found += table["award_id"].filter(are_known(table[name].combine_chunks(), kind, self._feed)).chunks
         return pa.chunked_array(found, pa.string()).combine_chunks()
 

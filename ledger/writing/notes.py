@@ -15,7 +15,8 @@ from ledger.rules.schemas import neighbours
 def headline(event: Accepted) -> str:
     verb = {"append": "Appended", "backfill": "Backfilled", "replace": "Replaced"}[event.action]
     labels = event.labels
-    counts = f"{labels.new:,} first observed, {labels.unchanged:,} unchanged, {labels.updated:,} updated"
+    new = "first observed" if labels.left is None else "new"  # a window's awards may be years old
+    counts = f"{labels.new:,} {new}, {labels.unchanged:,} unchanged, {labels.updated:,} updated"
     if labels.left is not None:
         counts += f"; {labels.left:,} left, {labels.returned:,} returned"
     return f"{verb} {event.release.edition}: {counted(event.release.rows, 'row')} ({counts})."
@@ -65,11 +66,16 @@ def decisions(event: Accepted) -> Iterator[str]:
     if event.schema_change:
         yield f"Recorded a schema change ({event.schema_change.difference}): {event.schema_change.reason}"
     if event.truncation_reason:
-        yield f"Accepted though it seems truncated: {event.truncation_reason}"
+        labels = event.labels
+        has_turned_over = labels.unchanged + labels.updated < (labels.left or 0) <= 2 * labels.new
+        doubt = "most of its awards are others" if has_turned_over else "it seems truncated"
+        yield f"Accepted though {doubt}: {event.truncation_reason}"
     if event.older_reason:
         yield f"Accepted though its modification dates go back: {event.older_reason}"
     if repeated := event.release.repeated_rows:
-        yield f"Left out {counted(repeated, 'row')} identical in every column to an earlier one."
+        yield f"Left out {counted(repeated, 'repeated row')}, with the same key and content as an earlier one."
+    if unmatched := event.release.unmatched_rows:
+        yield f"Kept {counted(unmatched, 'unmatched row')} in the totals, with a repeated, blank or placeholder key."
     if event.release.trust == "first-sight":
         yield "Its manifest was pinned on first sight."
     if disagreements := event.labels.disagreements:
@@ -77,7 +83,7 @@ def decisions(event: Accepted) -> Iterator[str]:
     if event.release.unparsed_amounts:
         yield _unparsed(event.release.unparsed_amounts)
     if dates := event.release.unparsed_dates:
-        yield f"{counted(dates, 'unparsed date')}: kept as text, and NULL as a date."
+        yield f"{counted(dates, 'unparsed date')}: kept as text, and not compared as a date."
 
 
 def notes(state: State, event: Accepted) -> Iterator[str]:
@@ -113,7 +119,7 @@ def retrieval_notes(event: Retrieved) -> Iterator[str]:
 
 
 def _unparsed(amounts: int) -> str:
-    return f"{counted(amounts, 'unparsed amount')}: kept as text, and NULL in totals."
+    return f"{counted(amounts, 'unparsed amount')}: kept as text, and left out of totals."
 
 
 def span(days: Window) -> str:

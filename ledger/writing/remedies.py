@@ -1,5 +1,6 @@
 """The ways on from a refused release, by its cause. Every loading command takes its advice from here."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -35,6 +36,16 @@ WAIVABLE = {  # by the cause of a fault
         "accept_truncated",
         "Download it again, and see that nothing limits its rows. If it is known to be whole",
     ),
+    "turnover": Waiver(
+        "accept_truncated",
+        "If the same awards have other keys, choose a lasting key with `correct_feed`. If they have really left",
+    ),
+    "respelt-keys": Waiver(
+        "accept_schema",
+        "To take them as the same awards, set `normalise = true` in the feed's `[keys]`, with `correct_feed`. "
+        "If they are other awards, record it",
+    ),
+    "doubtful-row": Waiver("accept_schema", "Remove what is no award from the file. If these are awards, record it"),
     "misdated": Waiver("accept_older", "If the source has really gone back to older records"),
 }
 _MISPLACED: dict[str, tuple[Action, str]] = {
@@ -88,7 +99,22 @@ class Advisor:
         if cause == "behind-future":
             return [withdrawing_future(self.ledger, str(self.state.newest))]
         hints = [Remedy(_HINTS[cause])] if cause in _HINTS else []
+        if cause in ("duplicate-award", "blank-award-id"):
+            hints = self._keeping_unmatched(fault)
         return hints + self._giving_up()
+
+    def _keeping_unmatched(self, fault: Fault) -> list[Remedy]:
+        feed = self.state.feed
+        if feed.manifest or feed.is_window:
+            return []
+        advice = "To keep such rows in the totals, as unmatched, "
+        if not feed.is_snapshot:
+            advice = f'If each file is the whole list, give the feed `releases = "snapshot"`. {advice}'
+        advice += 'set `repeated = "keep"` in the feed\'s `[keys]`, with `correct_feed`'
+        if fault.cause == "duplicate-award" and len(feed.key_columns) == 1:
+            key = json.dumps(fault.examples[0]["award_id"], ensure_ascii=False)
+            advice += f". If the source writes {key} where it has no key, add `placeholders = [{key}]` there too"
+        return [Remedy(advice)]
 
     def _giving_up(self) -> list[Remedy]:
         """Withdrawing the release from quarantine, if it is still there."""

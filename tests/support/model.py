@@ -1,5 +1,6 @@
 """What the views must say, worked out naively with dictionaries. A history is {edition: rows}."""
 
+import hashlib
 import re
 from collections import defaultdict
 from datetime import date
@@ -49,6 +50,37 @@ def is_update(old, new, kind):
     if not kind.ledger_hashes:
         return hash_of(old) != hash_of(new)
     return any(name in recipe(old) and name in recipe(new) for name in differing(old, new, kind))
+
+
+def identified(rows, bookkeeping=(), placeholders=()):
+    """The rows of a list that keeps unmatched ones, less its repeats. Each has its award's id in place of its key."""
+
+    def digest(row):
+        texts = (
+            row[name] if name != "amount" or amount(row[name]) is None else f"{amount(row[name]):.2f}"
+            for name in sorted(row)
+            if name not in bookkeeping
+        )
+        content_hash = hashlib.sha256(b"\xff".join(text.encode() for text in texts)).hexdigest()
+        return hashlib.sha256(content_hash.encode()).hexdigest()[:16]
+
+    found = []
+    for at, row in enumerate(rows):
+        key, number = row["id"], [digest(each) for each in rows[: at + 1]].count(digest(row))
+        has_key = key not in ("", *placeholders)
+        if has_key and number > 1:
+            continue
+        is_own = has_key and all(digest(each) == digest(row) for each in rows if each["id"] == key)
+        found.append(row if is_own else row | {"id": f"{key} (unmatched {digest(row)}-{number})".lstrip()})
+    return found
+
+
+def key_of(award_id):
+    return award_id.partition("(unmatched")[0].strip()
+
+
+def unmatched_keys(rows):
+    return {key_of(row["id"]) for row in rows if key_of(row["id"]) != row["id"]}
 
 
 def memberships(history, kind):

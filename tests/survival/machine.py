@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import NamedTuple
 
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
@@ -15,17 +16,32 @@ from msgspec.structs import asdict, replace
 
 from ledger import Ledger
 from ledger.errors import Quarantined, Refused
+from ledger.model.feeds.feed import Keys
 from ledger.model.feeds.toml import load_feed
 from tests.support.effort import EFFORT, SEED
+from tests.support.model import identified, key_of, unmatched_keys
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, hash_of, manifested, plain_file, to_csv
 
 # Few awards and few values, so that reversions and ties happen.
 CONTENT = st.tuples(
     st.sampled_from(["1.00", "1", "-2.50", "", "1e3"]), st.sampled_from(["S", "T", ""]), st.sampled_from(["", "x"])
 )
-ROWS = st.dictionaries(st.sampled_from("ABC"), CONTENT, max_size=3).map(
+OWN_ROWS = st.dictionaries(st.sampled_from("ABC"), CONTENT, max_size=3).map(
     lambda rows: [award(key, *rows[key]) for key in rows]
 )
+# Only for a list that keeps unmatched rows. They have details, since a row with only an amount seems a total.
+EXTRA_ROWS = st.lists(
+    st.builds(
+        award,
+        st.sampled_from(["A", "B", "", "?"]),
+        st.sampled_from(["1", "7"]),
+        st.sampled_from("ST"),
+        st.sampled_from("xy"),
+        is_extra=st.just(True),
+    ),
+    max_size=3,
+)
+ROWS = st.builds(list.__add__, OWN_ROWS, EXTRA_ROWS)
 LACKING = st.sampled_from([(), (), ("note",), ("supplier",), ("amount", "note")])  # where there is no manifest
 PICK = st.integers(0, 99)
 OFTEN = st.sampled_from([True, True, False])
@@ -35,8 +51,9 @@ def day(number):
     return f"2026-03-{number + 1:02d}"
 
 
-def keys(release):
-    return {row["id"] for row in release.rows} if release else set()
+def lacking_keys(old, new):
+    """The keys of the own awards among some rows that no other row has."""
+    return {row["id"] for row in old if key_of(row["id"]) == row["id"]} - {key_of(row["id"]) for row in new}
 
 
 class Row(dict):
@@ -59,12 +76,18 @@ class Known:
     supplier_column: str = "supplier"
     says: str | None = None  # the feed's `releases`
     bookkeeping: tuple = ()
+    placeholders: tuple | None = None  # None unless the feed keeps unmatched rows
     releases: dict = field(default_factory=dict)  # by edition
     gaps: dict = field(default_factory=dict)  # before: (after, skipped)
 
     @property
     def history(self):
-        return {edition: release.rows for edition, release in self.releases.items()}
+        return {edition: self.rows_of(release) for edition, release in self.releases.items()}
+
+    def rows_of(self, release):
+        if self.placeholders is None:
+            return release.rows
+        return [*map(Row, identified(release.rows, self.bookkeeping, self.placeholders))]
 
     @property
     def is_snapshot(self):
@@ -82,8 +105,9 @@ class Known:
         return replace(
             feed,
             releases=self.says,
+            keys=Keys() if self.placeholders is None else Keys(repeated="keep", placeholders=self.placeholders),
             columns=replace(feed.columns, supplier_id=self.supplier_column),
-            values=replace(feed.values, bookkeeping=self.bookkeeping),
+            values=replace(feed.values, bookkeeping=self.bookkeeping, hash_recipe=2),
         )
 
     def copy(self, **changes):
@@ -96,9 +120,13 @@ class Known:
         return any(old[name].removesuffix(".00") != new[name].removesuffix(".00") for name in names)
 
 
+UNMATCHED = {"FEEDS": ("plain",), "RELEASES": ("snapshot",), "PLACEHOLDERS": (("?",), ())}
+
+
 class Machine(RuleBasedStateMachine):
     FEEDS = ("manifested", "plain")
     RELEASES = (None, "snapshot")  # what the feed may say; it starts with the first
+    PLACEHOLDERS = (None,)  # likewise. For unmatched rows, use UNMATCHED
 
     def __init__(self):
         super().__init__()
@@ -127,6 +155,7 @@ class Machine(RuleBasedStateMachine):
     @initialize(pick=PICK, first=ROWS, second=ROWS, lacking=LACKING)
     def start(self, pick, first, second, lacking):
         self.checkpoints = [Known(ledger_hashes=self.FEEDS[pick % len(self.FEEDS)] == "plain", says=self.RELEASES[0])]
+        self.now.placeholders = self.PLACEHOLDERS[0]
         self.ledger = Ledger.init(self.folder / "ledger", self.now.feed)
         self.publish_and_append(first, (), False, True)
         self.publish_and_append(second, lacking, False, True)
@@ -205,6 +234,7 @@ class Machine(RuleBasedStateMachine):
     def correct_feed(self, column, pick, noisy):
         says, bookkeeping = self.RELEASES[pick % len(self.RELEASES)], noisy if self.now.ledger_hashes else ()
         after = self.now.copy(supplier_column=column, says=says, bookkeeping=bookkeeping)
+        after.placeholders = self.PLACEHOLDERS[pick % len(self.PLACEHOLDERS)]
         headers = [release.header for release in after.releases.values()]
         if headers and column != self.now.supplier_column and not any(column in header for header in headers):
             with pytest.raises(Refused, match="which no edition has"):
@@ -230,6 +260,7 @@ class Machine(RuleBasedStateMachine):
         return labelled
 
     def write(self, publisher, edition, rows, lacking):
+        rows = [row for row in rows if self.now.placeholders is not None or "is_extra" not in row]
         if self.now.ledger_hashes:
             header = [name for name in award("") if name not in lacking]
             rows = [Row({name: row[name].replace("1e3", "7") for name in header}) for row in rows]
@@ -319,13 +350,19 @@ class Machine(RuleBasedStateMachine):
         former = [known.releases[edition] for known in self.checkpoints if edition in known.releases][-1:]
         if self.now.is_snapshot and self.previous(edition):
             former.append(standing[self.previous(edition)])
-        return "truncated" if any(2 * len(keys(each) - keys(release)) > len(each.rows) for each in former) else None
+        new = self.now.rows_of(release)
+        for old in map(self.now.rows_of, former):
+            shrinkage = len(old) - len(new)
+            lacking = max(len(lacking_keys(old, new)), shrinkage)
+            if 2 * lacking > len(old):
+                return "truncated" if 2 * shrinkage > lacking else "turnover"
+        return None
 
     def labels(self, release):
         """Each row with its award's last edition, its label, whether it returns, and if the publisher disagrees."""
         earlier = sorted(each for each in self.now.releases if each < release.edition)
         last = {row["id"]: (each, row) for each in earlier for row in self.now.history[each]}
-        for row in release.rows:
+        for row in self.now.rows_of(release):
             edition, old = last.get(row["id"], ("", None))
             label = "new" if not old else "updated" if self.now.is_update(old, row) else "unchanged"
             returns = bool(self.now.is_snapshot and old and edition != earlier[-1])
@@ -333,9 +370,13 @@ class Machine(RuleBasedStateMachine):
             yield row, edition, label, returns, published != label and not (returns and published == "new")
 
     def label_counts(self, release):
-        found, preceding = [*self.labels(release)], self.now.releases.get(self.previous(release.edition))
+        found, preceding = [*self.labels(release)], self.now.history.get(self.previous(release.edition), [])
         counts = {label: sum(each[2] == label for each in found) for label in ("new", "unchanged", "updated")}
-        moves = {"left": len(keys(preceding) - keys(release)), "returned": sum(each[3] for each in found)}
+        returned = {row["id"] for row, _, _, returns, _ in found if returns and key_of(row["id"]) == row["id"]}
+        moves = {
+            "left": len(lacking_keys(preceding, self.now.rows_of(release))),
+            "returned": len(returned - unmatched_keys(preceding)),
+        }
         counts["disagreements"] = sum(each[4] for each in found)
         return counts | (moves if self.now.is_snapshot else dict.fromkeys(moves))
 
@@ -402,6 +443,9 @@ class Machine(RuleBasedStateMachine):
             assert state.releases.keys() == known.releases.keys()
             for edition, release in known.releases.items():
                 assert Path(state.releases[edition].files[0].url).is_relative_to(release.path)
+                segments = [self.folder / "ledger" / each.key for each in state.releases[edition].segments]
+                stored = [each for path in segments for each in pq.read_table(path)["award_id"].to_pylist()]
+                assert sorted(stored) == sorted(row["id"] for row in known.rows_of(release))
             self.check_checkpoint(ledger, checkpoint, known)
         assert ledger.verify(deep=True).ok
 

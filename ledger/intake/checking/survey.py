@@ -71,12 +71,15 @@ class Survey:
         self._count("filled", shapes, pc.not_equal(texts, "NA"))
         self._count("blank", shapes, pc.is_null(texts))
         self._count("NA", shapes, pc.equal(texts, "NA"))
-        self._count("padded", shapes, pc.not_equal(pc.utf8_trim_whitespace(texts), texts))
+        if self._feed.hash_recipe == 1:
+            self._count("padded", shapes, pc.not_equal(pc.utf8_trim_whitespace(texts), texts))
 
     def _count_spellings(self, shapes: _Shapes) -> None:
         texts = shapes.texts
         for word, spelling in SPELLINGS.items():
             usual = matches(texts, spelling.usual)
+            if word == "12.0" and self._feed.hash_recipe > 1:  # it overlooks the zeros of 12.0, but not that of 12.50
+                spelling = spelling._replace(telltale=r".*\.\d*[1-9]0+")
             self._count(word, shapes, usual)
             self._count(f"{word} shown", shapes, pc.and_(usual, matches(texts, spelling.telltale)))
         self._count("leading zero", shapes, matches(texts, r"0\d+"))

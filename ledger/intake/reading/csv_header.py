@@ -17,6 +17,7 @@ from ledger.model.feeds.feed import Feed
 _LINES = 50  # among which the header is looked for
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FILLED_LINE = re.compile(rb"\s*[^\r\n]+")
+_ROW_NUMBERS = re.compile(r"(?i)unnamed: 0(\.[0-9]+)?|\.\.\.1")  # what pandas and R call an unnamed first column
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 
 
@@ -71,7 +72,8 @@ class CsvHeader(Header):
         self.delimiter, self.row = self._with_the_key(delimiters, feed) or self._likeliest(delimiters)
         self.first_row = next(self._rows(self.delimiter, self.row.end), None)
         self.is_spaced = self.skips_spaces and self._is_spaced(self.row) and self._is_spaced(self.first_row)
-        super().__init__(start, feed, self.row.cells, has_rows=self.first_row is not None)
+        cells = ["" if _ROW_NUMBERS.fullmatch(tidy(cell)) else cell for cell in self.row.cells]
+        super().__init__(start, feed, cells, has_rows=self.first_row is not None)
 
     def _rows(self, delimiter: str, start: int) -> Iterator[Row]:
         return (row for row in rows_in(self.start, delimiter, self.skips_spaces, start) if row.filled)

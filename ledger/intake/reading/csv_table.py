@@ -19,10 +19,11 @@ from ledger.errors import clipped, counted
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.csv_header import CsvHeader, Row, rows_in
 from ledger.intake.reading.faults import fault_of_row
-from ledger.intake.reading.table import Table, row_numbers
+from ledger.intake.reading.table import Table
 from ledger.model import limits
 from ledger.model.columns import casefold
 from ledger.model.events import Fault, Faulty
+from ledger.model.formats import matches
 
 FOOTER_ADVICE = "If it is a footer, remove it, or declare it in the feed's `files.footer`"
 _OTHER_ROWS = 20  # that a refusal lists
@@ -238,13 +239,12 @@ class CsvTable(Table):
         return problem
 
     def _without_unnamed(self, chunk: Chunk) -> Chunk:
-        """Drop the empty, unnamed columns that a spreadsheet adds. One that has values is a fault."""
+        """Drop the empty, unnamed columns that a spreadsheet adds, and row numbers. Other values are a fault."""
         unnamed = [name for name in self._columns if name.startswith(" ")]
+        first = list(takewhile(unnamed.__contains__, self._columns))  # each trip through pandas adds one
         for name in unnamed:
             filled = pc.index(pc.utf8_is_space(chunk.table[name]), False).as_py()
-            if filled >= 0:
-                if name == self._columns[0]:
-                    raise Faulty(row_numbers(self.name))
+            if filled >= 0 and not (name in first and pc.all(matches(chunk.table[name], r"\s*[0-9]*(\.0)?")).as_py()):
                 raise self._refusal(
                     int(chunk.rows[filled]), "header", f"has a value in column{name}, which has no name"
                 )

@@ -111,18 +111,8 @@ class Table(ABC):
         if odd := [name for name in names if "\N{REPLACEMENT CHARACTER}" in name or not name.isprintable()]:
             problem = f"is not plain UTF-8 text: it has {clipped(odd[0])!r}. Save it in the UTF-8 encoding"
             yield Fault("encoding", f"The header of {self.name} {problem}.")
-        if casefold(self.header.cells[0]) in ("...1", "unnamed: 0"):
-            yield row_numbers(self.name)
         if twice := [repr(name) for name, count in Counter(names).items() if count > 1]:
             yield Fault("header", f"The header of {self.name} repeats {listed(twice)}, ignoring case and spacing.")
-
-
-def row_numbers(file: str) -> Fault:
-    return Fault(
-        "rewritten",
-        f"{file} was rewritten by R or pandas: its first column has no name, as their row numbers do. "
-        "Load the file as it was downloaded.",
-    )
 
 
 def _check_sizes(chunk: Chunk) -> None:

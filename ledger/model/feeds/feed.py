@@ -137,6 +137,7 @@ class Keys(Settings, frozen=True, kw_only=True):
 
     repeated: str = "refuse"  # or "keep", as unmatched rows
     placeholders: tuple[str, ...] = ()  # what the source writes where it has no key
+    normalise: bool = False  # keys that differ only in case, or in the `.0` of a whole number, are one
 
     def problems(self) -> Iterator[str]:
         if self.repeated not in ("refuse", "keep"):

@@ -45,7 +45,7 @@ def test_a_drafted_feed_gives_the_right_total(cases, ledger, case, key, amount, 
     printed = load(ledger, feed, cases / case)
     assert_figures(ledger, {"editions": editions, "awards": awards, "obligated_latest": total})
     if case == "identical-rows":
-        assert "2 rows identical in every column" in printed
+        assert "Left out 2 repeated rows" in printed
     if case == "scrape-time":
         assert_figures(ledger, {"updated": 0})
 

@@ -48,6 +48,19 @@ def test_a_last_row_that_is_whole_needs_no_line_end(desk_for, end):
     assert desk.append(b"id,supplier,amount\nA,S,7\nB,S," + end)[0] == 0
 
 
+def test_a_harmless_day_with_no_line_end_leaves_the_next_checked_until_one_is_accepted(desk):
+    desk.append(WHOLE)
+    desk.append(WHOLE[:-1])
+    desk.refuses(WHOLE[:-7], "no line end, though 2026-01-10 had one")
+    desk.append(WHOLE[:-7], accept_truncated=WHY)
+    assert desk.append(WHOLE[:-8]) == (0, 1, 1)
+
+
+@pytest.mark.parametrize(("above", "last"), [("247500.00", "5.00"), ("12345678", "500"), ("Complete", "Open")])
+def test_a_last_value_that_is_merely_shorter_needs_no_line_end(desk, above, last):
+    assert desk.append(to_csv([award(f"A{n}", note=above) for n in range(5)] + [award("B", note=last)])[:-1])[0] == 6
+
+
 def test_a_source_that_never_ends_its_last_line_loads(desk):
     desk.append(WHOLE[:-1])
     assert desk.append(WHOLE[:-7]) == (0, 1, 1)
@@ -118,7 +131,18 @@ def test_a_ledger_of_an_earlier_format_knows_its_line_end_from_the_stored_file(n
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("amount", ""), ("amount", "-"), ("amount", "TBD"), ("name", ""), ("name", "N/A"), ("end", ""), ("end", "TBD")],
+    [
+        ("amount", ""),
+        ("amount", "-"),
+        ("amount", "TBD"),
+        ("name", ""),
+        ("name", "N/A"),
+        ("name", "UNKNOWN"),
+        ("name", "n.a."),
+        ("name", "#VALUE!"),
+        ("end", ""),
+        ("end", "TBD"),
+    ],
 )
 def test_a_column_that_turns_blank_or_unreadable_is_refused_until_it_is_accepted(dated, column, value):
     dated.append(awards(30))
@@ -143,6 +167,12 @@ def test_other_awards_that_never_had_a_value_lose_nothing(dated):
     dated.append(awards(30))
     assert dated.append(awards(30) + awards(400, start=30, ceiling="")) == (400, 30, 0)
     assert dated.append(awards(30, start=500, ceiling="")) == (30, 0, 0)
+
+
+def test_new_awards_neither_hide_a_loss_nor_all_come_without_amounts(dated):
+    dated.append(awards(30))
+    dated.refuses(awards(30, amount="") + awards(400, start=30), "30 of the 30 awards")
+    dated.refuses(awards(30, start=30, amount="", name=""), "'amount' is blank or unparsed for 30 of its 30 rows")
 
 
 def test_values_are_lost_across_releases_that_lacked_the_awards(dated):
@@ -176,10 +206,14 @@ def test_dates_that_are_never_read_stop_the_load_until_the_feed_has_their_format
         assert views.rows("SELECT DISTINCT end_date FROM changes") == [{"end_date": date(2027, 4, 3)}]
 
 
-def test_a_format_with_day_and_month_swapped_is_refused(tmp_path):
+@pytest.mark.parametrize("impossible", [1, 16])
+def test_a_format_with_day_and_month_swapped_is_refused(tmp_path, impossible):
     lists = Awards(tmp_path, feed=FEED.format(releases="window") + '[values]\ndate_format = "%m/%d/%Y"')
-    with pytest.raises(Quarantined, match="16 dates that cannot be read as '%m/%d/%Y', such as '13/3/2027'"):
-        lists.load(1, *(full(f"A{day}", end=f"{day}/3/2027") for day in range(1, 29)))
+    with pytest.raises(
+        Quarantined, match=f"{impossible} dates? that cannot be read as '%m/%d/%Y', such as '13/3/2027'"
+    ):
+        lists.load(1, *(full(f"A{day}", end=f"{day}/3/2027") for day in range(1, 13 + impossible)))
+    lists.load(2, full("A", end="3/13/2027"), full("B", end="13/3/2027"))  # a slip, where others show the order
 
 
 def test_dates_that_turn_into_something_else_can_be_accepted_once(dated):
@@ -219,22 +253,39 @@ def test_one_odd_date_does_not_hide_the_format_from_the_draft(tmp_path):
 HEAD = "id,supplier,amount,note\n"
 SUBTOTALS = {
     "in the key": "A,Acme,1,x\nB,Acme,2,x\nAcme Total,,3,\nC,Birch,5,x\n",
+    "with an underscore": "A,Acme,1,x\nB,Acme,2,x\nAcme_Total,,3,\nC,Birch,5,x\n",
+    "with no label": "A,Acme,1,x\nB,Acme,2,x\n,Acme,3,\nC,Birch,5,x\n",
+    "with only an amount": "A,Acme,1.40,x\nB,Acme,2.40,x\n,,4,\n",
     "with no key": "A,Acme,1,x\nB,Acme,2,x\n,Acme Total,3,\nC,Birch,5,x\n",
-    "with a key of its own": "A,Acme,1,x\nB,Acme,2,x\nT1,Acme Total,3,x\nC,Birch,5,x\n",
-    "of a later group of one": "A,Acme,1,x\nB,Birch,2,x\nT1,Total for BIRCH,2,x\nC,Cedar,5,x\n",
-    "as the last row": "A,Acme,1,x\nB,Birch,2,x\nT1,Birch - total,2,x\n",
+    "with a key of its own": "A,Acme,1,x\nB,Acme,2,x\nT1,Acme Total,3,\nC,Birch,5,x\n",
+    "of a later group of one": "A,Acme,1,x\nB,Birch,2,x\nT1,Total for BIRCH,2,\nC,Cedar,5,x\n",
+    "as the last row": "A,Acme,1,x\nB,Birch,2,x\nT1,Birch - total,2,\n",
     "above its group": "A,Acme,1,x\nB,Acme,9,x\nT1,Birch Total,7,\nC,Birch,5,x\nD,Birch,2,x\n",
     "that is rounded": "A,Acme,1.40,x\nB,Acme,2.40,x\nAcme Total,,4,\nC,Birch,5,x\n",
     "of a group with no column": "A,Acme,1,x\nB,Birch,2,x\nNavy total,,3,\nC,Cedar,5,x\n",
-    "with no name": "A,Acme,1,x\nB,Birch,2,x\nT1,Subtotal,3,x\nC,Cedar,5,x\n",
+    "with no name": "A,Acme,1,x\nB,Birch,2,x\nT1,Subtotal,3,\nC,Cedar,5,x\n",
     "with nothing else": "A,Acme,1,x\nB,Birch,2,x\nT1,Total,3,\nC,Cedar,5,x\n",
-    "in a column with no role": "A,S,1,Navy\nB,S,2,Navy\nT1,S,3,Navy Total\nC,S,5,Army\n",
+    "in a column with no role": "A,S,1,Navy\nB,S,2,Navy\nT1,,3,Navy Total\nC,S,5,Army\n",
 }
 
 
 @pytest.mark.parametrize("how", SUBTOTALS)
-def test_a_subtotal_is_refused_by_its_row(desk, how):
+def test_a_subtotal_is_refused_by_its_row_even_where_unmatched_rows_are_kept(desk_for, how):
+    desk = desk_for(swap=("[files]", 'releases = "snapshot"\nkeys.repeated = "keep"\n[files]'))
     desk.refuses((HEAD + SUBTOTALS[how]).encode(), "quarantined. awards_.*, row 4, .* a subtotal, not an award")
+
+
+def test_an_award_that_only_seems_a_subtotal_is_asked_about_until_it_is_accepted_and_then_if_it_changes(desk):
+    rows = HEAD + "A,Acme,1,x\nB,Birch,{},x\nC,Groupe Total,{},\n"
+    desk.refuses(rows.format(2, 3).encode(), "row 4, column 'supplier' is 'Groupe Total': probably.*accept_schema")
+    assert desk.append(rows.format(2, 3).encode(), accept_schema=WHY) == (3, 0, 0)
+    assert desk.append(rows.format(2, 3).encode()) == (0, 3, 0)
+    desk.refuses(rows.format(4, 5).encode(), "probably a totals row")
+
+
+def test_a_row_with_its_own_key_and_details_is_no_subtotal(desk):
+    rows = "A,Acme,5,Security\nB,Total Security,5,Security\nC,Total Quality Logistics,10,\nD,Leica,3,Station\n"
+    assert desk.append(f"{HEAD}{rows}E,Leica,3,Total Station\nF,Bo,6,Subtotal\n".encode()) == (6, 0, 0)
 
 
 def test_a_subtotal_is_noticed_in_a_later_chunk(desk, monkeypatch):

@@ -53,12 +53,17 @@ HARMLESS = {
     "an empty last column": saved([[*row, ""] for row in (HEADER, *ROWS)]),
     "empty columns anywhere": saved([["", *row[:2], "", *row[2:], "", " "] for row in (HEADER, *ROWS)]),
     "a delimiter after the header": HEAD.replace(b"\n", b",\n") + BODY,
+    "row numbers": saved([[n or "", *row] for n, row in enumerate([HEADER, *ROWS])]),
+    "row numbers twice": saved([[n or "", n or "Unnamed: 0", *row] for n, row in enumerate([HEADER, *ROWS])]),
+    "padded keys": respelt("id", lambda key: f"\t{key}\xa0"),
+    "padded text": respelt("note", lambda note: f" {note}"),
+    "floats": respelt("units", float),
     "rows that come again": saved([HEADER, *ROWS, ROWS[3], ROWS[0], ROWS[3]]),
     "amounts without their zeros": respelt("amount", lambda amount: amount.rstrip("0").rstrip(".")),
 }
 REFUSED = {
     "a row above the header": (saved([ROWS[0], HEADER, *ROWS[1:]]), "a row of its table above its header.*'A1'"),
-    "row numbers": (saved([[n or "", *row] for n, row in enumerate([HEADER, *ROWS])]), "rewritten by R or pandas"),
+    "names with no name": (saved([["", *HEADER], *(["x", *row] for row in ROWS)]), "row 2 .* column 1, .* no name"),
     "values with no name": (saved([[*HEADER, ""], *([*row, "x"] for row in ROWS)]), "row 2 .* column 10, .* no name"),
     "delimiters after rows": (HEAD + saved([[*row, ""] for row in ROWS]), "row 2 .* delimiter that the header lacks"),
     "a repeated name": (CLEAN.replace(b"note", b"Amount"), "repeats 'amount'"),
@@ -71,14 +76,14 @@ REFUSED = {
     "a totals row": (with_row("Total", "-943785.75"), "row 7, column 'id' is 'Total': a totals row"),
     "a grand total": (with_row("GRAND TOTAL:", "1"), "a totals row"),
     "a total beside no key": (saved([["note", "id", "amount", "supplier"], ["Total", "", "1", ""]]), "a totals row"),
-    "a total by another name": (with_row("Report total FY26", "-943785.75"), "row 7.* the sum of all above it"),
+    "a total by another name": (with_row("Report total FY26", "-943785.75"), "row 7.* a totals row"),
     "a total beside a count": (b"note,id,amount\nx,A,1\ny,B,2\nTotal,2,3\n", "row 4.* a totals row"),
     "a total with no label": (b"id,amount\n" + b"".join(b"%d,2\n" % n for n in range(10)) + b"All,20\n", "row 12"),
     "a footer": (with_row("Exported on 5 January"), "row 7.* a note or a footer"),
     "two files joined": (CLEAN + CLEAN.replace(b"A", b"B"), "row 7.* the header again"),
     "two files with marks joined": (CLEAN + codecs.BOM_UTF8 + HEAD.upper(), "row 7.* the header again"),
     "a blank key": (with_row("", "1"), "row 7, column 'id': the award key is blank"),
-    "a padded key": (with_row("A6 ", "1"), "row 7.* the award key has spaces around it"),
+    "a key like ours": (with_row("A6 (unmatched 0123456789abcdef-1)", "1"), "row 7.* ids of unmatched rows"),
     "a repeated key": (with_row("A2", "1"), "'A2' occurs twice, in rows 3 and 7 of awards_"),
     "a short row": (HEAD + b"A0,1\n" + BODY, "row 2 has 2 fields, where the header's width is 9 columns. It starts"),
     "several short rows": (HEAD + b"A0,1\n" + BODY + b"A6\nA7\n", "row 2 has 2 .* cannot be read: 8, 9."),
@@ -174,10 +179,6 @@ def test_identical_rows_count_once_and_are_counted(desk):
     assert desk.ledger.verify(deep=True).ok
 
 
-def test_rows_that_differ_only_where_the_hash_does_not_look_are_not_identical(desk):
-    desk.refuses([award("A", "5"), award("A", "5.00")], "'A' occurs twice.*The two rows differ")
-
-
 @pytest.mark.parametrize(
     "footer", [b"Total,1,,,,,,,\n", b'\n"TOTAL",1\r\n,,\nSource: FPDS, 5 January', b",total,5\n", b""]
 )
@@ -254,7 +255,7 @@ def test_a_key_of_several_columns_is_blank_only_if_all_are(desk_for):
     ids = {row["award_id"] for row in query(desk.ledger.url, "SELECT award_id FROM latest_observed")}
     assert ids == {"1|P", "1|", "|1", r"a\|b|c", r"a|b\|c", r"a\\|b"}
     desk.refuses([award("", note="")], "the award key is blank")
-    desk.refuses([award("1", note="P ")], "column 'note' .* spaces around it")
+    assert desk.append([award(" 1", note="P "), award("1", note=" ")]) == (0, 2, 0)
     desk.refuses([award("", "6", note="Total")], "column 'note' is 'Total': a totals row")
     desk.refuses(b"id,amount\n1,2\n", "lacks the column 'note'")
     assert desk.ledger.verify(deep=True).ok

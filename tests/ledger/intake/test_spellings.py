@@ -37,11 +37,9 @@ RESPELT = {
     "midnight": (dates("{d} 00:00:00"), "dates with no time"),
     "a T in times": (respelt("seen", lambda time: time.replace(" ", "T")), "times like 2026-01-31T09:30"),
     "lost zeros": (LOST_ZEROS, "'zip' has .* leading zeros"),
-    "floats": (respelt("units", float), "numbers like 12.0"),
     "thousands": (respelt("units", lambda units: f"{int(units):,}"), "numbers like 1,234"),
     "currency": (respelt("units", lambda units: f"${units}"), "a currency sign"),
     "logicals": (respelt("small", {"t": "TRUE", "f": "FALSE"}.get), "TRUE and FALSE"),
-    "padding": (respelt("note", lambda note: f" {note}"), "'note' has .*spaces around its values"),
     "NA for a date": (respelt("signed", lambda _: "NA", blanks=True), "NA and no blanks"),
     "NA for an amount": (respelt("amount", lambda _: "NA", blanks=True), "NA and no blanks"),
 }
@@ -88,6 +86,7 @@ def test_a_respelt_copy_that_came_first_is_noticed_and_can_be_replaced(desk, how
     [
         (["01/02/2026", "03/04/2026", "05/16/2026"], ["1/2/2026", "3/4/2026", "5/16/2026"], "like 1/2/2026"),
         (["1/2/2026", "3/4/2026", "5/16/2026"], ["1/2/26", "3/4/26", "5/16/26"], "like 1/2/26"),
+        (["1.50", "2.00", "3.50", "4.00", "5.10", "6.00"], ["1.5", "2", "3.5", "4", "5.1", "6"], "numbers like 12,"),
         (["1.5", "2.25", "3.75"], ["1,5", "2,25", "3,75"], "a decimal comma"),
         (["a", "", "", ""], ["a", "NA", "NA", "NA"], "NA and no blanks"),
         (["2026-01-05"] * 19 + ["TBD"], ["1/5/26"] * 19 + ["TBD"], "local spelling"),
@@ -97,6 +96,13 @@ def test_a_respelt_copy_that_came_first_is_noticed_and_can_be_replaced(desk, how
 def test_a_sources_own_spelling_is_held_to(desk, source, copy, cause):
     desk.append(notes(source))
     desk.refuses(notes(copy), cause)
+
+
+def test_recipe_1_would_take_floats_and_padding_for_updates_so_it_refuses_them(desk_for):
+    desk = desk_for(more="[values]\nhash_recipe = 1")
+    desk.append(CLEAN)
+    desk.refuses(respelt("units", float), "numbers like 12.0")
+    desk.refuses(respelt("note", lambda note: f" {note}"), "'note' has .*spaces around its values")
 
 
 @pytest.mark.parametrize("what", BOTH_TRUE)

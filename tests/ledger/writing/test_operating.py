@@ -250,4 +250,4 @@ def test_a_shown_feed_is_that_feed(tmp_path, feed):
     run("init", tmp_path / "ledger", "--feed", feed)
     for name in (feed, tmp_path / "ledger"):
         (tmp_path / "copy.toml").write_text(run("feed", "show", name).out)
-        assert load_feed(tmp_path / "copy.toml") == load_feed(feed)
+        assert load_feed(tmp_path / "copy.toml").with_default_recipe(2) == load_feed(feed).with_default_recipe(2)

@@ -64,7 +64,7 @@ def append_cold(release, **options):
 def test_the_headline_says_how_many_left_and_returned():
     ledger = Ledger.init("ledger", replace(FEED, releases="snapshot"))
     ledger.append(file(1, awards(range(4))), file(2, awards(range(2))))
-    assert "(1 first observed, 1 unchanged, 1 updated; 1 left, 1 returned)." in (
+    assert "(1 new, 1 unchanged, 1 updated; 1 left, 1 returned)." in (
         run("append", "ledger", file(3, [award("A0"), award("A3", "2"), award("A9")])).out
     )
 

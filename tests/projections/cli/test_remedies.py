@@ -70,6 +70,8 @@ SITUATIONS = {
     "truncated": lambda: plain(rows(1), loaded=[1, 2]),
     "last-line": lambda: plain(b"id,supplier,note,amount\nA0,S1,2026-01-31,2"),
     "lost-values": lambda: plain(rows(20, amount=""), count=20),
+    "respelt-keys": lambda: plain([row | {"id": row["id"].lower()} for row in rows()]),
+    "doubtful-row": lambda: plain([award("text", "number", "text"), *rows()]),
     "older": lambda: plain(rows(), loaded=[1, 3]),
     "withdrawn": withdrawn,
     "unexplained-labels": lambda: manifested(missed=True),
@@ -112,7 +114,7 @@ def test_following_the_remedies_lets_the_whole_folder_load(verb, situation):
 
 
 def test_every_cause_with_a_remedy_of_its_own_is_followed_somewhere():
-    elsewhere = {"no-edition", "misdated"}  # below, and in test_series.py
+    elsewhere = {"no-edition", "misdated", "turnover"}  # below, and in the two test_series.py
     assert {*remedies.WAIVABLE, *remedies._MISPLACED} - elsewhere <= {*SITUATIONS}
 
 
