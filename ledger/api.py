@@ -15,8 +15,10 @@ from ledger.core import LedgerCore
 from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery
+from ledger.intake.finding.git import GitFile
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.pins import Pin, Truster, add_pins, pin_of, pins_path
+from ledger.intake.finding.versions import committed
 from ledger.locating import locate
 from ledger.log.entry import Entry
 from ledger.log.history import History
@@ -65,6 +67,7 @@ class AcceptOptions(TypedDict, total=False):
 
 class LoadOptions(AcceptOptions, total=False):
     edition: Edition | None  # for a file that does not state its own
+    git: Url | None  # a local repository, in which the release is the path of a file
     accept_older: str | None
 
 
@@ -123,6 +126,7 @@ class Ledger:
     def draft_feed(
         release: Url,
         *,
+        git: Url | None = None,
         columns: Mapping[str, str | Sequence[str]] | None = None,
         award_file: str | None = None,
         suppliers_by_name: bool = False,
@@ -134,6 +138,7 @@ class Ledger:
 
         return draft_feed(
             release,
+            git=git,
             columns=columns,
             award_file=award_file,
             suppliers_by_name=suppliers_by_name,
@@ -214,9 +219,10 @@ class Ledger:
         """
         request = _request("append", options)
         if not dry_run:
-            return load(self.core, self._find(releases, request), request)
-        with self.dry_run() as rehearsal:
-            return rehearse(rehearsal.core, rehearsal._find(releases, request), request)
+            with self._finding(releases, request) as found:
+                return load(self.core, found, request)
+        with self.dry_run() as rehearsal, rehearsal._finding(releases, request) as found:
+            return rehearse(rehearsal.core, found, request)
 
     @checked
     def backfill(
@@ -338,13 +344,28 @@ class Ledger:
             )
 
     def _revise_with(self, releases: Sequence[Url], request: Request, if_checkpoint: int | None) -> list[Outcome]:
-        found = self._find(releases, request)
-        editions = Counter(each.edition for each in found if not each.error)
-        if request.action == "replace" and (twice := [each for each, count in editions.items() if count > 1]):
-            raise WrongUsage(f"`replace` takes one release for each edition, but was given more for {listed(twice)}.")
-        if len(found) > 1:  # a remedy must bring them all again
-            request = replace(request, made_by=request.call(self.url, [shown(os.fspath(each)) for each in releases]))
-        return revise_with(self.core, found, request, if_checkpoint)
+        with self._finding(releases, request) as found:
+            editions = Counter(each.edition for each in found if not each.error)
+            if request.action == "replace" and (twice := [each for each, count in editions.items() if count > 1]):
+                raise WrongUsage(
+                    f"`replace` takes one release for each edition, but was given more for {listed(twice)}."
+                )
+            if len(found) > 1:  # a remedy must bring them all again
+                request = replace(
+                    request, made_by=request.call(self.url, [shown(os.fspath(each)) for each in releases])
+                )
+            return revise_with(self.core, found, request, if_checkpoint)
+
+    @contextmanager
+    def _finding(self, releases: Sequence[Url], request: Request) -> Iterator[Sequence[Delivery]]:
+        """The deliveries, which can be read while this is open."""
+        if request.git is None:
+            yield self._find(releases, request)
+        elif len(releases) != 1 or request.pins:
+            raise WrongUsage("With `git=`, give the path of one file in the repository, and no `pins=`.")
+        else:
+            with GitFile(request.git, releases[0]) as file:
+                yield committed(file, self.state(), request, self.core.observer.warning)
 
     def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery]:
         state, observer = self.state(), self.core.observer
@@ -431,10 +452,11 @@ def _changes_to(stored: Feed, entered: Feed) -> list[str]:
 
 
 def _request(action: Action, options: LoadOptions, reason: str | None = None, closes_gap: bool = False) -> Request:
-    pins = options.get("pins")
+    pins, git = options.get("pins"), options.get("git")
     given: dict[str, Any] = {
         **options,
         "pins": pins_path(pins) if pins else None,
+        "git": None if git is None else os.fspath(git),
         "edition": edition_text(options.get("edition")),
     }
     return Request(action=action, reason=reason, closes_gap=closes_gap, **given)

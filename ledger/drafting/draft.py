@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote
 
 from ledger.drafting.columns import Columns
-from ledger.drafting.files import draft_files, name_pattern
+from ledger.drafting.files import draft_files, draft_versions, name_pattern
 from ledger.drafting.findings import Finding, quoted, render
 from ledger.drafting.keys import Key, draft_key
 from ledger.drafting.manifests import ManifestDraft
@@ -16,6 +17,7 @@ from ledger.drafting.roles import draft_amount_name, draft_labels, draft_roles, 
 from ledger.drafting.values import draft_formats, draft_groups, draft_values
 from ledger.drafting.vocabulary import GENERATED_ID, ROLES, built_in, plain
 from ledger.errors import Unavailable, WrongUsage, counted, listed
+from ledger.intake.finding.git import GitFile
 from ledger.intake.finding.locations import Location
 from ledger.locating import locate
 from ledger.model.feeds.feed import Feed
@@ -42,25 +44,28 @@ class Draft:
 def draft_feed(
     release: Url | Location,
     *,
+    git: Url | None = None,
     columns: Mapping[str, str | Sequence[str]] | None = None,
     award_file: str | None = None,
     suppliers_by_name: bool = False,
     releases: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> Draft:
-    """From a manifest or its folder, a CSV, a zip, or a folder of these. `columns` gives roles their columns."""
+    """From a manifest or its folder, a table, a zip, a folder of these, or a path in the repository `git`."""
     if releases not in (None, "snapshot", "window"):
         raise WrongUsage(f"`releases=` takes snapshot or window, not {releases!r}.")
-    location = locate(release, storage_options)
     given_key, given = _given_columns(columns or {})
     layout: list[Finding] = []  # the settings that find and read a release's files
     try:
-        manifested = read_manifested(location, award_file, given_key)
-        if manifested:
-            samples = [each.awards for each in manifested]
-        else:
-            samples, layout = draft_files(location, award_file, given_key)
-        content = Columns(samples, given_key)
+        with ExitStack() as closing:
+            manifested = []
+            if git is not None:
+                samples, layout = draft_versions(closing.enter_context(GitFile(git, str(release))), given_key)
+            elif manifested := read_manifested(location := locate(release, storage_options), award_file, given_key):
+                samples = [each.awards for each in manifested]
+            else:
+                samples, layout = draft_files(location, award_file, given_key)
+            content = Columns(samples, given_key)
     except OSError as error:
         raise Unavailable(f"Could not copy the release: {error}. Set TMPDIR to a folder with room.") from error
 
@@ -87,6 +92,8 @@ def draft_feed(
     newest = content.samples[-1]
     if newest.layout.delimiter != ",":
         layout.append(Finding("files.delimiter", "found", newest.layout.delimiter))
+    if newest.layout.records:
+        layout.append(Finding("files.records", "found", newest.layout.records, "The list of awards in each file."))
     has_window = any(each.setting == "manifest.window_start" and each.is_filled for each in layout)
 
     findings = [
@@ -157,7 +164,7 @@ def _holds_generated_ids(columns: Columns, key: Finding, before: str = "") -> bo
 
 
 def _identity(file: str, columns: Columns, key: Finding) -> Iterator[Finding]:
-    stem = file.rpartition("/")[2].rpartition(".")[0]
+    stem = file.rpartition("/")[2].removesuffix(".gz").rpartition(".")[0]
     before_date = re.split(r"(?:\d\d[-_. ]){2}\d{4}|\d{4}", stem)[0]
     name = plain(before_date).replace("_", "-") or "custom"
     yield Finding("name", "found", name)

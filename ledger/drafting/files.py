@@ -3,13 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from ledger.drafting.findings import Finding, quoted, quoted_list
 from ledger.drafting.samples import CANDIDATES, Sample
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.intake.finding import archives
+from ledger.intake.finding.git import GitFile, Version
 from ledger.intake.finding.locations import File, Location, files_among
-from ledger.model.feeds.patterns import NamePattern, is_table
+from ledger.model.events import Faulty
+from ledger.model.feeds.patterns import JSON, NamePattern, is_table, stem_of, suffix_of
 
 # A date, and perhaps a time. The groups are separators: in the date, before the hour, after it, after the minute.
 _MOMENT = re.compile(
@@ -29,7 +33,7 @@ def draft_files(location: Location, award_file: str | None, key: Sequence[str]) 
     for file in sorted(_tables(location), key=lambda file: file.name):
         kinds[_kind(file.name)].append(file)
     if not kinds:
-        raise Refused(f"{location} holds no manifest, and no CSV file.")
+        raise Refused(f"{location} holds no manifest, and no CSV or JSON file.")
     if award_file is not None:
         names = [file.name for files in kinds.values() for file in files]
         kinds = {kind: files for kind, files in kinds.items() if award_file in (file.name for file in files)}
@@ -43,6 +47,17 @@ def draft_files(location: Location, award_file: str | None, key: Sequence[str]) 
     if len(readings) == 1:
         series = sorted(series, key=lambda file: _edition(file.name, readings[0][file.name]) or "")
     return [Sample(file.name, file, key) for file in series], list(_findings(names, readings, rivals))
+
+
+def draft_versions(file: GitFile, key: Sequence[str]) -> tuple[list[Sample], list[Finding]]:
+    """A file's committed versions, oldest first. Their editions are their commits' times, so they need no pattern."""
+    tables: list[File] = []
+    for commit in file.line().versions:
+        with suppress(Faulty):  # a broken zip
+            tables += islice(_tables(Version(file, commit)), 1)
+    if not tables:
+        raise Refused(f"{file.path} holds no CSV or JSON file.")
+    return [Sample(each.name, each, key) for each in tables], [Finding("editions", "found", "time", "Of each commit.")]
 
 
 def _readings(names: Sequence[str]) -> list[dict[str, str]]:
@@ -63,13 +78,9 @@ def _edition(name: str, pattern: str) -> str | None:
 
 
 def _kind(name: str) -> str:
-    """The same for dated names that differ only in their digits, or in the suffix of a table."""
+    """The same for dated names that differ only in their digits, or in suffixes of one form."""
     pattern = name_pattern(name) or _year_last_pattern(name, _ORDERS[0])
-    return _NUMBER.sub("0", _stem(pattern)) if pattern else name
-
-
-def _stem(name: str) -> str:
-    return name.rpartition(".")[0] if is_table(name) else name
+    return _NUMBER.sub("0", stem_of(pattern)) + ("json" if suffix_of(name) in JSON else "") if pattern else name
 
 
 def _findings(names: Sequence[str], readings: Sequence[dict[str, str]], rivals: Sequence[str]) -> Iterator[Finding]:
@@ -86,7 +97,7 @@ def _findings(names: Sequence[str], readings: Sequence[dict[str, str]], rivals: 
             note = f"No date was found in {quoted(name)}. Write the pattern, or tell each `append` the edition."
         yield Finding("files.pattern", "not-found", example, " ".join([note, *doubts]), is_asked_for=True)
         return
-    stems = [_stem(pattern) for pattern in patterns]
+    stems = [stem_of(pattern) for pattern in patterns]
     stem = _common(stems)
     pattern = stem + patterns[-1].removeprefix(stems[-1])
     if stem not in stems:

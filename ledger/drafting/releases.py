@@ -16,7 +16,7 @@ from ledger.intake.finding.manifest import Document, digest_in, leads_outside
 from ledger.intake.finding.pins import is_alias
 from ledger.model import limits
 from ledger.model.feeds.feed import KeyPath
-from ledger.model.feeds.patterns import TABLES
+from ledger.model.feeds.patterns import CSV, is_table
 
 Steps = tuple[str | int, ...]
 
@@ -55,9 +55,9 @@ class Manifested:
 
 def read_manifested(location: Location, award_file: str | None, key: Sequence[str]) -> list[Manifested]:
     """The releases that a location stands for, in the order of their names; none if it has no manifests."""
-    if location.name.lower().endswith(".json"):
+    if location.name.lower().endswith(".json") and _is_manifest(location):
         manifests = [location]
-    elif location.name.lower().endswith(TABLES) or archives.is_zip(location.name):
+    elif is_table(location.name) or archives.is_zip(location.name):
         manifests = []
     elif manifest := _manifest_in(location):
         manifests = [manifest]
@@ -83,10 +83,19 @@ def _manifest_in(folder: Location) -> Location | None:
         folder.child(_USUAL).read(limits.MANIFEST_BYTES)
         return folder.child(_USUAL)
     for file in folder.children() or ():
-        with suppress(Refused):
-            if file.name.lower().endswith(".json") and any(digest_in(node.value) for node in nodes(_document(file))):
-                return file
+        if file.name.lower().endswith(".json") and _is_manifest(file):
+            return file
     return None
+
+
+def _is_manifest(file: Location) -> bool:
+    """Any other JSON file may be the list itself."""
+    if "manifest" in file.name.lower():
+        return True
+    with suppress(Refused):
+        found = nodes(_document(file))
+        return any(digest_in(node.value) for node in found) and bool(declared_files(file, found, CSV))
+    return False
 
 
 def _document(file: Location) -> Document:
@@ -96,7 +105,7 @@ def _document(file: Location) -> Document:
 def _read(manifest: Location, award_file: str | None, key: Sequence[str]) -> Manifested:
     document = _document(manifest)
     found = nodes(document)
-    names = declared_files(manifest, found, TABLES)
+    names = declared_files(manifest, found, CSV)
     if award_file is not None:
         # Compared without digits, since another release has another date in the name.
         wanted = [name for name in names if re.sub(r"\d", "", name) == re.sub(r"\d", "", award_file)]

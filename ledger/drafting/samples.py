@@ -16,6 +16,7 @@ from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.csv_header import Row
 from ledger.intake.reading.csv_table import CsvTable
+from ledger.intake.reading.json_table import JsonHeader, records_setting
 from ledger.model.feeds.feed import Feed, FileLayout, Roles
 from ledger.model.feeds.measures import MEASURES
 from ledger.storage.scratch import scratch_folder
@@ -44,7 +45,12 @@ class Sample:
         self._feed = Feed(files=FileLayout(wrong_files=wrong_files), columns=Roles(award_id=tuple(key) or "\0"))
         self.header: tuple[str, ...] = ()
         with suppress(Refused):  # `chunks` will say why
-            self.header = file.header(self._feed).names
+            header = file.header(self._feed)
+            if isinstance(header, JsonHeader) and header.likely_records:
+                files = replace(self._feed.files, records=records_setting(header.likely_records))
+                self._feed = replace(self._feed, files=files)
+                header = file.header(self._feed)
+            self.header = header.names
         # Reading the rows fills in the rest.
         self.sha256, self.bytes, self.rows = "", 0, 0
         self.layout = self._feed.files
@@ -61,6 +67,7 @@ class Sample:
             spool = Spool(folder)
             copy = spool.copy("awards", self.name, self.name, self._file.blocks())
             self.sha256, self.bytes = copy.file.sha256, copy.file.bytes
+            spool.gunzip()
             [table] = spool.tables(feed)
             table.check_header()
             if isinstance(table, CsvTable):

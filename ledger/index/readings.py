@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     @classmethod
     def of(cls, release: Release, feed: Feed, columns: tuple[str, ...] | None = None) -> "Reading":
         """`columns` are those to compare, or None for all that the release's own hashes cover."""
-        if release.recipe is not None and columns == release.recipe.columns:
+        if release.recipe is not None and not release.recipe.sparse and columns == release.recipe.columns:
             columns = None
         if feed.manifest or not feed.columns.modified:  # a manifest states its own date
             return cls(release, columns)

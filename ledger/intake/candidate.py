@@ -60,9 +60,13 @@ class Candidate:
         self._numbers = count()  # of segments
 
     def release_id(self, feed: Feed) -> str:
+        if self.delivery.release_id:
+            return self.delivery.release_id
         if self.delivery.manifest is not None:
             return release_id(self.delivery.edition, [sha256(self.delivery.manifest)])
-        return release_id(self.delivery.edition, [copy.file.sha256 for copy in self._fetched(feed).of_role("awards")])
+        spool = self._fetched(feed)
+        copies = spool.copies if spool.fault else spool.of_role("awards")
+        return release_id(self.delivery.edition, [copy.file.sha256 for copy in copies])
 
     def staged(self, feed: Feed, recipe: Recipe | None = None) -> Staged:
         """Hashed by its own columns, unless a recipe is given, as when a stored release is made again."""
@@ -100,11 +104,11 @@ class Candidate:
         parts = spool.tables(feed, may_be_spaced=self._as_stored is None or self._as_stored.spaced)
         self._header = parts[0].header.names
         _check_headers(parts, spool, feed)
-        header = parts[0].header.names
+        header, form = parts[0].header.names, parts[0].header.form
         if feed.columns.content_hash:
             recipe = None
         elif recipe is None:
-            recipe = recipe_for(header, feed)
+            recipe = recipe_for(header, feed, sparse=form == "json")
         renamed = segment_renames(header, feed)
 
         def write(table: pa.Table, award_ids: pa.Array, hashes: pa.Array) -> Segment:
@@ -128,6 +132,7 @@ class Candidate:
             id=identity,
             edition=delivery.edition,
             tag=delivery.locations[0].name if manifest else None,
+            commit=delivery.commit,
             trust=delivery.trust,
             window=manifest.window if manifest else delivery.window,
             request=delivery.request,
@@ -135,6 +140,7 @@ class Candidate:
             downloaded_at=spool.downloaded_at,
             source_health=manifest.source_health if manifest else None,
             schema_version=manifest.schema_version if manifest else None,
+            form=form,
             header=header,
             renamed=renamed,
             recipe=recipe,
@@ -163,5 +169,8 @@ def _check_headers(parts: list[Table], spool: Spool, feed: Feed) -> None:
     for part in parts:
         part.check_header(missing_roles(part, feed))
         for name, columns in expected.items():
-            if difference := header_difference(columns, part.header.names, exact=True):
+            found = part.header.names
+            if part.header.form == parts[0].header.form == "json":  # its keys have no order, and may be absent
+                found = tuple(dict.fromkeys([*columns, *found]))
+            if difference := header_difference(columns, found, exact=True):
                 raise Faulty(Fault("header", f"The header of {part.name} does not agree with {name}: {difference}."))

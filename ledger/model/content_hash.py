@@ -4,7 +4,7 @@
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -20,9 +20,9 @@ _WHOLE_NUMBER = r"^([+-]?[0-9]+)\.0+$"
 _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it
 
 
-def recipe_for(header: Sequence[str], feed: Feed) -> Recipe:
+def recipe_for(header: Sequence[str], feed: Feed, *, sparse: bool = False) -> Recipe:
     columns = set(map(casefold, header)) - feed.bookkeeping_columns
-    return Recipe(version=feed.hash_recipe, columns=tuple(sorted(columns)))
+    return Recipe(version=feed.hash_recipe, columns=tuple(sorted(columns)), sparse=sparse)
 
 
 def joined_rows(columns: Sequence[pa.Array]) -> pa.Array:
@@ -35,9 +35,19 @@ def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
     columns = {casefold(name): table[name] for name in table.column_names}
     blank = pa.nulls(len(table), pa.string())
     fields = [normalised(columns.get(name, blank), name, feed) for name in recipe.columns]
-    rows = pc.replace_substring_regex(joined_rows(fields or [blank]), "\r\n?", "\n")
+    joined = _named_fields(recipe.columns, fields) if recipe.sparse and fields else joined_rows(fields or [blank])
+    rows = pc.replace_substring_regex(joined, "\r\n?", "\n")
     # Arrow has no SHA-256, and hashlib's is quicker than DuckDB's even by way of Python objects.
     return pa.array([hashlib.sha256(row).hexdigest() for row in rows.to_pylist()], pa.string())
+
+
+def _named_fields(names: Sequence[str], fields: Sequence[pa.Array]) -> pa.Array:
+    """Each field that is not blank, after its name. So a row's hash does not depend on the keys of other rows."""
+    named = []
+    for name, values in zip(names, fields, strict=True):
+        filled = pc.if_else(pc.equal(values, ""), None, values).cast(pa.binary())
+        named.append(pc.binary_join_element_wise(name.encode(), filled, b"", _SEPARATOR))
+    return pc.binary_join_element_wise(*named, b"", null_handling="replace")
 
 
 def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
@@ -65,12 +75,18 @@ def columns_to_compare(feed: Feed, old: Release, new: Release) -> tuple[str, ...
     """
     if old.recipe is None or new.recipe is None:
         return None
-    columns = set(old.recipe.columns) - feed.bookkeeping_columns
+    hashed = {*old.recipe.columns, *new.recipe.columns}
+    columns = hashed - feed.bookkeeping_columns
     if old.recipe != new.recipe:
-        # A release of format 1 may lack a column of its recipe.
-        columns.intersection_update(new.recipe.columns, map(casefold, old.header), map(casefold, new.header))
-    is_all_that_was_hashed = len(columns) == len(old.recipe.columns) == len(new.recipe.columns)
-    return None if is_all_that_was_hashed else tuple(sorted(columns))
+        for release, recipe in ((old, old.recipe), (new, new.recipe)):
+            columns -= set(map(casefold, release.header)) - set(recipe.columns)
+            columns = stated_columns(release, columns)  # a release of format 1 may lack a column of its recipe
+    return None if columns == hashed and old.recipe.sparse == new.recipe.sparse else tuple(sorted(columns))
+
+
+def stated_columns(release: Release, columns: Iterable[str]) -> set[str]:
+    """Those of some folded names whose values a release gives. JSON gives a blank by leaving the key out."""
+    return set(columns) if release.form == "json" else set(columns).intersection(map(casefold, release.header))
 
 
 def differ(old: pa.Array, new: pa.Array, column: str, feed: Feed) -> pa.Array:

@@ -11,7 +11,8 @@ from ledger.model.feeds.feed import Feed
 
 Action = Literal["append", "backfill", "replace"]
 RevisingAction = Literal["backfill", "replace", "withdraw", "restore", "correct-feed"]
-FileRole = Literal["manifest", "schema", "awards", "zip", "transactions", "replies"]
+FileRole = Literal["manifest", "schema", "awards", "zip", "gzip", "transactions", "replies"]
+Form = Literal["csv", "json"]
 Trust = Literal["pinned", "first-sight", "unpinned"]
 Digest = Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
 Example = dict[str, str | int | None]  # of a fault: where it is, and the values there
@@ -34,7 +35,7 @@ class Segment(Stored, frozen=True, kw_only=True):
 
 
 class SourceFile(Record, frozen=True, kw_only=True):
-    """A file as it was delivered. A member of a zip has no `raw` object of its own."""
+    """A file as it was delivered. What was unpacked from a zip or a gzip has no `raw` object of its own."""
 
     role: FileRole
     name: str
@@ -42,6 +43,14 @@ class SourceFile(Record, frozen=True, kw_only=True):
     bytes: int
     sha256: Digest
     raw: Stored | None = None
+
+
+class Commit(Record, frozen=True, kw_only=True):
+    """Where in a git repository a release was found."""
+
+    id: str
+    time: datetime  # the committer's, which is the edition unless that would misorder the versions
+    blob: str  # git's id for the file's content
 
 
 class Window(Record, frozen=True, kw_only=True):
@@ -56,12 +65,14 @@ class Recipe(Record, frozen=True, kw_only=True):
 
     version: int = 1
     columns: tuple[str, ...]
+    sparse: bool = False  # as in JSON, a column that the release lacks is blank, and blanks are left out of the hash
 
 
 class Release(Record, frozen=True, kw_only=True):
     id: Digest
     edition: str
     tag: str | None = None
+    commit: Commit | None = None
     trust: Trust
     window: Window | None = None
     request: dict[str, Any] | None = None  # what was asked of the source, where we asked
@@ -69,6 +80,7 @@ class Release(Record, frozen=True, kw_only=True):
     downloaded_at: datetime
     source_health: str | None = None
     schema_version: str | None = None
+    form: Form = "csv"
     header: tuple[str, ...]
     renamed: dict[str, str] = {}  # columns that have another name in the segments
     recipe: Recipe | None = None  # None where the publisher hashes, and in format 1: see `Accepted.recipe`
@@ -197,6 +209,7 @@ class Quarantined(Record, frozen=True, kw_only=True, tag="quarantined"):
     release_id: Digest
     fault: Fault
     files: tuple[SourceFile, ...]
+    commit: Commit | None = None
 
 
 class Dismissed(Record, frozen=True, kw_only=True, tag="dismissed"):

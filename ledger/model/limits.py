@@ -4,6 +4,10 @@ MIB = 2**20
 
 MANIFEST_BYTES = 8 * MIB  # also a schema file
 FILE_BYTES = 8192 * MIB  # one delivered file; also all that is unzipped from one
+JSON_BYTES = 128 * MIB  # one file, which is parsed whole
+JSON_DEPTH = 32  # of objects and lists in one record
+GIT_BYTES = 1024 * MIB  # one version of a file, which is held in memory
+GZIP_RATIO = 200  # of unpacked to packed bytes, where those are more than a chunk
 COLUMNS = 2_000
 MEASURES = 12  # of a feed, besides the four
 FIELD_BYTES = MIB

@@ -20,6 +20,12 @@ from ledger.rules.schemas import lost_roles, neighbours, schema_difference
 from ledger.rules.spellings import spelling_difference
 
 _MISDATED_AWARDS = 20  # a source does correct a few dates
+_BAD_FILE = ("wrong-file", "cut-short", "last-line", "malformed", "row-width", "encoding", "limit")
+
+
+def is_bad_file(fault: Fault) -> bool:
+    """Whether a file is faulty in itself, as after a failed download, and so says nothing of the files after it."""
+    return fault.cause in _BAD_FILE or (fault.cause == "truncated" and fault.counts.get("rows") == 0)
 
 
 def is_future(edition: str, now: datetime) -> bool:
@@ -175,7 +181,9 @@ def _doubtful_rows(awards: Lookups) -> str | None:
 def _truncation(state: State, release: Release, awards: Lookups) -> Fault | None:
     """Why a release seems to be cut short, if it does. One option accepts both kinds, so a refusal tells of both."""
     faults = [*filter(None, (_cut_last_line(state, release, awards), _missing_rows(state, release, awards)))]
-    return Fault(faults[0].cause, " ".join(fault.message for fault in faults)) if faults else None
+    return (
+        Fault(faults[0].cause, " ".join(fault.message for fault in faults), {"rows": release.rows}) if faults else None
+    )
 
 
 def _truncated(sign: str, cause: str = "truncated") -> Fault:

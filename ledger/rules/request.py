@@ -18,6 +18,7 @@ class Request:
     reason: str | None = None
     pins: Path | None = None
     edition: str | None = None
+    git: str | None = None
     accept_gap: str | None = None
     accept_schema: str | None = None
     accept_truncated: str | None = None
@@ -44,9 +45,8 @@ class Request:
         if self.made_by:
             return self.made_by._replace(options={**self.made_by.options, "pins": self.pins, **self.waivers})
         revising = {"reason": self.reason, "closes_gap": self.closes_gap and self.action == "backfill"}
-        return Call(
-            self.action, ledger, releases, {"pins": self.pins, "edition": self.edition, **self.waivers, **revising}
-        )
+        finding = {"git": self.git, "pins": self.pins, "edition": self.edition}
+        return Call(self.action, ledger, releases, {**finding, **self.waivers, **revising})
 
     def less_spent(self, accepted: Iterable[Accepted]) -> "Request":
         """Without the reasons that came in with these releases. The log tells which, so a rerun agrees."""

@@ -9,6 +9,7 @@ from ledger.errors import listed
 from ledger.log.state import State
 from ledger.model.columns import casefold
 from ledger.model.events import Release
+from ledger.model.feeds.feed import Feed
 
 _ALIKE = 0.7  # of two names, from 0 to 1. A column that stands in the place of another counts as this much
 
@@ -35,9 +36,7 @@ def header_difference(old: Sequence[str], new: Sequence[str], *, exact: bool) ->
 
 def schema_difference(state: State, release: Release) -> str | None:
     """None if the release is like one of its neighbours, so that a backfill may fall on either side of a change."""
-    differences = [
-        _between(other, release, exact=bool(state.feed.manifest)) for other in neighbours(state, release.edition)
-    ]
+    differences = [_between(other, release, state.feed) for other in neighbours(state, release.edition)]
     return differences[0] if differences and all(differences) else None
 
 
@@ -79,11 +78,16 @@ def neighbours(state: State, edition: str) -> list[Release]:
     return found or [load.event.release for load in state.loads.values()][-1:]
 
 
-def _between(old: Release, new: Release, *, exact: bool) -> str | None:
+def _between(old: Release, new: Release, feed: Feed) -> str | None:
     differences = []
     # A feed correction may have added or dropped the setting.
     if old.schema_version and new.schema_version and old.schema_version != new.schema_version:
         differences.append(f"its schema version is {new.schema_version}, not {old.schema_version}")
-    if header := header_difference(old.header, new.header, exact=exact):
+    was, now, exact = old.header, new.header, bool(feed.manifest)
+    if old.form == new.form == "json":  # its keys come and go with their values
+        roles = set(map(casefold, feed.named_columns.values()))
+        was, now = (tuple(name for name in names if casefold(name) in roles) for names in (was, now))
+        exact = False
+    if header := header_difference(was, now, exact=exact):
         differences.append(header)
     return "; ".join(differences) or None

@@ -41,6 +41,10 @@ def rehearse(core: LedgerCore, deliveries: Sequence[Delivery], request: Request)
         return _Rehearser(core, index, request).load(deliveries)
 
 
+class _PassedOver(Exception):
+    """A bad file has been quarantined. Its refusal is raised once the others have had their turn."""
+
+
 class Loader:
     def __init__(self, core: LedgerCore, index: AwardIndex, request: Request) -> None:
         self._core = core
@@ -48,6 +52,7 @@ class Loader:
         self._index = index
         self._request = request
         self._is_batch = False  # whether several releases were given
+        self._bad_files: list[Quarantined] = []  # the refusals after which the load went on
 
     @property
     def _state(self) -> State:
@@ -55,8 +60,19 @@ class Loader:
         return self._log.state
 
     def load(self, found: Sequence[Delivery]) -> list[Outcome]:
-        """Stops at the first refusal. What was committed before it stays."""
-        self._is_batch = len(found) > 1
+        """Stops at the first refusal, unless that is of a file which the feed can miss. What was committed stays."""
+        self._is_batch = len(found) > 1 or bool(self._request.git and not self._request.edition)
+        try:
+            outcomes = self._load_all(found)
+        except Refused as refusal:
+            if not self._bad_files or isinstance(refusal, Damaged):
+                raise
+            raise gathered([*self._bad_files, refusal]) from None
+        if self._bad_files:
+            raise gathered(self._bad_files)
+        return outcomes
+
+    def _load_all(self, found: Sequence[Delivery]) -> list[Outcome]:
         self._warn_of_spent_reasons()
         in_order = sorted(found, key=lambda each: each.edition)
         deliveries = list(takewhile(lambda each: each.error is None, in_order))
@@ -67,7 +83,8 @@ class Loader:
                     self._warm_index(candidate.delivery.edition)
                 is_last = number == len(in_order)
                 request = replace(self._request, closes_gap=self._request.closes_gap and is_last)
-                outcomes += self._load_one(candidate, prepared, request)
+                with suppress(_PassedOver):
+                    outcomes += self._load_one(candidate, prepared, request)
                 self._core.observer.progress("Loading releases", number, len(deliveries))
         for delivery in in_order:
             if delivery.error:
@@ -111,6 +128,13 @@ class Loader:
             identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
+        was_passed_over = any(self._passes_over(each.event.fault) for each in state.quarantines_of(identity))
+        if was_passed_over and request.action == "append":
+            if edition < (state.newest or ""):
+                return self._replay(f"{edition} is still in quarantine. `backfill` tries it again.", request, edition)
+            later_faults = (each.event.fault for each in state.in_quarantine if each.event.edition > edition)
+            if not all(map(self._passes_over, later_faults)):
+                request = replace(request, accept_truncated=None)  # the reason is for the release that stopped the load
         if fault := acceptance.misplacement(state, request, edition, now()):
             raise Refused(fault.message, *advisor.remedies(fault))
         with needing_room(STAGING):
@@ -148,21 +172,30 @@ class Loader:
     def _accepted(self, but: str | None = None) -> list[Accepted]:
         return [load.event for load in self._state.loads.values() if load.event.release.edition != but]
 
+    def _passes_over(self, fault: Fault) -> bool:
+        is_adding = self._is_batch and self._request.action != "replace"
+        return is_adding and self._state.feed.can_miss_a_release and acceptance.is_bad_file(fault)
+
     def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""
         state, edition = self._log.state, advisor.delivery.edition
-        event = events.Quarantined(edition=edition, release_id=identity, fault=fault, files=staged.files)
+        event = events.Quarantined(
+            edition=edition, release_id=identity, fault=fault, files=staged.files, commit=advisor.delivery.commit
+        )
         earlier = next((each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause), None)
         if earlier is None and not self._core.commit(event, staged.paths):
             return None
         is_given_up = earlier is not None and earlier.resolved_by is not None and identity not in state.loads
         verdict = "was given up, and still fails" if is_given_up else "is quarantined"
         message = f"{edition} {verdict}. {fault.message}"
-        if is_given_up and self._is_batch:  # it must not hold up the rest of its folder for good
+        # Neither may hold up the rest of its folder for good.
+        if (is_given_up and self._is_batch) or (earlier and self._passes_over(fault)):
             return self._report("unchanged", f"{message} Nothing changed.", edition)
-        raise Quarantined(
-            message, *advisor.remedies(fault, staged.header), edition=edition, cause=fault.cause
-        ) from None
+        refusal = Quarantined(message, *advisor.remedies(fault, staged.header), edition=edition, cause=fault.cause)
+        if self._passes_over(fault):
+            self._bad_files.append(refusal)
+            raise _PassedOver
+        raise refusal from None
 
 
 class _Rehearser(Loader):
@@ -171,9 +204,11 @@ class _Rehearser(Loader):
     A fault that a reason can cover is taken as covered. Any other release is left out, with a gap in its place.
     """
 
-    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
+    def _load_all(self, found: Sequence[Delivery]) -> list[Outcome]:
         self._refusals: list[tuple[str, LedgerError]] = [(each.edition, each.error) for each in found if each.error]
-        outcomes = super().load([each for each in found if not each.error])
+        outcomes = super()._load_all([each for each in found if not each.error])
+        self._refusals += [(error.edition, error) for error in self._bad_files]
+        self._bad_files.clear()
         if self._refusals:
             raise gathered([error for _, error in sorted(self._refusals, key=lambda each: each[0])])
         return outcomes

@@ -154,7 +154,7 @@ class Advisor:
         is_loaded = any(is_same_download(files, release.files) for release in state.releases.values())
         days = [modified, day_after(modified)] if state.feed.editions == "date" else [f"{modified}T23:59:59"]
         free = [each for each in days if each < edition and each not in state.releases]
-        if is_loaded or not free:
+        if is_loaded or not free or self.request.git:
             return self._giving_up()
         request = replace(
             self.request, action="backfill", reason=self.request.reason or WHY, edition=free[0], made_by=None
@@ -163,12 +163,14 @@ class Advisor:
 
     def _revising(self, action: Action, advice: str) -> Remedy:
         request = replace(self.request, action=action, reason=self.request.reason or WHY, made_by=None)
+        if request.git:
+            request = replace(request, edition=self.delivery.edition)
         if self.delivery.trust != "first-sight":
             return Remedy(advice, [self._call(request)])
         return pinning(f"{advice}, if you trust it", self.ledger, self.state.feed, self.delivery.locations, request)
 
     def _call(self, request: Request) -> Call:
-        return request.call(self.ledger, list(map(str, self.delivery.locations)))
+        return request.call(self.ledger, [each.argument for each in self.delivery.locations])
 
 
 def new_reason(state: State, waiver: str) -> str:

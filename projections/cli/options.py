@@ -25,6 +25,9 @@ FeedName = Annotated[
     str,
     Option("--feed", metavar="FEED", help="Your own FILE.toml, or usaspending, usaspending-assistance or webtruffle."),
 ]
+Git = Annotated[
+    str | None, _option("REPO", "Read every committed version of a file in this clone. RELEASE is its path there.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Output = Annotated[str | None, _option("FILE", "Write to this file or s3:// URL.")]
 Reason = Annotated[str, Option(metavar="WHY", help="Why you are doing this. The log keeps it.")]
@@ -71,6 +74,7 @@ class Loading(Accepting):
     """The keywords of `append`, `backfill` and `replace`."""
 
     edition: Annotated[str | None, _option("EDITION", "The release's date or time, if its name does not give it.")]
+    git: Git
     accept_older: Annotated[str | None, _option("WHY", "Its rows seem older than those loaded.", _LETTING_IN)]
 
 

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from msgspec.structs import replace
 
 from ledger.model.columns import casefold
-from ledger.model.content_hash import columns_to_compare, differ
+from ledger.model.content_hash import columns_to_compare, differ, stated_columns
 from ledger.model.events import Release
 from ledger.model.feeds.feed import Feed
 from projections.engine.database import Database
@@ -94,7 +94,7 @@ def judged(scan: Scan, texts: pa.Table) -> pa.Table:
     is_compared = np.ones(len(texts), bool)
     for old, new, rows in _by_headers(releases, previous, positions):
         if old.recipe != new.recipe:
-            shared = set(map(casefold, old.header)) & set(map(casefold, new.header))
+            shared = stated_columns(old, stated_columns(new, content_fields(scan)))
             compared = [name for folded, name in content_fields(scan).items() if folded in shared]
             is_compared[rows] = np.asarray(pc.is_in(texts["field"].take(rows), pa.array(compared, pa.string())))
     is_change = is_rewritten = is_compared & _differ(texts, feed)

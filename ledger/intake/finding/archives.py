@@ -15,6 +15,7 @@ from ledger.intake.finding.locations import File
 from ledger.intake.finding.names import Warn
 from ledger.intake.reading.table import Header
 from ledger.model import limits
+from ledger.model.events import Fault, Faulty
 from ledger.model.feeds.feed import Feed
 from ledger.model.feeds.patterns import NamePattern, is_table
 
@@ -69,10 +70,10 @@ def award_members(archive: File, feed: Feed, warn: Warn | None = None) -> list[M
                 raise names.near_miss(each, feed)
     if any(each.is_encrypted for each in parts or files):
         raise Refused(f"{archive} is protected by a password. Unzip it first.")
-    parts = parts or [each for each in files if _has_the_header(each, feed)]
+    parts = parts or names.tables(each for each in files if _has_the_header(each, feed))
     if not parts:
         held = [_described(each, feed) for each in files[:8]] + [each.name for each in files[8:]]
-        wanted = feed.files.pattern or f"CSV file with the column {listed(map(repr, feed.key_columns))}"
+        wanted = feed.files.pattern or f"CSV or JSON file with the column {listed(map(repr, feed.key_columns))}"
         raise Refused(f"{archive} is the wrong download: it has no {wanted}. It holds: {listed(held)}.")
     _require_one_release(archive, parts, pattern)
     for other in files:
@@ -116,4 +117,5 @@ def _unzipping(archive: File) -> Iterator[ZipFile]:
                 raise
             stream.seek(0)
             what = _STARTS.get(stream.read(512).lstrip()[:1], "is not a zip")
-            raise Refused(f"{archive} cannot be unzipped: it {what} ({error}). Download it again.") from None
+            message = f"{archive} cannot be unzipped: it {what} ({error}). Download it again."
+            raise Faulty(Fault("wrong-file", message)) from None

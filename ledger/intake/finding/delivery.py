@@ -12,7 +12,7 @@ import pyarrow as pa
 from ledger.errors import Damaged, LedgerError
 from ledger.intake.finding.locations import Location
 from ledger.model import limits
-from ledger.model.events import Release, SourceFile, Trust, Window
+from ledger.model.events import Commit, Release, SourceFile, Trust, Window
 from ledger.storage.objects import Objects
 
 
@@ -24,6 +24,8 @@ class Delivery:
     trust: Trust = "unpinned"
     window: Window | None = None
     request: dict[str, Any] | None = None
+    commit: Commit | None = None
+    release_id: str | None = None  # where the log has it already, so that the files need not be read for it
     stored: Release | None = None  # if these are the stored files of that release
     error: LedgerError | None = None  # why it cannot be read: raised in its turn, once earlier editions have loaded
 
@@ -47,6 +49,7 @@ def stored_delivery(release: Release, objects: Objects) -> Delivery:
         trust=release.trust,
         window=release.window,
         request=release.request,
+        commit=release.commit,
         stored=release,
     )
 

@@ -13,9 +13,9 @@ from ledger.intake.finding.names import Warn
 from ledger.intake.finding.pins import Pin, is_alias, pin_of
 from ledger.model import limits
 from ledger.model.editions import EXAMPLE, parse_edition
-from ledger.model.events import Trust
+from ledger.model.events import Faulty, Trust
 from ledger.model.feeds.feed import Feed
-from ledger.model.feeds.patterns import is_table
+from ledger.model.feeds.patterns import NamePattern, is_table
 from ledger.observer import Observer
 
 _EDITION_FOLDER = "edition="
@@ -81,7 +81,7 @@ def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[
 
 
 def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None, observer: Observer) -> list[Delivery]:
-    """Zips and CSV files. The parts of one download make one release."""
+    """Zips and tables. The parts of one download make one release."""
     pattern, given = names.pattern_of(feed), edition and parse_edition(edition, feed.editions)
     found: list[Delivery] = []
     downloads: dict[tuple[str, str], dict[str, Location]] = defaultdict(dict)
@@ -97,7 +97,12 @@ def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None,
         try:
             found.append(Delivery(edition=_edition(files, given, feed, observer.warning), locations=tuple(files)))
         except LedgerError as error:
-            found.append(_unreadable(files[0], error))
+            # A broken zip cannot state its edition, but the date in its own name is enough to quarantine it.
+            edition = given or _edition_in(files[0].name, feed)
+            if isinstance(error, Faulty) and feed.can_miss_a_release and edition:
+                found.append(Delivery(edition=edition, locations=tuple(files)))
+            else:
+                found.append(_unreadable(files[0], error))
     if given and len(found) > 1:
         raise WrongUsage(f"`edition=` names one release, but these files make {len(found)}.")
     return found
@@ -117,10 +122,10 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
     for child in stated:
         yield from _files(child, feed, warn)
     files = files_among(child for child in children if child not in stated)
-    fit = names.fitting((file.name for file in files), pattern)
+    fit = names.fitting((file.name for file in files), pattern) if pattern else {f.name for f in names.tables(files)}
     is_empty = not stated
     for file in files:
-        if archives.is_zip(file.name) or (file.name in fit if pattern else is_table(file.name)):
+        if archives.is_zip(file.name) or file.name in fit:
             is_empty = False
             yield file
         elif pattern and pattern.nearly_fits(file.name):
@@ -149,6 +154,11 @@ def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: War
     why = f"does not fit {feed.files.pattern}" if pattern else "is not read, as the feed has no `files.pattern`"
     example = EXAMPLE[feed.editions]
     raise Refused(f"{file} does not state its edition: the name {name} {why}. Give it, as in `edition={example}`.")
+
+
+def _edition_in(name: str, feed: Feed) -> str | None:
+    named = NamePattern("*{YYYY}-{MM}-{DD}*", feed.editions).read(name)
+    return named.edition if named else None
 
 
 def _unreadable(location: Location, error: LedgerError) -> Delivery:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ledger.errors import LedgerError, Refused, Unavailable
-from ledger.intake.reading.forms import read_header
+from ledger.intake.reading.forms import delivered_header
 from ledger.intake.reading.table import Header
 from ledger.model.feeds.feed import Feed
 from ledger.storage.urls import shown
@@ -30,13 +30,18 @@ class File(ABC):
 
     def header(self, feed: Feed) -> Header:
         with self.open() as file:
-            return read_header(file, feed)
+            return delivered_header(self.name, file, feed)
 
 
 class Location(File):
     """A file or a folder that a path or a URL names."""
 
     is_listable = True  # if not, it is taken to be whichever of the two is wanted
+
+    @property
+    def argument(self) -> str:
+        """What stands for it in a call."""
+        return str(self)
 
     @property
     @abstractmethod

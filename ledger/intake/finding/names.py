@@ -8,12 +8,12 @@ from ledger.errors import Refused, listed
 from ledger.intake.finding.locations import File
 from ledger.intake.reading.table import Header
 from ledger.model.feeds.feed import Feed
-from ledger.model.feeds.patterns import Named, NamePattern, is_table
+from ledger.model.feeds.patterns import CSV, Named, NamePattern, is_table, suffix_of
 
 Warn = Callable[[str], None]
 F = TypeVar("F", bound=File)
 
-_OTHER_TABLES = (".xlsx", ".xls", ".ods", ".parquet", ".json", ".jsonl", ".ndjson", ".xml")
+_OTHER_TABLES = (".xlsx", ".xls", ".ods", ".parquet", ".xml")
 _ARCHIVES = (".gz", ".bz2", ".xz", ".zst", ".7z", ".tar", ".zip")
 
 
@@ -29,6 +29,12 @@ def fitting(names: Iterable[str], pattern: NamePattern | None) -> set[str]:
     exact = {name for name in found if name.lower().endswith(pattern.suffix)}
     taken = {found[name] for name in exact}
     return exact | {name for name, named in found.items() if named not in taken}
+
+
+def tables(files: Iterable[F]) -> list[F]:
+    """Where no pattern chooses. JSON that lies beside CSV only describes it, or is a copy."""
+    found = [file for file in files if is_table(file.name)]
+    return [file for file in found if suffix_of(file.name) in CSV] or found
 
 
 def numbered(name: str, pattern: NamePattern | None) -> Named:
@@ -73,5 +79,7 @@ def pass_over(file: File, header: Header | None, warn: Warn) -> None:
     if header and header.has_rows:
         why = f"It is {header.other_kind}" if header.other_kind else "Its name is not that of the wanted file"
         warn(f"Passed over {file}, which has rows. {why}.")
+    elif header and header.form == "json":
+        warn(f"Passed over {file}: its name is not that of the wanted file.")
     elif not header and may_hold_rows(file.name):
-        warn(f"Passed over {file}: it cannot be read as CSV.")
+        warn(f"Passed over {file}: it cannot be read as CSV or JSON.")

@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -17,11 +19,11 @@ from ledger.intake.finding import archives
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import File, LocalLocation, Location, at_most
 from ledger.intake.finding.manifest import Declared, Manifest
-from ledger.intake.reading.forms import open_table
-from ledger.intake.reading.table import Table
+from ledger.intake.reading.forms import gunzipped, open_tables
+from ledger.intake.reading.table import GZIP, Table
 from ledger.model import limits
 from ledger.model.editions import now
-from ledger.model.events import FileRole, SourceFile, Stored
+from ledger.model.events import Fault, Faulty, FileRole, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
 from ledger.storage.objects import describe
 
@@ -30,7 +32,7 @@ from ledger.storage.objects import describe
 class Copy(File):
     file: SourceFile
     path: Path
-    is_member: bool = False  # of a zip, which is stored in its place
+    is_member: bool = False  # of a zip or a gzip, which is stored in its place
 
     def __str__(self) -> str:
         return self.file.url
@@ -50,6 +52,8 @@ class Spool:
     copies: list[Copy] = field(default_factory=list)
     downloaded_at: datetime = field(default_factory=now)
     already_stored: dict[str, Stored] = field(default_factory=dict)  # raw objects, by the digests of their files
+    fault: Fault | None = None  # why a file could not be unpacked
+    _numbers: Iterator[int] = field(default_factory=count)
 
     @classmethod
     def fetch(cls, delivery: Delivery, feed: Feed, folder: Path) -> "Spool":
@@ -66,15 +70,36 @@ class Spool:
             spool._copy_declared("awards", first, manifest.award_file, limits.FILE_BYTES)
         elif archives.is_zip(first.name):
             archive = spool.copy("zip", first.name, str(first), _blocks(first))
-            for member in archives.award_members(archive, feed):
-                spool.copy("awards", member.name, str(first), member.blocks(), is_member=True)
+            try:
+                for member in archives.award_members(archive, feed):
+                    spool.copy("awards", member.name, str(first), member.blocks(), is_member=True)
+            except Faulty as error:
+                if not feed.can_miss_a_release:
+                    raise
+                spool.fault = error.fault
         else:
             for part in delivery.locations:
                 spool.copy("awards", part.name, str(part), _blocks(part))
+        spool.gunzip()
         return spool
 
+    def gunzip(self) -> None:
+        """What a gzipped award file holds takes its role, so that the two are one release, as with a zip."""
+        copies, self.copies = self.copies, []
+        for copy in copies:
+            self.copies.append(copy)
+            with copy.open() as stream:
+                if copy.file.role != "awards" or stream.read(len(GZIP)) != GZIP:
+                    continue
+            try:
+                name = re.sub(r"(?i)\.gz\Z", "", copy.name)
+                self.copy("awards", name, copy.file.url, gunzipped(copy.name, copy.path), is_member=True)
+                self.copies[-2] = Copy(replace(copy.file, role="gzip"), copy.path, copy.is_member)
+            except Faulty as error:
+                self.fault = error.fault
+
     def copy(self, role: FileRole, name: str, url: str, blocks: Iterable[bytes], *, is_member: bool = False) -> Copy:
-        path, digest, size = self.folder / f"file-{len(self.copies)}", hashlib.sha256(), 0
+        path, digest, size = self.folder / f"file-{next(self._numbers)}", hashlib.sha256(), 0
         with path.open("wb") as target:
             for block in at_most(limits.FILE_BYTES, blocks, url):
                 digest.update(block)
@@ -88,7 +113,9 @@ class Spool:
 
     def tables(self, feed: Feed, may_be_spaced: bool = True) -> list[Table]:
         """The parts of the award file."""
-        return [open_table(copy.name, copy.path, feed, may_be_spaced) for copy in self.of_role("awards")]
+        if self.fault:
+            raise Faulty(self.fault)
+        return open_tables([(copy.name, copy.path) for copy in self.of_role("awards")], feed, may_be_spaced)
 
     def compress(self) -> tuple[tuple[SourceFile, ...], dict[Stored, Path]]:
         """The files as the log names them, and the raw objects to store."""

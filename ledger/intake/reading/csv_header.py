@@ -18,6 +18,8 @@ _LINES = 50  # among which the header is looked for
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _FILLED_LINE = re.compile(rb"\s*[^\r\n]+")
 _ROW_NUMBERS = re.compile(r"(?i)unnamed: 0(\.[0-9]+)?|\.\.\.1")  # what pandas and R call an unnamed first column
+_NUMBER = re.compile(r"-?[$€£]?\d[\d,.]+")
+_YEAR = re.compile(r"(19|20)\d\d")
 _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes"}
 
 
@@ -112,6 +114,16 @@ class CsvHeader(Header):
         text = self.start[row.start : row.end].rstrip() + b" "
         later_values = [cell for cell in row.cells[1:] if cell]
         return text.count(f"{self.delimiter} ".encode()) >= max(1, len(later_values))
+
+    @property
+    def number(self) -> str | None:
+        """A number with another below it, which shows the likeliest line to be an award. A year may be a name."""
+        if self.has_key or self.first_row is None:
+            return None
+        for cell, below in zip(map(str.strip, self.row.cells), self.first_row.cells, strict=False):
+            if _NUMBER.fullmatch(cell) and _NUMBER.fullmatch(below.strip()) and not _YEAR.fullmatch(cell):
+                return cell
+        return None
 
     def faults_of_layout(self, file: str) -> Iterator[Fault]:
         above = [row for row in rows_in(self.start[: self.row.start], self.delimiter, start=self._top) if row.filled]

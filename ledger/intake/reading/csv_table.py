@@ -63,10 +63,15 @@ class CsvTable(Table):
         try:
             next(self._strictly(_text(memoryview(header.start[row.start : row.end])), header.skips_spaces))
         except csv.Error as error:
-            raise self._refusal(1, "malformed", _bad_quote(error)) from None
+            raise self._refusal(
+                1, "malformed", _bad_quote(error, header.start[row.start : row.end].decode(errors="replace"))
+            ) from None
         if row.end == self.bytes and not header.start.endswith((b"\n", b"\r")) and not self._feed.manifest:
             problem = "ends in its header, with no line end, so it was probably cut short"
             raise Faulty(Fault("cut-short", f"{self.name} {problem}."))
+        if header.number and not any(map(header.has, self._feed.named_columns.values())):
+            problem = f"has no header: its first row holds values, such as {clipped(header.number)!r}"
+            raise Faulty(Fault("header", f"{self.name} {problem}. Add a first line that names the columns."))
         return header.faults_of_layout(self.name)
 
     def _chunks(self) -> Iterator[Chunk]:
@@ -226,7 +231,7 @@ class CsvTable(Table):
                     yield fault("row-width", self._problem_of_width(row))
                 number += 1
         except csv.Error as error:
-            yield fault("malformed", _bad_quote(error))
+            yield fault("malformed", _bad_quote(error, line))
 
     def _problem_of_width(self, row: list[str]) -> str:
         width = len(self._columns)
@@ -254,7 +259,9 @@ class CsvTable(Table):
         return Faulty(fault_of_row(self.name, row, cause, problem))
 
 
-def _bad_quote(error: csv.Error) -> str:
+def _bad_quote(error: csv.Error, line: str) -> str:
+    if '\\"' in line:
+        return 'escapes a quote with a backslash, as \\", where CSV doubles it, as "". Export it with doubled quotes'
     return f"has a quote that is not closed properly ({error})"
 
 

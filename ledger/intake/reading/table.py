@@ -1,6 +1,7 @@
 """A table: a file of any form, as a header and chunks of text rows. These are the checks that all forms share."""
 
 import codecs
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,24 +15,34 @@ from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.faults import Faults, fault_of_row, fault_of_rows
 from ledger.model import limits
 from ledger.model.columns import casefold, tidy
-from ledger.model.events import Fault, Faulty
+from ledger.model.events import Fault, Faulty, Form
 from ledger.model.feeds.feed import Feed
 
-_SIGNATURES = {
-    codecs.BOM_UTF16_LE: "UTF-16 text. Save it in the UTF-8 encoding",
-    codecs.BOM_UTF16_BE: "UTF-16 text. Save it in the UTF-8 encoding",
-    b"PK\x03\x04": "a zip or a spreadsheet workbook, not CSV",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook, not CSV",
-    b"PAR1": "Parquet, not CSV",
-    b"%PDF": "a PDF, not CSV",
-    b"\x1f\x8b": "gzip-compressed. Unpack it first",
-    b"<": "an HTML or XML page, not CSV: probably a server's error page. Download it again",
-    b"{": "JSON, not CSV: probably a server's error reply. Download it again",
+GZIP = b"\x1f\x8b"
+
+_UNREAD = "Only CSV and JSON are read"
+_SIGNATURES = {  # the first that fits counts
+    rb"\xff\xfe|\xfe\xff": "UTF-16 text. Save it in the UTF-8 encoding",
+    rb"PK\x03\x04": f"a zip or a spreadsheet workbook. {_UNREAD}",
+    rb"\xd0\xcf\x11\xe0": f"an Excel workbook. {_UNREAD}",
+    rb"PAR1": f"Parquet. {_UNREAD}",
+    rb"%PDF": f"a PDF. {_UNREAD}",
+    rb"SQLite format 3": f"a SQLite database. {_UNREAD}",
+    GZIP: "gzip that is damaged, cut short or packed twice. Download it again",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not with zip or gzip. Unpack it first",
+    rb"version https://git-lfs": "a Git LFS pointer, and not the file that it stands for. Load that from a checkout",
+    rb"(?is)(<[?!].*?)?<(!doctype html|html|head|body|title|h1|p|div|center|br)\b": (
+        "an HTML page: probably a server's error page. Download it again"
+    ),
+    rb"<": f"XML. {_UNREAD}",
+    rb"\{": "neither CSV nor valid JSON",
 }
 
 
 class Header:
     """What the start of a file shows. That is enough to choose among files without copying them."""
+
+    form: Form = "csv"
 
     def __init__(self, start: bytes, feed: Feed, cells: Iterable[str], has_rows: bool) -> None:
         self.start = start
@@ -53,12 +64,12 @@ class Header:
                 return f"{kind}: it has the column {column!r}"
         if self.has_key:
             return None
-        if not self.names:
-            return "empty. Download it again"
         start = self.start.removeprefix(codecs.BOM_UTF8).lstrip()
         for signature, kind in _SIGNATURES.items():
-            if start.startswith(signature):
+            if re.match(signature, start):
                 return kind
+        if not self.names:
+            return "empty. Download it again"
         return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
 
 
@@ -95,11 +106,23 @@ class Table(ABC):
         header = self.header
         if kind := header.other_kind:
             raise Faulty(Fault("wrong-file", f"{self.name} is {kind}."))
+        missing = list(missing_columns)
+        if missing and self._is_message:
+            problem = f"is no table, but the text {clipped(header.names[0])!r}: perhaps a server's error reply"
+            raise Faulty(Fault("wrong-file", f"{self.name} {problem}."))
         of_layout = list(self._faults_of_layout())
         if len(header.cells) > limits.COLUMNS:
             problem = f"has {len(header.cells):,} columns, past the limit of {limits.COLUMNS:,}"
             raise Faulty(Fault("limit", f"{self.name} {problem}."))
-        Faults([*of_layout, *self._faults_of_names(), *missing_columns]).check()
+        Faults([*of_layout, *self._faults_of_names(), *missing]).check()
+
+    @property
+    def _is_message(self) -> bool:
+        """Whether the file is a line or so of plain text, with none of the feed's columns."""
+        header = self.header
+        if header.form != "csv" or any(map(header.has, header.feed.named_columns.values())):
+            return False
+        return not header.has_rows or (len(header.names) == 1 and " " in header.names[0])
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk in self._chunks():
@@ -116,7 +139,7 @@ class Table(ABC):
 
 
 def _check_sizes(chunk: Chunk) -> None:
-    if chunk.bytes <= limits.FIELD_BYTES:
+    if chunk.table.get_total_buffer_size() <= limits.FIELD_BYTES:
         return
     row_sizes = np.zeros(len(chunk.table), np.int32)
     for name in chunk.names:

@@ -83,6 +83,7 @@ class ManifestLayout(Settings, frozen=True, kw_only=True):
 
 class FileLayout(Settings, frozen=True, kw_only=True):
     pattern: str | None = None
+    records: KeyPath | None = None  # where a JSON object has its list of awards
     delimiter: str = ","
     footer: tuple[str, ...] = ()  # the first filled cell of each row below the last award; `*` is any text
     truncated_at: int | None = None
@@ -282,6 +283,11 @@ class Feed(Settings, frozen=True, kw_only=True):
     def amount_words(self) -> str:
         """What a text calls the main amount. It fits after "the" and "net change in", and may be singular or plural."""
         return self.amount_name or "obligations"
+
+    @property
+    def can_miss_a_release(self) -> bool:
+        """Whether each release stands alone: it is the whole list, and has no labels that refer to the one before."""
+        return self.is_snapshot and not self.columns.change_type
 
     @property
     def is_window(self) -> bool:

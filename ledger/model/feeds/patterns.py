@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ledger.model.editions import EditionKind, edition_at
 
-TABLES = (".csv", ".tsv", ".txt")
+CSV = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".txt.gz")
+JSON = (".json", ".jsonl", ".ndjson", ".json.gz", ".jsonl.gz", ".ndjson.gz")
 
 _DATE = ("YYYY", "MM", "DD")
 _TIME = ("hh", "mm", "ss")
@@ -23,14 +24,15 @@ class Named(NamedTuple):
 
 
 class NamePattern:
-    """A pattern for one kind of table fits the others too, since USAspending also gives `.tsv` and `.txt`."""
+    """A pattern fits every suffix of its form, gzipped or not, since USAspending also gives `.tsv` and `.txt`."""
 
     def __init__(self, pattern: str, kind: EditionKind) -> None:
         self._kind = kind
         self.has_parts = "{part}" in pattern
-        self.suffix = pattern[pattern.rindex(".") :].lower() if is_table(pattern) else ""
+        self.suffix = suffix_of(pattern)
         pieces = re.split(r"(\{\w+\}|\*)", pattern[: len(pattern) - len(self.suffix)])
-        ending = f"(?:{'|'.join(map(re.escape, TABLES))})" if self.suffix else ""
+        suffixes = JSON if self.suffix in JSON else CSV
+        ending = f"(?:{'|'.join(map(re.escape, suffixes))})" if self.suffix else ""
         self._regex = re.compile("".join(map(_translate, pieces)) + ending, re.I | re.A)
         shape = _shape("".join("0" if _is_field(piece) else piece for piece in pieces))
         self._shape = re.compile(".*?".join(map(re.escape, shape.split("*"))) + ending, re.I)
@@ -51,7 +53,7 @@ class NamePattern:
             edition = edition_at(datetime(year, month, day, hour, minute, second), self._kind)
         except ValueError:
             return None
-        stem = name[: len(name) - len(self.suffix)]
+        stem = stem_of(name) if self.suffix else name
         if "part" not in fields:
             return Named(edition, None, stem)
         return Named(edition, int(match["part"]), stem[: match.start("part")] + stem[match.end("part") :])
@@ -61,8 +63,17 @@ class NamePattern:
         return not self.read(name) and bool(self._shape.fullmatch(_shape(name)))
 
 
+def suffix_of(name: str) -> str:
+    """That of a table, in lower case. Any other name has none."""
+    return next((suffix for suffix in CSV + JSON if name.lower().endswith(suffix)), "")
+
+
+def stem_of(name: str) -> str:
+    return name[: len(name) - len(suffix_of(name))]
+
+
 def is_table(name: str) -> bool:
-    return name.lower().endswith(TABLES)
+    return bool(suffix_of(name))
 
 
 def _shape(text: str) -> str:

@@ -28,6 +28,7 @@ def append(
     Examples:
         award-ledger append my-ledger downloads
         award-ledger append my-ledger awards.csv --edition 2026-09-01
+        award-ledger append my-ledger data/awards.json --git their-clone
     """
     with writing(as_json) as terminal:
         terminal.json["dry_run"] = dry_run

@@ -58,8 +58,10 @@ def init(
 
 def draft_feed(
     release: Annotated[
-        str, Argument(metavar="RELEASE", help="A CSV, a zip, a manifest or its folder, or a folder of these.")
+        str,
+        Argument(metavar="RELEASE", help="A CSV or JSON file, a zip, a manifest or its folder, or a folder of these."),
     ],
+    git: options.Git = None,
     column: Annotated[
         list[str] | None,
         Option(
@@ -87,6 +89,7 @@ def draft_feed(
 
     draft = Ledger.draft_feed(
         release,
+        git=git,
         columns=_columns_by_role(column or []),
         award_file=award_file,
         suppliers_by_name=suppliers_by_name,

@@ -72,7 +72,7 @@ REFUSED = {
     "a windows-1252 header": (CLEAN.replace(b"note", b"n\xf6te"), "header .* not plain UTF-8"),
     "utf-16": (saved(encoding="utf-16"), "UTF-16"),
     "utf-16 with no mark": (saved(encoding="utf-16-le"), "not UTF-8 text: it has zero bytes"),
-    "gzip": (gzip.compress(CLEAN), "gzip"),
+    "cut gzip": (gzip.compress(CLEAN)[:-20], "gzip that is damaged or cut short"),
     "a totals row": (with_row("Total", "-943785.75"), "row 7, column 'id' is 'Total': a totals row"),
     "a grand total": (with_row("GRAND TOTAL:", "1"), "a totals row"),
     "a total beside no key": (saved([["note", "id", "amount", "supplier"], ["Total", "", "1", ""]]), "a totals row"),

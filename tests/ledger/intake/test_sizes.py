@@ -8,7 +8,7 @@ import pytest
 import s3fs
 
 from ledger.intake.reading import csv_table
-from ledger.intake.reading.forms import open_table
+from ledger.intake.reading.forms import open_tables
 from ledger.model import limits
 from ledger.model.events import Faulty
 from ledger.model.feeds.feed import Feed, Roles
@@ -19,7 +19,7 @@ from tests.support.sheets import CLEAN, saved
 
 def read(path, data):
     path.write_bytes(data)
-    chunks = [*open_table("file.csv", path, Feed(columns=Roles(award_id="k"))).chunks()]
+    chunks = [*open_tables([("file.csv", path)], Feed(columns=Roles(award_id="k")))[0].chunks()]
     rows = [[value or "" for value in row.values()] for chunk in chunks for row in chunk.table.to_pylist()]
     assert [number for chunk in chunks for number in chunk.rows] == [*range(2, len(rows) + 2)]
     return rows
