@@ -94,3 +94,18 @@ def test_whole_lists_changing_headers_and_formatted_amounts_give_our_views(spark
         ledger.append(plain_file(tmp_path / "in", f"2026-01-0{day}", rows), accept_schema=f"day {day}")
     assert_figures(ledger.url, {"awards": 2, "unchanged": 1, "updated": 3, "savings_latest": "7.00"})
     assert_job_gives_our_views(tmp_path / "ledger", tmp_path / "out")
+
+
+def test_unmatched_rows_and_other_spellings_give_our_views(spark, tmp_path):
+    start = 'releases = "snapshot"\nsupplier_ids = [{ scheme = "name", column = "supplier", normalise = true }]'
+    feed = PLAIN.read_text().replace('supplier_id = "supplier"\n', "")
+    (tmp_path / "feed.toml").write_text(f'{start}\n{feed}\n[keys]\nrepeated = "keep"\n')
+    ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
+    first = [award("A", "1", "Acme, Inc.", "a b"), award("B", "2", "É 1", "12"), award("C", "3", "-"), award("D", "4")]
+    second = [award("A", "1", "Acme,Inc.", "a\u00a0b"), award("B", "2", "É 1", "12.0"), first[2], award("C", "5")]
+    ledger.append(plain_file(tmp_path / "in", "2026-01-01", first))
+    ledger.append(
+        plain_file(tmp_path / "in", "2026-01-02", [row | {"city": "Ely"} for row in second]), accept_schema="a"
+    )
+    assert_figures(ledger.url, {"awards": 4, "unchanged": 2, "updated": 0, "unmatched": 2})
+    assert_job_gives_our_views(tmp_path / "ledger", tmp_path / "out")

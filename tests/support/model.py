@@ -83,6 +83,10 @@ def unmatched_keys(rows):
     return {key_of(row["id"]) for row in rows if key_of(row["id"]) != row["id"]}
 
 
+def is_unmatched(award_id, rows_in_its_place):
+    return key_of(award_id) != award_id or award_id in unmatched_keys(rows_in_its_place)
+
+
 def memberships(history, kind):
     found, last, editions = [], {}, sorted(history)
     for at, edition in enumerate(editions):
@@ -103,6 +107,7 @@ def memberships(history, kind):
                 "source": row,
                 "state": before["state"] if label == "unchanged" else hashed(row, kind),
                 "is_return": is_return,
+                "is_unmatched": is_unmatched(row["id"], history[editions[at - 1]] if is_return else []),
                 "disagrees": published not in (None, label) and not (is_return and published == "new"),
             }
             found.append(last[row["id"]])
@@ -140,8 +145,12 @@ def departures(seen, editions, kind):
     """Each award that left a whole list: the edition that lacked it, and its last membership."""
     present = {(row["edition"], row["award_id"]) for row in seen}
     following = dict(pairwise(editions)) if kind.is_snapshot else {}
+
+    def listed(after):
+        return [row["source"] for row in seen if row["edition"] == following[after]]
+
     return [
-        (following[row["edition"]], row)
+        (following[row["edition"]], row | {"is_unmatched": is_unmatched(row["award_id"], listed(row["edition"]))})
         for row in seen
         if row["edition"] in following and (following[row["edition"]], row["award_id"]) not in present
     ]
@@ -152,15 +161,21 @@ def label_counts(seen, left, kind):
         label: sum(row["reconstructed_change"] == label for row in seen) for label in ("new", "unchanged", "updated")
     }
     counts |= {"memberships": len(seen), "label_disagreements": sum(row["disagrees"] for row in seen)}
-    moves = {"awards_left": len(left), "awards_returned": sum(row["is_return"] for row in seen)}
+    moves = {
+        "awards_left": sum(not row["is_unmatched"] for _, row in left),
+        "awards_returned": sum(row["is_return"] and not row["is_unmatched"] for row in seen),
+    }
     return counts | moves if kind.is_snapshot else counts
 
 
 def figures(seen, editions, kind):
     newest, changes = latest(seen, editions, kind), pairs(seen, "updated")
+    unmatched = [row for row in newest if is_unmatched(row["award_id"], [])]
     found = label_counts(seen, departures(seen, editions, kind), kind) | {
         "edition": editions[-1],
         "awards": len(newest),
+        "unmatched": len(unmatched),
+        "obligated_unmatched": total(unmatched)[0],
         "content_states": len(grouped(seen, "award_id", "state")),
         "suppliers": len({row["supplier_id"] for row in newest} - {None}),
         "updated_awards": len({new["award_id"] for _, new in changes}),
@@ -230,6 +245,8 @@ def changes(history, kind, terminations=()):
         earlier = [row for row in every if row["award_id"] == place[0] and row["edition"] < place[1]]
         if place in real:
             signals = ["added"] if not old else ["left"] if not new else ["returned"] * new["is_return"]
+            if signals and (new or old)["is_unmatched"]:
+                signals = ["unmatched"]
             if old and new:
                 signals += signals_after(earlier, new)
                 has_moved = pick(old, "obligated", "supplier_id") != pick(new, "obligated", "supplier_id")
@@ -343,7 +360,9 @@ def views(history, kind):
         ],
         "releases": [
             {"edition": each}
-            | label_counts([row for row in seen if row["edition"] == each], [1 for at, _ in left if at == each], kind)
+            | label_counts(
+                [row for row in seen if row["edition"] == each], [pair for pair in left if pair[0] == each], kind
+            )
             for each in editions
         ],
         "running_totals": [

@@ -11,7 +11,7 @@ from tests.support import model
 from tests.support.changelog import filled, netted, published_rows
 from tests.support.effort import slow
 from tests.support.published import by_text
-from tests.survival.machine import Machine, explore
+from tests.survival.machine import UNMATCHED, Machine, explore
 
 
 def side(known, edition=None):
@@ -24,7 +24,10 @@ def content(history, kind):
     texts = [name for name in ("amount", "supplier", "note") if name not in kind.bookkeeping]
     return {
         row["award_id"]: filled(
-            {"id": row["award_id"], **model.pick(row, "award_id", "supplier_id", "obligated", *texts)}
+            {
+                "id": model.key_of(row["award_id"]) or None,
+                **model.pick(row, "award_id", "supplier_id", "obligated", *texts),
+            }
         )
         for row in model.latest(model.memberships(history, kind), sorted(history), kind)
     }
@@ -95,3 +98,8 @@ def test_every_view_matches_the_model_however_it_was_built(feed, first):
     releases = ("snapshot", None) if first else (None, "snapshot")
     machine = type("ViewMachine", (ViewMachine,), {"FEEDS": (feed,), "RELEASES": releases})
     explore(machine, len(feed) + releases.index(None), examples=3, steps=12)
+
+
+@pytest.mark.slow
+def test_unmatched_rows_match_the_model_through_every_revision():
+    explore(type("ViewMachine", (ViewMachine,), UNMATCHED), 1, examples=3, steps=10)

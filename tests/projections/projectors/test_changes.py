@@ -229,3 +229,26 @@ def test_white_space_is_no_change_and_shows_only_as_an_unhashed_one(tmp_path):
     assert awards.found("1d") == {"B": ["cut"]}
     assert query(awards.url, "SELECT award_id, field FROM field_changes") == [{"award_id": "B", "field": "amount"}]
     assert query(awards.url, "SELECT award_id, after FROM unhashed_changes") == [{"award_id": "A", "after": "a\nb"}]
+
+
+def test_an_award_whose_key_turns_unmatched_has_not_left_and_is_compared_with_its_last_own_row(tmp_path):
+    awards = Awards(tmp_path, feed=FEED.format(releases="snapshot") + '[keys]\nrepeated = "keep"\n')
+    awards.load(1, full("A", "100"), full("B")).load(2, full("A", "70"), full("A", "20"), full("B"))
+    awards.load(3, full("A", "60"), full("B"))
+    select = (
+        "SELECT edition, award_id = 'A', signals, obligated_change::INT FROM changes WHERE edition > ? ORDER BY ALL"
+    )
+    with Views(awards.ledger) as views:
+        assert views.query(select, [march(1)]).fetchall() == [
+            (march(2), False, ["unmatched"], 20),
+            (march(2), False, ["unmatched"], 70),
+            (march(2), True, ["unmatched"], -100),
+            (march(3), False, ["unmatched"], -70),
+            (march(3), False, ["unmatched"], -20),
+            (march(3), True, ["unmatched", "cut"], 60),
+        ]
+        assert (views.summary()["awards_left"], views.summary()["awards_returned"]) == (0, 0)
+    assert "2 unmatched rows, worth $90.00" in run("summary", awards.url, "--edition", march(2)).out
+    for day in (2, 3):
+        pack = run("export", awards.url, tmp_path / str(day), "--edition", march(day), "--json").out
+        assert "unmatched = unmatched rows of latest_observed" in pack
