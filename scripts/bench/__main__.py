@@ -10,7 +10,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from scripts.bench import day, loading, reading, remote, shapes
+from scripts.bench import day, loading, reading, remote, shapes, versions
 from scripts.bench.workbench import Workbench
 
 # The most telling first, in case a run is cut short. Later parts use the ledgers that `load` makes.
@@ -29,6 +29,7 @@ _PARTS: list[Callable[[Workbench], None]] = [
     shapes.long,
     shapes.award,
     shapes.lists,
+    versions.git,
 ]
 PARTS = {part.__name__: part for part in _PARTS}
 

@@ -23,10 +23,14 @@ class Run:
 
 
 def python(*arguments: object) -> Run:
+    return program(sys.executable, *arguments)
+
+
+def program(path: str, *arguments: object) -> Run:
     os.sync()  # so that no run pays for the one before it
     with tempfile.TemporaryFile("w+") as out, tempfile.NamedTemporaryFile("r") as peak:
         # A child's peak memory starts at its parent's, so it is measured from a small process in between.
-        between = [sys.executable, "-S", "-c", _MEASURE, peak.name, sys.executable, *map(str, arguments)]
+        between = [sys.executable, "-S", "-c", _MEASURE, peak.name, path, *map(str, arguments)]
         subprocess.run(between, stdout=out, check=True)
         out.seek(0)
         seconds, largest = peak.read().split()
@@ -36,7 +40,7 @@ def python(*arguments: object) -> Run:
 _MEASURE = """
 import os, sys, time
 started = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as file:
     print(time.perf_counter() - started, usage.ru_maxrss, file=file)
 sys.exit(os.waitstatus_to_exitcode(status))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 
 from scripts.bench import generate
@@ -19,16 +20,24 @@ class Workbench:
         self.rows = rows
         self.cache = folder / "cache"
         os.environ["AWARD_LEDGER_CACHE"] = str(self.cache)
-        if releases:
-            self.releases = sorted(path for path in releases.iterdir() if path.is_dir())
-        else:
-            self.releases = generate.daily(folder / f"daily-{editions}-{rows}", editions + EXTRA, rows)
-        self.pins = ("--pins", self.releases[0].parent / "pins.toml")
+        self._given = releases
+        self._daily = folder / f"daily-{editions}-{rows}"
+
+    @cached_property
+    def releases(self) -> list[Path]:
+        """Made when a part first wants them."""
+        if self._given:
+            return sorted(path for path in self._given.iterdir() if path.is_dir())
+        return generate.daily(self._daily, self.year + EXTRA, self.rows)
+
+    @property
+    def pins(self) -> tuple[str, Path]:
+        return "--pins", self.releases[0].parent / "pins.toml"
 
     @contextmanager
     def tidying(self) -> Iterator[None]:
         """Afterwards, delete what was made in here, unless other parts use it too."""
-        shared = ["cache", "plain_parquet", f"ledger-{self.month}", f"ledger-{self.year}"]
+        shared = [self._daily.name, "cache", "plain_parquet", f"ledger-{self.month}", f"ledger-{self.year}"]
         kept = set(self.folder.iterdir()) | {self.folder / name for name in shared}
         try:
             yield
