@@ -17,6 +17,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 AMOUNT = re.compile(r"[+-]?0*[0-9]{1,36}(\.[0-9]{1,2})?")
+UNMATCHED = re.compile(r"\(unmatched [0-9a-f]{16}-[0-9]+\)$")
 DASH = r"[-\u2013\u2014\u2212]"
 
 Json = dict[str, Any]
@@ -108,7 +109,7 @@ def plain_amount(text: str, amount_format: str) -> str:
 
 
 def totals(ledger: Path, checkpoint: int | None = None) -> Json:
-    """Three figures of `award-ledger summary`."""
+    """Some figures of `award-ledger summary`."""
     feed, releases = history(ledger, checkpoint)
     latest: dict[str, str | None] = {}
     for release in releases:
@@ -120,7 +121,10 @@ def totals(ledger: Path, checkpoint: int | None = None) -> Json:
     amounts = [Decimal(text) for text in texts if AMOUNT.fullmatch(text)]
     with localcontext(prec=60):
         total = f"{sum(amounts):.2f}" if amounts else None
-    return {"editions": len(releases), "awards": len(latest), "obligated_latest": total}
+    figures = {"editions": len(releases), "awards": len(latest), "obligated_latest": total}
+    if feed.get("keys", {}).get("repeated") == "keep":
+        figures["unmatched"] = sum(bool(UNMATCHED.search(award_id)) for award_id in latest)
+    return figures
 
 
 if __name__ == "__main__":

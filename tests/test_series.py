@@ -1,7 +1,9 @@
 """Series as people keep them, each with its right answer."""
 
 import json
+import runpy
 import shlex
+from pathlib import Path
 
 import pytest
 
@@ -9,6 +11,7 @@ from ledger import Ledger
 from ledger.errors import Quarantined
 from projections import Views
 from tests.support.command import assert_figures, query, run
+from tests.support.paths import SCRIPTS
 
 KEEP = 'keys.repeated = "keep"'
 DOLLARS = 'values.amount_format = "$1,234.56"'
@@ -140,6 +143,8 @@ def test_the_whole_list_of_terminated_grants(series, samples):
         totals = "SELECT edition, awards, coalesce(obligated_latest, 0)::VARCHAR AS obligated_latest, unmatched"
         assert {row.pop("edition"): row for row in views.rows(f"{totals} FROM running_totals")} == expected
         releases = views.rows("SELECT updated, awards_left, awards_returned FROM releases ORDER BY edition")
+    read_without_our_code = runpy.run_path(str(SCRIPTS / "read_ledger.py"))["totals"]
+    assert read_without_our_code(Path(lists.url)) == {"editions": 57, **expected[max(expected)]}
     assert [row["updated"] for row in releases[:8]] == [0] * 8
     told = [load.event.labels for load in lists.ledger.state().appended]
     assert [(each.updated, each.left, each.returned) for each in told] == [tuple(row.values()) for row in releases]

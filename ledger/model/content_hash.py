@@ -12,11 +12,13 @@ import pyarrow.compute as pc
 from ledger.model.columns import casefold
 from ledger.model.events import Recipe, Release
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import parse_amounts
+from ledger.model.formats import may_hold, parse_amounts
 
 DATE_AND_TIME = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ].*$"
-_WHITE_SPACE = r"[\t-\r\x{85}\pZ]+"
-_WHOLE_NUMBER = r"^([+-]?[0-9]+)\.0+$"
+_RECIPE_2 = (  # each rewrite, after the bytes that a column must have to need it
+    (r"[\t-\r\xe1\xe3]|\xc2[\x85\xa0]|\xe2[\x80\x81]", r"[\t-\r\x{85}\pZ]+", ""),
+    (r"\.0", r"^([+-]?[0-9]+)\.0+$", r"\1"),
+)
 _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it
 
 
@@ -58,7 +60,12 @@ def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
         values = pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
     if feed.hash_recipe == 1:
         return values
-    return pc.replace_substring_regex(pc.replace_substring_regex(values, _WHITE_SPACE, ""), _WHOLE_NUMBER, r"\1")
+    # A pattern is slow to replace, and few columns need one.
+    values = pc.replace_substring(values, " ", "")
+    for telltale, pattern, replacement in _RECIPE_2:
+        if any(may_hold(part, telltale) for part in getattr(values, "chunks", [values])):
+            values = pc.replace_substring_regex(values, pattern, replacement)
+    return values
 
 
 class SharedRecipe(Recipe, frozen=True, kw_only=True):

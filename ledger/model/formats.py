@@ -7,6 +7,7 @@ Text that a pattern does not fit stays as it is, so the plain form is understood
 import re
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -108,6 +109,14 @@ def date_rewrites(date_format: str) -> Rewrites:
 def matches(text: pa.Array, pattern: str) -> pa.Array:
     """Whether each whole value fits the pattern; NULL for a blank."""
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
+
+
+def may_hold(values: pa.Array, pattern: str) -> bool:
+    """False if no value holds the pattern. One search of a column's bytes is far quicker than one of each value."""
+    text = values.buffers()[2] or pa.py_buffer(b"")
+    offsets = pa.py_buffer(np.array([0, text.size], np.int32))
+    as_one_value = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, text])
+    return bool(pc.match_substring_regex(as_one_value, pattern).true_count)
 
 
 def parse_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:

@@ -12,10 +12,11 @@ from ledger.model.formats import matches, parse_dates, plain_amounts
 Kind = Literal["amount", "date", "text"]
 
 DATE_ROLES = ("end_date", "modified")
+_PUNCTUATION = r"[[:punct:]\s\xa0\x{2010}-\x{2026}]*"
 # What sources write for no value: only punctuation, a spreadsheet's error such as `#VALUE!`, or one of these words.
 _NOTHING = (
-    r"(?i)[^\pL\pN]*(#[a-z/0]+[!?]|n[./ ]?a|nan|nat|nil|none|null|undefined|tb[acd]|unknown|unavailable|unspecified"
-    r"|missing|redacted|withheld|not (available|applicable|known|provided|specified|disclosed))?[^\pL\pN]*"
+    rf"(?i){_PUNCTUATION}(#[a-z/0]+[!?]|n[./ ]?a|nan|nil|none|null|undefined|tb[acd]|unknown|unavailable|unspecified"
+    rf"|missing|redacted|withheld|not (available|applicable|known|provided|specified|disclosed))?{_PUNCTUATION}"
 )
 
 

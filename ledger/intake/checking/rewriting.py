@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ledger.intake.reading.chunk import Chunk, may_hold
+from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.faults import Faults
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import AMOUNT, matches, rewritten
+from ledger.model.formats import AMOUNT, matches, may_hold, rewritten
 from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.errors import clipped
-from ledger.intake.reading.chunk import Chunk, is_blank, is_true, may_hold
+from ledger.intake.reading.chunk import Chunk, is_blank, is_true
 from ledger.intake.reading.csv_table import FOOTER_ADVICE
 from ledger.intake.reading.faults import Faults
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import MONEY, matches, parse_amounts
+from ledger.model.formats import MONEY, matches, may_hold, parse_amounts
 from ledger.model.keys import Columns, has_placeholder
 from ledger.model.roles import are_known
 
@@ -193,7 +193,8 @@ class Strays:
             (has_no_key & says_so & is_thin, _CERTAIN),
             ((has_no_key & says_so & ends_in_total) | (is_blank_key & (says_so | ends_in_total)), 0),
             ((has_no_key & ends_in_total & is_thin) | (is_empty & says_so), 1),
-            (is_blank_key | (has_no_key & is_thin) | (is_empty & ends_in_total), 2),
+            (is_blank_key | (has_no_key & is_thin), 2),
+            (is_empty & ends_in_total & (lacks_details | (at == len(rows) - 1)), 2),
         ]
         needed = np.full(len(rows), _AWARD)
         needed[at] = np.select([fits for fits, _ in rules], [count for _, count in rules], _AWARD)

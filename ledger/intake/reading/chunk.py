@@ -44,11 +44,3 @@ def is_blank(values: pa.Array) -> pa.Array:
 
 def is_true(found: pa.Array) -> np.ndarray:
     return np.asarray(pc.fill_null(found, False))
-
-
-def may_hold(values: pa.Array, pattern: str) -> bool:
-    """False if no value holds the pattern. One search of a column's bytes is far quicker than one of each value."""
-    text = values.buffers()[2] or pa.py_buffer(b"")
-    offsets = pa.py_buffer(np.array([0, text.size], np.int32))
-    as_one_value = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, text])
-    return bool(pc.match_substring_regex(as_one_value, pattern).true_count)
