@@ -23,7 +23,8 @@ def reads_otherwise(release: Release, old: Feed, new: Feed) -> bool:
     changed = [each for each in feed_changes(old, new) if not _is_among(each, _NEVER_IN_ROWS)]
     if not all(_is_among(each, _IN_SOME_ROWS) for each in changed):
         return True
-    if (release.repeated_rows or release.unmatched_rows) and (changed or respelt_columns(release, old, new)):
+    compares_otherwise = "releases" in changed or old.bookkeeping_columns != new.bookkeeping_columns
+    if (release.repeated_rows or release.unmatched_rows) and (compares_otherwise or respelt_columns(release, old, new)):
         return True  # which rows are repeats, and the ids of unmatched ones, depend on how rows compare
     if "files.pattern" in changed and any(file.role == "zip" for file in release.files):
         return True

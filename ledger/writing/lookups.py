@@ -20,6 +20,7 @@ from ledger.log.state import RevisedEdition, State
 from ledger.model.columns import casefold
 from ledger.model.content_hash import columns_to_compare, recipe_for
 from ledger.model.events import Release, Segment, Stored
+from ledger.model.feeds.feed import Feed
 from ledger.model.keys import are_unmatched, keys_of, normalised_keys
 from ledger.model.roles import are_known, role_kinds
 from ledger.model.segments import read_segment, stored_names
@@ -109,7 +110,8 @@ class StagedLookups:
         return sorted(zip(old.drop_null().to_pylist(), new.filter(old.is_valid()).to_pylist(), strict=True))
 
     def count_lacking(self, release: Release) -> int:
-        if self._is_stale(release):
+        feed = self._feed_of(release)
+        if (feed.key_columns, feed.rekeying) != (self._feed.key_columns, self._feed.rekeying):
             return 0
         try:
             seen = self._index.seen_in(self._feed, Reading.of(release, self._feed), self._stated_keys)
@@ -174,7 +176,7 @@ class StagedLookups:
 
     def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         _, before, after = revision
-        if before and self._is_stale(before):
+        if before and reads_otherwise(before, self._feed_of(before), self._feed):
             return np.ones(len(self._keys), bool)
         if before and after:
             columns = columns_to_compare(self._feed, before, after)
@@ -184,9 +186,9 @@ class StagedLookups:
         assert added_or_withdrawn is not None
         return np.asarray(self._seen_in(added_or_withdrawn).places != NEVER)
 
-    def _is_stale(self, release: Release) -> bool:
-        """One that was out of the history when the feed was corrected may have other keys and hashes."""
-        return reads_otherwise(release, self._state.loads[release.id].feed, self._feed)
+    def _feed_of(self, release: Release) -> Feed:
+        """One that was out of the history when the feed was corrected still has the keys and hashes of the old feed."""
+        return self._state.loads[release.id].feed
 
     def _seen_in(self, release: Release, columns: tuple[str, ...] | None = None) -> LastSeen:
         return self._index.seen_in(self._feed, Reading.of(release, self._feed, columns), self._keys)

@@ -57,7 +57,7 @@ def lacking_keys(old, new):
 
 
 class Row(dict):
-    unhashed = ()  # the columns that were bookkeeping when its release first came in
+    unhashed = ()  # the columns that were bookkeeping when its release was last read
 
 
 class Published(NamedTuple):
@@ -65,6 +65,7 @@ class Published(NamedTuple):
     path: Path
     rows: list
     header: frozenset
+    unhashed: frozenset = frozenset()
 
 
 @dataclass
@@ -113,6 +114,26 @@ class Known:
     def copy(self, **changes):
         return dataclasses.replace(self, releases={**self.releases}, gaps={**self.gaps}, **changes)
 
+    @property
+    def settings(self):
+        return {name: getattr(self, name) for name in ("supplier_column", "says", "bookkeeping", "placeholders")}
+
+    def read(self, release):
+        rows = [*map(Row, release.rows)]
+        for row in rows:
+            row.unhashed = self.bookkeeping
+        return release._replace(rows=rows, unhashed=release.header & {*self.bookkeeping})
+
+    def take(self, release, known):
+        """Put in a release that was read under the feed of `known`. It is read again only where it must be."""
+        has_repeats = [row["id"] for row in known.rows_of(release)] != [row["id"] for row in release.rows]
+        is_stale = (
+            release.unhashed - {*self.bookkeeping}
+            or self.placeholders != known.placeholders
+            or (has_repeats and self.bookkeeping != known.bookkeeping)
+        )
+        self.releases[release.edition] = self.read(release) if is_stale else release
+
     def is_update(self, old, new):
         if not self.ledger_hashes:
             return hash_of(old) != hash_of(new)
@@ -141,6 +162,7 @@ class Machine(RuleBasedStateMachine):
         self.in_quarantine = set()  # (edition, path), as is the next
         self.settled = set()
         self.set_aside = set()
+        self.undone = {}  # the checkpoint of each undo, and of the revision that it undid
 
     def check_revision(self, before, after, outcomes):
         """For a machine that also reads, as is the next."""
@@ -203,12 +225,90 @@ class Machine(RuleBasedStateMachine):
         self.resolve(edition)
         return self.expect(after, self.ledger.withdraw(edition, reason="a test"))
 
+    @precondition(lambda self: len(self.now.releases) > 1)
+    @rule(pick=PICK, supplier=st.sampled_from("UV"), verb=st.sampled_from(["withdraw", "replace"]))
+    def revise_two_editions(self, pick, supplier, verb):
+        editions, after = sorted(self.now.releases), self.now.copy()
+        editions = editions[pick % (len(editions) - 1) :][:2]
+        if verb == "withdraw":
+            after.releases = {each: release for each, release in after.releases.items() if each not in editions}
+            self.set_aside |= {*editions}
+            outcomes = self.ledger.withdraw(*editions, reason="a test")
+        else:
+            reissuer = Publisher(self.folder / f"reissue-{len(self.published)}")
+            for old in map(self.now.releases.get, editions):
+                if not self.now.ledger_hashes or self.now.placeholders is not None or "supplier" not in old.header:
+                    return
+                rows = [award("") | row | {"supplier": supplier} for row in old.rows]
+                new = self.write(reissuer, old.edition, rows, award("").keys() - old.header)
+                if new.path == old.path or self.waivable_fault(new):
+                    return
+                after.releases[old.edition] = after.read(new)
+            self.accepted |= {after.releases[each].path: after.releases[each] for each in editions}
+            first, second = self.ledger.replace(*(after.releases[each].path for each in editions), reason="a test")
+            assert first.checkpoint == second.checkpoint
+            outcomes = [second]
+        for edition in editions:
+            self.resolve(edition)
+        self.expect(after, outcomes)
+
+    def touched_by(self, at):
+        """The editions and the settings that a checkpoint changed."""
+        before, after = self.checkpoints[at - 1 : at + 1]
+        old, new = (
+            {each.edition: each.path for each in side.releases.values()} | side.settings for side in (before, after)
+        )
+        skipped = {edition for when, edition, release, _ in self.lasting if when == at and not release}
+        return {name for name in old | new if old.get(name) != new.get(name)} | skipped
+
+    @precondition(lambda self: self.now.version > 1)
+    @rule(pick=PICK)
+    def undo(self, pick):
+        revisions = [
+            at for at, known in enumerate(self.checkpoints) if known.version > self.checkpoints[at - 1].version
+        ]
+        at = revisions[pick % len(revisions)]
+        before, then, touched = self.checkpoints[at - 1], self.checkpoints[at], self.touched_by(at)
+        if not touched or any(skipped for _, skipped in [*before.gaps.values(), *then.gaps.values()]):
+            return None  # test_corrections.py has editions that were only in quarantine
+
+        def call():
+            return self.ledger.restore(undo=at, reason="a test")
+
+        standing = [each for each in revisions if each >= at]
+        for undo in reversed(revisions):
+            if undo in standing and self.undone.get(undo, 0) >= at:
+                standing = [each for each in standing if each not in (undo, self.undone[undo])]
+        if at not in standing:
+            return self.expect(None, call())
+        if any(touched & self.touched_by(later) for later in standing[1:]):
+            with pytest.raises(Refused, match="cannot be undone alone"):
+                call()
+            return None
+        after = self.now.copy(**{name: value for name, value in before.settings.items() if name in touched})
+        for edition, release in self.now.releases.items():
+            after.take(release, self.now)
+            old = before.releases.get(edition)
+            if old and old.path == release.path and before.settings == after.settings != self.now.settings:
+                after.take(old, before)
+        for edition in touched - before.settings.keys():
+            after.releases.pop(edition, None)
+            if edition in before.releases:
+                after.take(before.releases[edition], before)
+        after.gaps = {end: gap for end, gap in after.gaps.items() if end in before.gaps or end not in then.gaps}
+        after.gaps |= dict(before.gaps.items() - then.gaps.items())
+        self.set_aside = (self.set_aside | {*self.now.releases}) - {*after.releases}
+        self.undone[len(self.checkpoints)] = at
+        return self.expect(after, call())
+
     @rule(pick=PICK)
     def restore(self, pick):
         version = 1 + pick % self.now.version
         end = max(at for at, known in enumerate(self.checkpoints) if known.version == version)
         after, since = self.checkpoints[end].copy(), [each for each in self.lasting if each[0] > end]
-        after.releases |= {edition: release for _, edition, release, _ in since if release}
+        for at, _, release, _ in since:
+            if release:
+                after.take(release, self.checkpoints[at])
         kept = {
             edition: gap for _, edition, release, gap in since if gap and (release or edition not in after.releases)
         }
@@ -235,6 +335,8 @@ class Machine(RuleBasedStateMachine):
         says, bookkeeping = self.RELEASES[pick % len(self.RELEASES)], noisy if self.now.ledger_hashes else ()
         after = self.now.copy(supplier_column=column, says=says, bookkeeping=bookkeeping)
         after.placeholders = self.PLACEHOLDERS[pick % len(self.PLACEHOLDERS)]
+        for release in self.now.releases.values():
+            after.take(release, self.now)
         headers = [release.header for release in after.releases.values()]
         if headers and column != self.now.supplier_column and not any(column in header for header in headers):
             with pytest.raises(Refused, match="which no edition has"):
@@ -276,7 +378,7 @@ class Machine(RuleBasedStateMachine):
         return self.published[-1]
 
     def load(self, verb, release, waive, accept_gap=False, closes_gap=False):
-        edition, path, rows, _ = release
+        edition, path, release = release.edition, release.path, self.now.read(release)
         options = {
             "pins": None if self.now.ledger_hashes else path.parent / "pins.toml",
             "accept_gap": f"gap {len(self.checkpoints)}" if accept_gap else None,
@@ -293,15 +395,14 @@ class Machine(RuleBasedStateMachine):
         after = self.now.copy()
         standing = after.releases.get(edition)
         is_known = path in self.accepted or (edition, path) in self.settled
-        if standing == release or (is_known and (verb == "append" or (verb == "backfill" and standing))):
+        if (standing and standing.path == path) or (
+            is_known and (verb == "append" or (verb == "backfill" and standing))
+        ):
             return self.expect(None, call())
         closable = [
             before for before, (_, skipped) in after.gaps.items() if before > edition or (skipped and before == edition)
         ]
         is_wrong_verb = verb == ("backfill" if standing else "replace")
-        if path not in self.accepted:
-            for row in rows:
-                row.unhashed = after.bookkeeping
         cause = (verb == "append" and self.misplaced(edition)) or (not waive and self.waivable_fault(release))
         if is_wrong_verb or (closes_gap and not closable and not cause):
             with pytest.raises(Refused) as refusal:

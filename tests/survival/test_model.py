@@ -3,15 +3,20 @@
 import shutil
 
 import pytest
-from hypothesis.stateful import invariant
+from hypothesis import strategies as st
+from hypothesis.stateful import invariant, rule
+from msgspec.structs import replace
 
 from ledger import Ledger
+from ledger.model.events import Accepted, Revised
 from projections import Views
 from tests.support import model
 from tests.support.changelog import filled, netted, published_rows
-from tests.support.effort import slow
+from tests.support.command import all_views
+from tests.support.effort import slow, slow_except
 from tests.support.published import by_text
-from tests.survival.machine import UNMATCHED, Machine, explore
+from tests.support.scenario import with_key
+from tests.survival.machine import PICK, UNMATCHED, Machine, explore
 
 
 def side(known, edition=None):
@@ -103,3 +108,94 @@ def test_every_view_matches_the_model_however_it_was_built(feed, first):
 @pytest.mark.slow
 def test_unmatched_rows_match_the_model_through_every_revision():
     explore(type("ViewMachine", (ViewMachine,), UNMATCHED), 1, examples=3, steps=10)
+
+
+MISTAKES = {
+    "key": lambda feed: with_key(feed, "id", "supplier"),
+    "alias": lambda feed: replace(feed, aliases={"amount": "paid"}),
+    "format": lambda feed: replace(feed, values=replace(feed.values, amount_format="1 234,56")),
+}
+
+
+class TwinMachine(Machine):
+    """A twin begins with a mistake in its feed, and is given every commit.
+
+    Now and then it is corrected, or made wrong again. While it is right, it reads as the ledger that always was.
+    """
+
+    FEEDS = ("plain",)
+
+    def __init__(self):
+        super().__init__()
+        self.twin = None
+        self.twins = {}  # for each checkpoint that was given to the twin, its own
+        self.answers = {}  # by the twin's checkpoint
+
+    def write(self, publisher, edition, rows, lacking):
+        return super().write(publisher, edition, rows, [name for name in lacking if name == "note"])
+
+    @rule(column=st.sampled_from(["supplier", "note"]), pick=PICK)
+    def correct_feed(self, column, pick):
+        """With no bookkeeping, since a file that is read again is hashed without it, and others keep their hashes."""
+        super().correct_feed(column, pick, ())
+
+    @rule()
+    def correct_the_twin_or_repeat_its_mistake(self):
+        self.twin.correct_feed(self.mistake(self.now.feed) if self.is_right else self.now.feed, reason="a test")
+
+    @property
+    def is_right(self):
+        return self.twin.state().feed == self.now.feed
+
+    @invariant()
+    def the_twin_follows(self):
+        if not self.checkpoints:
+            return
+        if not self.twin:
+            self.twin = Ledger.init(self.folder / "twin", self.mistake(self.checkpoints[0].feed))
+        for entry in self.ledger.entries()[len(self.twins) :]:
+            self.repeat(entry)
+            self.twins[entry.number] = self.twin.state().checkpoint
+        self.answers.setdefault(self.twin.state().checkpoint, self.read(self.twin))
+        if self.is_right:
+            assert self.read(self.twin) == self.read(self.ledger)
+
+    def repeat(self, entry):
+        twin, why = self.twin, {"reason": "a test"}
+        waivers = dict.fromkeys(("accept_schema", "accept_truncated"), f"change {entry.number}")
+        match event := entry.event:
+            case Accepted():
+                twin.append(event.release.files[0].url, **waivers)
+            case Revised(action="backfill" | "replace"):
+                getattr(twin, event.action)(*(each.files[0].url for each in event.releases), **waivers, **why)
+            case Revised(action="withdraw") if editions := event.editions.keys() & twin.state().releases.keys():
+                twin.withdraw(*editions, **why)
+            case Revised(action="correct-feed"):
+                was_right = twin.state().feed == self.checkpoints[entry.number - 1].feed
+                twin.correct_feed(event.feed if was_right else self.mistake(event.feed), **why)
+            case Revised(action="restore", undoes=None):
+                end = self.twins[self.ledger.state(history_version=event.version).checkpoint]
+                twin.restore(history_version=twin.state(checkpoint=end).history_version, **why)
+            case Revised(action="restore"):
+                twin.restore(undo=self.twins[event.undoes], **why)
+
+    def read(self, ledger, **point):
+        with Views(ledger, **point) as views:
+            return views.rows("FROM memberships ORDER BY ALL")
+
+    def check_log(self, ledger):
+        self.twin.correct_feed(self.now.feed, reason="a test")
+        assert all_views(self.twin, provenance=False) == all_views(ledger, provenance=False)
+        shutil.rmtree(self.folder / "cache", ignore_errors=True)
+        twin = Ledger(self.folder / "twin", cache=self.folder / "cache")
+        with Views(twin) as views:
+            changelog = views.rows("FROM changelog")
+        assert netted(changelog, twin.state().checkpoint) == content(*side(self.now))
+        assert {checkpoint: self.read(twin, checkpoint=checkpoint) for checkpoint in self.answers} == self.answers
+        assert twin.verify(deep=True).ok
+
+
+@pytest.mark.parametrize("mistake", slow_except(MISTAKES, "key"))
+def test_a_corrected_ledger_reads_as_one_that_was_right_from_the_start_and_keeps_its_past(mistake):
+    machine = type("TwinMachine", (TwinMachine,), {"mistake": staticmethod(MISTAKES[mistake])})
+    explore(machine, len(mistake), examples=2, steps=14)
