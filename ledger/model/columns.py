@@ -1,12 +1,14 @@
 """How column names are matched, and renamed where they clash with ours."""
 
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 
 
 def tidy(name: str) -> str:
     return " ".join(name.split())
 
 
+@lru_cache(maxsize=2**14)
 def casefold(name: str) -> str:
     """Two names are one column if they differ only in case or spacing. SQL engines ignore case too."""
     return tidy(name).casefold()

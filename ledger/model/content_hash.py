@@ -38,7 +38,7 @@ def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
     blank = pa.nulls(len(table), pa.string())
     fields = [normalised(columns.get(name, blank), name, feed) for name in recipe.columns]
     joined = _named_fields(recipe.columns, fields) if recipe.sparse and fields else joined_rows(fields or [blank])
-    rows = pc.replace_substring_regex(joined, "\r\n?", "\n")
+    rows = _replaced(joined, "\r", "\r\n?", "\n")
     # Arrow has no SHA-256, and hashlib's is quicker than DuckDB's even by way of Python objects.
     return pa.array([hashlib.sha256(row).hexdigest() for row in rows.to_pylist()], pa.string())
 
@@ -60,11 +60,16 @@ def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
         values = pc.replace_substring_regex(values, DATE_AND_TIME, r"\1")
     if feed.hash_recipe == 1:
         return values
-    # A pattern is slow to replace, and few columns need one.
     values = pc.replace_substring(values, " ", "")
     for telltale, pattern, replacement in _RECIPE_2:
-        if any(may_hold(part, telltale) for part in getattr(values, "chunks", [values])):
-            values = pc.replace_substring_regex(values, pattern, replacement)
+        values = _replaced(values, telltale, pattern, replacement)
+    return values
+
+
+def _replaced(values: pa.Array, telltale: str, pattern: str, replacement: str) -> pa.Array:
+    """A pattern is slow to replace, and few columns need one."""
+    if any(may_hold(part, telltale) for part in getattr(values, "chunks", [values])):
+        return pc.replace_substring_regex(values, pattern, replacement)
     return values
 
 

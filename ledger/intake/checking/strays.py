@@ -162,6 +162,8 @@ class Strays:
                 yield column, self._by_label(rows, column)
         if self._amount in rows.column_names:  # a total needs no label where it has no key
             at = np.flatnonzero(~self._has_key(rows.column) & _is_filled(rows[self._amount]))
+            if not len(at):
+                return
             is_empty, lacks_details = self._details(rows, at, self._amount)
             needed = np.full(len(rows), _AWARD)
             needed[at] = np.select([is_empty & lacks_details, is_empty | lacks_details], [0, 2], _AWARD)

@@ -78,6 +78,8 @@ class Survey:
         texts = shapes.texts
         for word, spelling in SPELLINGS.items():
             usual = matches(texts, spelling.usual)
+            if not usual.true_count:
+                continue
             if word == "12.0" and self._feed.hash_recipe > 1:  # it overlooks the zeros of 12.0, but not that of 12.50
                 spelling = spelling._replace(telltale=r".*\.\d*[1-9]0+")
             self._count(word, shapes, usual)
@@ -89,6 +91,8 @@ class Survey:
 
     def _count(self, what: str, shapes: _Shapes, found: pa.Array) -> None:
         """Add to each column's count the cells that have one of the shapes found."""
+        if not found.true_count:
+            return
         where = is_true(found)
         sums = np.bincount(shapes.columns[where], shapes.cells[where])
         for column in np.flatnonzero(sums):

@@ -39,8 +39,8 @@ class Chunk:
 
 
 def is_blank(values: pa.Array) -> pa.Array:
-    return pc.fill_null(pc.utf8_is_space(values), True)
+    return pc.or_kleene(pc.utf8_is_space(values), values.is_null())
 
 
 def is_true(found: pa.Array) -> np.ndarray:
-    return np.asarray(pc.fill_null(found, False))
+    return np.asarray(pc.and_kleene(found, found.is_valid()))  # as `fill_null`, which is slow to make its scalar
