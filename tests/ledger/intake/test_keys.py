@@ -55,3 +55,12 @@ def test_a_respelt_key_is_noticed_in_a_window_however_long_ago_it_was_seen(desk,
 @pytest.mark.parametrize("row", ["varchar(20),decimal(12),text", ",USD,", "---,---,---", "numéro,montant,fournisseur"])
 def test_a_second_header_is_named(desk_for, row):
     desk_for(swap=KEEPING).refuses(f"id,amount,supplier\n{row}\nA1,5,S\n".encode(), "row 2.* a second header row")
+
+
+def test_a_column_that_becomes_bookkeeping_makes_repeats_of_unmatched_rows(desk_for):
+    desk = desk_for(swap=KEEPING)
+    desk.append([award("A", note="page 1"), award("A", note="page 2")])
+    feed = desk.folder / "feed.toml"
+    feed.write_text(feed.read_text() + '[values]\nbookkeeping = ["note"]')
+    desk.ledger.correct_feed(feed, reason="a test")
+    assert ids(desk) == ["A"]
