@@ -1,10 +1,12 @@
 """What happened to awards in a span, and to whose."""
 
+import difflib
+import re
 from collections.abc import Sequence
 from contextlib import closing
 from decimal import Decimal
 from functools import cached_property
-from typing import IO, Any, Literal, Self
+from typing import IO, Any, Self
 
 import duckdb
 from msgspec import Struct
@@ -12,34 +14,37 @@ from msgspec.structs import asdict
 
 from ledger.api import Ledger
 from ledger.arguments import checked
+from ledger.errors import WrongUsage, listed
 from ledger.log.point import AsOf, At
+from ledger.model.columns import casefold
 from ledger.observer import Outcome
 from projections.engine.database import dictionaries, failing
-from projections.filters import Filters, has_role, require_role, require_suppliers
+from projections.filters import Filters, has_role, has_suppliers, require_role
 from projections.projectors.changes import described
-from projections.projectors.signals import SIGNALS, in_order
+from projections.projectors.signals import SIGNALS
 from projections.results import formats
 from projections.results.display import Tabular, money
+from projections.scanning import sql
 from projections.scanning.steps import Steps
 from projections.selecting.point import open_engine
+from projections.spans.by_award import DESCRIBING, settled_fields, settled_moves, signals_by_award
 from projections.spans.impact import Impact, impact_across
 from projections.spans.net_diff import CHANGE_COUNTS, Difference, NetDiff
 from projections.spans.span import Span
 from projections.summary import Point
 
-Grouping = Literal["agency", "supplier"]
-
-_DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "url")
 _NO_FILTERS = Filters()
 
-# What a group's net change is made of.
-_PARTS = {
-    "added": "change = 'added'",
-    "rises": "change = 'altered' AND listed.obligated_net_change > 0",
-    "falls": "change = 'altered' AND listed.obligated_net_change < 0",
-    "dropped": "change = 'dropped'",
-    "net_change": "true",
-}
+# What a net change is made of. A balance that is listed or known again comes in at what it was, then rises or falls.
+_UNMOVED = "(obligated_net_change - coalesce(obligated_moved, 0))"
+_PARTS = f"""
+    sum({_UNMOVED}) FILTER ({_UNMOVED} <> 0 AND obligated_after IS NOT NULL) AS obligated_added,
+    sum(obligated_moved) FILTER (obligated_moved > 0) AS obligated_rises,
+    sum(obligated_moved) FILTER (obligated_moved < 0) AS obligated_falls,
+    sum({_UNMOVED}) FILTER ({_UNMOVED} <> 0 AND obligated_after IS NULL) AS obligated_dropped,
+    sum(obligated_net_change) AS obligated_net_change
+"""
+_GROUP_FIGURES = re.compile("awards|added|dropped|altered|obligated_.*", re.IGNORECASE)
 
 
 class Matching(Struct, frozen=True, kw_only=True):
@@ -52,9 +57,20 @@ class Matching(Struct, frozen=True, kw_only=True):
     dropped: int
     altered: int
     unchanged: int  # the same at both ends, whatever happened between
+    obligated_added: Decimal | None  # this and the next three add up to the net change
+    obligated_rises: Decimal | None
+    obligated_falls: Decimal | None
+    obligated_dropped: Decimal | None
     obligated_net_change: Decimal | None
     signals: dict[str, int]
     retracted: dict[str, int]
+
+    def net_change_in_words(self) -> str:
+        """With its parts if it has several, since the balance that comes back with a cut would hide that cut."""
+        parts = {name: getattr(self, f"obligated_{name}") for name in ("added", "rises", "falls", "dropped")}
+        shown = [f"{name} {money(amount, signed=True)}" for name, amount in parts.items() if amount]
+        net = money(self.obligated_net_change, signed=True)
+        return f"{net} ({', '.join(shown)})" if len(shown) > 1 else net
 
 
 class SignalledDifference(Difference, frozen=True, kw_only=True):
@@ -66,7 +82,8 @@ class Diff(NetDiff, Tabular):
     """The net diff, with each award's supplier, agency and signals.
 
     It lists the awards that differ between the ends, or were terminated. Filters look at every change in the span
-    instead, so they also find an award that changed and changed back.
+    instead, so they also find an award that changed and changed back. With `lasted`, what it lists comes from the
+    settled changes alone, while the figures of all awards are still those of the two ends.
     """
 
     def __init__(self, span: Span, filters: Filters = _NO_FILTERS) -> None:
@@ -117,11 +134,11 @@ class Diff(NetDiff, Tabular):
         if found.unchanged:
             counts += f", {found.unchanged:,} the same at both ends"
         if found.obligated_net_change is not None:
-            counts += f". Net change in obligations: {money(found.obligated_net_change, signed=True)}"
+            counts += f". Net change in {self.end.feed.amount_words}: {found.net_change_in_words()}"
         return f"From {before}\nto {after}\n{counts}"
 
     def main_columns(self) -> Sequence[str]:
-        return "award_id", "supplier_name", "change", "signals", "obligated_net_change"
+        return "award_id", "supplier_name", "change", "signals", "obligated_before", "obligated_after"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.awards()
@@ -137,7 +154,7 @@ class Diff(NetDiff, Tabular):
         with self._engine.working("Comparing"):
             (counts,) = self._engine.rows(f"""
                 SELECT count(*) AS awards, {CHANGE_COUNTS}, count(*) FILTER (change = 'unchanged') AS unchanged,
-                       sum(obligated_net_change) AS obligated_net_change
+                       {_PARTS}
                 FROM {self._listed}
             """)
             return Matching(
@@ -149,48 +166,86 @@ class Diff(NetDiff, Tabular):
             )
 
     @checked
-    def groups(self, by: Grouping) -> duckdb.DuckDBPyRelation:
-        """The listed awards, added up under the agency or supplier that each had last."""
-        feed, url = self._engine.history.feed, self._engine.ledger.url
-        if by == "agency":
-            require_role(feed, url, "agency", "`by=agency`")
-            names = ["agency"]
-        else:
-            require_suppliers(feed, url, "`by=supplier`")
-            names = [name for name in ("supplier_id", "supplier_name") if has_role(feed, name)]
-        key = names[0]
-        values = [key]
-        if len(names) > 1:
-            values.append("arg_max(supplier_name, (coalesce(edition_after, ''), award_id)) AS supplier_name")
-        values += ["count(*) AS awards", CHANGE_COUNTS]
-        order = "awards"
-        if has_role(feed, "obligated"):
-            values += [
-                f"sum(listed.obligated_net_change) FILTER ({kind}) AS obligated_{name}" for name, kind in _PARTS.items()
-            ]
-            order = "abs(sum(listed.obligated_net_change))"
+    def groups(self, by: str) -> duckdb.DuckDBPyRelation:
+        """The listed awards, added up under the agency, supplier, parent or source column's text that each had last."""
+        feed = self.end.feed
         with self._engine.working("Comparing"):
+            awards, values = self._listed, []
+            if by == "agency" and has_role(feed, "agency"):
+                key = "agency"
+            elif by == "supplier" and has_suppliers(feed):
+                key = "supplier_id" if has_role(feed, "supplier_id") else "supplier_name"
+                if key == "supplier_id" and has_role(feed, "supplier_name"):
+                    values.append("arg_max(supplier_name, (coalesce(edition_after, ''), award_id)) AS supplier_name")
+            else:
+                name, column = self._grouping_column(by)
+                key, awards = f"_text AS {sql.name(name)}", self._with_last_text(column)
+            values += ["count(*) AS awards", CHANGE_COUNTS]
+            order = "awards"
+            if has_role(feed, "obligated"):
+                values.append(_PARTS)
+                order = "abs(sum(listed.obligated_net_change))"
             return self._engine.sql(f"""
-                SELECT {", ".join(values)} FROM {self._listed} AS listed GROUP BY {key}
-                ORDER BY {order} DESC NULLS LAST, {key}
+                SELECT {key}, {", ".join(values)} FROM {awards} AS listed GROUP BY 1 ORDER BY {order} DESC NULLS LAST, 1
             """)
 
-    def group_rows(self, by: Grouping) -> list[dict[str, Any]]:
+    def group_rows(self, by: str) -> list[dict[str, Any]]:
         """`groups`, as dictionaries."""
         with failing("Comparing"):
             return dictionaries(self.groups(by))
 
-    def write_csv(self, file: IO[bytes], by: Grouping | None = None, limit: int | None = None) -> None:
+    def write_csv(self, file: IO[bytes], by: str | None = None, limit: int | None = None) -> None:
         """For a spreadsheet: one row for each group or award, with lists as plain words."""
         with failing("Comparing"):
-            rows = self.groups(by) if by else self._plain_awards()
+            rows = self.groups(by) if by is not None else self._plain_awards()
             formats.write(rows.limit(limit) if limit else rows, "csv", file)
 
     def _plain_awards(self) -> duckdb.DuckDBPyRelation:
         lists = ", ".join(f"nullif(array_to_string({name}, ' '), '') AS {name}" for name in ("signals", "retracted"))
         has_amounts = self.end.feed.columns.obligated
-        amounts = "" if has_amounts else "EXCLUDE (obligated_before, obligated_after, obligated_net_change)"
+        amounts = (
+            "" if has_amounts else "EXCLUDE (obligated_before, obligated_after, obligated_net_change, obligated_moved)"
+        )
         return self.awards().select(f"* {amounts} REPLACE ({lists})")
+
+    def _grouping_column(self, by: str) -> tuple[str, str]:
+        """The name of the groups' first column, and the source column that fills it."""
+        feed, scan = self.end.feed, self.span.after
+        parent = feed.columns.supplier_parent_name or feed.columns.supplier_parent_uei
+        if by == "parent" and parent:
+            return by, parent
+        [column] = feed.our_names([by])
+        if casefold(column) not in scan.known_columns:
+            roles = {"agency": "agency", "supplier": "supplier_name", "parent": "supplier_parent_name"}
+            if by in roles:
+                require_role(feed, self._engine.ledger.url, roles[by], f"`by={by}`")
+            close = difflib.get_close_matches(by, scan.source_names.values(), n=5, cutoff=0.4)
+            raise WrongUsage(
+                f"`by=` takes agency, supplier, parent or a source column, and no release has the column {by!r}. "
+                f"The columns include: {listed(close or scan.source_names.values(), 20)}."
+            )
+        name = scan.source_names.get(casefold(column), column)
+        return f"source_{name}" if _GROUP_FIGURES.fullmatch(name) else name, column
+
+    def _with_last_text(self, column: str) -> str:
+        """The listed awards, with a source column's `_text` in each one's last row. Only those rows' segments are read.
+
+        An award whose rows a revision took away has them only at the start.
+        """
+        engine, awards = self._engine, f"SELECT award_id FROM {self._listed}"
+        texts = []
+        for scan in (self.span.after, self.span.before):
+            last = engine.create_table(
+                f"SELECT award_id, _position FROM {Steps(scan, scan.releases).last_seen(awards)}"
+            )
+            rows = scan.texts(scan.segments(engine.releases_at("_position", last)), {"_text": column})
+            texts.append(f"SELECT award_id, _text FROM {rows} SEMI JOIN {last} USING (_position)")
+            awards += f" EXCEPT SELECT award_id FROM {last}"
+        return f"(FROM {self._listed} LEFT JOIN ({' UNION ALL '.join(texts)}) USING (award_id))"
+
+    @property
+    def _listed_fields(self) -> str:
+        return settled_fields(self.span) if self.span.lasted else self._fields
 
     @property
     def _listed(self) -> str:
@@ -202,7 +257,7 @@ class Diff(NetDiff, Tabular):
     def _signalled(self) -> str:
         """A table of each award that differs between the ends, or has a signal between them."""
         feed = self._engine.history.feed
-        shown = [name for name in _DESCRIBING if has_role(feed, name)]
+        shown = [name for name in DESCRIBING if has_role(feed, name)]
         own = ", ".join([*shown, "coalesce(news.signals, []) AS signals", "coalesce(news.retracted, []) AS retracted"])
         unmoved = """
             'unchanged' AS change, obligated AS obligated_before, obligated AS obligated_after,
@@ -210,11 +265,14 @@ class Diff(NetDiff, Tabular):
         """
         if feed.is_snapshot:
             unmoved += ", left_in, returned_in"
-        news = _by_award(self.span, self.filters, self._unexplained())
+        news = signals_by_award(self.span, self.filters, self._unexplained())
+        moves = settled_moves(self.span) if self.span.lasted else self._moves
+        compared = "CASE WHEN _compared <> obligated_after THEN _compared END"
         select = f"""
-            WITH news AS MATERIALIZED ({news}), moves AS MATERIALIZED (FROM {self._moves})
-            FROM (
-                SELECT moves.*, {own}, _fits FROM moves LEFT JOIN news USING (award_id)
+            WITH news AS MATERIALIZED ({news}), moves AS MATERIALIZED (FROM {moves})
+            SELECT *, obligated_after - obligated_before AS obligated_moved FROM (
+                SELECT moves.* REPLACE (coalesce(obligated_before, {compared}) AS obligated_before), {own}, _fits
+                FROM moves LEFT JOIN news USING (award_id)
                 UNION ALL BY NAME
                 SELECT award_id, {unmoved}, {own}, _fits FROM news ANTI JOIN moves USING (award_id)
             )
@@ -232,7 +290,7 @@ class Diff(NetDiff, Tabular):
             SELECT award_id FROM {self._comparison.moves} ANTI JOIN {span.changes} USING (award_id)
             ANTI JOIN {span.retracted} USING (award_id) WHERE change IS NOT NULL
         """
-        if not self._engine.value(f"SELECT EXISTS ({awards})"):
+        if span.lasted or not self._engine.value(f"SELECT EXISTS ({awards})"):
             return f"(FROM {span.changes} LIMIT 0)"
         releases = span.after.releases if span.is_revised else self._comparison.new.releases
         steps = Steps(span.after, releases, awards)
@@ -251,44 +309,3 @@ def impact(ledger: Ledger, outcomes: Sequence[Outcome], limit: int | None = 20) 
         return None
     with closing(open_engine(ledger.core, At(checkpoint=commits[-1]))) as after:
         return impact_across(Span(after.ledger.history(At(checkpoint=commits[0] - 1)), after), limit)
-
-
-def _by_award(span: Span, filters: Filters, unexplained: str) -> str:
-    """A span's changes as one row for each award, which `_fits` the filters if any one of its changes does."""
-
-    def last(name: str, earlier: str) -> str:
-        """A column in the award's last change. If all its changes were taken back, `earlier` in the first."""
-        at_end = f"arg_max_null({name}, edition) FILTER (is_current)"
-        return f"CASE WHEN bool_or(is_current) THEN {at_end} ELSE arg_min_null({earlier}, edition) END AS {name}"
-
-    def signals(condition: str) -> str:
-        return in_order(f"flatten(list(signals) FILTER ({condition}))")
-
-    def last_edition_with(signal: str) -> str:
-        return f"max(edition) FILTER (is_current AND list_contains(changed.signals, '{signal}'))"
-
-    values = [last(name, name) for name in ("piid", "url")]
-    values += [last(name, f"coalesce({name}_before, {name})") for name in ("supplier_id", "supplier_name", "agency")]
-    rows = f"""(
-        SELECT *, true AS is_current FROM {span.changes}
-        UNION ALL BY NAME
-        SELECT *, false AS is_current FROM {span.retracted}
-        UNION ALL BY NAME
-        SELECT *, true AS is_current FROM {unexplained}
-    )"""
-    # Most awards of a long span were only added, and their one row needs no gathering.
-    eventful = span.engine.create_table(
-        f"SELECT DISTINCT award_id FROM {rows} WHERE NOT is_current OR signals <> ['added']"
-    )
-    judged = f"SELECT *, {filters.condition()} AS _fits FROM {rows}"
-    return f"""
-        SELECT award_id, {", ".join(_DESCRIBING)}, obligated, signals, _fits
-        FROM ({judged} ANTI JOIN {eventful} USING (award_id))
-        UNION ALL BY NAME
-        SELECT award_id, {", ".join(values)}, arg_max_null(obligated, (is_current, edition)) AS obligated,
-               {signals("is_current")} AS signals, {signals("NOT is_current")} AS retracted,
-               {last_edition_with("left")} AS left_in, {last_edition_with("returned")} AS returned_in,
-               bool_or(_fits) AS _fits
-        FROM ({judged} SEMI JOIN {eventful} USING (award_id)) AS changed
-        GROUP BY award_id
-    """

@@ -16,10 +16,12 @@ from ledger.model.feeds.toml import load_feed
 from ledger.model.formats import AMOUNT
 from ledger.storage.urls import Url
 from projections.engine.engine import Engine
+from projections.projectors.changes import PARENT_ROLES
 from projections.projectors.names import NAMES
 from projections.projectors.signals import SIGNAL_ROLES, SIGNALS, without_smaller
 from projections.results.display import money
 from projections.scanning import sql
+from projections.scanning.scan import key_of
 from projections.selecting.watch_file import read_watch_file
 
 # From SQL for a value and for a table of texts, SQL for each `text` that fits the value.
@@ -214,7 +216,7 @@ def bare_piid(piid: str) -> str:
 
 
 def is_supplier(texts: Sequence[str]) -> str:
-    """SQL for whether one of some texts is a supplier's id, or part of its name."""
+    """SQL for whether one of some texts is the id of a supplier or its parent, or part of either's name."""
     return _fits("supplier", texts, with_earlier=False)
 
 
@@ -245,7 +247,7 @@ def _fits(kind: str, texts: Sequence[str], *, with_earlier: bool) -> str:
     """SQL for whether a row fits any of a filter's texts. As a subquery, a test runs once for each distinct value."""
     conditions = []
     for role, test in _TESTS[kind]:
-        has_earlier = with_earlier and role not in ("award_id", "piid")
+        has_earlier = with_earlier and role not in ("award_id", "piid", *PARENT_ROLES)
         for column in (role, f"{role}_before") if has_earlier else (role,):
             conditions.append(f"EXISTS ({test(column, _table(texts))})")
     return f"({' OR '.join(conditions)})"
@@ -258,6 +260,11 @@ def _is_id(value: str, texts: str) -> str:
 def _is_id_without_scheme(value: str, texts: str) -> str:
     """A supplier's id may start with its scheme, as in uei:."""
     return _is_id(f"regexp_replace({value}, '^[^:]*:', '')", texts)
+
+
+def _is_key(value: str, texts: str) -> str:
+    """The id of an unmatched row is its key, with an ending."""
+    return _is_id(f"CASE WHEN ends_with({value}, ')') THEN {key_of(value)} END", texts)
 
 
 def _is_piid(value: str, texts: str) -> str:
@@ -286,15 +293,16 @@ def _is_whole_words(value: str, texts: str) -> str:
     """
 
 
-_AWARD_TESTS = [("award_id", _is_id), ("piid", _is_piid)]
-_SUPPLIER_ID_TESTS = [("supplier_id", _is_id), ("supplier_id", _is_id_without_scheme)]
+_AWARD_TESTS = [("award_id", _is_id), ("award_id", _is_key), ("piid", _is_piid)]
+_SUPPLIER_ID_TESTS = [("supplier_id", _is_id), ("supplier_id", _is_id_without_scheme), ("supplier_parent_uei", _is_id)]
+_SUPPLIER_NAMES = ("supplier_name", "supplier_parent_name")
 # The roles that each kind of filter looks at, and how. Selecting changes and checking a filter both go by this.
 _TESTS: dict[str, Sequence[tuple[str, _Test]]] = {
-    "supplier": [*_SUPPLIER_ID_TESTS, ("supplier_name", _is_part)],
+    "supplier": [*_SUPPLIER_ID_TESTS, *((role, _is_part) for role in _SUPPLIER_NAMES)],
     "agency": [("agency_id", _is_id), ("agency", _is_part)],
     "award": _AWARD_TESTS,
     # By whole words, so that a short id is not taken for part of a name.
-    "watch": [*_AWARD_TESTS, *_SUPPLIER_ID_TESTS, ("supplier_name", _is_whole_words)],
+    "watch": [*_AWARD_TESTS, *_SUPPLIER_ID_TESTS, *((role, _is_whole_words) for role in _SUPPLIER_NAMES)],
 }
 
 

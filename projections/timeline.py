@@ -24,7 +24,8 @@ from projections.projectors.transactions import terminations
 from projections.results.display import Rows, Tabular, relation_of
 from projections.scanning import sql
 from projections.scanning.fields import field_groups
-from projections.scanning.scan import ROW_BITS
+from projections.scanning.refs import UNMATCHED_KEYS
+from projections.scanning.scan import ROW_BITS, is_unmatched_row, key_of
 from projections.scanning.steps import Steps
 from projections.summary import Point
 
@@ -75,7 +76,7 @@ class Match(Struct, frozen=True, kw_only=True):
     obligated: Decimal | None
     first_edition: str
     last_edition: str
-    is_listed: bool  # false once it has left a whole list
+    is_listed: bool  # false if the newest whole list has no row with this id
 
 
 class Balance(Struct, frozen=True):
@@ -125,6 +126,7 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
     award: Match
     observations: list[Observation]
     absences: list[Absence]
+    unmatched_rows: list[Match]  # that had its key, in editions where it had no row of its own
     terminated_on: date | None  # the day of the latest stored transaction that says so
     transactions: list[dict[str, Any]]  # signed actions, which are never added to a balance
 
@@ -133,6 +135,8 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
         lines = [f"{self.award.award_id} ({supplier}), at {self.in_words()}"]
         for absence in self.absences:
             lines.append(f"Left in {absence.left_in}, and returned in {absence.returned_in or 'no later edition'}")
+        if self.unmatched_rows:
+            lines.append(f"Its key is also that of {counted(len(self.unmatched_rows), 'unmatched row')}")
         if self.terminated_on:
             lines.append(f"Terminated on {self.terminated_on}")
         return "\n".join(lines)
@@ -150,14 +154,14 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
 
 
 def find_awards(views: "Views", key: str) -> list[Match]:
-    """The award with this id. Or else every award that has had it as its PIID, or else as its supplier.
+    """The award with this id, and the unmatched rows with this key.
 
-    Only an id is found without reading a few columns of every segment.
+    Or else every award that has had it as its PIID, or else as its supplier. That reads a few columns of every segment.
     """
     engine = views.engine
     with engine.working("Finding the award"), engine.temporary_tables():
         steps = steps_of(engine, engine.scan, [key], **naming_columns(engine.scan.feed))
-        found = _matches(engine, described(steps)) or _search(engine, key)
+        found = _matches(engine, described(steps)) + _unmatched_rows(engine, key) or _search(engine, key)
     if not found:
         history, feed = engine.history, engine.history.feed
         keys = "id or PIID" if feed.columns.piid else "id"
@@ -189,6 +193,7 @@ def timeline(views: "Views", award: Match | str) -> Timeline:
         fields = _fields(engine, f"FROM {steps.links} WHERE label <> 'left'")
         changed = engine.rows(f"FROM {changes(engine, steps, terminations(scan))}")
         transactions = dictionaries(engine.query(_TRANSACTIONS, [award.award_id]))
+        unmatched_rows = _unmatched_rows(engine, award.award_id)
     signals = {change["edition"]: change["signals"] for change in changed}
     seen = [row for row in rows if row["label"] != "left"]
     states = {state: number for number, state in enumerate(sorted({row["_state"] for row in seen}), start=1)}
@@ -202,6 +207,7 @@ def timeline(views: "Views", award: Match | str) -> Timeline:
         award=award,
         observations=observations,
         absences=_absences(rows),
+        unmatched_rows=unmatched_rows,
         terminated_on=max(terminated, default=None),
         transactions=transactions,
     )
@@ -209,10 +215,24 @@ def timeline(views: "Views", award: Match | str) -> Timeline:
 
 def _only_match(views: "Views", key: str) -> Match:
     matches = find_awards(views, key)
-    if len(matches) > 1:
+    if len(matches) > 1 and matches[0].award_id != key:
         ids = listed((match.award_id for match in matches), 3)
         raise Ambiguous(f"{key!r} fits {len(matches):,} awards: {ids}. `find_awards` lists them all.", matches)
     return matches[0]
+
+
+def _unmatched_rows(engine: Engine, key: str) -> list[Match]:
+    """Oldest first, from only the stretch of releases that has any with this key."""
+    scan = engine.scan
+    if not scan.feed.keeps_unmatched:
+        return []
+    keys = f"(FROM {scan.table(UNMATCHED_KEYS, scan.releases)} WHERE key = {sql.literal(key)})"
+    releases = engine.distinct("_release", keys)
+    if not releases:
+        return []
+    seen = described(Steps(scan, range(releases[0], releases[-1] + 1)))
+    has_key = f"{is_unmatched_row(scan.feed)} AND {key_of('award_id')} = {sql.literal(key)}"
+    return _matches(engine, f"(FROM {seen} WHERE {has_key})", "first_edition, award_id")
 
 
 def _search(engine: Engine, key: str) -> list[Match]:
@@ -291,11 +311,12 @@ def _observation(
 
 
 def _absences(rows: Sequence[dict[str, Any]]) -> list[Absence]:
-    absences = []
+    """An award whose key is on several rows is not absent, and neither is an unmatched row that goes."""
+    absences: list[Absence] = []
     for row in rows:
-        if row["label"] == "left":
+        if row["label"] == "left" and not row["is_unmatched"]:
             absences.append(Absence(row["edition"]))
-        elif row["is_return"]:
+        elif row["is_return"] and absences and not absences[-1].returned_in:
             absences[-1].returned_in = row["edition"]
     return absences
 

@@ -30,6 +30,7 @@ from projections.projectors.changelog.rows import CHANGELOG
 from projections.results.display import Rows
 from projections.revised import Revised, first_figures, since_checkpoint, since_first_reported
 from projections.selecting.point import AnyPoint, Start, open_engine, point_text
+from projections.selecting.remembered import recall, remember
 from projections.summary import Figures, Point, Summary, summary, top_suppliers
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class Views:
 
     @property
     def checkpoint(self) -> int:
-        """To keep, and give to a later `diff` as its start."""
+        """The number of the last entry that is read. To start from it another day, use `alert`."""
         return self.history.checkpoint
 
     @property
@@ -174,6 +175,23 @@ class Views:
             edition=self.history.asked_edition,
             checkpoint=self.history.checkpoint,
         )
+
+    @contextmanager
+    @checked
+    def alert(self, file: Url, start: Start | None = None, **only: Unpack[FilterOptions]) -> Iterator["Diff"]:
+        """The diff since the checkpoint in a file, which moves here only if the block ends with no error.
+
+        `start` is used until there is such a file.
+        """
+        if self.history.asked_edition:
+            raise WrongUsage("An alert remembers a checkpoint with all its editions, so it cannot stop at `edition=`.")
+        told = recall(Path(file), self.engine.ledger, self.history)
+        first = start if told is None else told
+        if first is None:
+            raise WrongUsage(f"There is no file {file} yet, so say where the first alert starts with `start=`.")
+        with self.diff(first, **only) as news:
+            yield news
+        remember(Path(file), self.history)
 
     @checked
     def award(self, key: str) -> "Timeline":

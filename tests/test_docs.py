@@ -102,17 +102,20 @@ def test_the_handwritten_feed_loads_its_real_source(samples, real_expected, fold
 
 
 @pytest.mark.slow
-def test_the_alert_sends_each_change_once_and_again_if_sending_fails(demo):
+def test_the_cron_line_sends_each_change_once_through_a_failed_mail_and_a_refused_list(demo):
     follow(page("explaining"))
+    [line] = re.findall(r"^0 7 \* \* \*  cd /srv/contracts; (.*)", page("explaining"), re.M)
     Path("lists/contracts-2026-09-03.csv").write_text(
         "contract_id,vendor,obligated,end_date\nA-1,Acme,60000,2026-10-31\nB-2,Birch,1,2027-01-31\n"
     )
+    Path("lists/contracts-2026-09-04.csv").write_text("<html>")
     Path("down").touch()
-    assert subprocess.run(["sh", "alert.sh"]).returncode != 0
+    failed = subprocess.run(line, shell=True, capture_output=True, text=True)
+    assert (failed.returncode, "Appended 2026-09-03" in failed.stdout, "2026-09-04" in failed.stderr) == (3, True, True)
     Path("down").unlink()
-    subprocess.run(["sh", "alert.sh"], check=True)
+    for _ in range(2):
+        subprocess.run(line, shell=True, check=True)
     assert re.findall(r"^[A-C]-\d", Path("sent").read_text(), re.M) == ["A-1", "C-3", "B-2"]
-    assert Path("told").read_text() == "3\n"
 
 
 def test_the_corrections_page_can_be_followed(folder):

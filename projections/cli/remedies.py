@@ -7,7 +7,7 @@ from ledger.errors import Call, LedgerError
 
 # Where the verb has another name.
 _COMMANDS = {"correct_feed": "feed correct", "show_feed": "feed show", "load_transactions": "transactions"}
-_OPTIONS = {"columns": "--column"}  # where the keyword has another name
+_OPTIONS = {"columns": "--column", "start": "--from"}  # where the keyword has another name
 _KEYWORD = re.compile(r"`([a-z_]+)=([^`]*)`")
 
 

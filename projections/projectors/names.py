@@ -1,10 +1,11 @@
 """Every id and name that a filter can ask for, kept once, so that checking a filter reads no old segment."""
 
 from projections.projector import Projector
+from projections.projectors.changes import PARENT_ROLES
 from projections.scanning.steps import Steps
 
 _CARRIED_ROLES = ("award_id", "supplier_id", "supplier_name")
-_FURTHER_ROLES = ("piid", "agency", "agency_id")
+_FURTHER_ROLES = ("piid", "agency", "agency_id", *PARENT_ROLES)
 
 
 def _step(steps: Steps) -> str:

@@ -1,1 +1,1 @@
-"""What a reader selects: the point to read at, and the awards to watch."""
+"""What a reader selects: the point to read at, the awards to watch, and where an alert got to."""

@@ -13,7 +13,7 @@ MOST_ENTRIES = 10_000
 _MOST_BYTES = 16 * 2**20
 
 _HEADING = re.compile(
-    r"((contract_|assistance_)?award|supplier|recipient|vendor|contractor|company|contract)s?"
+    r"((contract_|assistance_)?award|parent|supplier|recipient|vendor|contractor|company|contract)s?"
     r"(_(ids?|names?|uei|piid|fain|no|num|number|unique_key|id_piid|id_fain))?"
     r"|ids?|names?|piid|fain|uei|cage|watch(_?list)?"
 )
@@ -74,6 +74,7 @@ def _wanted_columns(header: Sequence[str], path: Path, feed: Feed) -> list[list[
     key = [_plain(name) for name in feed.key_columns]
     roles = feed.columns
     own = [roles.piid, roles.supplier_id, roles.supplier_name, *(each.column for each in feed.supplier_ids)]
+    own += [roles.supplier_parent_name, roles.supplier_parent_uei]
     known = {"award_id", *(_plain(name) for name in own if name)}
     has_key = set(key) <= set(headings)
     wanted = [[headings.index(name) for name in key]] if has_key else []

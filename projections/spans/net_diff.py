@@ -12,7 +12,8 @@ from projections.spans.span import Span
 from projections.summary import Point, Total, latest_totals
 
 CHANGE_COUNTS = ", ".join(f"count(*) FILTER (change = '{each}') AS {each}" for each in ("added", "dropped", "altered"))
-_LARGEST_FIRST = "ORDER BY abs(obligated_net_change) DESC NULLS LAST, award_id"
+_SIZE = "abs(coalesce(nullif(obligated_after - obligated_before, 0), obligated_net_change))"
+_LARGEST_FIRST = f"ORDER BY {_SIZE} DESC NULLS LAST, award_id"
 
 
 class Movement(Struct, frozen=True):
@@ -53,7 +54,7 @@ class NetDiff:
     def fields(self) -> duckdb.DuckDBPyRelation:
         """Every field that differs in one of those."""
         with self._engine.working("Comparing"):
-            fields = f"FROM {self._fields} SEMI JOIN {self._listed} USING (award_id) ORDER BY award_id, field"
+            fields = f"FROM {self._listed_fields} SEMI JOIN {self._listed} USING (award_id) ORDER BY award_id, field"
             return self._engine.sql(fields)
 
     def difference(self, limit: int | None = 20) -> Difference:
@@ -78,6 +79,11 @@ class NetDiff:
         return f"(FROM {self._moves} WHERE change <> 'unchanged')"
 
     @property
+    def _listed_fields(self) -> str:
+        """SQL in which the fields of those awards are found."""
+        return self._fields
+
+    @property
     def _moves(self) -> str:
         """SQL for the awards whose latest row differs, and for whole lists when each last left and returned."""
         new = self._comparison.new
@@ -87,7 +93,8 @@ class NetDiff:
                 LEFT JOIN (
                     SELECT award_id, max(edition) FILTER (label = 'left') AS left_in,
                            max(edition) FILTER (is_return) AS returned_in
-                    FROM {self._comparison.rows[1]} WHERE label = 'left' OR is_return GROUP BY award_id
+                    FROM {self._comparison.rows[1]} WHERE (label = 'left' OR is_return) AND NOT is_unmatched
+                    GROUP BY award_id
                 ) USING (award_id)
             """
         return f"""(
@@ -128,7 +135,7 @@ class NetDiff:
             SELECT listed.*, coalesce(fields, []) AS fields
             FROM listed LEFT JOIN (
                 SELECT award_id, list(struct_pack(field, field_group, "before", "after") ORDER BY field) AS fields
-                FROM {self._fields} SEMI JOIN listed USING (award_id) GROUP BY award_id
+                FROM {self._listed_fields} SEMI JOIN listed USING (award_id) GROUP BY award_id
             ) USING (award_id)
             {_LARGEST_FIRST}
         """)

@@ -61,7 +61,7 @@ def test_filters_match_any_change_in_the_span(lists, options, expected):
 
 def test_filtered_figures_stand_apart_from_those_of_all_awards(lists):
     text = lists.diff(march(1), "--signal", "left").out
-    assert "All awards, unfiltered: 1 added, 1 dropped, 2 altered" in text
+    assert re.search("Matching.*\ngone .*All awards, unfiltered: 1 added, 1 dropped, 2 altered", text, re.S)
     assert "Matching signal left: 2 awards (1 dropped, 1 the same at both ends)" in text
     assert "Their net change in obligations: -$7.00" in text
 
@@ -81,6 +81,76 @@ def test_groups_add_up_to_the_net_change(lists):
     ]
     assert result["totals"]["obligated"]["net_change"] == "-32.00"
     assert re.search(r"uei:B7 +Bolt & Sons 100% +1 +-\$7.00 +-\$7.00", lists.diff(march(1), "--by", "supplier").out)
+
+
+def test_a_cut_across_a_blank_or_an_absence_shows_what_it_was_compared_with(tmp_path):
+    awards = Awards(tmp_path, feed='amount_name = "claimed savings"' + FEED.format(releases="snapshot"))
+    awards.load(1, full("tbd", "100000"), full("away", "1000000")).load(2, full("tbd", "TBD"))
+    awards.load(3, full("tbd", "1000"), full("away", "999000"))
+    result = awards.diff("1d", "--signal", "cut", "--by", "agency", "--json").json
+    assert [(row["award_id"], row["obligated_before"], row["obligated_moved"]) for row in result["awards"]] == [
+        ("tbd", "100000.00", "-99000.00"),
+        ("away", "1000000.00", "-1000.00"),
+    ]
+    assert [*result["groups"][0].values()][-5:] == ["1100000.00", None, "-100000.00", None, "1000000.00"]
+    text = awards.diff("1d", "--signal", "cut").out
+    assert "in claimed savings: +$1,000,000.00 (added +$1,100,000.00, falls -$100,000.00)" in text
+    assert "Claimed savings before" in text
+    assert not re.search("(?i)obligat|observed|edition", text)
+
+
+def test_min_leaves_out_small_movements_of_money_and_nothing_else(tmp_path):
+    awards = Awards(tmp_path, "snapshot").load(1, *map(full, ["small", "exact", "ended", "ceiling"]), full("gone", "0"))
+    ended = full("ended", "9.99", end="2026-06-01")
+    awards.load(2, full("small", "10.99"), full("exact", "9"), ended, full("ceiling", ceiling="98.50"))
+    assert awards.found("1d", "--min", "1") == {"exact": ["cut"], "ended": ["ended_earlier"], "gone": ["left"]}
+    assert awards.found("1d", "--min", "1", "--signal", "cut") == {"exact": ["cut"]}
+    assert "--min takes an amount" in awards.diff("1d", "--min", "1k", expect=2).err
+
+
+def test_awards_are_found_by_their_parent_and_grouped_by_any_column(tmp_path):
+    awards = Awards(tmp_path, feed=FEED.format(releases="snapshot") + 'supplier_parent_name = "owner"')
+    big, place = {"owner": "Big Corp"}, 'The "district"'
+    awards.load(1, full("gone", **big, **{place: "X"}), full("cut", **big, **{place: "X"}))
+    awards.load(2, full("cut", "4", **big, **{place: "Y"}), full("new", owner="Other", **{place: ""}))
+    (tmp_path / "watch.csv").write_text("owner,why\nbig corp,ours\n")
+    for only in (["--supplier", "big"], ["--watch", tmp_path / "watch.csv"]):
+        assert awards.found("1d", *only) == {"gone": ["left"], "cut": ["cut"]}
+
+    def groups(start, by):
+        return {row[by]: row["obligated_net_change"] for row in awards.diff(start, "--by", by, "--json").json["groups"]}
+
+    assert groups("1d", "parent") == {"Big Corp": "-16.00", "Other": "10.00"}
+    assert groups("1d", place) == {"X": "-10.00", "Y": "-6.00", None: "10.00"}
+    assert "columns include: owner" in awards.diff("1d", "--by", "ownr", expect=2).err
+    awards.ledger.withdraw(march(2), **WHY)
+    assert groups("checkpoint:2", "parent") == {"Big Corp": "16.00", "Other": "-10.00"}
+
+
+def test_the_real_downloads_have_danahers_awards(samples, tmp_path):
+    url = tmp_path / "ledger"
+    run("init", url, "--feed", "usaspending")
+    run("append", url, samples / "real" / "downloads")
+    found = run("diff", url, "--from", "1d", "--supplier", "danaher", "--json").json["matching"]
+    assert (found["awards"], found["obligated_net_change"]) == (58, "294089362.31")
+
+
+def test_unmatched_rows_are_found_by_their_key_and_neither_leave_nor_return(tmp_path):
+    awards = Awards(tmp_path, feed=FEED.format(releases="snapshot") + '[keys]\nrepeated = "keep"')
+    awards.load(1, full("K", "100")).load(2, full("K", "60"), full("K", "5"), full("T", "1"), full("T", "2"))
+    awards.load(3, full("K", "50"))
+    (tmp_path / "watch.txt").write_text("k\n")
+    for only in (["--award", "K"], ["--watch", tmp_path / "watch.txt"]):
+        assert [*awards.found(march(1), "--to", march(2), *only).values()] == [["unmatched"]] * 3
+    assert awards.found("1d", "--signal", "cut") == {"K": ["unmatched", "cut"]}
+    with Views(awards.ledger) as views:
+        timeline = views.award("K")
+        assert (sorted(row.obligated for row in timeline.unmatched_rows), timeline.absences) == ([5, 60], [])
+        assert len(views.find_awards("T")) == 2
+    texts = [awards.diff("1d", "--to", march(day)) for day in (2, 3)]
+    texts += [run("award", awards.url, key) for key in ("K", "T", timeline.unmatched_rows[0].award_id)]
+    assert not re.search("left|return", "".join(each.out for each in texts))
+    assert "$60.00" in texts[2].out
 
 
 def test_csv_has_a_row_for_each_award_and_no_formula(lists, tmp_path):
@@ -114,7 +184,7 @@ def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
     assert "role `end_date`" in awards.diff("1d", "--signal", "extended", expect=1).err
     assert f"award-ledger transactions {awards.url}" in awards.diff("1d", "--signal", "terminated", expect=1).err
     assert "has none yet" in awards.diff("1d", "--signal", "cut,terminated").err
-    for options in (["--agency", "navy"], ["--by", "agency"]):
+    for options in (["--agency", "navy"], ["--by", "parent"]):
         assert f"feed correct {awards.url} --feed feed.toml" in awards.diff("1d", *options, expect=1).err
 
 

@@ -35,9 +35,7 @@ def statements(block):
 def follow(text):
     """Run the shell examples in order. A text block right after one is the output of its last statement."""
     for block, shown in _EXAMPLE.findall(text):
-        if block.startswith("#!"):
-            Path(re.search(r"Save this as `(.*?)`", text)[1]).write_text(block)
-        elif not NOT_TO_RUN.search(block):
+        if not NOT_TO_RUN.search(block):
             outputs = [_execute(statement) for statement in statements(block)]
             assert not shown or _fits(outputs[-1], shown), f"{block}\nprints:\n{outputs[-1]}"
 

@@ -16,35 +16,41 @@ _NET_CHANGE = " A net change is the difference of two balances, not a transactio
 
 
 def matches_text(key: str, matches: Sequence[Match]) -> str:
+    return f"{key!r} fits {len(matches):,} awards. Give one's id to see its timeline.\n\n{_matches_table(matches)}"
+
+
+def _matches_table(matches: Sequence[Match]) -> str:
     rows = [
         {
             "Award": each.award_id,
             "Supplier": each.supplier_name or each.supplier_id,
             "Agency": each.agency,
-            "Obligated": None if each.obligated is None else money(each.obligated),
-            "Latest observed": each.last_edition if each.is_listed else f"{each.last_edition}, then left",
+            "Amount": None if each.obligated is None else money(each.obligated),
+            "First observed": each.first_edition,
+            "Latest observed": each.last_edition if each.is_listed else f"{each.last_edition}, and not since",
         }
         for each in matches[:_MATCHES_SHOWN]
     ]
-    table = filled_table(rows, ["Obligated"], len(matches))
-    rest = "\n--json lists them all." if len(matches) > len(rows) else ""
-    return f"{key!r} fits {len(matches):,} awards. Give one's id to see its timeline.\n\n{table}{rest}"
+    table = filled_table(rows, ["Amount"], len(matches))
+    return f"{table}\n--json lists them all." if len(matches) > len(rows) else table
 
 
 def timeline_text(timeline: Timeline, feed: Feed) -> str:
     changed = [each for each in timeline.observations if each.fields or each.reconstructed_change == "updated"]
     return paragraphs(
-        _about(timeline),
+        _about(timeline, feed),
         _observations(timeline.observations, feed),
-        *map(_changes, changed),
+        _unmatched_rows(timeline.unmatched_rows),
+        *(_changes(each, feed) for each in changed),
         _transactions(timeline),
         f"`new` means first observed, not newly awarded.{_NET_CHANGE if feed.measure_columns else ''}\n"
         "--json has whole values and digests.",
     )
 
 
-def _about(timeline: Timeline) -> str:
+def _about(timeline: Timeline, feed: Feed) -> str:
     award, seen = timeline.award, timeline.observations
+    is_absent = any(not each.returned_in for each in timeline.absences)
     states = max(each.state for each in seen)
     rows = [
         ("Award", award.award_id),
@@ -52,9 +58,13 @@ def _about(timeline: Timeline) -> str:
         ("Supplier", "  ".join(filter(None, [award.supplier_name, award.supplier_id]))),
         ("Agency", award.agency),
         ("Link", award.url if award.url != award.award_id else None),
-        *((name, _balance(balance)) for name, balance in seen[-1].balances.items()),
+        *((_measure(name, feed), _balance(balance)) for name, balance in seen[-1].balances.items()),
         ("Observed", f"in {counted(len(seen), 'edition')}, in {counted(states, 'state')}"),
         *(("Absent", _absence(each)) for each in timeline.absences),
+        (
+            "Unmatched",
+            "" if award.is_listed or is_absent else "the newest list has no such row, so this is in no total",
+        ),
         ("Terminated", f"on {timeline.terminated_on}, by a stored transaction" if timeline.terminated_on else None),
         ("As of", f"{timeline.edition}, checkpoint {timeline.checkpoint}, history version {timeline.history_version}"),
     ]
@@ -65,7 +75,7 @@ def _observations(seen: Sequence[Observation], feed: Feed) -> str:
     """With the feed's first measure, and a row for each source file."""
     our_labels = dict(zip(feed.labels.words, LABELS, strict=True))
     measure = next(iter(feed.measure_columns), None)
-    heading = (measure or "").replace("_", " ").capitalize()
+    heading = _measure(measure or "", feed).replace("_", " ").capitalize()
     rows: list[dict[str, object]] = []
     for each in seen:
         label = each.reconstructed_change
@@ -81,18 +91,28 @@ def _observations(seen: Sequence[Observation], feed: Feed) -> str:
     return filled_table(rows, [heading, "Net change"])
 
 
+def _unmatched_rows(rows: Sequence[Match]) -> str:
+    if not rows:
+        return ""
+    return f"Where several rows had this key, each counted as an unmatched row:\n{_matches_table(rows)}"
+
+
+def _measure(name: str, feed: Feed) -> str:
+    return (feed.amount_name or name) if name == "obligated" else name
+
+
 def _absence(absence: Absence) -> str:
     since = f"returned in {absence.returned_in}" if absence.returned_in else "has not returned, so it is in no total"
     return f"left in {absence.left_in}, and {since}"
 
 
-def _changes(seen: Observation) -> str:
+def _changes(seen: Observation, feed: Feed) -> str:
     heading = f"{seen.edition}, against {seen.previous_edition}"
     if not seen.fields:
         return f"{heading}: the hash changed, but no content field did."
     if seen.reconstructed_change == "unchanged":
         heading += " (the hash stayed the same)"
-    moved = [f"{name} {_net(balance)}" for name, balance in seen.balances.items() if balance.net_change]
+    moved = [f"{_measure(name, feed)} {_net(balance)}" for name, balance in seen.balances.items() if balance.net_change]
     rows = [
         ("", change.field_group, change.field, change.before or "(blank)", "->", change.after or "(blank)")
         for change in (each.excerpt(_VALUE_WIDTH) for each in seen.fields)
