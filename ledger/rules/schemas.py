@@ -79,6 +79,8 @@ def neighbours(state: State, edition: str) -> list[Release]:
 
 
 def _between(old: Release, new: Release, feed: Feed) -> str | None:
+    if any(each.form == "json" and not each.rows for each in (old, new)):  # an empty list states no keys
+        return None
     differences = []
     # A feed correction may have added or dropped the setting.
     if old.schema_version and new.schema_version and old.schema_version != new.schema_version:

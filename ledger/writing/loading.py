@@ -52,6 +52,7 @@ class Loader:
         self._index = index
         self._request = request
         self._is_batch = False  # whether several releases were given
+        self._last_edition = ""  # among them
         self._bad_files: list[Quarantined] = []  # the refusals after which the load went on
 
     @property
@@ -74,6 +75,7 @@ class Loader:
 
     def _load_all(self, found: Sequence[Delivery]) -> list[Outcome]:
         self._warn_of_spent_reasons()
+        self._last_edition = max((each.edition for each in found), default="")
         in_order = sorted(found, key=lambda each: each.edition)
         deliveries = list(takewhile(lambda each: each.error is None, in_order))
         outcomes: list[Outcome] = []
@@ -128,9 +130,8 @@ class Loader:
             identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
-        was_passed_over = any(self._passes_over(each.event.fault) for each in state.quarantines_of(identity))
-        if was_passed_over and request.action == "append":
-            if edition < (state.newest or ""):
+        if any(self._passes_over(each.event.fault) for each in state.quarantines_of(identity)):
+            if request.action == "append" and edition < (state.newest or ""):
                 return self._replay(f"{edition} is still in quarantine. `backfill` tries it again.", request, edition)
             later_faults = (each.event.fault for each in state.in_quarantine if each.event.edition > edition)
             if not all(map(self._passes_over, later_faults)):
@@ -191,6 +192,8 @@ class Loader:
         # Neither may hold up the rest of its folder for good.
         if (is_given_up and self._is_batch) or (earlier and self._passes_over(fault)):
             return self._report("unchanged", f"{message} Nothing changed.", edition)
+        if self._passes_over(fault) and edition < self._last_edition:
+            advisor = advisor.backfilling()
         refusal = Quarantined(message, *advisor.remedies(fault, staged.header), edition=edition, cause=fault.cause)
         if self._passes_over(fault):
             self._bad_files.append(refusal)

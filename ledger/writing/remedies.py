@@ -116,6 +116,15 @@ class Advisor:
             advice += f". If the source writes {key} where it has no key, add `placeholders = [{key}]` there too"
         return [Remedy(advice)]
 
+    def backfilling(self) -> "Advisor":
+        """For a release that later ones will have overtaken when the advice is read."""
+        request = self.request
+        edition = self.delivery.edition if request.git else request.edition
+        return replace(
+            self,
+            request=replace(request, action="backfill", reason=request.reason or WHY, edition=edition, made_by=None),
+        )
+
     def _giving_up(self) -> list[Remedy]:
         """Withdrawing the release from quarantine, if it is still there."""
         edition = self.delivery.edition

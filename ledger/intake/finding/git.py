@@ -22,6 +22,7 @@ from ledger.storage.urls import Url, local_path, shown
 _GIT = (
     "git", "--no-pager", "--no-replace-objects", "--literal-pathspecs", "-c", "core.fsmonitor=false",
     "-c", "core.useReplaceRefs=false", "-c", "log.follow=false", "-c", "log.mailmap=false",
+    "-c", "advice.graftFileDeprecated=false",
 )  # fmt: skip
 _ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_GRAFT_FILE": os.devnull, "LC_ALL": "C"}
 _LOG = (
@@ -75,9 +76,11 @@ class GitFile:
                 raise Refused(f"{self.repository} is not the top folder of a git repository.")
             if "bad revision 'HEAD'" in reason:
                 raise Refused(f"{self.repository} has no commit on the branch that its HEAD names.")
-            raise Refused(
-                f"git cannot read the history of {self.repository}, and may fetch nothing: {clipped(reason, 400)}"
-            )
+            if "promisor" in reason:
+                raise Refused(
+                    f"{self.repository} lacks trees, and none is fetched. Clone with --filter=blob:none at most."
+                )
+            raise Refused(f"git cannot read the history of {self.repository}: {clipped(reason, 400)}")
         commits, times, versions, deleted_by = [], [], [], None
         for commit, seconds, mode, old, new, path in _ENTRY.findall(output):
             if commit:

@@ -155,7 +155,8 @@ def test_a_bad_file_fails_one_run_and_holds_up_no_other(ledger, repository, tmp_
     for day, text in enumerate([listing(1), *bad, listing(2), ""], start=1):
         add(day, text)
     assert run("append", ledger.url, *source, "--dry-run", expect=1).err.count("is quarantined") == 7
-    assert run("append", ledger.url, *source, expect=1).err.count("is quarantined") == 7
+    refusals = run("append", ledger.url, *source, expect=1).err
+    assert refusals.count("is quarantined") == 7
     checkpoint = ledger.state().checkpoint
     run("append", ledger.url, *source)
     assert (totals(ledger), ledger.state().checkpoint) == ([("01", 1), ("08", 2)], checkpoint)
@@ -169,3 +170,6 @@ def test_a_bad_file_fails_one_run_and_holds_up_no_other(ledger, repository, tmp_
     run(*shlex.split(remedy)[1:])
     run("append", ledger.url, *source)
     assert totals(ledger)[2:] == [("11", 3), ("12", 4)]
+
+    run(*shlex.split(next(line for line in refusals.splitlines() if "--accept-truncated" in line))[1:])
+    assert [edition for edition, _ in totals(ledger)] == ["01", "07", "08", "11", "12"]
