@@ -51,7 +51,7 @@ def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
             missing = pc.equal(values, "NA")
             if column in dates or missing.true_count > 1:  # one is an odd amount, and unparsed
                 signs.append((missing, _problem("R's NA for a blank")))
-        if may_hold(values, r"\+"):
+        if chunk.form == "csv" and may_hold(values, r"\+"):  # JSON has exponents of its own
             signs.append((matches(values, EXPONENT), _problem("a number in scientific notation")))
         for faulty, problem in signs:
             faults.flag(chunk, column, faulty, "rewritten", problem)

@@ -8,15 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ledger.model.columns import casefold
+from ledger.model.events import Form
 
 
 @dataclass(frozen=True)
 class Chunk:
     file: str
     table: pa.Table
-    rows: np.ndarray  # each row's number in the file, where the header is row 1
+    rows: np.ndarray  # each row's number in the file, where a header is row 1
     bytes: int
     is_open_ended: bool = False  # the file ends in its last row, with no line end
+    form: Form = "csv"
 
     @cached_property
     def names(self) -> dict[str, str]:

@@ -14,6 +14,7 @@ from ledger.intake.reading.table import GZIP, Header, Table
 from ledger.model import limits
 from ledger.model.events import Fault, Faulty
 from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.patterns import JSON, suffix_of
 
 # More than a bracket, with which the title above a CSV header may start.
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|\}|\Z)|\[\s*([\[\]{"]|\Z|null|-?[\d.]+\s*(,|\]\s*\Z)))')
@@ -22,10 +23,12 @@ _LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?\Z", re.I)
 
 def read_header(name: str, stream: IO[bytes], feed: Feed, may_be_spaced: bool = True) -> CsvHeader | JsonHeader:
     start = stream.read(limits.HEADER_BYTES)
-    if _JSON.match(start):
-        data = start + stream.read(limits.JSON_BYTES + 1 - len(start))
-        return JsonHeader(data, feed, is_lines=bool(_LINES.search(name)))
-    return CsvHeader(start, feed, may_be_spaced)
+    if not _JSON.match(start):
+        header = CsvHeader(start, feed, may_be_spaced)
+        if header.has_key or header.other_kind or suffix_of(name) not in JSON:
+            return header
+    data = start + stream.read(limits.JSON_BYTES + 1 - len(start))
+    return JsonHeader(data, feed, is_lines=bool(_LINES.search(name)))
 
 
 def delivered_header(name: str, stream: IO[bytes], feed: Feed) -> Header:

@@ -130,7 +130,8 @@ class JsonTable(Table):
                 problem = f"has a \\u escape that is half of a character, in {clipped(error.object, 40)!a}"
                 raise Faulty(Fault("encoding", f"{self.name} {problem}.")) from None
             table = pa.table(columns, names=header.cells)
-            yield Chunk(self.name, table, np.arange(len(records)) + start + 1, self.bytes * len(records) // count)
+            rows = np.arange(len(records)) + start + 1
+            yield Chunk(self.name, table, rows, self.bytes * len(records) // count, form="json")
 
 
 def records_setting(steps: Steps) -> str | Steps:
@@ -155,7 +156,8 @@ def _documents(data: bytes) -> list[Any]:
             raise _Unreadable("cut-short", "ends inside a character, so it was probably cut short") from None
         raise _Unreadable("encoding", "is not UTF-8 text. Save the file in the UTF-8 encoding") from None
     except json.JSONDecodeError as error:
-        if error.msg.startswith("Unterminated") or re.fullmatch(r"[\w.+\\-]*\"?", text[error.pos :]):
+        is_at_end = error.pos > 0 and re.fullmatch(r"[\w.+\\-]*\"?", text[error.pos :])
+        if is_at_end or error.msg.startswith("Unterminated"):
             raise _Unreadable("cut-short", "ends before its JSON does, so it was probably cut short") from None
         place = f"line {error.lineno:,}, character {error.colno:,}"
         raise _Unreadable("malformed", f"is not valid JSON at {place} ({error.msg.removesuffix(' at')})") from None

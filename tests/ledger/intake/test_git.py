@@ -167,7 +167,7 @@ def test_a_bad_file_fails_one_run_and_holds_up_no_other(ledger, repository, tmp_
     add(12, "id,amount,vendor\nC,4,Cedar\n")
     remedy = run("append", ledger.url, *source, expect=1).err.strip().splitlines()[-1]
     assert len(totals(ledger)) == 2
-    run(*shlex.split(remedy)[1:])
+    run(*shlex.split(remedy.replace("WHY", "renumbered"))[1:])
     run("append", ledger.url, *source)
     assert totals(ledger)[2:] == [("11", 3), ("12", 4)]
 

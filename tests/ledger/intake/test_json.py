@@ -33,7 +33,7 @@ def write(tmp_path):
 
 def test_values_keep_their_text_in_every_form(ledger, write, tmp_path):
     first = '{"id": 12345678901234567890, "amount": 0.10, "by": {"name": "Zo\\u00eb", "small": true}, "note": ""}'
-    second = '{"id": "B", "amount": null, "by": null, "codes": [1.50, "2", {"b": null, "a": -0}], "note": 1E-7}'
+    second = '{"id": "B", "amount": null, "by": null, "codes": [1.50, "2", {"b": null, "a": -0}], "note": 1e+21}'
     write(1, f"\ufeff[\n{first},\n{second}\n]")
     packed = write(2, gzip.compress(f"{second}\r\n\r\n{first}".encode()), ".jsonl.gz")
     write(3, first, ".ndjson")
@@ -42,7 +42,7 @@ def test_values_keep_their_text_in_every_form(ledger, write, tmp_path):
     rows = query(ledger.url, 'SELECT id, amount, "by.name", "by.small", codes, note FROM latest_observed ORDER BY id')
     assert [list(row.values()) for row in rows] == [
         ["12345678901234567890", "0.10", "Zoë", "true", None, None],
-        ["B", None, None, None, '[1.50,"2",{"a":-0,"b":null}]', "1E-7"],
+        ["B", None, None, None, '[1.50,"2",{"a":-0,"b":null}]', "1e+21"],
     ]
     run("verify", ledger.url, "--deep")
     run("extract", ledger.url, tmp_path / "back")
@@ -86,6 +86,7 @@ def test_what_cannot_be_read_is_named(ledger, write, monkeypatch):
         "not all objects": [["id"], ["A"]],
         "probably cut short": '[{"id": "A", "amount": 1',
         "not valid JSON at line 2": '[{"id": "A"},\n{"id" "B"}]',
+        "not valid JSON at line 1": '// Awards\n[{"id": "A"}]',
         "'amount' twice": '[{"id": "A", "amount": 1, "amount": 2}]',
         "'a.b' twice": [{"id": "A", "a.b": 1, "a": {"b": 2}}],
         "half of a character": '[{"id": "\\ud800"}]',
