@@ -215,11 +215,11 @@ class Diff(NetDiff, Tabular):
         if by == "parent" and parent:
             return by, parent
         [column] = feed.our_names([by])
-        if casefold(column) not in scan.known_columns:
+        if scan.known_columns and casefold(column) not in scan.known_columns:
             roles = {"agency": "agency", "supplier": "supplier_name", "parent": "supplier_parent_name"}
             if by in roles:
                 require_role(feed, self._engine.ledger.url, roles[by], f"`by={by}`")
-            close = difflib.get_close_matches(by, scan.source_names.values(), n=5, cutoff=0.4)
+            close = difflib.get_close_matches(by, scan.source_names.values())
             raise WrongUsage(
                 f"`by=` takes agency, supplier, parent or a source column, and no release has the column {by!r}. "
                 f"The columns include: {listed(close or scan.source_names.values(), 20)}."

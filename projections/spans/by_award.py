@@ -58,7 +58,7 @@ def settled_moves(span: Span) -> str:
                     THEN if(_label = 'left', -1, 1) ELSE 0 END AS _listing,
                -- In any other row the balance did not settle, and may be one that never will.
                obligated_change <> 0 OR {_MOVED} OR _listing <> 0 AS _has_balance,
-               CASE WHEN 'added' IN signals THEN NULL WHEN _has_balance THEN obligated_before ELSE obligated END AS _was,
+               CASE WHEN 'added' NOT IN signals THEN if(_has_balance, obligated_before, obligated) END AS _was,
                {{shown: obligated, counted: obligated}} AS _end,
                {{shown: _was, counted: coalesce(obligated, 0) - obligated_change}} AS _start
         FROM ({_both_sides(span)}) AS changed

@@ -66,7 +66,7 @@ def diff(
     Examples:
         award-ledger diff my-ledger --from 7d --by agency
         award-ledger diff my-ledger --from 7d --signal cut --watch ours.txt --min 1000
-        award-ledger diff my-ledger --from 1d --signal cut --remember told --send 'mail -s Cuts me'
+        award-ledger diff my-ledger --from checkpoint:41 --remember told --send 'mail -s News me'
     """
     from projections import Views
 
