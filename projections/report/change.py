@@ -3,6 +3,7 @@
 import re
 from datetime import date
 from decimal import Decimal
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,9 +17,17 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)
 _BATCH_ROWS = 10_000
 
 
+class Part(NamedTuple):
+    kind: str
+    outcome: str
+    amount: Decimal | None
+
+
 class Change(Struct, gc=False):
     fields: list[FieldChange]
     further: dict[str, Decimal | None]  # the effect on the total of each of the feed's own measures
+    parts: list[Part]
+    effect: Decimal | None  # their sum
     # The rest are columns of `changes`.
     award_id: str
     edition: str
@@ -31,7 +40,6 @@ class Change(Struct, gc=False):
     signals: list[str]
     obligated_before: Decimal | None
     obligated: Decimal | None
-    obligated_change: Decimal | None
     terminated_on: date | None
 
     @property
@@ -61,22 +69,23 @@ class Change(Struct, gc=False):
         return tuple(notes)
 
 
-_COLUMNS = Change.__struct_fields__[2:]
+_COLUMNS = ("_effect", *Change.__struct_fields__[4:])
 
 
 def shown_columns(feed: Feed) -> str:
     """All that `read_changes` reads of a row. Any other amount would have to be parsed for nothing."""
-    return ", ".join([*_COLUMNS, *(f"{name}_change" for name in feed.further_measures)])
+    parts = (f"_{part}{suffix}" for part in ("rest", "move") for suffix in ("_kind", "_outcome", ""))
+    return ", ".join([*parts, *_COLUMNS, *(f"{name}_change" for name in feed.further_measures)])
 
 
 def read_changes(engine: Engine, rows: str, order: str) -> list[Change]:
     """Some rows of `changes`, without their fields."""
     feed = engine.history.feed
-    measures = feed.further_measures
     cursor = engine.execute(f"SELECT {shown_columns(feed)} FROM {rows} ORDER BY {order}")
     changes = []
     while batch := cursor.fetchmany(_BATCH_ROWS):
         for row in batch:
-            further = dict(zip(measures, row[len(_COLUMNS) :], strict=True))
-            changes.append(Change([], further, *row[: len(_COLUMNS)]))
+            parts = [Part(*part) for part in (row[:3], row[3:6]) if part[0]]
+            further = dict(zip(feed.further_measures, row[6 + len(_COLUMNS) :], strict=True))
+            changes.append(Change([], further, parts, *row[6 : 6 + len(_COLUMNS)]))
     return changes

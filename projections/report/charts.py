@@ -16,7 +16,7 @@ _BAR_SHARE = 0.76  # of its slot
 _WIDEST_BAR = 14
 _LINE_MARGIN = 4
 _LEAST_HEIGHT = 1.2  # so that a few changes among thousands still show
-_DIRECTIONS = {"increase": "Increases", "decrease": "Decreases"}
+_DIRECTIONS = {"increase": "Increases", "decrease": "Decreases", "coverage": SIGNAL_WORDS["added"]}
 _KINDS = {"changed": "Changed"} | {name: SIGNAL_WORDS[name] for name in ("left", "returned", "added")}
 
 Editions = Mapping[str, Mapping[str, Decimal]]  # the figures of each

@@ -20,7 +20,7 @@ MOST_CHARACTERS = 8_000_000  # of old and new values, which are never cut
 MOST_OF_A_KIND = (5000, 1000, 100, 10, 1, 0)  # past either limit, the first of these that fits
 _FIELD_OVERHEAD = 12  # characters of JSON
 
-_LARGEST_FIRST = "coalesce(abs(obligated_change), 0) DESC, obligated DESC NULLS LAST, edition DESC, award_id"
+_LARGEST_FIRST = "coalesce(abs(_effect), 0) DESC, obligated DESC NULLS LAST, edition DESC, award_id"
 _NEWEST_FIRST = "edition DESC, award_id"
 
 
@@ -42,7 +42,9 @@ class Listing(Struct, frozen=True, kw_only=True):
             (
                 each.award_id,
                 each.piid,
-                _text(each.obligated_change),
+                _text(each.effect),
+                [(shared((kind, outcome)), _text(amount)) for kind, outcome, amount in each.parts],
+                _text(each.obligated_before),
                 _text(each.obligated),
                 shared(each.edition),
                 shared((each.supplier_id, each.supplier_name)),
@@ -97,8 +99,9 @@ def _fitting(engine: Engine, period: Period, fields: str, order: str) -> tuple[s
         return rows, None
     for most in MOST_OF_A_KIND:
         kinds = (
-            f"(FROM {rows} WHERE list_contains(signals, '{signal}') ORDER BY {order} LIMIT {most})"
-            for signal in period.signals
+            f"(FROM {rows} WHERE '{kind}' IN signals ORDER BY abs(if(_move_kind = '{kind}', _move, 0)) DESC, {order} "
+            f"LIMIT {most})"
+            for kind in period.signals
         )
         rows = engine.create_table(" UNION ".join(kinds))  # the next try picks among these
         if fits(rows):

@@ -4,30 +4,22 @@ A reason or a refusal can name any award. So a filtered report tells only what h
 """
 
 import re
-from collections.abc import Callable, Collection
-from decimal import Decimal
-from itertools import groupby
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import Struct
 
-from ledger.errors import clipped
-from ledger.model.events import Gap, Quarantined, Window
+from ledger.errors import clipped, listed
+from ledger.log.point import At
+from ledger.log.revisions import Revision
+from ledger.model.events import Gap, Window
 from projections.report.wording import day
-from projections.revised import first_figures, since_first_reported
-from projections.story import StoryEntry, story
 
 if TYPE_CHECKING:
     from projections.views import Views
 
 _MOST_CHARACTERS = 600
-_REVISION_WORDS = {
-    "replace": "Replaced",
-    "backfill": "Backfilled",
-    "withdraw": "Withdrew",
-    "restore": "Restored an earlier version",
-    "correct-feed": "Corrected the feed",
-}
+_REVISION_WORDS = {"backfill": "added late", "replace": "replaced", "restore": "put back as before"}
 _PATH_START = r"(?:s3://|file:/|~\w*/|\.\.?/|[A-Za-z]:[\\/]|\\\\|/)"
 _PATH = re.compile(
     rf"""
@@ -47,36 +39,21 @@ class Note(NamedTuple):
 
 
 class Correction(NamedTuple):
-    version: int
-    checkpoint: int
-    date: str
+    revision: Revision
     message: str
     reason: str
 
 
-class Quarantine(NamedTuple):
-    is_held: bool
+class Refusal(NamedTuple):
     edition: str
-    outcome: str
+    is_held: bool
+    is_replaced: bool  # whether another file stands for its edition
     message: str
 
 
-class FirstReported(NamedTuple):
-    """Of an edition that has been revised since."""
-
-    edition: str
-    date: str
-    checkpoint: int
-    obligated: Decimal | None
-    revised_on: str
-    reason: str  # of the last revision
-
-
 class Log(Struct, frozen=True, kw_only=True):
-    first_reported: FirstReported | None
     corrections: list[Correction]
-    quarantines: list[Quarantine]  # those still held, then the newest
-    held: int  # editions
+    refusals: list[Refusal]  # those still held, then the newest
     gaps: list[Note]
     truncations: list[Note]
     uncovered_days: list[Window]
@@ -84,63 +61,47 @@ class Log(Struct, frozen=True, kw_only=True):
 
 def log_of(views: "Views", figures: dict[str, Any], *, is_filtered: bool) -> Log:
     """All that the checkpoint knew: a revision of a later edition still made a history version."""
-    entries = story(views.ledger, checkpoint=views.history.checkpoint)
-    operators = {entry.actor for entry in entries} - {"unknown", ""}
+    ledger = views.engine.ledger
+    state = ledger.state(At(checkpoint=views.history.checkpoint))
+    operators = {ledger.entry(number).actor for number in range(state.checkpoint + 1)} - {"unknown", ""}
 
     def discreetly(text: str | None) -> str:
         return "" if is_filtered else clipped(discreet(text or "", operators), _MOST_CHARACTERS)
-
-    def correction(entry: StoryEntry) -> Correction:
-        date = entry.time.date().isoformat()
-        message = discreetly(entry.message) or _briefly(entry)
-        return Correction(entry.history_version, entry.checkpoint, date, message, discreetly(entry.reason))
 
     def gap_note(gap: Gap) -> Note:
         where, reason = f"{'at' if gap.skipped else 'before'} {day(gap.before)}", discreetly(gap.reason)
         return Note(gap.before, f"{where}: {reason}" if reason else f"{where}.")
 
-    # The entry that began each history version.
-    versions = [next(version) for _, version in groupby(entries, lambda entry: entry.history_version)]
-    quarantines = [
-        Quarantine(
-            entry.resolved_by is None, event.edition, entry.notes[-1].rstrip("."), discreetly(event.fault.message)
-        )
-        for entry in reversed(entries)
-        if isinstance(event := entry.event, Quarantined)
+    refusals = [
+        Refusal(event.edition, not each.resolved_by, event.edition in state.releases, discreetly(event.fault.message))
+        for each in reversed(state.quarantines)
+        for event in [each.event]
     ]
     return Log(
-        first_reported=_first_reported(views, discreetly, with_total=not is_filtered),
-        corrections=[correction(entry) for entry in versions[1:]],
-        quarantines=sorted(quarantines, key=lambda each: not each.is_held),
-        held=len({each.edition for each in quarantines if each.is_held}),
+        corrections=[
+            Correction(revision, _in_words(revision, event.editions), discreetly(revision.reason))
+            for revision, event in state.revisions
+        ],
+        refusals=sorted(refusals, key=lambda each: not each.is_held),
         gaps=[gap_note(gap) for gap in figures["open_gaps"]],
         truncations=[Note(each["edition"], discreetly(each["reason"])) for each in figures["truncations"]],
         uncovered_days=figures["uncovered_days"],
     )
 
 
-def _briefly(entry: StoryEntry) -> str:
-    words = _REVISION_WORDS.get(entry.action, "Corrected")
-    return f"{words} {entry.edition}." if entry.edition else f"{words}."
-
-
-def _first_reported(
-    views: "Views", discreetly: Callable[[str | None], str], *, with_total: bool
-) -> FirstReported | None:
-    revised = since_first_reported(views)
-    if not revised:
-        return None
-    first = first_figures(views.engine, revised) if with_total else None
-    last = revised.revisions[-1]
-    total = first.totals.get("obligated") if first else None
-    return FirstReported(
-        edition=revised.edition,
-        date=revised.time.date().isoformat(),
-        checkpoint=revised.checkpoint,
-        obligated=total.total if total else None,
-        revised_on=last.time.date().isoformat(),
-        reason=discreetly(last.reason),
-    )
+def _in_words(revision: Revision, releases: Mapping[str, object]) -> str:
+    """`releases` has None for an edition that it took out."""
+    verbs = {
+        each: _REVISION_WORDS.get(revision.action, "replaced") if releases[each] else "withdrawn"
+        for each in revision.editions
+    }
+    told = [
+        f"the data for {listed(day(each) for each in verbs if verbs[each] == verb)} was {verb}"
+        for verb in dict.fromkeys(verbs.values())
+    ]
+    if revision.settings or not told:
+        told.append("the way that the source's files are read was corrected")
+    return f"On {day(revision.time.date().isoformat())}, {', and '.join(told)}."
 
 
 def discreet(text: str, operators: Collection[str]) -> str:

@@ -1,96 +1,76 @@
-"""The awards that moved most over a whole period, each with what happened to it in a sentence.
+"""The awards that moved most from a period's start to its end, each with what happened to it in a sentence.
 
-They are ranked by their net change, so an award that left and came back the same is not among them.
+Each outcome is ranked on its own, so a cut is not set off against the award's first sighting or its return.
 """
 
-from collections.abc import Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 from projections.engine.engine import Engine
 from projections.report.change import Change, read_changes
-from projections.report.wording import about, day
+from projections.report.wording import SIGNAL_WORDS, about, day
 from projections.scanning import sql
 
-MOVERS = 4
+MOVERS = 5
 _MOST_TOLD = 3  # changes in one sentence
 
 
 class Mover(NamedTuple):
+    outcome: str
     net: Decimal
     story: str
     last: Change
 
 
-class _Award(NamedTuple):
-    award_id: str
-    added_in: str | None  # None if it was first observed before the period
-    net: Decimal
-
-
-def largest_movers(engine: Engine, rows: str) -> tuple[list[Mover], list[Mover]]:
-    """The increases and the decreases."""
-    ranked = _ranked(engine, rows)
+def largest_movers(engine: Engine, rows: str, *, with_arrivals: bool) -> tuple[list[Mover], list[Mover]]:
+    """The increases and the decreases. Only `with_arrivals` do awards count by coming or going."""
+    ranked = engine.execute(_ranked(rows, with_arrivals)).fetchall()
     if not ranked:
         return [], []
-    ids = ", ".join(sql.literal(each.award_id) for each in ranked)
+    ids, _, editions, _ = (", ".join(map(sql.literal, column)) for column in zip(*ranked, strict=True))
     # First observations are read from the segments, and naming their editions skips all the other segments.
-    editions = ", ".join(sql.literal(each.added_in) for each in ranked)
     theirs = f"(FROM {rows} WHERE award_id IN ({ids}) AND (previous_edition IS NOT NULL OR edition IN ({editions})))"
-    changes = [change for change in read_changes(engine, theirs, "edition") if change.obligated_change]
+    changes = read_changes(engine, theirs, "edition")
     year = str(engine.history.edition)[:4]
     movers = []
-    for award in ranked:
-        own = [change for change in changes if change.award_id == award.award_id]
-        movers.append(Mover(award.net, _story(own, year), own[-1]))
+    for award_id, outcome, _, net in ranked:
+        parts = [(each, part) for each in changes if each.award_id == award_id for part in each.parts]
+        own = [(change, part.kind) for change, part in parts if part.outcome == outcome]
+        movers.append(Mover(outcome, Decimal(net), _story(own, year), own[-1][0]))
     return [each for each in movers if each.net > 0], [each for each in movers if each.net < 0]
 
 
-def _ranked(engine: Engine, rows: str) -> list[_Award]:
-    """The few largest net changes of each sign, largest first.
-
-    A long period adds millions of awards. They are joined to the far fewer later changes, and neither grouped nor
-    sorted, so that they need no memory.
+def _ranked(rows: str, with_arrivals: bool) -> str:
+    """SQL for the few largest of each sign. The millions that may be new are neither grouped nor sorted."""
+    outcomes = ("raised", "cut", "added", "left", "returned") if with_arrivals else ("raised", "cut")
+    nets = f"""
+        SELECT award_id, outcome, NULL::VARCHAR AS edition, sum(amount) AS net FROM (
+            SELECT award_id, unnest([_move_outcome, _rest_outcome]) AS outcome, unnest([_move, _rest]) AS amount
+            FROM {rows} WHERE previous_edition IS NOT NULL
+        ) WHERE outcome IN {outcomes} GROUP BY ALL
     """
-    select = f"""
-        WITH later AS (
-            SELECT award_id, sum(obligated_change) AS moved FROM {rows} WHERE previous_edition IS NOT NULL GROUP BY ALL
-        ),
-        nets AS (
-            SELECT award_id, edition, coalesce(obligated_change, 0) + coalesce(later.moved, 0) AS net
-            FROM (FROM {rows} WHERE previous_edition IS NULL) FULL JOIN later USING (award_id)
-        )
-        SELECT unnest(min_by({{award_id: award_id, edition: edition, net: net}}, (-abs(net), award_id), {MOVERS}),
-                      recursive := true)
-        FROM nets WHERE net <> 0 GROUP BY sign(net)
+    if with_arrivals:
+        firsts = f"{rows} WHERE previous_edition IS NULL AND _rest_outcome = 'added'"
+        nets += f"UNION ALL SELECT award_id, 'added', edition, _rest FROM {firsts}"
+    return f"""
+        SELECT award_id, outcome, edition, net::VARCHAR FROM (
+            SELECT unnest(min_by(nets, (-abs(net), award_id, outcome), {MOVERS}), recursive := true)
+            FROM ({nets}) AS nets WHERE net <> 0 GROUP BY sign(net)
+        ) ORDER BY abs(net) DESC, award_id, outcome
     """
-    awards = [_Award(*row) for row in engine.execute(select).fetchall()]
-    return sorted(awards, key=lambda award: (award.net.copy_abs().copy_negate(), award.award_id))
 
 
-def _story(changes: Sequence[Change], year: str) -> str:
+def _story(parts: list[tuple[Change, str]], year: str) -> str:
     """A date has its year unless that is the report's own."""
-    told = [
-        f"{_what(change)} on {day(change.edition, with_year=not change.edition.startswith(year))}" for change in changes
-    ]
+    told = [f"{_what(one, kind)} on {day(one.edition, with_year=one.edition[:4] != year)}" for one, kind in parts]
     sentence = ", then ".join(told) if len(told) <= _MOST_TOLD else f"{told[-1]}, the last of {len(told)} moves"
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _what(change: Change) -> str:
-    if "left" in change.signals:
-        return "left the list"
-    if change.obligated is None:
-        return "its amount was removed"
-    balance = about(change.obligated)
-    if "added" in change.signals:
-        return f"new at {balance}"
-    if "returned" in change.signals:
-        return f"came back at {balance}"
-    if change.obligated_before is None:
-        return f"its amount was given as {balance}"
-    verb = "raised" if change.obligated > change.obligated_before else "cut"
-    before = about(change.obligated_before)
-    if before == balance:  # once rounded
-        return f"{verb} by {about(abs(change.obligated - change.obligated_before))} to {balance}"
-    return f"{verb} from {before} to {balance}"
+def _what(change: Change, kind: str) -> str:
+    before, after = change.obligated_before, change.obligated
+    if kind not in ("raised", "cut") or before is None or after is None:
+        return SIGNAL_WORDS[kind].lower()
+    if about(before) == about(after):  # once rounded
+        return f"{kind} by {about(abs(after - before))} to {about(after)}"
+    return f"{kind} from {about(before)} to {about(after)}"

@@ -11,32 +11,34 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import msgspec
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ledger.errors import WrongUsage, clipped, counted
+from ledger.errors import WrongUsage, clipped, counted, listed
 from ledger.writing import notes
 from projections.engine.engine import Engine
 from projections.filters import Filters, has_suppliers
 from projections.report import charts, wording
+from projections.report.corrections import account_of
 from projections.report.fields import fields_of
 from projections.report.listing import listing_of
-from projections.report.log import log_of
+from projections.report.log import Log, log_of
 from projections.report.period import Period, period_of
 from projections.report.totals import totals_of
 from projections.results.display import money
 from projections.results.formats import replacing
 from projections.spans.span import Span
-from projections.summary import Point, Summary, summary
+from projections.summary import Point, summary
 
 if TYPE_CHECKING:
     from projections.views import Views
 
 LIMITS = {
     "plain_rows": 1000,  # of the list, for a reader without JavaScript
+    "printed_rows": 100,  # as in print.css and list.js
     "editions": 400,
     "log": 50,  # corrections, quarantines, truncations, gaps and uncovered stretches, each
 }
 _TITLE = "What changed in the awards"
 _STYLES = ("report.css", "phone.css", "print.css")
-_SCRIPTS = ("filters.js", "rows.js", "list.js")
+_SCRIPTS = ("filters.js", "rows.js", "csv.js", "list.js")
 
 
 class Chart(NamedTuple):
@@ -72,7 +74,8 @@ def render_report(
     figures = summary(views)
     # A filtered page is sent to someone who is to see only those awards, so its templates get nothing of the others.
     totals = None if filters.is_narrowing else totals_of(views, figures)
-    changes = _changes(engine, start, filters, figures) if engine.history.releases else {"period": None}
+    log = log_of(views, figures, is_filtered=filters.is_narrowing)
+    changes = _changes(views, start, filters, log) if engine.history.releases else {"period": None}
     style = _joined(_STYLES)
     script = '"use strict";\n' + _joined(_SCRIPTS)
     # Only our own style and script may run, and nothing may be fetched.
@@ -85,13 +88,15 @@ def render_report(
         changes,
         title=title or _TITLE,
         only=wording.filters_in_words(filters),
+        lasted=filters.lasted,
         starts_at_first=start is None and len(engine.history.releases) > 1,
         feed=feed,
+        amount=feed.amount_name or f"money committed (“{feed.amount_words}”)",
         has_obligations=bool(feed.columns.obligated),
         has_suppliers=has_suppliers(feed),
         point=Point.of(engine.history),
         totals=totals,
-        log=log_of(views, figures, is_filtered=filters.is_narrowing),
+        log=log,
         limits=LIMITS,
         style=style,
         script=script,
@@ -99,14 +104,20 @@ def render_report(
     )
 
 
-def _changes(engine: Engine, start: str | None, filters: Filters, figures: Summary) -> dict[str, Any]:
+def _changes(views: "Views", start: str | None, filters: Filters, log: Log) -> dict[str, Any]:
     """What the templates need to tell of the period."""
-    releases, feed = engine.history.releases, engine.history.feed
-    if start is None:  # a lone edition has nothing to be compared with, so a day before it is the start
-        start = releases[0].edition if len(releases) > 1 else "1d"
-    span = Span.since(engine, start, lasted=filters.lasted)
+
+    def span_of(engine: Engine) -> Span:
+        releases = engine.history.releases
+        # A lone edition has nothing to be compared with, so a day before it is the start.
+        first = releases[0].edition if len(releases) > 1 else "1d"
+        return Span.since(engine, first if start is None else start, lasted=filters.lasted)
+
+    engine = views.engine
+    span = span_of(engine)
     with engine.working("Ranking changes"):
-        period = period_of(span, filters, figures)
+        period = period_of(span, filters)
+        account = account_of(views, log, span, filters, span_of)
         fields = fields_of(span, period.rows, is_filtered=filters.is_narrowing)
         listing = listing_of(engine, period, fields.table)
     drawn = _charts(period)
@@ -116,9 +127,7 @@ def _changes(engine: Engine, start: str | None, filters: Filters, figures: Summa
         "listing": listing,
         "charts": drawn,
         "date_choices": _date_choices(period, drawn),
-        "other_measures": {
-            name: period.net[name] for name in feed.measure_columns if name != "obligated" and period.net[name]
-        },
+        "account": account,
     }
 
 
@@ -154,6 +163,8 @@ def _environment() -> Environment:
         "number": "{:,}".format,
         "counted": counted,
         "clipped": clipped,
+        "listed": listed,
+        "outcome": wording.OUTCOME_WORDS.__getitem__,
         "span": notes.span,
         "money": money,
         "signed": partial(money, signed=True),

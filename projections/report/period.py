@@ -4,9 +4,9 @@ Every figure here counts all the changes that fit the filters, however many of t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import Decimal, localcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -15,19 +15,17 @@ from projections.filters import Filters
 from projections.projectors.signals import SIGNALS
 from projections.report import wording
 from projections.report.movers import Mover, largest_movers
+from projections.report.parts import OUTCOMES, with_parts
 from projections.report.tallies import Party, Tallies, Tally
 from projections.scanning import sql
-from projections.scanning.scan import Scan
 from projections.spans.span import Span
 from projections.summary import last_totals, newest_edition_totals
 
-_CAUSES = ("added", "raised", "cut", "left", "returned")  # the signals that move the total
 _ZERO = Decimal(0)
 
 
 class Cause(NamedTuple):
-    signal: str
-    changes: int
+    awards: int
     amount: Decimal
 
 
@@ -37,31 +35,29 @@ class Ends(NamedTuple):
     before: Decimal
     after: Decimal
 
-    @classmethod
-    def of(cls, name: str, before: Mapping[str, Any], after: Mapping[str, Any]) -> "Ends":
-        """A total of nothing is zero here, and so is one of a measure that the start's feed lacks."""
-        return cls(before.get(name) or _ZERO, after.get(name) or _ZERO)
-
     @property
     def net(self) -> Decimal:
         return sql.EXACT.subtract(self.after, self.before)
 
 
 class Period(Struct, frozen=True, kw_only=True):
-    rows: str  # SQL for its changes
+    rows: str  # SQL for its changes, with their parts
     dates: str
     count: int
     signals: dict[str, int]  # how many changes have each
+    awards: dict[str, int]  # and how many awards
     obligated: Ends | None  # of all awards, so a filtered period has neither this nor the next
     obligated_newest: Ends | None  # of the newest edition alone, where the feed does not say what its releases are
-    net: dict[str, Decimal]  # by measure
-    causes: list[Cause]
-    main_cause: str | None  # in words
+    net: Decimal
+    known_net: Decimal  # of the awards that were raised or cut
+    causes: dict[str, Cause]  # by outcome
+    undone: int  # changes that others reversed, so that they are in no cause
     unexplained: Decimal  # what the causes leave of the net change
+    other_measures: dict[str, Decimal]  # how far each moved within awards, so not by their coming or going
     is_from_nothing: bool
     is_revised: bool
     taken_back: int  # changes that were known at the start, and that a revision undid
-    editions: dict[str, dict[str, Decimal]]  # each one's `increase`, `decrease` and counts
+    editions: dict[str, dict[str, Decimal]]  # each one's amounts and counts, for the charts
     increases: list[Mover]
     decreases: list[Mover]
     agencies: list[Party]
@@ -69,47 +65,39 @@ class Period(Struct, frozen=True, kw_only=True):
     suppliers: list[Party]
 
 
-def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Period:
-    """`figures` is the summary of the span's end."""
+def period_of(span: Span, filters: Filters) -> Period:
     engine, feed = span.engine, span.engine.history.feed
-    current = f"(FROM {span.changes} WHERE {filters.condition()})"
-    retracted = f"(FROM {span.retracted} WHERE {filters.condition()})"
-    total = newest = None
-    if filters.is_narrowing:
-        current = engine.create_table(f"FROM {current}")  # matching names is slow, so it is done once
-        taken, added = _effects(engine, span.before, retracted), _effects(engine, span.after, current)
-        net = {name: Ends.of(name, taken, added).net for name in feed.measures}
-    else:
-        start = last_totals(engine, span.before)
-        net = {name: Ends.of(f"{name}_latest", start, figures).net for name in feed.measures}
-        total = Ends.of("obligated_latest", start, figures)
-        if "obligated_newest" in figures:
-            newest = Ends.of("obligated_newest", newest_edition_totals(engine, span.before), figures)
-
+    current = with_parts(span, span.changes, filters)
     rows = f"(FROM {current} WHERE len(signals) > 0)"
     tallies = Tallies(engine, rows)
     by_edition = tallies.by_edition()
+    total = None if filters.is_narrowing else _ends(span, "latest")
+    net = total.net if total else net_of(span, filters, current)
     with localcontext(sql.EXACT):
-        causes = _causes(by_edition)
-        unexplained = net["obligated"] - sum(cause.amount for cause in causes)
-        main_cause = _main_cause(causes, net["obligated"], unexplained)
+        causes = _causes(by_edition, tallies.awards_by("[_move_outcome, _rest_outcome]"))
+        unexplained = net - sum(cause.amount for cause in causes.values())
+        known_net = sum((cause.amount for name, cause in causes.items() if name in ("raised", "cut")), _ZERO)
         editions = _by_edition(span, by_edition)
-    increases, decreases = largest_movers(engine, rows) if feed.columns.obligated else ([], [])
-    [(taken_back,)] = engine.execute(f"SELECT count(*) FROM {retracted} WHERE len(signals) > 0").fetchall()
+    is_from_nothing = not span.before.history.releases
+    increases, decreases = largest_movers(engine, rows, with_arrivals=feed.is_snapshot or is_from_nothing)
+    retracted = f"{span.retracted} WHERE {filters.condition()} AND len(signals) > 0"
     return Period(
         rows=rows,
         dates=_dates(span),
         count=sum(tally.changes for tally in by_edition),
         signals=_signal_counts(by_edition),
+        awards=tallies.awards_by("signals"),
         obligated=total,
-        obligated_newest=newest,
+        obligated_newest=_ends(span, "newest") if total and not feed.releases else None,
         net=net,
+        known_net=known_net,
         causes=causes,
-        main_cause=main_cause,
+        undone=sum(each.changes for each in by_edition if "undone" in (each.move_outcome, each.rest_outcome)),
         unexplained=unexplained,
-        is_from_nothing=not span.before.history.releases,
+        other_measures=_other_measures(engine, rows),
+        is_from_nothing=is_from_nothing,
         is_revised=span.is_revised,
-        taken_back=taken_back,
+        taken_back=engine.value(f"SELECT count(*) FROM {retracted}"),
         editions=editions,
         increases=increases,
         decreases=decreases,
@@ -119,74 +107,69 @@ def period_of(span: Span, filters: Filters, figures: Mapping[str, Any]) -> Perio
     )
 
 
+def net_of(span: Span, filters: Filters, current: str | None = None) -> Decimal:
+    """The net change of obligations. `current` is the span's changes with their parts, if they are at hand."""
+    if not filters.is_narrowing:
+        return _ends(span, "latest").net
+    amount = "obligated_change"
+    if filters.signals or filters.min:  # these pick among an award's parts
+        amount = "if(_move_outcome <> 'undone', _move, 0) + if(_rest_outcome <> 'undone', coalesce(_rest, 0), 0)"
+    sides = with_parts(span, span.retracted, filters), current or with_parts(span, span.changes, filters)
+    return Ends(*(span.engine.value(f"SELECT sum({amount}) FROM {side}") or _ZERO for side in sides)).net
+
+
+def _ends(span: Span, over: str) -> Ends:
+    """A total of nothing is zero here."""
+    totals = last_totals if over == "latest" else newest_edition_totals
+    return Ends(*(totals(span.engine, side)[f"obligated_{over}"] or _ZERO for side in (span.before, span.after)))
+
+
 def _dates(span: Span) -> str:
     start, end = span.before.history.edition, span.engine.history.edition
     assert end
     if span.is_revised:
-        return f"Since checkpoint {span.before.history.checkpoint}, up to {wording.day(end)}"
+        loaded = span.engine.ledger.entry(span.before.history.checkpoint).time.date().isoformat()
+        return f"Up to {wording.day(end)}, against what was known on {wording.day(loaded)}"
     if start is None:
         return f"Everything up to {wording.day(end)}"
     return f"Since {wording.day(end)}" if start == end else wording.days(start, end)
 
 
-def _effects(engine: Engine, side: Scan, changes: str) -> dict[str, Any]:
-    """What some changes did to the total of each measure."""
-    sums = ", ".join(f"sum({name}_change) AS {sql.name(name)}" for name in side.feed.measures)
-    return engine.rows(f"SELECT {sums} FROM {changes}")[0]
+def _other_measures(engine: Engine, rows: str) -> dict[str, Decimal]:
+    names = [name for name in engine.history.feed.measure_columns if name != "obligated"]
+    sums = (f"sum({sql.name(name)} - {name}_before) FILTER ({name}_change <> 0)" for name in names)
+    select = f"SELECT [{', '.join(sums)}] FROM {rows} WHERE previous_edition IS NOT NULL"
+    return {name: amount for name, amount in zip(names, engine.value(select), strict=True) if amount} if names else {}
 
 
 def _signal_counts(tallies: Sequence[Tally]) -> dict[str, int]:
     counts: Counter[str] = Counter()
     for tally in tallies:
-        for signal in tally.signals:
-            counts[signal] += tally.changes
+        counts.update(dict.fromkeys(tally.signals, tally.changes))
     return {signal: counts[signal] for signal in SIGNALS if counts[signal]}
 
 
-def _causes(tallies: Sequence[Tally]) -> list[Cause]:
-    causes = []
-    for signal in _CAUSES:
-        own = [tally for tally in tallies if signal in tally.signals]
-        if own:
-            amount = sum((_share(signal, tally) for tally in own), _ZERO)
-            causes.append(Cause(signal, sum(tally.changes for tally in own), amount))
-    return causes
-
-
-def _share(signal: str, tally: Tally) -> Decimal:
-    """A signal's part of the effect on the total. An award that comes back at another amount has two causes."""
-    if signal in ("raised", "cut"):
-        return tally.moved
-    if signal == "returned":
-        return tally.net - tally.moved
-    return tally.net
-
-
-def _main_cause(causes: Sequence[Cause], net: Decimal, unexplained: Decimal) -> str | None:
-    """The largest of several causes that pull the way that the total went, unless more than that is unexplained."""
-    # Leaving and coming back count as one, since the same awards may do both many times.
-    listing = "left" if net < 0 else "returned"
-    amounts: dict[str, Decimal] = defaultdict(Decimal)
-    for cause in causes:
-        amounts[listing if cause.signal in ("left", "returned") else cause.signal] += cause.amount
-    sizes = {signal: abs(amount) for signal, amount in amounts.items() if amount * net > 0}
-    if len(causes) < 2 or not sizes:
-        return None
-    main = max(sizes, key=lambda signal: sizes[signal])
-    return wording.CAUSE_WORDS[main] if sizes[main] >= abs(unexplained) else None
+def _causes(tallies: Sequence[Tally], awards: dict[str, int]) -> dict[str, Cause]:
+    amounts: dict[str | None, Decimal] = defaultdict(Decimal)
+    for tally in tallies:
+        amounts[tally.move_outcome] += tally.move
+        amounts[tally.rest_outcome] += tally.net - tally.move
+    return {outcome: Cause(awards[outcome], amounts[outcome]) for outcome in OUTCOMES if outcome in awards}
 
 
 def _by_edition(span: Span, tallies: Sequence[Tally]) -> dict[str, dict[str, Decimal]]:
     """The editions without a change are there too. A change counts once, under what it did to the list."""
-    releases = span.engine.history.releases
-    editions = {releases[number].edition for number in span.comparison.new.releases} | {
-        tally.edition for tally in tallies
-    }
+    history = span.engine.history
+    editions = {history.releases[number].edition for number in span.comparison.new.releases}
+    editions |= {tally.edition for tally in tallies}
     figures: dict[str, dict[str, Decimal]] = {edition: defaultdict(Decimal) for edition in sorted(editions)}
     for tally in tallies:
         kind = next((name for name in ("added", "left", "returned") if name in tally.signals), "changed")
         sums = figures[tally.edition]
         sums[kind] += tally.changes
-        sums["increase"] += tally.increase
-        sums["decrease"] += tally.net - tally.increase
+        if kind == "added" and not history.feed.is_snapshot:
+            sums["coverage"] += tally.net
+        else:
+            sums["increase"] += tally.increase
+            sums["decrease"] += tally.net - tally.increase
     return figures

@@ -1,6 +1,6 @@
-"""A period's changes, added up by edition, by agency and by supplier.
+"""A period's changes, added up by edition, by agency and by supplier, and their awards counted.
 
-Most changes of a long period stay in their segments, and each query reads them again. So one query does all three.
+Most changes of a long period stay in their segments, and each query reads them again. So one query does all of it.
 """
 
 from decimal import Decimal
@@ -12,14 +12,16 @@ PARTIES = 8  # how many agencies, and how many suppliers, are ranked
 
 
 class Tally(NamedTuple):
-    """The changes of one edition that have the same signals. The amounts are of obligations."""
+    """The changes of one edition that have the same signals and outcomes. The amounts are of obligations."""
 
     edition: str
     signals: list[str]
     changes: int
     net: Decimal  # the effect on the total
     increase: Decimal  # the part of that which raised the total
-    moved: Decimal  # how far balances moved from their last observation
+    move_outcome: str | None
+    move: Decimal
+    rest_outcome: str | None
 
 
 class Party(NamedTuple):
@@ -37,21 +39,32 @@ class Tallies:
         self._engine = engine
         select = f"""
             SELECT CASE WHEN grouping(agency) = 0 THEN 'agency' WHEN grouping(supplier_id) = 0 THEN 'supplier'
-                        ELSE 'edition' END AS kind,
-                   signals, agency, supplier_id, supplier_name,
+                        WHEN grouping(_award) = 0 THEN 'award' ELSE 'edition' END AS kind,
+                   signals, _move_outcome, _rest_outcome, agency, supplier_id, supplier_name, _award,
                    max({{edition: edition, award_id: award_id}}) AS last_change, count(*) AS changes,
-                   sum(obligated_change) AS net, sum(obligated_change) FILTER (obligated_change > 0) AS increase,
-                   sum(obligated - obligated_before) AS moved
-            FROM {changes} GROUP BY GROUPING SETS ((edition, signals), (agency), (supplier_id, supplier_name))
+                   sum(_effect) AS net, sum(_effect) FILTER (_effect > 0) AS increase, sum(_move) AS moved
+            FROM {changes} GROUP BY GROUPING SETS (
+                (edition, signals, _move_outcome, _rest_outcome), (_award, signals, _move_outcome, _rest_outcome),
+                (agency), (supplier_id, supplier_name)
+            )
         """
         self._table = engine.create_table(select)
 
     def by_edition(self) -> list[Tally]:
         select = f"""
-            SELECT last_change.edition, signals, changes, coalesce(net, 0), coalesce(increase, 0), coalesce(moved, 0)
+            SELECT last_change.edition, signals, changes, coalesce(net, 0), coalesce(increase, 0),
+                   _move_outcome, coalesce(moved, 0), _rest_outcome
             FROM {self._table} WHERE kind = 'edition'
         """
         return [Tally(*row) for row in self._engine.execute(select).fetchall()]
+
+    def awards_by(self, names: str) -> dict[str, int]:
+        """How many awards have each name in a list. `_award` is NULL for those that had only one change."""
+        select = f"""
+            SELECT name, count(DISTINCT _award) + coalesce(sum(changes) FILTER (_award IS NULL), 0)
+            FROM (SELECT unnest({names}) AS name, _award, changes FROM {self._table} WHERE kind = 'award') GROUP BY name
+        """
+        return dict(self._engine.execute(select).fetchall())
 
     def agency_names(self) -> list[str]:
         select = f"SELECT agency FROM {self._table} WHERE agency IS NOT NULL ORDER BY agency"

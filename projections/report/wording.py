@@ -8,10 +8,10 @@ from projections.filters import Filters
 from projections.results.display import money
 
 SIGNAL_WORDS = {
-    "added": "New",
+    "added": "First seen",
     "left": "Left the list",
     "returned": "Came back",
-    "unmatched": "No key of its own",
+    "unmatched": "No id of its own",
     "raised": "Raised",
     "cut": "Cut",
     "ceiling_raised": "Ceiling raised",
@@ -19,25 +19,27 @@ SIGNAL_WORDS = {
     "extended": "Extended",
     "ended_earlier": "Ends earlier",
     "blanked": "Value removed",
+    "filled": "Amount filled in",  # the kind of a part, and no signal
     "supplier_changed": "Supplier changed",
     "went_back": "Older record",
     "terminated": "Terminated",
     "other": "Other details",
 }
-CAUSE_WORDS = {
-    "added": "awards that are new to this data",
-    "raised": "awards that were raised",
-    "cut": "awards that were cut",
-    "left": "awards that left the list, which does not show that they were cancelled",
-    "returned": "awards that came back to the list",
+OUTCOME_WORDS = SIGNAL_WORDS | {
+    "raised": "Raised overall",
+    "cut": "Cut overall",
+    "passed": "Came and went",
+    "unmatched": "Rows with no id of their own",
+    "blanked": "Amount removed or filled in",
+    "undone": "Cancelled out",
 }
-_MEASURE_WORDS = {"outlay": "Paid out", "potential_value": "Ceiling (potential value)"}
+_MEASURE_WORDS = {"outlay": "Paid so far", "potential_value": "Ceiling (potential value)"}
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")  # whatever the locale
 _UNITS = ((10**12, "T"), (10**9, "B"), (10**6, "M"), (10**3, "K"))
 
 
 def measure(name: str) -> str:
-    return _MEASURE_WORDS.get(name) or name.replace("_", " ").capitalize()
+    return _MEASURE_WORDS.get(name) or name[0].upper() + name[1:].replace("_", " ")
 
 
 def filters_in_words(filters: Filters) -> str:
@@ -62,6 +64,8 @@ def day(edition: str, *, with_year: bool = True) -> str:
 
 
 def days(first: str, last: str) -> str:
+    if first[:10] == last[:10] and first != last:
+        return f"{day(first[:10])}, {first[11:]} to {last[11:]} UTC"
     return day(last) if first == last else f"{day(first, with_year=first[:4] != last[:4])} to {day(last)}"
 
 

@@ -1,12 +1,17 @@
 // Which changes a reader's filters select, and in what order. Nothing here touches the page.
 
+const cents = (text) => (text === null ? null : BigInt(text.replace(".", "")));
+const size = (amount) => (amount < 0 ? -amount : amount);
+const sum = (items) => items.reduce((total, each) => total + (each.amount ?? 0n), 0n);
+
 // The reverse of `Listing.packed`.
 function unpack({ rows, shared }) {
-  return rows.map(([awardId, piid, net, balance, edition, supplier, agency, link, signals, notes, fields], rank) => ({
-    rank,
+  return rows.map(([awardId, piid, effect, parts, before, balance, edition, supplier, agency, link, signals, notes, fields]) => ({
     awardId,
     piid,
-    net,
+    amount: cents(effect),
+    parts: parts.map(([part, amount]) => ({ kind: shared[part][0], outcome: shared[part][1], amount: cents(amount) })),
+    before,
     balance,
     edition: shared[edition],
     supplierId: shared[supplier][0],
@@ -19,16 +24,36 @@ function unpack({ rows, shared }) {
   }));
 }
 
-const folded = (text) => text.trim().toLowerCase();
-const contains = (text, part) => Boolean(text) && text.toLowerCase().includes(part);
+// Letter case, spaces and punctuation do not count, except for a decimal point.
+const folded = (text) => text.normalize().toLowerCase().replace(/[^\p{L}\p{N}.]|(?<!\d)\.|\.(?!\d)/gu, "");
+const contains = (text, part) => Boolean(text) && folded(text).includes(part);
 
 // A test of one changed field, or null if the filters ask nothing of fields.
 function fieldTest({ field = "", text = "" }) {
   const part = folded(text);
-  if (!field && !part) return null;
+  if (!field && !text) return null;
+  const isAmount = amountTest(text);
+  const fits = (value) => contains(value, part) || (value && isAmount(Number(value.replace(/[$,]/g, ""))));
   return (each) =>
     (!field || field === `field:${each.name}` || field === `group:${each.group}`) &&
-    (!part || contains(each.before, part) || contains(each.after, part));
+    (!text || fits(each.before) || fits(each.after));
+}
+
+// Whether some dollars round to the text, which may be any amount as the page shows it: -$1,234.50, $748,974, $1.07M.
+function amountTest(text) {
+  const [, whole, fraction = "", suffix] = /^[+-]?\$?(\d[\d,]*)(?:\.(\d+))?\s*([KMBT]?)$/i.exec(text.trim()) ?? [];
+  if (!whole) return () => false;
+  const step = 1000 ** ["", "K", "M", "B", "T"].indexOf(suffix.toUpperCase()) / 10 ** fraction.length;
+  const steps = Number(whole.replaceAll(",", "") + fraction);
+  return (dollars) => Math.abs(Math.abs(dollars) / step - steps) <= 0.5;
+}
+
+function valueTest(filters) {
+  const [isWanted, isAmount] = [fieldTest(filters), amountTest(filters.field ? "" : filters.text)];
+  const amounts = (change) => [change, ...change.parts].map((each) => each.amount && Number(each.amount) / 100);
+  return (change) =>
+    change.fields.some(isWanted) ||
+    [change.before, change.balance, ...amounts(change)].some((each) => each && isAmount(Number(each)));
 }
 
 // An award's whole id selects that award alone, though it may be part of another's.
@@ -41,8 +66,8 @@ function awardTest(award, changes) {
 function supplierTest({ supplier, supplier_id }) {
   if (supplier_id) return (change) => change.supplierId === supplier_id;
   const part = folded(supplier);
-  const isId = (id) => id === part || id.endsWith(`:${part}`); // an id may start with its scheme, as in uei:
-  return (change) => contains(change.supplierName ?? change.supplierId, part) || isId(folded(change.supplierId ?? ""));
+  const isId = (id) => [id, id.replace(/^[^:]*:/, "")].map(folded).includes(part); // it may have a scheme, as in uei:
+  return (change) => contains(change.supplierName ?? change.supplierId, part) || isId(change.supplierId ?? "");
 }
 
 // The changes by which the wanted supplier lost an award. They are listed under the new one, so its filter misses them.
@@ -55,37 +80,38 @@ function passedOn(changes, filters) {
   );
 }
 
-function selected(changes, filters) {
+function changeTest(changes, filters) {
   const [first, last = first] = (filters.date ?? "").split("/");
-  const isWanted = fieldTest(filters);
   const tests = [
     filters.kind && ((change) => change.signals.includes(filters.kind)),
+    filters.outcome && ((change) => change.parts.some((part) => part.outcome === filters.outcome)),
     filters.date && ((change) => first <= change.edition && change.edition <= last),
     filters.agency && ((change) => change.agency === filters.agency),
     filters.supplier && supplierTest(filters),
     filters.award && awardTest(filters.award, changes),
-    isWanted && ((change) => change.fields.some(isWanted)),
+    (filters.field || filters.text) && valueTest(filters),
   ].filter(Boolean);
-  return ordered(
-    changes.filter((change) => tests.every((test) => test(change))),
-    filters.order,
-  );
+  return (change) => tests.every((test) => test(change));
 }
 
-// The changes come largest first, so their rank orders amounts that a Number cannot tell apart.
-function ordered(changes, order = "newest") {
-  // A stand-in for the net change, with its sign and in its order.
-  const signed = (change) => Math.sign(Number(change.net)) / (change.rank + 1);
-  const byDate = (a, b) => {
-    if (a.edition === b.edition) return 0;
-    return a.edition < b.edition ? -1 : 1;
-  };
+// Under a kind or an outcome, a change has the amount of only that part. So the rows add up to that figure.
+function narrowed(change, { kind, outcome }) {
+  const own = change.parts.filter((part) => (outcome ? part.outcome === outcome : part.kind === kind));
+  return own.length && own.length < change.parts.length ? { ...change, amount: sum(own) } : change;
+}
+
+// Changes that tie stay as they came, which is largest first.
+function selected(changes, filters) {
+  const ascending = (key) => (a, b) => Number(key(a) > key(b)) - Number(key(a) < key(b));
+  const descending = (key) => (a, b) => ascending(key)(b, a);
+  const amount = (change) => change.amount ?? 0n;
   const orders = {
-    newest: (a, b) => byDate(b, a),
-    oldest: byDate,
-    largest: (a, b) => a.rank - b.rank,
-    rise: (a, b) => signed(b) - signed(a),
-    fall: (a, b) => signed(a) - signed(b),
+    newest: descending((change) => change.edition),
+    oldest: ascending((change) => change.edition),
+    largest: descending((change) => size(amount(change))),
+    rise: descending(amount),
+    fall: ascending(amount),
   };
-  return changes.sort(orders[order]);
+  const rows = changes.filter(changeTest(changes, filters)).map((change) => narrowed(change, filters));
+  return rows.sort(orders[filters.order ?? "newest"]);
 }

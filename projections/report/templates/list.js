@@ -2,8 +2,7 @@
 
 const PAGE = 20;
 const MOST_AT_ONCE = 500; // that "Show more" adds
-const MOST_PRINTED = 2000;
-const ADDRESS = "#changes?";
+const PRINTED = 100; // unless the reader has opened more
 
 const element = (id) => document.getElementById(id);
 const number = (count) => count.toLocaleString("en-US");
@@ -14,21 +13,41 @@ const changes = unpack(data);
 const form = element("controls");
 const controls = [...form.elements];
 
+const sectionLinks = [...document.querySelectorAll("a[href^='#']:not([data-filters])")].map((a) => [a, a.hash.slice(1)]);
+
 let filters = {};
 let matching = [];
 let shown = PAGE;
 
+// An address is a section and the filters, as in #totals?kind=cut.
+function address(section, query = String(new URLSearchParams(chosen()))) {
+  return `#${section}${query && "?"}${query}`;
+}
+
 function readAddress() {
-  const given = new URLSearchParams(location.hash.startsWith(ADDRESS) ? location.hash.slice(ADDRESS.length) : "");
+  const given = new URLSearchParams(location.hash.replace(/^[^?]*/, ""));
   for (const control of controls) {
     const value = given.get(control.name) ?? "";
     if (control.value !== value) control.value = value;
     if (control.selectedIndex < 0) control.value = ""; // not one of its choices
   }
   filters = chosen();
+  const unknown = [...given].filter(([name, value]) => value && filters[name] !== value).map((each) => each.join("="));
+  element("unknown").hidden = !unknown.length;
+  element("unknown").textContent = `This report has no such filter as ${unknown.join(" or ")}, so the list ignores it.`;
+  element("copied").textContent = "";
+  for (const [link, section] of sectionLinks) link.href = address(section);
   matching = selected(changes, filters);
   shown = PAGE;
   draw(shown);
+}
+
+// The browser cannot find a section whose address has filters. A warning about them is in the list.
+function goToSection() {
+  const section = element(element("unknown").hidden ? location.hash.slice(1).split("?")[0] : "changes");
+  if (!section) return;
+  section.scrollIntoView();
+  focusOn(section);
 }
 
 function chosen() {
@@ -38,9 +57,8 @@ function chosen() {
 // Typing on in one box is one step of the browser's history, not one for each letter.
 function writeAddress({ target }) {
   if (target.name === "supplier") form.elements.supplier_id.value = "";
-  const address = ADDRESS + new URLSearchParams(chosen());
-  if (target.type === "search" && filters[target.name]) location.replace(address);
-  else location.assign(address);
+  const isTypingOn = target.type === "search" && filters[target.name];
+  history[isTypingOn ? "replaceState" : "pushState"](null, "", address("changes"));
   readAddress();
 }
 
@@ -61,6 +79,7 @@ function status(count) {
   if (!matching.length) found = mayLackSome || handovers ? "None of those listed" : "No change in this report matches";
   return [
     `${found}${where}.`,
+    matching.length && data.has_obligations && `Total of ${mayLackSome ? "those listed" : "all that match"}: ${money(sum(matching), "+")}.`,
     mayLackSome && `Another ${counted(data.left_out)} did not fit in this file${words && ", and may match"}.`,
     handovers && `${counted(handovers)} of supplier also had that name: search for it as an old value.`,
   ]
@@ -80,42 +99,68 @@ function draw(count) {
   element("rows").replaceChildren();
   drawRows(0, count);
   element("clear").hidden = !Object.keys(filters).length;
+  element("csv").disabled = !matching.length;
 }
 
 function showMore() {
   const start = shown;
   shown += Math.min(3 * shown, MOST_AT_ONCE);
   drawRows(start, shown);
+  focusOn(element("rows").children[start]);
 }
 
-function goToList(address) {
-  location.assign(address);
+function download() {
+  const link = Object.assign(node("a"), { href: URL.createObjectURL(csvOf(matching, data)), download: "changes.csv" });
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+async function copyLink() {
+  const link = new URL(address("changes"), location.href).href;
+  try {
+    await navigator.clipboard.writeText(link);
+    element("copied").textContent = `Copied, for anyone who can open this file at the same place: ${link}`;
+  } catch {
+    element("copied").textContent = `Copy this link: ${link}`; // the browser keeps its clipboard from this page
+  }
+}
+
+function followAddress() {
   readAddress();
-  element("changes").scrollIntoView();
+  goToSection();
+}
+
+function goTo(hash) {
+  history.pushState(null, "", hash);
+  followAddress();
 }
 
 for (const link of document.querySelectorAll("[data-filters]")) {
-  const address = ADDRESS + link.dataset.filters;
-  link.setAttribute("href", address);
+  const wanted = Object.fromEntries(new URLSearchParams(link.dataset.filters));
+  if (changes.some(changeTest(changes, wanted))) link.setAttribute("href", address("changes", link.dataset.filters));
+  else link.removeAttribute("href"); // it would lead to an empty list
+}
+for (const link of document.querySelectorAll("a[href^='#']")) {
   link.addEventListener("click", (event) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return; // it opens elsewhere
     event.preventDefault();
-    goToList(address);
+    goTo(link.getAttribute("href"));
   });
 }
 form.addEventListener("input", writeAddress);
 form.addEventListener("submit", (event) => event.preventDefault());
-element("clear").addEventListener("click", () => goToList(ADDRESS));
+element("clear").addEventListener("click", () => goTo("#changes"));
 element("more").addEventListener("click", showMore);
-addEventListener("hashchange", readAddress);
+element("csv").addEventListener("click", download);
+element("copy").addEventListener("click", copyLink);
+addEventListener("hashchange", followAddress);
 addEventListener("pageshow", readAddress);
 addEventListener("beforeprint", () => {
-  draw(Math.max(shown, MOST_PRINTED));
-  if (!element("more").hidden) element("shown").append(" To print the others, narrow the list with the filters.");
-  for (const details of element("rows").querySelectorAll("details")) details.open = true;
+  draw(Math.max(shown, PRINTED));
+  if (!element("more").hidden) element("shown").append(" For the others, download the CSV, or show more before printing.");
 });
 addEventListener("afterprint", () => draw(shown));
 
-form.hidden = false;
-readAddress();
-if (location.hash.startsWith(ADDRESS)) element("changes").scrollIntoView();
+form.hidden = element("actions").hidden = false;
+element("rows").classList.remove("plain");
+followAddress();

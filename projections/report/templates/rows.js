@@ -10,10 +10,20 @@ function node(tag, className, ...children) {
   return made;
 }
 
-// Amounts stay text, since they can be too long for a Number.
-function money(amount) {
-  const grouped = amount.replace(/\B(?=(\d{3})+\.)/g, ",");
-  return grouped.startsWith("-") ? "-$" + grouped.slice(1) : "$" + grouped;
+// Whole cents as a plain decimal. They can be too long for a Number.
+function decimal(amount) {
+  const digits = String(size(amount)).padStart(3, "0");
+  return `${amount < 0 ? "-" : ""}${digits.slice(0, -2)}.${digits.slice(-2)}`;
+}
+
+function money(amount, plus = "") {
+  const sign = amount < 0 ? "-" : amount > 0 ? plus : "";
+  return `${sign}$${decimal(size(amount)).replace(/\B(?=(\d{3})+\.)/g, ",")}`;
+}
+
+function focusOn(target) {
+  target.tabIndex = -1;
+  target.focus({ preventScroll: true });
 }
 
 // How many characters two texts share at their start and at their end, in whole words.
@@ -47,7 +57,11 @@ function drawField(field, isWhole) {
   const line = node("p", "", node("span", "field", field.name), " ", value);
   if (isCut) {
     const button = node("button", "plain", "Show all the text");
-    button.addEventListener("click", () => line.replaceWith(drawField(field, true)));
+    button.addEventListener("click", () => {
+      const whole = drawField(field, true);
+      line.replaceWith(whole);
+      focusOn(whole);
+    });
     line.append(" ", button);
   }
   return line;
@@ -74,17 +88,19 @@ function drawAward(change) {
   return node("div", "", name, ...parties.map((party) => node("span", "sub", party)));
 }
 
-function drawAmounts({ net, balance }) {
-  const direction = Math.sign(Number(net));
-  const figure = direction
-    ? node("b", direction > 0 ? "up" : "down", (direction > 0 ? "+" : "") + money(net))
-    : node("span", "quiet", net ? "$0.00" : "no amount");
-  return node("div", "n", figure, " ", balance && node("span", "sub", `balance ${money(balance)}`));
+function drawAmounts({ amount, parts, balance }, data) {
+  const figure = amount
+    ? node("b", amount > 0 ? "up" : "down", money(amount, "+"))
+    : node("span", "quiet", amount === null ? "No amount given" : "No money moved");
+  const shares = parts.filter((part) => parts.length > 1 && part.amount);
+  const lines = shares.map((part) => `${data.signal_words[part.kind]}: ${money(part.amount, "+")}`);
+  if (balance) lines.push(`Stood at ${money(cents(balance))} afterwards`);
+  return node("div", "n", figure, ...lines.flatMap((line) => [" ", node("span", "sub", line)]));
 }
 
 function drawChange(change, data, fieldLines) {
   const tags = change.signals.flatMap((name) => [" ", node("span", `tag ${name}`, data.signal_words[name])]);
   const notes = change.notes.map((note) => node("p", "quiet", note));
   const what = node("div", "", node("time", "", data.days[change.edition]), ...tags, ...notes, ...fieldLines);
-  return node("li", "", drawAward(change), what, data.has_obligations && drawAmounts(change));
+  return node("li", "", drawAward(change), what, data.has_obligations && drawAmounts(change, data));
 }

@@ -22,14 +22,49 @@ def test_the_causes_add_up_to_the_net_change(tmp_path):
     second = [award("UP", "17"), award("DOWN", "45"), award("BLANK", "1"), award("NEW", "60")]
     ledger = loaded(tmp_path, first, second, [*second, award("BACK", "20")], feed=feed_of(tmp_path, "snapshot"))
     text = text_of(page_of(ledger, tmp_path))
-    assert "Jan 1 to Jan 3, 2026 The total fell by $147" in text
-    assert "went from $290.00 to $143.00. The main cause is awards that left the list" in text
+    assert "The “plain” list: Jan 1 to Jan 3, 2026 The total fell by $147" in text
+    assert "went from $290.00 to $143.00. Rises and cuts account for -$8.00 of that." in text
     assert (
-        "New (1) +$60 Raised (1) +$7 Cut (2) -$15 Left the list (2) -$230 Came back (1) +$30 "
-        "Amounts filled in or removed +$1"
+        "Raised overall (1) +$7 Cut overall (2) -$15 First seen (1) +$60 Left the list (1) -$200 "
+        "Amount removed or filled in (1) +$1 "
     ) in text
-    assert "Left the list on Jan 2, then came back at $20 on Jan 3. BACK -$10" in text
-    assert "Jan 3, 2026 Came back Cut Last on the list on Jan 1, 2026. amount 30 → 20" in text
+    assert "That leaves out 2 changes that cancelled out." in text
+    assert "Cut from $30 to $20 on Jan 3. BACK -$10" in text
+    assert "amount 30 → 20 +$20.00 Came back: +$30.00 Cut: -$10.00 Stood at $20.00 afterwards" in text
+
+    def told(signal):
+        return text_of(page_of(ledger, tmp_path, "--signal", signal))
+
+    assert "These changes took off $15 " in told("cut")
+    assert "These changes took off $200 " in told("left")
+
+
+def test_a_cut_is_not_set_off_against_a_first_sighting_or_a_blank(tmp_path):
+    days = [award("A", "100000")], [award("A", "TBD"), award("B", "900")], [award("A", "1000"), award("B", "400")]
+    text = text_of(page_of(loaded(tmp_path, *days), tmp_path))
+    assert "Known awards fell by $99,500 " in text
+    assert "Coverage widened by 1 award not seen before, worth $900." in text
+    assert "Cut from $100,000 to $1,000 on Jan 3. A -$99,000 S1 Cut from $900 to $400 on Jan 3. B -$500" in text
+    assert "Largest increases" not in text
+
+
+def test_rows_with_no_id_are_a_cause_and_the_amount_has_the_feeds_name(tmp_path):
+    feed = feed_of(tmp_path, "snapshot", more="[keys]\nrepeated = 'keep'")
+    feed.write_text(f"amount_name = 'claimed savings'\n{feed.read_text()}")
+    ledger = loaded(tmp_path, [award("A", "10")], [award("A", "10"), award("A", "4"), award("", "3")], feed=feed)
+    text = text_of(page_of(ledger, tmp_path))
+    assert "the claimed savings went from $10.00 to $17.00" in text
+    assert "Rows with no id of their own (4) +$7 " in text
+    assert not re.search("(?i)obligat|committed|Left the list|Largest decreases", text)
+
+
+def test_only_what_lasted_and_was_large_enough_is_told_with_its_fields(tmp_path):
+    days = ([award("A", a), award("B", b), award("C", c)] for a, b, c in ("999", "999", "528", "598"))
+    ledger = loaded(tmp_path, *days)
+    text = text_of(page_of(ledger, tmp_path, "--from", "1d", "--lasted", 1, "--min", 2))
+    assert "These changes took off $4 " in text
+    assert "Showing 1 of 1 change, largest first. Clear" in text
+    assert "A S1 Jan 3, 2026 Cut amount 9 → 5 -$4.00" in text
 
 
 def test_a_small_change_to_a_large_award_is_not_rounded_away(tmp_path):
@@ -93,7 +128,7 @@ def test_a_filtered_report_is_the_same_whatever_the_other_awards_are(tmp_path, m
         assert pages[0] == pages[1], options
     text = text_of(pages[0])
     assert "These changes took off $60" in text
-    for words in ("Replaced 2026-03-06.", "Withdrew 2026-03-04.", "1 edition failed a check", "editions are missing"):
+    for words in ("Mar 6, 2026 was replaced", "Mar 4, 2026 was withdrawn", "Mar 8, 2026, Mar 7, 2026 failed a check"):
         assert words in text
 
 
@@ -115,30 +150,41 @@ def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
     ledger = loaded(tmp_path, [award("A", "10")], [award("A", "15")])
     ledger.withdraw("2026-01-02", reason="a test")
     text = text_of(page_of(ledger, tmp_path, "--from", "checkpoint:2"))
-    assert (
-        "went from $15.00 to $10.00. Earlier figures were corrected in this period, which took back 1 change." in text
-    )
+    assert "went from $15.00 to $10.00. Corrections took back 1 change reported earlier." in text
     ledger.append(plain_file(tmp_path, "2026-01-03", [award("B", "7")]))
     text = text_of(page_of(ledger, tmp_path, "--from", "checkpoint:2"))
     assert "went from $15.00 to $17.00" in text
-    assert "New (1) +$7 Corrections and the rest -$5" in text
+    assert "First seen (1) +$7 Corrections -$5" in text
 
 
-@pytest.mark.parametrize("filters", [[], ["--signal", "any"]])
-def test_a_period_may_start_before_a_measure_was_added(tmp_path, filters):
+def test_a_period_may_start_before_a_measure_was_added(tmp_path):
     ledger = loaded(tmp_path, [award("A", "7")])
     run("feed", "correct", ledger.url, "--feed", feed_of(tmp_path, more='[measures]\nloan = "amount"'), "--reason", "x")
-    assert "Loan +$7" in text_of(page_of(ledger, tmp_path, "--from", "checkpoint:1", *filters))
+    assert "files are read was corrected" in text_of(page_of(ledger, tmp_path, "--from", "checkpoint:1"))
 
 
-def test_a_revised_edition_has_the_total_first_reported(tmp_path):
-    ledger = loaded(tmp_path, [award("A", "10")], [award("A", "15")])
-    assert "first reported" not in page_of(ledger, tmp_path)
-    reissue = plain_file(tmp_path / "reissued", "2026-01-02", [award("A", "12")])
-    run("replace", ledger.url, reissue, "--reason", "a typo")
-    text = text_of(page_of(ledger, tmp_path))
-    assert re.search(r"Jan 2, 2026 have been corrected .* the total was \$15.00. The last correction .*: a typo", text)
-    assert "--edition 2026-01-02 --checkpoint 2 reads the figures first reported." in text
+def test_corrections_are_told_by_their_days_with_what_they_did_to_the_figures(tmp_path):
+    ledger = loaded(tmp_path, *([award("A", amount), award("B", amount, "Bolt")] for amount in ("10", "30", "15")))
+
+    def told(*options):
+        lead = page_of(ledger, tmp_path, *options).partition('id="corrected"')[2].partition("</div>")[0]
+        assert not re.search("checkpoint|edition|version|--", lead)
+        return text_of(lead)
+
+    assert told() == ""
+    ledger.withdraw("2026-01-02", reason="a test file")
+    assert "Jan 2, 2026 was withdrawn. That moved the total for Jan 2, 2026 from $60.00 to $20.00. Reason: a" in told()
+    assert re.search("is the same as first reported on .* The closing total has not changed.", told())
+    reissue = plain_file(tmp_path / "again", "2026-01-03", [award("A", "12"), award("B", "14", "Bolt")])
+    ledger.replace(reissue, reason="a typo")
+    assert re.search(
+        r"Jan 3, 2026 was replaced.* was \+\$10.00 when .* now \+\$6.00.* first reported as \$30.00", told()
+    )
+    assert re.findall(r"\$[\d.]+\d", told("--supplier", "bolt")) == ["$5.00", "$4.00"]
+    for day in "45":
+        ledger.append(plain_file(tmp_path, f"2026-01-0{day}", [award("A", day)]))
+    assert "Jan 2, 2026 was withdrawn" in told()
+    assert told("--from", "1d") == ""
 
 
 def test_a_termination_is_news_when_its_transaction_is_stored(tmp_path):
@@ -176,12 +222,14 @@ def test_the_right_sum_and_the_naive_one_have_their_coverage(tmp_path):
 
 def test_a_further_measure_is_shown_and_a_missing_one_is_not(tmp_path):
     feed = feed_of(tmp_path, more="[measures]\nloan_face_value = 'loan'")
-    ledger = loaded(tmp_path, [award("A", "0", loan="5")], [award("B", "0", loan="700")], feed=feed)
+    ledger = loaded(
+        tmp_path, [award("A", "0", loan="5")], [award("A", "0", loan="3"), award("B", "0", loan="700")], feed=feed
+    )
     text = text_of(page_of(ledger, tmp_path))
-    assert "Other balances: Loan face value +$700" in text
-    assert "New Loan face value: +$700.00" in text
-    assert "Loan face value 2 awards, each with an amount $705.00" in text
-    assert not re.search("Paid out|Ceiling|Current value|(?i:agency)|Left|Came back", text)
+    assert "Also reported for known awards: Loan face value revised down $2 " in text
+    assert "First seen Loan face value: +$700.00" in text
+    assert "Loan face value 2 awards, each with an amount $703.00" in text
+    assert not re.search("Paid so far|Ceiling|Current value|(?i:agency)|Left|Came back", text)
 
 
 @pytest.mark.parametrize("name", ["moved", "net"])
@@ -195,7 +243,7 @@ def test_an_accepted_truncation_is_on_the_first_screen(tmp_path):
     ledger = loaded(tmp_path, [award(key) for key in "ABC"], feed=feed_of(tmp_path, "snapshot"))
     run("append", ledger.url, plain_file(tmp_path, "2026-01-02", [award("A")]), "--accept-truncated", "two closed")
     text = text_of(page_of(ledger, tmp_path))
-    assert text.index("1 edition seemed cut short") < text.index("Largest decreases")
+    assert text.index("The data for Jan 2, 2026 seemed cut short") < text.index("Largest decreases")
     assert (
         "The edition of Jan 2, 2026 seemed cut short, and was used all the same. The reason given: two closed" in text
     )
@@ -207,7 +255,7 @@ def test_a_full_list_says_so_and_keeps_the_largest_of_each_kind(tmp_path, monkey
     monkeypatch.setattr(listing, "MOST_OF_A_KIND", (2,))
     releases = ([*(award(f"A{n}", n * day) for n in range(1, 7)), award("QUIET", note=day)] for day in (1, 2))
     text = text_of(page_of(loaded(tmp_path, *releases), tmp_path))
-    assert "Raised (6) +$21" in text
+    assert "Raised overall (6) +$21" in text
     assert "This list has 3 of the 7 changes: the 2 largest of each kind." in text
     assert re.findall(r"(\w+) S1 Jan 2", text) == ["A6", "A5", "QUIET"]
 
@@ -227,8 +275,8 @@ def test_versions_quarantines_and_caveats_are_told_and_all_text_is_escaped(tmp_p
     assert "<!--" not in page
     assert str(tmp_path) not in page
     for words in (
-        f"Withdrew 2026-01-04. Reason: Because {MARKUP}",
-        "1 edition failed a check and is held back",
+        f"Jan 4, 2026 was withdrawn. Reason: Because {MARKUP}",
+        "Data sent for Jan 5, 2026 failed a check and was refused",
         "occurs twice",
         f"Mind {MARKUP}",
         "In 1 row that the source's own fingerprint calls unchanged, details differ",
@@ -243,7 +291,7 @@ def test_no_reason_gives_away_a_path_or_an_operator(tmp_path, monkeypatch):
     run("append", ledger.url, plain_file(tmp_path, "2026-01-03", b"id,amount\n\xff,1,2\n"), expect=1)
     page = page_of(ledger, tmp_path)
     assert "[an operator] put a bad file in [a path], it seems" in page
-    assert "Files that failed a check 2026-01-03 Still in quarantine" in text_of(page)
+    assert "Files that failed a check Jan 3, 2026 Refused, and not yet settled" in text_of(page)
     assert not re.search(f"nightly-loader|{tmp_path.name}", page)
 
 

@@ -1,5 +1,7 @@
 """The report in headless Chromium, which may open files and nothing else."""
 
+import csv
+import random
 import re
 import shutil
 from decimal import Decimal
@@ -10,6 +12,7 @@ from ledger import Ledger
 from ledger.model.editions import day_after
 from projections.cli.demo.tour import build_demo
 from projections.report import listing
+from tests.support.effort import SEED
 from tests.support.releases import NASA, PLAIN, award
 from tests.support.reports import MARKUP, feed_of, loaded, report_of
 
@@ -84,6 +87,18 @@ def matching(page):
     return int(re.search(r"Showing [\d,]+ of ([\d,]+)", page.inner_text("#shown"))[1].replace(",", ""))
 
 
+def total(page):
+    return Decimal(re.sub("[$,]", "", re.search(r"Total of .*?: (\S+)\.", page.inner_text("#shown"))[1]))
+
+
+def assert_figures_are_their_rows(page):
+    """Each amount of the first screen, against the list that its link leads to."""
+    for each in page.locator("a.cause, #lead .ranking li").all():
+        exact = each.locator(".n").evaluate("(n) => n.querySelector('b')?.title ?? '0'")
+        each.locator("b").first.click()
+        assert total(page) == Decimal(re.sub("[$,]", "", exact)), each.inner_text()
+
+
 def show_all(page):
     while page.is_visible("#more"):
         page.click("#more")
@@ -98,15 +113,17 @@ def assert_fits(page):
 def test_the_first_screen_says_what_changed_and_has_none_of_our_terms(visit, demo):
     page = visit(demo)
     lead = " ".join(page.inner_text("#lead").split())
-    assert lead.startswith("Aug 24 to Aug 29, 2026 The total rose by $36.29M")
-    assert "New (215) +$37.02M Raised (7) +$315,737 Cut (16) -$1.05M" in lead
+    assert lead.startswith("The “webtruffle” data: Aug 24 to Aug 29, 2026 Known awards fell by $732,801")
+    assert "Raised overall (6) +$295,275 Cut overall (15) -$1.03M First seen (215) +$37.02M" in lead
+    largest_cuts = ["-$320,990", "-$179,741", "-$139,989", "-$130,303", "-$61,446"]
+    assert page.locator("#decreases .n").all_inner_texts() == largest_cuts
     assert "Cut from $1.07M to $748,974 on Aug 25." in lead
     assert not re.search("(?i)naive|checkpoint|edition|release|membership|observed|feed|ledger", lead)
     box = page.locator("#lead").bounding_box()
     assert box["y"] + box["height"] < 900
 
 
-def test_nasas_new_awards_and_absences_are_listed(visit, samples, real_expected, tmp_path):
+def test_nasas_flicker_is_listed_and_stays_off_the_first_screen(visit, samples, real_expected, tmp_path):
     feed = tmp_path / "feed.toml"
     feed.write_text(f"releases = 'snapshot'\n{NASA.read_text()}")
     ledger = Ledger.init(tmp_path / "ledger", feed)
@@ -116,8 +133,123 @@ def test_nasas_new_awards_and_absences_are_listed(visit, samples, real_expected,
     for kind in ("left", "returned", "cut", "raised"):
         page.select_option("[name=kind]", kind)
         assert matching(page) == real_expected["nasa_as_snapshots"]["signals"][kind]
-    page.click("#causes >> text=New")
-    assert round(sum(Decimal(re.sub("[$,]", "", net)) for net in texts(page, ".n b")), -5) == 5_300_000
+    lead = " ".join(page.inner_text("#lead").split())
+    assert "Raised overall (3) +$826,909 Left the list (19) -$200.28M Came and went (6) $0" in lead
+    assert "Paid so far up $2.29M" in lead
+    assert_figures_are_their_rows(page)
+
+
+def test_downloads_with_no_update_are_told_as_wider_coverage(visit, samples, tmp_path):
+    ledger = Ledger.init(tmp_path / "ledger", "usaspending")
+    ledger.append(samples / "real" / "downloads")
+    page = visit(report_of(ledger, tmp_path))
+    assert page.inner_text("#lead h2") == "No known award changed"
+    assert "Coverage widened by 1,023 awards not seen before, worth $147.06M" in page.inner_text("#net")
+
+
+@pytest.mark.parametrize("options", [[], ["--signal", "cut,left"], ["--lasted", 1]])
+def test_in_a_random_history_every_figure_is_the_sum_of_its_rows(visit, tmp_path, options):
+    chance, amounts = random.Random(SEED), ["100", "100", "100", "70", "250", "TBD"]
+    days = [[award(n, chance.choice(amounts)) for n in range(60) if chance.random() < 0.75] for _ in range(6)]
+    page = visit(report_of(loaded(tmp_path, *days, feed=feed_of(tmp_path, "snapshot")), tmp_path, *options))
+    assert page.locator("p.cause").count() == 0  # nothing is unexplained
+    assert_figures_are_their_rows(page)
+    if not options:
+        first, last = ({row["id"]: row["amount"] for row in days[at]} for at in (0, -1))
+        gone = [first[key] for key in first.keys() - last.keys()]
+        page.click(f"#causes >> text=Left the list ({len(gone)})")
+        assert total(page) == -sum(int(each) for each in gone if each != "TBD")
+
+
+def test_an_award_that_returns_lower_is_a_cut_of_the_difference(visit, tmp_path):
+    days = [
+        [award("A", "1000000"), award("B", "9000")],
+        [award("B", "4000")],
+        [award("A", "999000"), award("B", "4000")],
+    ]
+    page = visit(report_of(loaded(tmp_path, *days, feed=feed_of(tmp_path, "snapshot")), tmp_path))
+    page.select_option("[name=kind]", "cut")
+    page.select_option("[name=order]", "largest")
+    assert (texts(page, ".n b"), total(page)) == (["-$5,000.00", "-$1,000.00"], -6000)
+
+
+def test_the_csv_has_all_matching_rows_and_their_text_stays_text(visit, tmp_path):
+    names = {"0012": "=1+1", "12E3": 'Café, "Z"\nInc', "1234567890123456789": "@x", "3-4": "-2", "77": "Plain"}
+    names |= {f"A{n}": "S" for n in range(25)}
+    days = (
+        [*(award(key, amount, name) for key, name in names.items()), award("UP", up)] for amount, up in ("91", "12")
+    )
+    page = visit(report_of(loaded(tmp_path, *days), tmp_path))
+    page.select_option("[name=kind]", "cut")
+    with page.expect_download() as download:
+        page.click("#csv")
+    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert sum(Decimal(row["Change"]) for row in rows) == total(page) == -8 * 30
+    assert {row["Award"]: row["Supplier id"] for row in rows[:5]} == {
+        "'0012": "'=1+1",
+        "'12E3": 'Café, "Z"\nInc',
+        "'1234567890123456789": "'@x",
+        "'3-4": "'-2",
+        "77": "Plain",
+    }
+
+
+def test_search_ignores_punctuation_and_finds_an_amount_as_it_is_shown(visit, tmp_path):
+    days = (
+        [award("80-NS-1", amount, "A.B.C., Inc."), award("B", other)]
+        for amount, other in (("1069964", 1), ("748974.4", 2))
+    )
+    page = visit(report_of(loaded(tmp_path, *days), tmp_path))
+    amounts = ("$1.07M", "$748,974", "$748,974.40", "-$320,989.60", "320,990")
+    for name, text in (("supplier", "abc inc"), ("award", "80ns 1"), *(("text", each) for each in amounts)):
+        page.fill(f"[name={name}]", text)
+        assert texts(page, ".award") == ["80-NS-1"], text
+        page.fill(f"[name={name}]", "")
+    page.fill("[name=text]", "$748,975")
+    assert texts(page, ".award") == []
+
+
+def test_no_link_leads_to_an_empty_list(visit, tmp_path):
+    days = ([award("A", amount), award("B", "99", "Quiet")] for amount in "112")
+    page = visit(report_of(loaded(tmp_path, *days), tmp_path))
+    assert page.locator("[data-filters]:not([href])").count() == 3  # the quiet supplier, and the quiet day's two bars
+    for link in page.locator("[data-filters][href]").all():
+        link.click()
+        assert matching(page) == 1
+
+
+def test_the_address_keeps_the_filters_and_says_which_it_does_not_know(visit, demo):
+    page = visit(demo, permissions=["clipboard-read", "clipboard-write"])
+    page.select_option("[name=kind]", "cut")
+    page.click("nav >> text=Totals")
+    page.reload()
+    assert (matching(page), page.url.partition("#")[2]) == (16, "totals?kind=cut")
+    assert abs(page.locator("#totals").bounding_box()["y"]) < 50
+    page.click("#copy")
+    page.locator("#copied", has_text="Copied").wait_for()
+    assert page.evaluate("navigator.clipboard.readText()") == f"{demo.as_uri()}#changes?kind=cut"
+    assert not page.is_visible("#unknown")
+    page.goto(f"{demo.as_uri()}#changes?kind=left&colour=red&award=DEMO0032")
+    page.locator("#unknown", has_text="no such filter as kind=left or colour=red").wait_for()
+    assert {*texts(page, ".award")} == {"DEMO0032"}
+
+
+def test_the_keyboards_focus_follows_a_link_and_show_more(visit, demo):
+    page = visit(demo)
+    page.press("a.cause >> nth=2", "Enter")
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.name") == "supplier"
+    page.press("#more", "Enter")
+    assert page.locator("#rows li:nth-child(21):focus").count() == 1
+    page.press("#clear", "Enter")
+    assert page.evaluate("document.activeElement.id") == "changes"
+
+
+def test_on_a_phone_a_rows_two_amounts_are_told_apart(visit, demo):
+    page = visit(demo, 390)
+    page.select_option("[name=kind]", "other")
+    assert re.fullmatch(r"No money moved\nStood at \$[\d,.]+ afterwards", texts(page, ".n")[0])
 
 
 def test_two_totals_have_equal_weight_where_the_feed_does_not_say(visit, tmp_path):
@@ -147,7 +279,7 @@ def test_bars_agencies_suppliers_and_the_largest_lead_to_their_rows(visit, demo)
     page.click("#groups >> text=Financial")
     assert matching(page) == 23
     page.click("#causes >> text=Cut")
-    assert (matching(page), texts(page, ".n b")[0]) == (16, "-$320,990.00")
+    assert (matching(page), texts(page, ".n b")[0]) == (15, "-$320,990.00")
 
 
 def test_back_reload_and_clear_keep_the_filters_and_the_list_in_step(visit, demo):
@@ -234,12 +366,12 @@ def test_rows_that_were_left_out_are_never_said_not_to_match(visit, tmp_path, mo
 def test_eleven_thousand_updates_fit_and_print_says_where_it_stops(visit, tmp_path):
     releases = ([award(f"A{n}", n * day + day, f"S{n}x") for n in range(11_000)] for day in (1, 2))
     page = visit(report_of(loaded(tmp_path, *releases), tmp_path))
-    assert page.inner_text("#shown") == "Showing 20 of 11,000 changes."
+    assert page.inner_text("#shown") == "Showing 20 of 11,000 changes. Total of all that match: +$60,505,500.00."
     page.fill("[name=supplier]", "S0x")
     assert texts(page, ".n b") == ["+$1.00"]
     page.click("#clear")
     printed = page.evaluate("dispatchEvent(new Event('beforeprint')), document.getElementById('shown').textContent")
-    assert printed.startswith("Showing 2,000 of 11,000 changes. To print the others")
+    assert re.match("Showing 100 of 11,000 changes.* For the others, download the CSV", printed)
 
 
 def test_sorting_tells_apart_amounts_that_a_float_cannot(visit, tmp_path):
@@ -262,15 +394,17 @@ def test_without_scripts_the_list_has_the_same_rows(visit, demo):
         assert texts(plain, part) == texts(scripted, part)
 
 
-def test_print_has_every_matching_row_in_readable_type(visit, demo):
+def test_print_is_short_and_readable_and_has_the_caveats_first(visit, demo):
     page = visit(demo, 690)
     page.select_option("[name=kind]", "added")
     page.evaluate("addEventListener('beforeprint', () => { printed = document.querySelectorAll('#rows li').length })")
     page.pdf()
-    assert (page.evaluate("printed"), len(texts(page, "li"))) == (215, 20)
+    assert (page.evaluate("printed"), len(texts(page, "li"))) == (100, 20)
     page.emulate_media(media="print")
     assert [page.is_visible(each) for each in ("#money-chart", "#shown", "#more", "nav")] == [True, True, False, False]
-    assert "Kind of change: New" in page.inner_text("#shown")
+    assert "Kind of change: First seen" in page.inner_text("#shown")
+    tops = [page.locator(f"#{name}").bounding_box()["y"] for name in ("lead", "caveats", "days", "totals", "changes")]
+    assert tops == sorted(tops)
     assert page.evaluate(SMALLEST_TYPE) * 72 / 96 >= 9
     assert_fits(page)
 
