@@ -33,8 +33,10 @@ def store_parts(engine: Engine, *, complete: bool = True) -> None:
     Parts only save time, so a failure is no error.
     """
     in_use = engine.tables_in_use()
-    narrow = [name for name in _NARROW if complete or name in in_use]
-    others = [name for name in in_use if name not in _NARROW]
+    # Windows bring new ids every day, so keeping their names would slow everyone for the few who filter.
+    usual = (*_NARROW, "_names") if engine.history.feed.is_snapshot else _NARROW
+    narrow = [name for name in usual if complete or name in in_use]
+    others = [name for name in in_use if name not in usual]
     with engine.working("Storing parts"), suppress(Refused, Unavailable):
         if not (engine.ledger.store.is_lasting and _is_newest(engine)):
             return

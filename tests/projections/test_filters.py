@@ -98,10 +98,11 @@ def test_a_value_is_known_though_its_column_came_with_no_update(tmp_path):
     assert awards.found("1d", "--award", "P-A", "--agency", "navy") == {}
 
 
-def test_a_daily_check_opens_no_earlier_segment_even_on_a_new_machine(tmp_path, monkeypatch):
+def test_a_lists_daily_check_opens_no_old_segment_even_on_a_new_machine(tmp_path, monkeypatch):
     monkeypatch.setenv("AWARD_LEDGER_CACHE", str(tmp_path / "cache"))
-    awards = Awards(tmp_path).load(1, full("A")).load(2, full("B"))
+    awards = Awards(tmp_path, "snapshot").load(1, full("A"))
     earlier = [*(awards.url / "events").iterdir()]
+    awards.load(2, full("B"))
     run("publish", awards.url)
     awards.load(3, full("C"))
     shutil.rmtree(tmp_path / "cache")
