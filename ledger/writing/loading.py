@@ -174,7 +174,8 @@ class Loader:
         return [load.event for load in self._state.loads.values() if load.event.release.edition != but]
 
     def _passes_over(self, fault: Fault) -> bool:
-        is_adding = self._is_batch and self._request.action != "replace"
+        # `sync` keeps its own queue, and `replace` is of editions that the operator chose.
+        is_adding = self._is_batch and self._request.call("").verb in ("append", "backfill")
         return is_adding and self._state.feed.can_miss_a_release and acceptance.is_bad_file(fault)
 
     def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
