@@ -96,6 +96,7 @@ def draft_key(keys: Sequence[Key], given: Key | None, keeps_unmatched: bool) -> 
     named = [key for key in keys if key.rank and all(map(KEY_PART.rank, key.columns[1:]))]
     named = [key for key in named if key.rank == Rank.SURE] or named  # these have no rival by another name
     fit = [key for key in named if key.holds or (keeps_unmatched and key.nearly_holds)]
+    fit = [key for key in fit if key.rank > Rank.WEAK] or fit  # a line number, say, is in every list too
     top_score = max((key.score for key in fit), default=None)
     best = [key for key in fit if key.score == top_score]
     if len({frozenset(key.columns) for key in best}) == 1:

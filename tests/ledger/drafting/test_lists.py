@@ -32,6 +32,7 @@ def load(tmp_path, folder, *options):
         ("counter-columns", "contract_id", {"awards": 4, "new": 4, "unchanged": 3, "updated": 0}),
         ("long-footer", "Award ID", {"awards": 3, "obligated_latest": "1281086.00"}),
         ("draft-gaps", ["FAIN", "Award Number"], {"awards": 4, "suppliers": 2, "obligated_latest": "525010.00"}),
+        ("placeholder-key", "piid", {"awards": 5, "unmatched": 4, "obligated_latest": "3331290357.00"}),
         ("renamed-amount", "id", {"updated": 1, "obligated_latest": "110.00"}),
     ],
 )
@@ -48,10 +49,13 @@ def test_a_key_that_nearly_holds_is_taken_only_for_a_whole_list(tmp_path):
     assert "MISSING columns.award_id" in asked
     assert '"contract_no" has a placeholder in some rows (1 of 6) and repeats within a list (2 of 6)' in asked
     assert '"contract_no" with "signed" is unique' in asked
+    ledger, feed, _ = load(tmp_path, folder, *WHOLE)
+    assert feed["keys"] == {"repeated": "keep", "placeholders": ["N/A"]}
+    assert_figures(ledger, {"awards": 6, "unmatched": 3, "obligated_latest": "63.00"})
 
 
 def test_a_key_that_follows_awards_beats_one_that_is_made_anew_for_each_list(tmp_path):
-    folder = lists(tmp_path, "id,piid\nx1,A1\nx2,B2\n", "id,piid\nx3,A1\nx4,B2\n")
+    folder = lists(tmp_path, "id,piid,line_no\nx1,A1,4\nx2,B2,5\n", "id,piid,line_no\nx3,A1,4\nx4,C3,5\n")
     assert tomllib.loads(Ledger.draft_feed(folder).text)["columns"]["award_id"] == "piid"
 
 
