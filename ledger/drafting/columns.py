@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -15,7 +14,7 @@ from ledger.drafting.keys import Key
 from ledger.drafting.samples import Sample
 from ledger.drafting.vocabulary import BOOKKEEPING, GENERATED_ID, KEY_PART, PLACEHOLDER, ROLES, Rank, has_exact_name
 from ledger.errors import Refused, WrongUsage, listed
-from ledger.intake.reading.chunk import Chunk, is_blank
+from ledger.intake.reading.chunk import Chunk
 from ledger.model import limits
 from ledger.model.columns import casefold
 from ledger.model.content_hash import joined_rows
@@ -117,15 +116,17 @@ class Columns:
     def _test_keys(self, table: pa.Table, digests: Sequence[int]) -> None:
         is_first = np.zeros(len(table), bool)
         is_first[np.unique(digests, return_index=True)[1]] = True
-        parts, blanks = {}, {}
-        for name in table.column_names:
-            values = pc.utf8_trim_whitespace(table[name].combine_chunks())
-            self.placeholders[name].update(_placeholders(values.filter(is_first)))
-            is_placeholder = pc.is_in(values, value_set=pa.array(self.placeholders[name], pa.string()))
-            blanks[name] = is_blank(table[name].combine_chunks())
-            parts[name] = pc.if_else(pc.or_(blanks[name], is_placeholder), None, values)
+        parts = {
+            name: pc.utf8_trim_whitespace(table[name].combine_chunks().fill_null("")) for name in table.column_names
+        }
+        firsts = {}  # a later part of a key may well be `N/A`, as for an order with no parent
+        for name in {key.columns[0] for key in self.keys}:
+            self.placeholders[name].update(_placeholders(parts[name].filter(is_first)))
+            is_placeholder = pc.is_in(parts[name], value_set=pa.array(self.placeholders[name], pa.string()))
+            firsts[name] = pc.if_else(is_placeholder, None, parts[name])
         for key in self.keys:
-            key.take(parts, reduce(pc.and_, (blanks[name] for name in key.columns)), pa.array(is_first))
+            first, *others = key.columns
+            key.take([firsts[first], *(parts[name] for name in others)], pa.array(is_first))
 
     def _listed_columns(self, given: Iterable[str], names: Sequence[str]) -> list[str]:
         """A text that is no column's name may be several names, with commas between them."""
@@ -209,7 +210,7 @@ def _row_digests(chunk: Chunk) -> list[int]:
 
 def _placeholders(keys: pa.Array) -> list[str]:
     """Where most keys have digits, the texts without any that recur, or that say that there is no key."""
-    values, counts = pc.value_counts(keys.drop_null()).flatten()
+    values, counts = pc.value_counts(keys.filter(pc.not_equal(keys, ""))).flatten()
     is_odd = matches(values, "[^1-9]+")
     if 2 * is_odd.true_count > len(values):
         return []

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from ledger.drafting.columns import Columns
 from ledger.drafting.files import draft_files, draft_versions, name_pattern
-from ledger.drafting.findings import Finding, quoted, render
+from ledger.drafting.findings import Finding, Status, quoted, render
 from ledger.drafting.keys import Key, draft_key
 from ledger.drafting.manifests import ManifestDraft
 from ledger.drafting.releases import read_manifested
@@ -72,7 +72,8 @@ def draft_feed(
     if manifested and content.faults:  # the draft reads each manifest by its file
         raise content.faults[0]
 
-    is_whole_list = releases == "snapshot" and not manifested
+    kind = releases or (None if git is None else "snapshot")  # a file that is overwritten is nearly always whole
+    is_whole_list = kind == "snapshot" and not manifested
     key, evidence = draft_key(content.keys, content.given_key, is_whole_list)
     key_columns = [content.named(name) for name in evidence.columns] if evidence else []
     roles = draft_roles(content, given, key_columns)
@@ -99,10 +100,10 @@ def draft_feed(
     findings = [
         *_identity(newest.name, content, key),
         *draft_amount_name(roles["obligated"]),
-        _releases(evidence, releases),
+        _releases(evidence, kind, is_given=bool(releases)),
         *layout,
         *draft_suppliers(content, roles, suppliers_by_name),
-        *_api(content, key, known, is_settled=bool(releases or has_window)),
+        *_api(content, key, known, is_settled=bool(kind or has_window)),
         key,
         *roles.values(),
         *_keys(content, evidence, is_whole_list),
@@ -137,20 +138,21 @@ def _introduction(columns: Columns) -> Iterator[str]:
     yield "Columns in no field group count as `other`."
 
 
-def _releases(key: Key | None, given: str | None) -> Finding:
-    """A window that is wide enough looks like a whole list, so only the user can say."""
+def _releases(key: Key | None, kind: str | None, is_given: bool) -> Finding:
+    """A window that is wide enough looks like a whole list, so the overlap cannot decide."""
     overlap = key.overlap if key else ""
-    if given:
-        return Finding("releases", "found", given, f"As given. {overlap}".strip())
-    choice = 'Say "snapshot" if each file is the whole list, or "window" if an absent award means nothing.'
-    return Finding("releases", "not-found", "", f"{choice} {overlap}".strip(), is_asked_for=True)
+    if is_given:
+        return Finding("releases", "found", kind, f"As given. {overlap}".strip())
+    choice = 'It is "snapshot" if each file is the whole list, or "window" if an absent award means nothing.'
+    status: Status = "check" if kind else "not-found"
+    return Finding("releases", status, kind or "", f"{choice} {overlap}".strip(), is_asked_for=True)
 
 
 def _keys(columns: Columns, key: Key | None, is_whole_list: bool) -> Iterator[Finding]:
     if is_whole_list:
         yield Finding("keys.repeated", "found", "keep", "A row with no key of its own counts in totals, as unmatched.")
     if key and key.placeholders:
-        texts = sorted({text for name in key.columns for text in columns.placeholders[name]})
+        texts = sorted(columns.placeholders[key.columns[0]])
         yield Finding("keys.placeholders", "check", texts, "What the source writes where it has no key.")
 
 

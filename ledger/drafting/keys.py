@@ -1,6 +1,6 @@
 """How well a column, or several, tell a list's rows apart, and which to take as the key."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import median_high
 
@@ -32,18 +32,18 @@ class Key:
     only_counts_rows: bool = False
     _before: pa.Array = field(default_factory=lambda: pa.array([], pa.string()))
 
-    def take(self, parts: Mapping[str, pa.Array], is_blank: pa.Array, is_first: pa.Array) -> None:
-        """`parts` has NULL for a blank or a placeholder. `is_first` is false for a row that only repeats another."""
-        keys = pc.binary_join_element_wise(*(parts[name] for name in self.columns), "\0", null_handling="replace")
-        is_keyless = pc.equal(keys, "\0" * (len(self.columns) - 1))
-        values, counts = pc.value_counts(keys.filter(pc.and_not(is_first, is_keyless))).flatten()
+    def take(self, parts: Sequence[pa.Array], is_first: pa.Array) -> None:
+        """One file's values, with NULL for a placeholder. `is_first` is false for a row that only repeats another."""
+        keys = pc.binary_join_element_wise(*parts, "\0")
+        is_blank = pc.equal(keys, "\0" * (len(parts) - 1))
+        values, counts = pc.value_counts(keys.filter(pc.and_not(is_first, is_blank))).flatten()
         own = values.filter(pc.equal(counts, 1))
         self.rows += len(keys)
         self.own += len(own)
         self.repeated += pc.sum(counts, min_count=0).as_py() - len(own)
         self.blank += is_blank.true_count
-        self.placeholders += is_keyless.true_count - is_blank.true_count
-        self.fails_in_a_list |= len(keys) > 0 and not len(own)
+        self.placeholders += keys.null_count
+        self.fails_in_a_list |= not len(own)
         if len(self._before):
             followed = pc.is_in(self._before, value_set=own).true_count
             self.followed += followed
