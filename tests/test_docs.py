@@ -19,6 +19,7 @@ from tests.support.command import assert_figures, run
 from tests.support.docs import blocks, follow, page, section, statements
 from tests.support.paths import DOCS, ROOT, SCRIPTS
 from tests.support.releases import to_csv
+from tests.support.repository import Repository
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted(DOCS.glob("*.md"))]
@@ -65,7 +66,13 @@ def demo(folder):
 
 def test_the_readme_can_be_followed(demo):
     write_downloads(Path("downloads"))
+    scraper = Repository(Path("scraper"), "data/grants.csv")
+    header = "Grant Number,Grantee,Award Amount,page\n"
+    scraper.commit("2026-01-05", f"{header}G1,Acme,$100,1\nG2,Birch,$50,1\nUnavailable,Cedar,$7,1\n")
+    scraper.commit("2026-01-12", f"{header}G3,Elm,$1,1\nG1,Acme,$60,1\nG2,Birch,$50,2\nUnavailable,Cedar,$7,2\n")
     follow(README.read_text())
+    assert_figures("grants", {"editions": 2, "awards": 4, "unmatched": 1, "updated": 1, "obligated_latest": "118.00"})
+    assert "$118.00" in Path("grants.html").read_text()
     assert run("summary", "awards", "--json").json["editions"] > 1
 
 

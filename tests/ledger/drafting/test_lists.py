@@ -48,7 +48,7 @@ def test_a_key_that_nearly_holds_is_taken_only_for_a_whole_list(tmp_path):
     asked = run("feed", "draft", folder).err
     assert "MISSING columns.award_id" in asked
     assert '"contract_no" has a placeholder in some rows (1 of 6) and repeats within a list (2 of 6)' in asked
-    assert '"contract_no" with "signed" is unique' in asked
+    assert '"contract_no" with "signed" has a placeholder in some rows (1 of 6).' in asked
     ledger, feed, _ = load(tmp_path, folder, *WHOLE)
     assert feed["keys"] == {"repeated": "keep", "placeholders": ["N/A"]}
     assert_figures(ledger, {"awards": 6, "unmatched": 3, "obligated_latest": "63.00"})
@@ -72,6 +72,11 @@ def test_one_faulty_version_does_not_stop_the_draft(tmp_path, faulty):
     drafted = run("feed", "draft", lists(tmp_path, "id,amount\nA1,1\nB2,2\n", faulty))
     assert tomllib.loads(drafted.out)["columns"] == {"award_id": "id", "obligated": "amount"}
     assert "Passed over a file: list-2026-01-02.csv" in drafted.err
+
+
+def test_json_under_a_comment_is_not_taken_for_csv(tmp_path):
+    (file := tmp_path / "list.json").write_text('// exported\n[{"id": "A1", "amount": 1}]')
+    assert "not valid JSON at line 1" in run("feed", "draft", file, expect=1).err
 
 
 def test_a_file_of_actions_with_its_key_given_adds_up_the_actions(tmp_path):
