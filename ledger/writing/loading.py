@@ -131,7 +131,7 @@ class Loader:
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
         if any(self._passes_over(each.event.fault) for each in state.quarantines_of(identity)):
-            if request.action == "append" and edition < (state.newest or ""):
+            if edition < (state.newest or ""):
                 return self._replay(f"{edition} is still in quarantine. `backfill` tries it again.", request, edition)
             later_faults = (each.event.fault for each in state.in_quarantine if each.event.edition > edition)
             if not all(map(self._passes_over, later_faults)):
@@ -174,9 +174,9 @@ class Loader:
         return [load.event for load in self._state.loads.values() if load.event.release.edition != but]
 
     def _passes_over(self, fault: Fault) -> bool:
-        # `sync` keeps its own queue, and `replace` is of editions that the operator chose.
-        is_adding = self._is_batch and self._request.call("").verb in ("append", "backfill")
-        return is_adding and self._state.feed.can_miss_a_release and acceptance.is_bad_file(fault)
+        # `sync` keeps its own queue, and a revision is whole or not at all.
+        is_appending = self._is_batch and self._request.call("").verb == "append"
+        return is_appending and self._state.feed.can_miss_a_release and acceptance.is_bad_file(fault)
 
     def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
         """Record a failure and raise it. The same failure again adds no entry."""

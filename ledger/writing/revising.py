@@ -76,8 +76,8 @@ class _RevisionLoader(Loader):
     def _state(self) -> State:
         return self._supposed
 
-    def _load_all(self, found: Sequence[Delivery]) -> list[Outcome]:
-        pending = super()._load_all(found)
+    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
+        pending = super().load(found)
         if self._included and not self._core.commit(self._revision(self._included)):
             raise _Overtaken
         outcomes = []

@@ -8,10 +8,12 @@ import pyarrow as pa
 from msgspec import structs
 
 from ledger.log.history import digest_of
+from ledger.model.feeds.feed import Feed
 from projections.engine import fold
 from projections.engine.differences import find_updates, text_differences, write_differences
 from projections.engine.engine import Engine
 from projections.scanning import sql
+from projections.scanning.fields import comparing_settings
 from projections.scanning.refs import DIFFERENCES
 from projections.scanning.scan import CARRIED_ROLES, Scan, first_position, release_of
 from projections.scanning.steps import Steps
@@ -71,7 +73,8 @@ class Comparison:
         """)
         pairs = f"SELECT {self._pair}, is_update FROM {moves} WHERE is_update IS NOT NULL"
         no_verdicts = sql.no_rows({"_position": "BIGINT", "is_update": "BOOLEAN"})
-        verdicts = find_updates(self._engine, self.both, pairs) or no_verdicts
+        is_one_hash = _hashes_depend_on(self.old.feed) == _hashes_depend_on(self.new.feed)
+        verdicts = find_updates(self._engine, self.both, pairs, is_one_hash=is_one_hash) or no_verdicts
         return f"""(
             SELECT move.* EXCLUDE (is_update, _has_other_values, _previous, _position), CASE
                 WHEN position_before IS NULL THEN 'added' WHEN position_after IS NULL THEN 'dropped'
@@ -161,6 +164,10 @@ def _figures_depend_on(scan: Scan) -> object:
     """The fold's definition, less the roles that move no label or total. So adding one of those is no news."""
     roles = structs.replace(scan.feed.columns, **dict.fromkeys(CARRIED_ROLES))
     return fold.definition(scan.of(replace(scan.history, feed=structs.replace(scan.feed, columns=roles))))
+
+
+def _hashes_depend_on(feed: Feed) -> object:
+    return feed.columns.content_hash or comparing_settings(feed)
 
 
 def _with_editions(side: Steps, latest: str, measures: list[str]) -> str:

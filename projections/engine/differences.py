@@ -43,23 +43,27 @@ NO_DIFFERENCES = (
 )
 
 
-def find_updates(database: Database, scan: Scan, pairs: str) -> str | None:
+def find_updates(database: Database, scan: Scan, pairs: str, *, is_one_hash: bool = True) -> str | None:
     """Compare the rows of those pairs whose hashes cover different columns, and so cannot tell an update.
 
     `pairs` is SQL for `_previous`, `_position`, and `is_update` by the hashes. The result is a table of `_position` and
-    `is_update` for the pairs that were compared, or None if the hashes settle all.
+    `is_update` for the pairs that were compared, or None if the hashes settle all. Unless `is_one_hash`, the two rows
+    of a pair were hashed under feeds that may give the same text another hash.
     """
     releases, feed = scan.history.releases, scan.feed
     one_of_each_recipe = {release.recipe: release for release in releases}.values()
-    if all(columns_to_compare(feed, old, new) is None for old, new in product(one_of_each_recipe, repeat=2)):
+    recipes = product(one_of_each_recipe, repeat=2)
+    if is_one_hash and all(columns_to_compare(feed, old, new) is None for old, new in recipes):
         return None
     found = database.sql(f"SELECT _previous, _position, is_update FROM ({pairs}) ORDER BY _position")
     previous, positions, hashes_differ = (column.to_numpy() for column in found.to_arrow_table().columns)
     verdicts = []
     for old, new, rows in _by_headers(releases, previous, positions):
         columns = columns_to_compare(feed, old, new)
-        if columns is None:
+        if columns is None and is_one_hash:
             continue
+        if columns is None:
+            columns = tuple(stated_columns(old, stated_columns(new, content_fields(scan))))
         if old.recipe == new.recipe:  # equal hashes then mean unchanged
             rows = rows[hashes_differ[rows]]
         for batch in paired_rows(database, scan, previous[rows], positions[rows], columns):

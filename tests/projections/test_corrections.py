@@ -1,5 +1,7 @@
 """Correcting any mistake in one reviewed step: the feed, several editions at once, and undoing one revision."""
 
+import gzip
+import json
 import shlex
 import shutil
 import tomllib
@@ -18,6 +20,7 @@ from tests.support.command import all_views, assert_figures, files_in, query, ru
 from tests.support.paths import FROZEN
 from tests.support.published import by_text, public_rows
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
+from tests.support.repository import Repository
 from tests.support.warehouses import DuckDbTarget
 
 WHY = {"reason": "a test"}
@@ -130,7 +133,9 @@ def test_a_corrected_ledger_reads_as_one_that_was_right_from_the_start(data, wro
     ledger = Ledger.init("ledger", feed(**wrong))
     ledger.append(file(1, data))
     with Views(ledger) as views:
-        assert views.impact(ledger.correct_feed(feed(**right), **WHY)).ids_changed == 0
+        impact = views.impact(ledger.correct_feed(feed(**right), **WHY))
+    has_other_amounts = any(total.before != total.after for total in impact.totals.values()) and not impact.dropped
+    assert (impact.ids_changed, impact.altered) == (0, has_other_amounts)  # another hash alone alters no award
     Ledger.init("right", feed(**right)).append("in")
     assert all_views(ledger, provenance=False) == all_views("right", provenance=False)
     assert ledger.verify(deep=True).ok
@@ -173,6 +178,22 @@ def test_a_feed_may_take_another_file_from_a_stored_zip():
     assert (amounts(ledger), ledger.append("download.zip")[0].status) == (["2"], "unchanged")
     ledger.restore(undo=2, **WHY)
     assert amounts(ledger) == ["1"]
+    assert ledger.verify(deep=True).ok
+
+
+def test_gzipped_json_from_git_is_read_again_with_other_records_and_keys(tmp_path):
+    rows = [award("A", "1"), award("A", "2", note="x"), award("?", "4", note="y")]
+    repository = Repository(tmp_path / "theirs")
+    repository.commit("2026-01-01", gzip.compress(json.dumps({"recent": rows[:1], "all": rows}).encode()))
+    settings = {"releases": "snapshot", "editions": "time", "files": {"pattern": None, "records": "recent"}}
+    ledger = Ledger.init("ledger", feed(**settings))
+    ledger.append(repository.path, git=repository.folder)
+    ledger.correct_feed(feed(ledger, files={"records": "all"}, keys={"repeated": "keep", "placeholders": ["?"]}), **WHY)
+    assert_figures("ledger", {"unmatched": 3, "obligated_latest": "7.00"})
+    assert ledger.history().releases[0].commit == ledger.history(checkpoint=1).releases[0].commit
+    assert ledger.append(repository.path, git=repository.folder)[0].status == "unchanged"
+    with pytest.raises(Refused, match="`editions` cannot change"):
+        ledger.correct_feed(feed(ledger, editions="date"), **WHY)
     assert ledger.verify(deep=True).ok
 
 
@@ -255,6 +276,18 @@ def test_several_releases_replace_their_editions_together_or_not_at_all(ledger):
         ledger.replace("in", "fixed", **WHY)
     run("withdraw", ledger.url, day(1), day(9), "--reason", "a test", expect=1)
     assert len(amounts(ledger)) == 3
+
+
+def test_one_bad_list_stops_a_whole_backfill_until_it_is_given_up():
+    ledger = Ledger.init("ledger", feed(releases="snapshot"))
+    for number, rows in enumerate([[award("A")], b"<html>Not found</html>", [award("A")]], start=1):
+        file(number, rows)
+    for _ in range(2):
+        refusal = run("backfill", "ledger", "in", "--reason", "found", expect=1).err
+        assert ledger.history().releases == ()
+    run(*commands(refusal)[0])
+    ledger.backfill("in", **WHY)
+    assert ledger.revisions()[-1].editions == (day(1), day(3))
 
 
 # Undoing, and the reviewed step

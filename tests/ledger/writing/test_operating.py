@@ -187,7 +187,7 @@ def test_a_renamed_column_stays_one_column_through_an_alias(tmp_path):
     ledger = Ledger.init(tmp_path / "ledger", PLAIN)
     ledger.append(plain_file(tmp_path, "2026-03-01", [award("A", "100"), award("B", "50")]))
     renamed = plain_file(tmp_path, "2026-03-02", b"key,Amt,supplier,note\nA,100,S1,\n")
-    assert "`aliases`" in run("append", ledger.url, renamed, "--accept-schema", "a test", expect=1).err
+    assert '  Amt = "amount"\n' in run("append", ledger.url, renamed, "--accept-schema", "a test", expect=1).err
     run(
         "feed",
         "correct",

@@ -92,6 +92,9 @@ def follow(refusal, depth=0):
     commands = [shlex.split(line)[1:] for line in refusal.err.splitlines() if line.startswith("  award-ledger ")]
     assert commands, refusal.err
     assert depth < 3, refusal.err
+    if aliases := re.search(r"\[aliases\].*(?=Then)", refusal.err, re.S):
+        Path("feed.toml").write_text(run("feed", "show", LEDGER).out + aliases[0])
+        commands = commands[:1]  # the others are alternatives
     for words in commands:
         result = run(*words, expect=None)
         assert "Nothing changed" not in result.out
