@@ -141,8 +141,6 @@ class Advisor:
                 f"The reason for `{waiver}=` covers the change in {covered.release.edition}, "
                 f"and another change needs another reason. {advice}"
             )
-            if covered.release not in self.state.releases.values() and self.request.action != "append":
-                advice += f", once you have run this for only the editions before {self.delivery.edition}"
         needed = {each: new_reason(self.state, each) for each in (waiver, *self._waivers_needed_before())}
         return Remedy(advice, [self._call(self.request.waiving(needed | self.request.waivers))])
 

@@ -89,6 +89,8 @@ class _RevisionLoader(Loader):
 
     def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
         prepared.result()
+        if self._included:  # a reason covers the whole revision, but the gap is only before its first release
+            request = request.waiving({"accept_gap": None})
         if outcome := self._attempt(candidate, request):
             return [outcome]
         raise _Overtaken

@@ -278,6 +278,15 @@ def test_several_releases_replace_their_editions_together_or_not_at_all(ledger):
     assert len(amounts(ledger)) == 3
 
 
+def test_a_reason_covers_each_edition_of_a_revision_that_needs_it_and_opens_one_gap():
+    for number, rows in enumerate([[award("A")], [award("A", more="x")], [award("A")]], start=1):
+        file(number, rows)
+    ledger = Ledger.init("ledger", PLAIN)
+    outcomes = ledger.backfill("in", accept_schema="an odd day", accept_gap="we start here", **WHY)
+    assert ["an odd day" in "".join(each.notes) for each in outcomes] == [False, True, True]
+    assert list(ledger.state().gaps) == [day(1)]
+
+
 def test_one_bad_list_stops_a_whole_backfill_until_it_is_given_up():
     ledger = Ledger.init("ledger", feed(releases="snapshot"))
     for number, rows in enumerate([[award("A")], b"<html>Not found</html>", [award("A")]], start=1):

@@ -32,26 +32,19 @@ def editions(ledger):
 # One reason, one change
 
 
-@pytest.mark.parametrize("verb", ["append", "backfill"])
 @pytest.mark.parametrize(
     ("third", "cause"),
     [(awards(5, note="2026-01-31"), "schema"), (awards(5, note="1/31/26", extra="x"), "spelling")],
     ids=["lost column", "respelt"],
 )
-def test_a_reason_covers_one_change_of_schema_however_often_it_is_run(ledger, tmp_path, verb, third, cause):
+def test_a_reason_covers_one_change_of_schema_however_often_it_is_run(ledger, tmp_path, third, cause):
     for day, rows in enumerate([awards(5, note="2026-01-31"), awards(5, note="2026-01-31", extra="x"), third], 1):
         last = plain_file(tmp_path / "in", f"2026-03-0{day}", rows)
-    options = ("--json", *(WHY if verb == "backfill" else ()))
-    loaded = [1, 2] if verb == "append" else []  # a revision is whole, or not at all
     for _ in range(2):
-        result = run(verb, ledger.url, "in", "--accept-schema", "a new column", *options, expect=1)
-        assert (editions(ledger), result.json["error"]["cause"]) == (loaded, cause)
-        assert ledger.state().checkpoint == len(loaded) + 1
+        result = run("append", ledger.url, "in", "--accept-schema", "a new column", "--json", expect=1)
+        assert (editions(ledger), result.json["error"]["cause"], ledger.state().checkpoint) == ([1, 2], cause, 3)
         assert "--accept-schema covers the change in 2026-03-02" in result.err
-    if verb == "backfill":
-        assert "only the editions before 2026-03-03" in result.err
-        run(verb, ledger.url, *sorted(last.parent.iterdir())[:2], "--accept-schema", "a new column", *options)
-    run(verb, ledger.url, last, "--accept-schema", "another change", *options)
+    run("append", ledger.url, last, "--accept-schema", "another change")
     assert editions(ledger) == [1, 2, 3]
 
 
