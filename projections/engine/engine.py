@@ -206,7 +206,7 @@ class Engine(Database):
             self.table(scan, LAST_SEEN).add(releases, partial(self.write_parquet, folded.last_seen))
 
     def _compare(self, scan: Scan, releases: range) -> None:
-        pairs = self.resolve(f"FROM {scan.table(LINKS, releases)} WHERE label <> 'left'")
+        pairs = self.resolve(differences.pairs_that_may_differ(scan, releases))
         texts = differences.text_differences(self, scan, pairs)
         self.table(scan, DIFFERENCES).add(releases, partial(differences.write_differences, scan, texts))
 

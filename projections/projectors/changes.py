@@ -115,8 +115,9 @@ def _with_signals(steps: Steps, rows: str) -> str:
     moved = " OR ".join(f"{sql.name(name)} IS DISTINCT FROM {name}_before" for name in feed.measures)
     moved += f" OR {supplier(feed)} IS DISTINCT FROM {supplier(feed, '_before')}"
     befores = (
-        f"coalesce({name}_before, CASE WHEN step.{name} IS NOT NULL THEN known.{name} END) AS {name}_before"
-        for name in (*WATCHED, "supplier_name")
+        f"CASE WHEN step.{value} IS NOT NULL AND {value}_before IS NULL THEN known.{name} ELSE {name}_before END "
+        f"AS {name}_before"
+        for name, value in {**{name: name for name in WATCHED}, "supplier_name": "supplier_id"}.items()
     )
     describing = (
         f"CASE WHEN label IN ('left', 'absent') THEN {name}_before ELSE {name} END AS {name}" for name in _DESCRIBING
