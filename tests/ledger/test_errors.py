@@ -21,6 +21,7 @@ def test_every_error_crosses_between_processes():
     made = [
         *(kind("a message", REMEDY) for kind in (LedgerError, Refused, errors.WrongUsage, errors.OutcomeUnknown)),
         errors.WrongArgument("a message"),
+        errors.Ambiguous("a message", ["A", "B"]),
         Unavailable("a message", transient=True),
         Quarantined("a message", REMEDY, edition="2026-03-01", cause="schema"),
         Damaged("log/1", "is missing"),

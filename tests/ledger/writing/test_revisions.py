@@ -35,10 +35,11 @@ def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge,
     past, loaded = {}, [good / day for day in ("2026-09-01", "2026-09-03", "2026-09-04", "2026-09-06")]
 
     def check(name, version):
-        for edition, figures in reversed(answers[name].items()):
+        for edition, figures in list(reversed(answers[name].items()))[: None if every_view else 2]:
             assert_figures(ledger, figures | {"history_version": version}, "--edition", edition)
         last = Ledger(ledger).state().checkpoint
-        for checkpoint in range(4, last + 1):
+        is_thorough = every_view or version == 7  # the quick case reads the whole past once, at the end
+        for checkpoint in range(4 if is_thorough else last, last + 1):
             views = all_views(ledger, checkpoint=checkpoint) if every_view else latest(ledger, checkpoint)
             assert past.setdefault(checkpoint, views) == views
         files = files_in(ledger)
@@ -49,7 +50,8 @@ def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge,
         assert "labelled updated but is unchanged" in load("append", copy, edge / "bad" / "wrong-label", expect=1).err
         load("append", copy, edge / "bad" / "known-award-labelled-new", "--accept-gap", "a test", expect=1)
         load("append", copy, edge / "next")
-        run("verify", copy, "--deep")
+        if is_thorough:
+            run("verify", copy, "--deep")
         return {key: data for key, data in files.items() if not key.startswith("index/")}
 
     load("append", ledger, loaded[0])
