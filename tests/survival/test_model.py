@@ -15,6 +15,7 @@ from tests.support.changelog import filled, netted, published_rows
 from tests.support.command import all_views
 from tests.support.effort import slow, slow_except
 from tests.support.published import by_text
+from tests.support.releases import award
 from tests.support.scenario import with_key
 from tests.survival.machine import PICK, UNMATCHED, Machine, explore
 
@@ -132,6 +133,7 @@ class TwinMachine(Machine):
         self.answers = {}  # by the twin's checkpoint
 
     def write(self, publisher, edition, rows, lacking):
+        rows = [*(row for row in rows if row["id"] != "Z"), award("Z", "1,50")]  # which each mistake reads otherwise
         return super().write(publisher, edition, rows, [name for name in lacking if name == "note"])
 
     @rule(column=st.sampled_from(["supplier", "note"]), pick=PICK)
@@ -195,7 +197,36 @@ class TwinMachine(Machine):
         assert twin.verify(deep=True).ok
 
 
+def twin_machine(mistake):
+    return type("TwinMachine", (TwinMachine,), {"mistake": staticmethod(MISTAKES[mistake])})
+
+
 @pytest.mark.parametrize("mistake", slow_except(MISTAKES, "key"))
 def test_a_corrected_ledger_reads_as_one_that_was_right_from_the_start_and_keeps_its_past(mistake):
-    machine = type("TwinMachine", (TwinMachine,), {"mistake": staticmethod(MISTAKES[mistake])})
-    explore(machine, len(mistake), examples=2, steps=14)
+    machine, rows = twin_machine(mistake)(), [award("A", "1"), award("B", "2", "T")]
+    correct = machine.correct_the_twin_or_repeat_its_mistake
+    steps = [
+        lambda: machine.start(0, rows, [award("A", "1", "T")], ()),
+        lambda: machine.reissue_and_replace(0, rows[:1], (), None, True),
+        lambda: machine.withdraw(1),
+        correct,
+        lambda: machine.publish_and_append(rows, (), False, True),
+        lambda: machine.undo(1),  # which brings back a release that was read wrongly
+        lambda: machine.revise_two_editions(0, "U", "replace"),
+        lambda: machine.restore(2),  # to before the correction, with a release that was appended after it
+        lambda: machine.backfill(0, False, False, True),
+        correct,
+    ]
+    for step in steps:
+        step()
+        machine.the_twin_follows()
+    read_anew = [each["action"] for each in Views(machine.twin).log() if "read anew" in each["message"]]
+    assert read_anew == ["correct-feed", "restore", "correct-feed"]
+    assert len(machine.twin.revisions()) == len(steps) - 2
+    machine.teardown()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mistake", MISTAKES)
+def test_so_it_does_through_any_series_of_commands(mistake):
+    explore(twin_machine(mistake), len(mistake), examples=4, steps=14)
