@@ -213,7 +213,8 @@ def test_a_corrected_ledger_reads_as_one_that_was_right_from_the_start_and_keeps
         lambda: machine.publish_and_append(rows, (), False, True),
         lambda: machine.undo(1),  # which brings back a release that was read wrongly
         lambda: machine.revise_two_editions(0, "U", "replace"),
-        lambda: machine.restore(2),  # to before the correction, with a release that was appended after it
+        lambda: machine.restore(1),  # to before the correction, with a release that was appended after it
+        lambda: machine.withdraw(0),
         lambda: machine.backfill(0, False, False, True),
         correct,
     ]
