@@ -11,6 +11,7 @@ from ledger.model.feeds.feed import Feed
 from projections.engine.engine import Engine
 from projections.report import wording
 from projections.results.display import money
+from projections.scanning import sql
 from projections.timeline import FieldChange
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)
@@ -26,9 +27,13 @@ class Part(NamedTuple):
 class Change(Struct, gc=False):
     fields: list[FieldChange]
     further: dict[str, Decimal | None]  # the effect on the total of each of the feed's own measures
-    parts: list[Part]
-    effect: Decimal | None  # their sum
-    # The rest are columns of `changes`.
+    # The rest are columns of `changes`. Those of its parts come first, which there start with an underscore.
+    effect: Decimal | None
+    move: Decimal | None
+    move_kind: str | None
+    move_outcome: str | None
+    rest_kind: str | None
+    rest_outcome: str | None
     award_id: str
     edition: str
     previous_edition: str | None
@@ -43,6 +48,12 @@ class Change(Struct, gc=False):
     terminated_on: date | None
 
     @property
+    def parts(self) -> list[Part]:
+        rest = None if self.effect is None else sql.EXACT.subtract(self.effect, self.move or 0)
+        both = (self.rest_kind, self.rest_outcome, rest), (self.move_kind, self.move_outcome, self.move)
+        return [Part(kind, outcome, amount) for kind, outcome, amount in both if kind and outcome]
+
+    @property
     def name(self) -> str:
         return self.piid or self.award_id
 
@@ -54,7 +65,7 @@ class Change(Struct, gc=False):
     def link(self) -> str | None:
         """Only to the web. Any other scheme could run code, or open something on the reader's own machine."""
         address = (self.url or "").strip()
-        return address if _WEB_ADDRESS.fullmatch(address) else None
+        return address if address and _WEB_ADDRESS.fullmatch(address) else None
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -69,23 +80,22 @@ class Change(Struct, gc=False):
         return tuple(notes)
 
 
-_COLUMNS = ("_effect", *Change.__struct_fields__[4:])
+_COLUMNS = (*(f"_{name}" for name in Change.__struct_fields__[2:8]), *Change.__struct_fields__[8:])
 
 
 def shown_columns(feed: Feed) -> str:
     """All that `read_changes` reads of a row. Any other amount would have to be parsed for nothing."""
-    parts = (f"_{part}{suffix}" for part in ("rest", "move") for suffix in ("_kind", "_outcome", ""))
-    return ", ".join([*parts, *_COLUMNS, *(f"{name}_change" for name in feed.further_measures)])
+    return ", ".join([*_COLUMNS, *(f"{name}_change" for name in feed.further_measures)])
 
 
 def read_changes(engine: Engine, rows: str, order: str) -> list[Change]:
     """Some rows of `changes`, without their fields."""
     feed = engine.history.feed
+    measures = feed.further_measures
     cursor = engine.execute(f"SELECT {shown_columns(feed)} FROM {rows} ORDER BY {order}")
     changes = []
     while batch := cursor.fetchmany(_BATCH_ROWS):
         for row in batch:
-            parts = [Part(*part) for part in (row[:3], row[3:6]) if part[0]]
-            further = dict(zip(feed.further_measures, row[6 + len(_COLUMNS) :], strict=True))
-            changes.append(Change([], further, parts, *row[6 : 6 + len(_COLUMNS)]))
+            further = dict(zip(measures, row[len(_COLUMNS) :], strict=True)) if measures else {}
+            changes.append(Change([], further, *row[: len(_COLUMNS)]))
     return changes

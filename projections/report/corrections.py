@@ -15,7 +15,7 @@ from projections.report.log import Correction, Log
 from projections.report.period import Ends, net_of
 from projections.revised import first_figures, since_first_reported
 from projections.spans.span import Span
-from projections.summary import last_totals
+from projections.summary import latest_totals
 
 if TYPE_CHECKING:
     from projections.views import Views
@@ -77,13 +77,14 @@ def _effect(engine: Engine, correction: Correction) -> Ends | None:
     """Each history stops at the corrected edition, so no later release is folded again."""
     revision = correction.revision
 
-    def total(checkpoint: int) -> Decimal:
+    def total(checkpoint: int) -> Decimal | None:
         history = engine.ledger.history(At(checkpoint=checkpoint))
         releases = tuple(each for each in history.releases if each.edition <= max(revision.editions))
         scan = engine.scan.of(replace(history, releases=releases, is_cut=True))
-        return last_totals(engine, scan)["obligated_latest"] or Decimal(0)
+        return latest_totals(engine, scan)["obligated"].total
 
     with suppress(Damaged):
         if revision.editions:
-            return Ends(total(revision.checkpoint - 1), total(revision.checkpoint))
+            before, after = total(revision.checkpoint - 1), total(revision.checkpoint)
+            return None if before is None or after is None else Ends(before, after)
     return None

@@ -1,8 +1,8 @@
 """The list of changes: which of them fit in one file, and the form in which its script reads them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable
-from decimal import Decimal
+from itertools import count
 from typing import Any
 
 from msgspec import Struct
@@ -33,19 +33,17 @@ class Listing(Struct, frozen=True, kw_only=True):
 
     def packed(self) -> dict[str, Any]:
         """For `unpack` in filters.js. A value that many rows share is stored once, and they give its number."""
-        numbers: dict[Hashable, int] = {}
-
-        def shared(value: Hashable) -> int:
-            return numbers.setdefault(value, len(numbers))
-
+        numbers: dict[Hashable, int] = defaultdict(count().__next__)
+        shared = numbers.__getitem__
         rows = [
             (
                 each.award_id,
                 each.piid,
-                _text(each.effect),
-                [(shared((kind, outcome)), _text(amount)) for kind, outcome, amount in each.parts],
-                _text(each.obligated_before),
-                _text(each.obligated),
+                each.effect,
+                each.move,
+                each.obligated_before,
+                each.obligated,
+                shared((each.rest_kind, each.rest_outcome, each.move_kind, each.move_outcome)),
                 shared(each.edition),
                 shared((each.supplier_id, each.supplier_name)),
                 shared(each.agency),
@@ -78,7 +76,7 @@ def listing_of(engine: Engine, period: Period, fields: str) -> Listing:
         changes=changes,
         left_out=period.count - len(changes),
         most_of_a_kind=most_of_a_kind,
-        whole_kinds=[signal for signal, count in period.signals.items() if listed[signal] == count],
+        whole_kinds=[signal for signal, changes in period.signals.items() if listed[signal] == changes],
         has_obligations=has_obligations,
     )
 
@@ -124,7 +122,3 @@ def _add_fields(engine: Engine, changes: list[Change], fields: str) -> None:
 def _around_id(link: str | None, award_id: str) -> tuple[str, ...] | None:
     """Links tend to differ only in the award's id, so what stands around it can be shared."""
     return tuple(link.split(award_id)) if link else None
-
-
-def _text(amount: Decimal | None) -> str | None:
-    return None if amount is None else f"{amount:.2f}"

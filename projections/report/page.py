@@ -110,7 +110,8 @@ def _changes(views: "Views", start: str | None, filters: Filters, log: Log) -> d
     def span_of(engine: Engine) -> Span:
         releases = engine.history.releases
         # A lone edition has nothing to be compared with, so a day before it is the start.
-        first = releases[0].edition if len(releases) > 1 else "1d"
+        # With `lasted`, the first edition's awards settle that much later, and are no news.
+        first = releases[: filters.lasted + 1][-1].edition if len(releases) > 1 else "1d"
         return Span.since(engine, first if start is None else start, lasted=filters.lasted)
 
     engine = views.engine

@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 
+from ledger.errors import counted
 from projections.filters import Filters
 from projections.results.display import money
 
@@ -44,11 +45,14 @@ def measure(name: str) -> str:
 
 def filters_in_words(filters: Filters) -> str:
     """What follows "Only". It is empty if there are no filters."""
-    others = str(replace(filters, signals=()))
-    if not filters.signals or "any" in filters.signals:
-        return others
-    kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals)
-    return f"the kind {kinds}; {others}" if others else f"the kind {kinds}"
+    kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals if "any" not in filters.signals)
+    lasted = f"changes that still held {counted(filters.lasted, 'update')} of the data later"
+    told = [
+        kinds and f"the kind {kinds}",
+        str(replace(filters, signals=(), lasted=0)),
+        lasted if filters.lasted else "",
+    ]
+    return "; ".join(filter(None, told))
 
 
 def month(moment: datetime) -> str:

@@ -4,15 +4,27 @@ const cents = (text) => (text === null ? null : BigInt(text.replace(".", "")));
 const size = (amount) => (amount < 0 ? -amount : amount);
 const sum = (items) => items.reduce((total, each) => total + (each.amount ?? 0n), 0n);
 
+// As `Change.parts`.
+function partsOf(effect, move, [restKind, restOutcome, moveKind, moveOutcome]) {
+  const rest = { kind: restKind, outcome: restOutcome, amount: effect === null ? null : effect - (move ?? 0n) };
+  return [rest, { kind: moveKind, outcome: moveOutcome, amount: move }].filter((part) => part.kind);
+}
+
 // The reverse of `Listing.packed`.
 function unpack({ rows, shared }) {
-  return rows.map(([awardId, piid, effect, parts, before, balance, edition, supplier, agency, link, signals, notes, fields]) => ({
+  return rows.map(([awardId, piid, effect, move, before, balance, parts, ...others]) => ({
     awardId,
     piid,
     amount: cents(effect),
-    parts: parts.map(([part, amount]) => ({ kind: shared[part][0], outcome: shared[part][1], amount: cents(amount) })),
+    parts: partsOf(cents(effect), cents(move), shared[parts]),
     before,
     balance,
+    ...described(others, shared),
+  }));
+}
+
+function described([edition, supplier, agency, link, signals, notes, fields], shared) {
+  return {
     edition: shared[edition],
     supplierId: shared[supplier][0],
     supplierName: shared[supplier][1],
@@ -21,7 +33,7 @@ function unpack({ rows, shared }) {
     signals: shared[signals],
     notes: shared[notes],
     fields: fields.map(([field, before, after]) => ({ name: shared[field][0], group: shared[field][1], before, after })),
-  }));
+  };
 }
 
 // Letter case, spaces and punctuation do not count, except for a decimal point.

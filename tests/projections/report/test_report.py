@@ -23,7 +23,7 @@ def test_the_causes_add_up_to_the_net_change(tmp_path):
     ledger = loaded(tmp_path, first, second, [*second, award("BACK", "20")], feed=feed_of(tmp_path, "snapshot"))
     text = text_of(page_of(ledger, tmp_path))
     assert "The “plain” list: Jan 1 to Jan 3, 2026 The total fell by $147" in text
-    assert "went from $290.00 to $143.00. Rises and cuts account for -$8.00 of that." in text
+    assert "went from $290.00 to $143.00. Awards joining or leaving the list made -$140.00 of that" in text
     assert (
         "Raised overall (1) +$7 Cut overall (2) -$15 First seen (1) +$60 Left the list (1) -$200 "
         "Amount removed or filled in (1) +$1 "
@@ -65,6 +65,7 @@ def test_only_what_lasted_and_was_large_enough_is_told_with_its_fields(tmp_path)
     assert "These changes took off $4 " in text
     assert "Showing 1 of 1 change, largest first. Clear" in text
     assert "A S1 Jan 3, 2026 Cut amount 9 → 5 -$4.00" in text
+    assert "First seen" not in page_of(ledger, tmp_path, "--lasted", 1).partition("<script")[0]
 
 
 def test_a_small_change_to_a_large_award_is_not_rounded_away(tmp_path):
