@@ -15,9 +15,10 @@ from ledger.model.feeds.feed import Feed
 from ledger.model.formats import may_hold, parse_amounts
 
 DATE_AND_TIME = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[T ].*$"
-_RECIPE_2 = (  # each rewrite, after the bytes that a column must have to need it
-    (r"[\t-\r\xe1\xe3]|\xc2[\x85\xa0]|\xe2[\x80\x81]", r"[\t-\r\x{85}\pZ]+", ""),
-    (r"\.0", r"^([+-]?[0-9]+)\.0+$", r"\1"),
+# Each rewrite, after the bytes of which a column must have one to need it. RE2 is far quicker with no alternatives.
+_RECIPE_2 = (
+    ((*"\t\n\v\f\r", r"\xc2[\x85\xa0]", r"\xe1", r"\xe2[\x80\x81]", r"\xe3"), r"[\t-\r\x{85}\pZ]+", ""),
+    ((r"\.0",), r"^([+-]?[0-9]+)\.0+$", r"\1"),
 )
 _SEPARATOR = b"\xff"  # never part of UTF-8, so no field can hold it
 
@@ -38,7 +39,7 @@ def content_hashes(table: pa.Table, recipe: Recipe, feed: Feed) -> pa.Array:
     blank = pa.nulls(len(table), pa.string())
     fields = [normalised(columns.get(name, blank), name, feed) for name in recipe.columns]
     joined = _named_fields(recipe.columns, fields) if recipe.sparse and fields else joined_rows(fields or [blank])
-    rows = _replaced(joined, "\r", "\r\n?", "\n")
+    rows = _replaced(joined, ["\r"], "\r\n?", "\n")
     # Arrow has no SHA-256, and hashlib's is quicker than DuckDB's even by way of Python objects.
     return pa.array([hashlib.sha256(row).hexdigest() for row in rows.to_pylist()], pa.string())
 
@@ -61,14 +62,14 @@ def normalised(values: pa.Array, column: str, feed: Feed) -> pa.Array:
     if feed.hash_recipe == 1:
         return values
     values = pc.replace_substring(values, " ", "")
-    for telltale, pattern, replacement in _RECIPE_2:
-        values = _replaced(values, telltale, pattern, replacement)
+    for telltales, pattern, replacement in _RECIPE_2:
+        values = _replaced(values, telltales, pattern, replacement)
     return values
 
 
-def _replaced(values: pa.Array, telltale: str, pattern: str, replacement: str) -> pa.Array:
+def _replaced(values: pa.Array, telltales: Sequence[str], pattern: str, replacement: str) -> pa.Array:
     """A pattern is slow to replace, and few columns need one."""
-    if any(may_hold(part, telltale) for part in getattr(values, "chunks", [values])):
+    if any(may_hold(part, each) for part in getattr(values, "chunks", [values]) for each in telltales):
         return pc.replace_substring_regex(values, pattern, replacement)
     return values
 

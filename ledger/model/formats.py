@@ -5,6 +5,7 @@ Text that a pattern does not fit stays as it is, so the plain form is understood
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -138,11 +139,21 @@ def count_unparsed(text: pa.Array) -> int:
 
 def parse_dates(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
     """Days, with NULL for whatever is blank or unparsed."""
-    plain = rewritten(text, rewrites)
+    plain = _by_distinct(text, lambda values: rewritten(values, rewrites)) if rewrites else text
     day = pc.if_else(pc.match_substring_regex(plain, DAY), pc.utf8_slice_codeunits(plain, 0, 10), None)
+    return _by_distinct(day, _in_calendar)
+
+
+def _in_calendar(day: pa.Array) -> pa.Array:
     days = pc.strptime(day, "%Y-%m-%d", "s", error_is_null=True).cast(pa.date32())
     # Written out again, since strptime takes 30 February for a day in March.
     return pc.if_else(pc.equal(days.cast(pa.string()), day), days, None)
+
+
+def _by_distinct(text: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """Dates repeat, so each is converted once."""
+    distinct = pc.unique(text)
+    return convert(distinct).take(pc.index_in(text, distinct))
 
 
 def _literal(text: str) -> str:

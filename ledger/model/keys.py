@@ -30,6 +30,8 @@ def award_keys(column: Columns, feed: Feed) -> pa.Array:
 
 def has_placeholder(column: Columns, feed: Feed) -> pa.Array:
     """Whether any part of a row's key is a placeholder, in whatever letter case."""
+    if not feed.keys.placeholders:
+        return pa.repeat(False, len(column(feed.key_columns[0])))
     placeholders = pc.utf8_lower(pa.array([each.strip() for each in feed.keys.placeholders], pa.string()))
     return reduce(pc.or_, (pc.is_in(pc.utf8_lower(part), placeholders) for part in _key_parts(column, feed)))
 

@@ -34,7 +34,6 @@ def role_kinds(feed: Feed) -> dict[str, Kind]:
 def are_known(values: pa.Array, kind: Kind, feed: Feed) -> pa.Array:
     if kind == "amount":
         return plain_amounts(values, feed.measure_rewrites).is_valid()
-    distinct = pc.unique(values)  # dates and names repeat, so each is tested once
     if kind == "date":
-        return pc.is_in(values, distinct.filter(parse_dates(distinct, feed.date_rewrites).is_valid()))
-    return pc.is_in(values, distinct.filter(pc.invert(matches(distinct, _NOTHING))))
+        return parse_dates(values, feed.date_rewrites).is_valid()
+    return pc.invert(pc.fill_null(matches(values, _NOTHING), True))

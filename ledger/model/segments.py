@@ -36,12 +36,17 @@ def write_segment(path: Path, source: pa.Table, facts: Sequence[pa.Array | str],
         pa.table(columns).sort_by("award_id"),
         path,
         compression="zstd",
-        use_dictionary=[name for name in columns if name not in ("award_id", "content_hash")],
+        use_dictionary=[name for name in columns if name not in ("award_id", "content_hash") and _repeats(columns[name])],
         write_statistics=["award_id", "edition"],
         write_page_checksum=True,
         store_schema=False,
     )
     return describe_segment(path, "events", len(source))
+
+
+def _repeats(values: pa.Array) -> bool:
+    """A dictionary of values that nearly all differ costs time and bytes."""
+    return len(values[:500].unique()) < 490
 
 
 def describe_segment(path: Path, folder: str, rows: int) -> Segment:
