@@ -94,6 +94,10 @@ def plain_amount(text: str, amount_format: str) -> str:
         return "0"
     if not amount_format:
         return text
+    if amount_format == "1.23456E3":
+        if not re.fullmatch(r"-?[0-9](\.[0-9]+)?[eE]\+?0?1?[0-9]", text):
+            return text
+        return re.sub(r"(\.[0-9]{2})0+$", r"\1", f"{Decimal(text):f}")
     prefix, separator, point, padding, suffix = re.findall(r"(\D*)1(\D?)234([.,])56(0*)(\D*)", amount_format)[0]
     text = re.sub(r"^(\D*)\u2212", r"\1-", text)
     text = re.sub(rf"^([^-+(]*[{point}][0-9]{{2,}})-(\D*)$", r"-\1\2", text)

@@ -1,10 +1,12 @@
 """Series in the forms in which people keep them, each with its right answer."""
 
 import json
+import runpy
 
 import pytest
 
 from tests.support.command import assert_figures, query, run
+from tests.support.paths import SCRIPTS
 from tests.support.repository import Repository
 
 
@@ -34,6 +36,43 @@ def test_wrapped_records(samples, tmp_path):
     ledger = drafted(tmp_path, folder, "--column", "obligated=amount")
     run("append", ledger, folder)
     assert_figures(ledger, {"awards": 2, "obligated_latest": "100.00"})
+
+
+def test_names_that_differ_in_case_or_punctuation_are_one_supplier(samples, tmp_path):
+    folder = samples / "series" / "name-case-punctuation"
+    ledger = drafted(tmp_path, folder)
+    run("append", ledger, folder)
+    assert query(ledger, "SELECT award_id FROM changes WHERE 'supplier_changed' IN signals") == [{"award_id": "C-3"}]
+
+
+def test_amounts_with_exponents_count_exactly_or_are_refused_with_the_setting(tmp_path):
+    amounts = ["1.0E7", "1.234567891E7", "-2.5e+08", "1e+16", "1.2345678912E7", "9.50"]  # the fifth is past the cents
+    file = tmp_path / "list-2026-01-01.json"
+    file.write_text("\n".join(f'{{"id": "A-{at}", "amount": {each}}}' for at, each in enumerate(amounts)))
+    ledger = drafted(tmp_path, file)
+    run("append", ledger, file)
+    total = "9999999772345688.41"
+    assert_figures(ledger, {"obligated_latest": total})
+    assert runpy.run_path(str(SCRIPTS / "read_ledger.py"))["totals"](ledger)["obligated_latest"] == total
+    assert [row["amount"] for row in query(ledger, "FROM latest_observed ORDER BY award_id")] == amounts
+
+    (tmp_path / "feed.toml").write_text('columns = { award_id = "id", obligated = "amount" }')
+    run("init", tmp_path / "plain", "--feed", tmp_path / "feed.toml")
+    assert "'1.23456E3'" in run("append", tmp_path / "plain", file, "--edition", "2026-01-01", expect=1).err
+
+
+def test_a_second_list_is_told_and_a_renamed_one_takes_an_alias(tmp_path):
+    awards = [{"id": "A-1", "amount": 5}, {"id": "B-2", "amount": 7}]
+    (tmp_path / "list-2026-01-01.json").write_text(json.dumps({"results": awards}))
+    (tmp_path / "list-2026-01-02.json").write_text(json.dumps({"leases": awards[:1], "data": awards}))
+    ledger, feed = drafted(tmp_path, tmp_path), tmp_path / "feed.toml"
+    assert 'CHECK: Only this list is read. Passed over "leases"' in feed.read_text()
+    files = sorted(tmp_path.glob("*.json"))
+    assert "`[aliases]`" in run("append", ledger, *files, expect=1).err
+    feed.write_text(feed.read_text() + '\n[aliases]\nresults = "data"')
+    run("feed", "correct", ledger, "--feed", feed, "--reason", "renamed")
+    run("append", ledger, *files)
+    assert_figures(ledger, {"editions": 2, "obligated_latest": "12.00"})
 
 
 @pytest.mark.parametrize(("name", "cause"), [("no-header", "has no header"), ("backslash-quotes", "with a backslash")])

@@ -1,6 +1,5 @@
 """One pass over a series of files, which measures their columns."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -214,8 +213,9 @@ def _placeholders(keys: pa.Array) -> list[str]:
     is_odd = matches(values, "[^1-9]+")
     if 2 * is_odd.true_count > len(values):
         return []
-    odd = zip(values.filter(is_odd).to_pylist(), counts.filter(is_odd).to_pylist(), strict=True)
-    return [text for text, count in odd if count > 2 or re.fullmatch(PLACEHOLDER, text)]
+    is_telling = pc.or_(pc.greater(counts, 2), matches(values, PLACEHOLDER))
+    found: list[str] = values.filter(pc.and_(is_odd, is_telling)).to_pylist()
+    return found
 
 
 def _may_be_in_a_key(name: str, values: pa.Array) -> bool:

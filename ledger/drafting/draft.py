@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from ledger.drafting.columns import Columns
 from ledger.drafting.files import draft_files, draft_versions, name_pattern
-from ledger.drafting.findings import Finding, Status, quoted, render
+from ledger.drafting.findings import Finding, Status, quoted, quoted_list, render
 from ledger.drafting.keys import Key, draft_key
 from ledger.drafting.manifests import ManifestDraft
 from ledger.drafting.releases import read_manifested
@@ -93,7 +93,10 @@ def draft_feed(
     newest = content.samples[-1]
     if newest.layout.delimiter != ",":
         layout.append(Finding("files.delimiter", "found", newest.layout.delimiter))
-    if newest.layout.records:
+    if newest.other_lists:
+        note = f"Only this list is read. Passed over {quoted_list(newest.other_lists)}."
+        layout.append(Finding("files.records", "check", newest.layout.records, note))
+    elif newest.layout.records:
         layout.append(Finding("files.records", "found", newest.layout.records, "The list of awards in each file."))
     has_window = any(each.setting == "manifest.window_start" and each.is_filled for each in layout)
 

@@ -19,7 +19,7 @@ from ledger.errors import WrongUsage, clipped
 from ledger.model.feeds.feed import LABELS
 from ledger.model.feeds.measures import MEASURES
 
-_ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*[)\s\p{Sc}]*|\s*(\p{Sc}\s*-|-\s*\p{Sc})\s*"
+_ANY_AMOUNT = r"[-+(\s\p{Sc}]*[0-9][0-9.,\s\pZ]*([eE]\+?[0-9]+)?[)\s\p{Sc}]*|\s*(\p{Sc}\s*-|-\s*\p{Sc})\s*"
 _WITHOUT = {
     "content_hash": "The ledger hashes each row itself.",
     "change_type": "The ledger labels each row itself.",

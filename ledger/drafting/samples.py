@@ -44,9 +44,11 @@ class Sample:
         wrong_files = {} if key else dict.fromkeys(ACTION_KEYS, _ACTIONS)
         self._feed = Feed(files=FileLayout(wrong_files=wrong_files), columns=Roles(award_id=tuple(key) or "\0"))
         self.header: tuple[str, ...] = ()
+        self.other_lists: list[str] = []  # of a JSON object, beside the one that is read
         with suppress(Refused):  # `chunks` will say why
             header = file.header(self._feed)
             if isinstance(header, JsonHeader) and header.likely_records:
+                self.other_lists = [".".join(steps) for steps in header.lists if steps != header.likely_records]
                 files = replace(self._feed.files, records=records_setting(header.likely_records))
                 self._feed = replace(self._feed, files=files)
                 header = file.header(self._feed)

@@ -15,7 +15,15 @@ from ledger.intake.checking.rewriting import EXPONENT
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, FIELD_GROUPS, Values
 from ledger.model.feeds.measures import MEASURES
-from ledger.model.formats import SOME_DATE, date_rewrites, matches, measure_rewrites, parse_amounts, parse_dates
+from ledger.model.formats import (
+    SCIENTIFIC_FORMAT,
+    SOME_DATE,
+    date_rewrites,
+    matches,
+    measure_rewrites,
+    parse_amounts,
+    parse_dates,
+)
 from ledger.model.roles import DATE_ROLES
 
 _DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}([T ].*)?"
@@ -44,6 +52,7 @@ def _amount_format(amounts: pa.Array) -> Iterator[Finding]:
     if matches(amounts, r".*([.,][0-9]{4,}|([0-9]{4}|,[0-9]{3})\.[0-9]{3})\D*").true_count:
         examples += [example.replace("56", "5600") for example in examples]
     examples[0] = ""  # the plain form needs no setting
+    examples.append(SCIENTIFIC_FORMAT)
     unparsed = {example: parse_amounts(amounts, measure_rewrites(example)).null_count for example in examples}
     best = min(examples, key=lambda example: unparsed[example])
     if unparsed[best]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import BUILT_IN, Feed
 from ledger.model.feeds.toml import load_feed
+from ledger.model.roles import NOTHING
 
 
 class Rank(IntEnum):
@@ -79,7 +80,7 @@ def built_in(name: str) -> Feed:
 GENERATED_ID = "(CONT_AWD|CONT_IDV|ASST_NON|ASST_AGG)_"
 ACTION_KEYS = ("contract_transaction_unique_key", "assistance_transaction_unique_key")
 ACTION_AMOUNT = "federal_action_obligation"
-PLACEHOLDER = r"(?i)\W+|n/?a|none|null|nan|tb[ad]|un(available|known)|not .*|pending|redacted|withheld|missing"
+PLACEHOLDER = rf"{NOTHING}|[^\pL\pN]+|not .*|pending"
 
 _AWARD = "(award|contract|grant|project|agreement|order)"
 _SUPPLIER = "(recipient|supplier|vendor|awardee|contractor|grantee|payee)"

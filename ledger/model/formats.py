@@ -23,6 +23,10 @@ MONEY = pa.decimal128(38, 2)
 DAY = r"^([1-9][0-9]{3}-[0-9]{2}-[0-9]{2})(?:[T ].*)?$"
 SOME_DATE = r"(?s).*[1-9].*"  # in whatever format, unlike `TBD` or `00/00/0000`
 
+# As Java writes an amount from ten million up. The groups are the digits around the point, and the power of ten.
+SCIENTIFIC = r"(-?[0-9])(?:\.([0-9]+))?[eE]\+?0?([0-9]|1[0-9])"
+SCIENTIFIC_FORMAT = "1.23456E3"
+
 _SPACE = r"[\s\pZ]"
 _AMOUNT_EXAMPLE = r"([^\d()+-]*)1([,.'\s]?)234([.,])56(0*)([^\d()+-]*)"
 _MONTHS = "January February March April May June July August September October November December"
@@ -45,12 +49,16 @@ def rewritten(text: pa.Array, rewrites: Rewrites) -> pa.Array:
 @cache
 def amount_rewrites(example: str) -> Rewrites:
     """From how the source writes 1234.56, such as `$1,234.56` or `1234.5600`. Any other text gives no rewrites."""
+    if example == SCIENTIFIC_FORMAT:
+        # Pad with zeros, and put the point where the power says. A digit past the cents leaves the amount unparsed.
+        shifts = ((rf"^@{power}:(-?[0-9]{{{power + 1}}})([0-9]{{2}})0*$", r"\1.\2") for power in range(20))
+        return ((f"^{SCIENTIFIC}$", r"@\3:\1\2" + "0" * 21), *shifts)
     found = re.fullmatch(_AMOUNT_EXAMPLE, example)
     if not found or found[2] == found[3]:
         return ()
     before, separator, point, padding, after = found.groups()
     gap = f"{_SPACE}*"
-    prefix, suffix = (f"{gap}(?:{_literal(unit.strip())})?{gap}" for unit in (before, after))
+    prefix, suffix = (f"{gap}(?:{literal(unit.strip())})?{gap}" for unit in (before, after))
     rewrites = [
         (r"^([^0-9]*)\x{2212}", r"\1-"),  # the typographic minus
         # A minus may follow the cents. After a whole number it may only close the amount, as in `1,200-`.
@@ -60,7 +68,7 @@ def amount_rewrites(example: str) -> Rewrites:
         (r"^\((.*)\)$", r"-\1"),
     ]
     if separator:  # only between groups of three, so that `1,23` stays unparsed
-        group = f"(?:{_literal(separator)}([0-9]{{3}}))?"
+        group = f"(?:{literal(separator)}([0-9]{{3}}))?"
         rewrites.append((rf"^([+-]?[1-9][0-9]{{0,2}}){group * 7}([{point}][0-9]+)?$", r"\1\2\3\4\5\6\7\8\9"))
     if padding:  # only zeros are dropped, so that nothing is rounded
         rewrites.append((rf"^([+-]?[0-9]+[{point}][0-9]{{2}})0+$", r"\1"))
@@ -76,7 +84,7 @@ def measure_rewrites(example: str) -> Rewrites:
     The content hash leaves that step out, since stored hashes were made without it.
     """
     found = re.fullmatch(_AMOUNT_EXAMPLE, example)
-    declared = [_literal(unit.strip()) for unit in (found.group(1, 5) if found else ()) if unit.strip()]
+    declared = [literal(unit.strip()) for unit in (found.group(1, 5) if found else ()) if unit.strip()]
     unit = "|".join([r"\p{Sc}", *declared])
     dash, gap = r"[-\x{2013}\x{2014}\x{2212}]", f"{_SPACE}*"
     zero = f"^{gap}(?:(?:{unit}){gap}{dash}|{dash}{gap}(?:{unit})){gap}$"
@@ -91,7 +99,7 @@ def date_rewrites(date_format: str) -> Rewrites:
     order = [_DIRECTIVES[each][0] if each in _DIRECTIVES else each for each in directives]
     if sorted(order) != ["day", "month", "year"]:
         return ()
-    pattern = "".join(f"({_DIRECTIVES[piece][1]})" if piece in _DIRECTIVES else _literal(piece) for piece in pieces)
+    pattern = "".join(f"({_DIRECTIVES[piece][1]})" if piece in _DIRECTIVES else literal(piece) for piece in pieces)
     between = pieces[2:-1:2]
     if not all(between):  # with nothing between two numbers, only their widths tell them apart
         pattern = pattern.replace("{1,2}", "{2}")
@@ -156,5 +164,6 @@ def _by_distinct(text: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.
     return convert(distinct).take(pc.index_in(text, distinct))
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
+    """A pattern for a text, in whatever spacing."""
     return f"{_SPACE}+".join(map(re.escape, re.split(r"\s+", text)))

@@ -14,7 +14,7 @@ Kind = Literal["amount", "date", "text"]
 DATE_ROLES = ("end_date", "modified")
 _PUNCTUATION = r"[[:punct:]\s\xa0\x{2010}-\x{2026}]*"
 # What sources write for no value: only punctuation, a spreadsheet's error such as `#VALUE!`, or one of these words.
-_NOTHING = (
+NOTHING = (
     rf"(?i){_PUNCTUATION}(#[a-z/0]+[!?]|n[./ ]?a|nan|nil|none|null|undefined|tb[acd]|unknown|unavailable|unspecified"
     rf"|missing|redacted|withheld|not (available|applicable|known|provided|specified|disclosed))?{_PUNCTUATION}"
 )
@@ -36,4 +36,4 @@ def are_known(values: pa.Array, kind: Kind, feed: Feed) -> pa.Array:
         return plain_amounts(values, feed.measure_rewrites).is_valid()
     if kind == "date":
         return parse_dates(values, feed.date_rewrites).is_valid()
-    return pc.invert(pc.fill_null(matches(values, _NOTHING), True))
+    return pc.invert(pc.fill_null(matches(values, NOTHING), True))

@@ -36,7 +36,9 @@ def write_segment(path: Path, source: pa.Table, facts: Sequence[pa.Array | str],
         pa.table(columns).sort_by("award_id"),
         path,
         compression="zstd",
-        use_dictionary=[name for name in columns if name not in ("award_id", "content_hash") and _repeats(columns[name])],
+        use_dictionary=[
+            name for name in columns if name not in ("award_id", "content_hash") and _repeats(columns[name])
+        ],
         write_statistics=["award_id", "edition"],
         write_page_checksum=True,
         store_schema=False,

@@ -9,7 +9,7 @@ from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.faults import Faults
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import AMOUNT, matches, may_hold, rewritten
+from ledger.model.formats import AMOUNT, SCIENTIFIC, SCIENTIFIC_FORMAT, matches, may_hold, rewritten
 from ledger.rules.spellings import LOCAL_DATE
 
 _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"
@@ -65,6 +65,10 @@ def check_amounts(chunk: Chunk, feed: Feed, faults: Faults) -> None:
             continue
         values = rewritten(values, feed.amount_rewrites)
         parses = matches(values, AMOUNT)
+        if parses.false_count and chunk.form == "json" and not feed.values.amount_format:
+            setting = f"give the feed the `values.amount_format` {SCIENTIFIC_FORMAT!r}, with `correct_feed`"
+            problem = f"an amount with an exponent. To count such amounts, {setting}."
+            faults.flag(chunk, name, matches(values, SCIENTIFIC), "rewritten", problem)
         if parses.false_count < 2:
             continue
         plain = values.filter(parses)

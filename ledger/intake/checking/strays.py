@@ -1,6 +1,5 @@
 """Rows that are not awards, in a file that no manifest vouches for: totals, notes and repeated headers."""
 
-import re
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import reduce
@@ -16,7 +15,7 @@ from ledger.intake.reading.csv_table import FOOTER_ADVICE
 from ledger.intake.reading.faults import Faults
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
-from ledger.model.formats import MONEY, matches, may_hold, parse_amounts
+from ledger.model.formats import MONEY, literal, matches, may_hold, parse_amounts
 from ledger.model.keys import Columns, has_placeholder
 from ledger.model.roles import are_known
 
@@ -93,7 +92,8 @@ class Strays:
 
     def _check_first_row(self, chunk: Chunk) -> None:
         """A second header has only types or units, or else words where the rows below have an amount and a number."""
-        if chunk.rows[0] != 2:
+        first = 1 if chunk.form == "json" else 2
+        if chunk.rows[0] != first:
             return
         cells = pa.array([values[0].as_py() for values in chunk.table.columns], pa.string())
         is_header = not matches(cells, rf"{_TYPE_OR_UNIT}|\s*").false_count
@@ -102,13 +102,13 @@ class Strays:
             has_digits = (is_true(matches(values, r"(?s).*[1-9].*")).tolist() for values in (amounts, keys))
             is_header = all(each == [False, True] for each in has_digits) and matches(amounts, r".*\pL.*")[0].as_py()
         if is_header:
-            self._doubt(chunk, self._key[0], chunk.rows == 2, _SECOND_HEADER)
+            self._doubt(chunk, self._key[0], chunk.rows == first, _SECOND_HEADER)
 
     def _shown_by_text(self, chunk: Chunk) -> Iterator[tuple[str, pa.Array, str]]:
         """For each kind: the column that shows it, the rows, and the problem."""
         key = self._feed.key_columns
         keys = chunk.column(key[0])
-        yield key[0], matches(keys, rf'(?i)\x{{FEFF}}?[\s"]*{_literal(key[0])}[\s"]*'), _HEADER_AGAIN
+        yield key[0], matches(keys, rf'(?i)\x{{FEFF}}?[\s"]*{literal(key[0].strip())}[\s"]*'), _HEADER_AGAIN
         for name in key:
             if casefold(name) not in self._supplier_columns:
                 yield name, matches(chunk.column(name), TOTAL), _TOTALS_ROW
@@ -235,10 +235,6 @@ class Strays:
 def _beside(rows: pa.Table, at: np.ndarray) -> tuple[pa.Table, pa.Table]:
     """The rows above and below some rows. They are blank at the ends."""
     return rows.take(pa.array(at - 1, mask=at == 0)), rows.take(pa.array(at + 1, mask=at + 1 == len(rows)))
-
-
-def _literal(name: str) -> str:
-    return r"\s+".join(map(re.escape, name.split()))
 
 
 def _folded(values: pa.Array) -> pa.Array:

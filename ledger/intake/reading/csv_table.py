@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -21,7 +20,6 @@ from ledger.intake.reading.csv_header import CsvHeader, Row, rows_in
 from ledger.intake.reading.faults import fault_of_row
 from ledger.intake.reading.table import Table
 from ledger.model import limits
-from ledger.model.columns import casefold
 from ledger.model.events import Fault, Faulty
 from ledger.model.formats import matches
 
@@ -128,22 +126,8 @@ class CsvTable(Table):
         """Where the footer that the feed declares begins, or the file ends."""
         if not self._feed.files.footer:
             return self.bytes
-        return min((row.start for row in takewhile(self._is_footer, self.last_rows())), default=self.bytes)
-
-    def _is_footer(self, row: Row) -> bool:
-        label = casefold(row.label)
-        footer = [casefold(pattern) for pattern in self._feed.files.footer]
-        if label in footer:
-            return True
-        # `Total*` also fits the supplier Total Systems, so a row with a key beside its label stays.
-        key = set(map(casefold, self._feed.key_columns))
-        if len(row.cells) == len(self._columns):
-            keys = {
-                casefold(cell) for name, cell in zip(self._columns, row.cells, strict=True) if casefold(name) in key
-            }
-            if keys - {"", label}:
-                return False
-        return any(fnmatchcase(label, each.replace("[", "[[]")) for each in footer)
+        footer = takewhile(lambda row: self._is_footer(self._columns, row.cells), self.last_rows())
+        return min((row.start for row in footer), default=self.bytes)
 
     def _last_row_end(self, data: memoryview, quotes: int | None, first_row: int) -> int:
         if quotes is None:

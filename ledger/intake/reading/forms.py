@@ -14,7 +14,7 @@ from ledger.intake.reading.table import GZIP, Header, Table
 from ledger.model import limits
 from ledger.model.events import Fault, Faulty
 from ledger.model.feeds.feed import Feed
-from ledger.model.feeds.patterns import JSON, suffix_of
+from ledger.model.feeds.patterns import JSON, is_table, suffix_of
 
 # More than a bracket, with which the title above a CSV header may start.
 _JSON = re.compile(rb'(\xef\xbb\xbf)?\s*(\{\s*("|\}|\Z)|\[\s*([\[\]{"]|\Z|null|-?[\d.]+\s*(,|\]\s*\Z)))')
@@ -23,12 +23,19 @@ _LINES = re.compile(r"\.(jsonl|ndjson)(\.gz)?\Z", re.I)
 
 def read_header(name: str, stream: IO[bytes], feed: Feed, may_be_spaced: bool = True) -> CsvHeader | JsonHeader:
     start = stream.read(limits.HEADER_BYTES)
+    is_named_json = suffix_of(name) in JSON
     if not _JSON.match(start):
         header = CsvHeader(start, feed, may_be_spaced)
-        if header.has_key or header.other_kind or suffix_of(name) not in JSON:
+        if header.has_key or header.other_kind or not is_named_json:
             return header
     data = start + stream.read(limits.JSON_BYTES + 1 - len(start))
-    return JsonHeader(data, feed, is_lines=bool(_LINES.search(name)))
+    as_json = JsonHeader(data, feed, is_lines=bool(_LINES.search(name)))
+    # The title above a CSV header may be in JSON.
+    if as_json.problem and as_json.problem[0] == "malformed" and is_table(name) and not is_named_json:
+        header = CsvHeader(start, feed, may_be_spaced)
+        if header.has_key:
+            return header
+    return as_json
 
 
 def delivered_header(name: str, stream: IO[bytes], feed: Feed) -> Header:

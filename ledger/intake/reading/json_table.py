@@ -42,6 +42,7 @@ class JsonHeader(Header):
         self.feed = feed
         self.records: list[Record] = []
         self.likely_records: Steps = ()  # where the file has its list, if that is not where the feed says
+        self.lists: list[Steps] = []  # in that case, all its lists of objects
         self.problem: tuple[str, str] | None = None
         try:
             self.records = list(map(_flattened, self._records(_documents(data), is_lines)))
@@ -72,7 +73,7 @@ class JsonHeader(Header):
         for document in documents:
             if isinstance(document, list):
                 items = document
-            elif isinstance(found := _under(document, steps), list):
+            elif isinstance(found := _under(document, steps, self.feed), list):
                 items = found
             else:
                 if isinstance(document, dict) and (steps or len(documents) == 1):
@@ -91,10 +92,15 @@ class JsonHeader(Header):
         lists = {steps: items for steps, items in _lists_in(document) if steps[-1] != "errors"}
         keyed = [steps for steps, items in lists.items() if self._has_key(items[0])]
         self.likely_records = max(keyed or lists, key=lambda steps: len(lists[steps]), default=())
+        self.lists = list(lists)
         if keyed:
             setting = json.dumps(records_setting(self.likely_records))
-            raise _Unreadable("records", f"has its records under {setting}. Give the feed that as `files.records`")
+            renamed = ", or in `[aliases]` if the source has renamed it" if self.feed.files.records else ""
+            problem = f"has its records under {setting}. Give the feed that as `files.records`{renamed}"
+            raise _Unreadable("records", problem)
         if not self._has_key(document):
+            if len(document) > 1 and all(isinstance(value, dict) for value in document.values()):
+                raise _Unreadable("wrong-file", "is a JSON object of objects. Only a list of objects is read")
             wanted = self.feed.files.records
             lack = f"no list under {wanted!r}" if wanted else "no list of awards"
             keys = listed((repr(clipped(key, 40)) for key in document), 5)
@@ -121,9 +127,15 @@ class JsonTable(Table):
 
     def _chunks(self) -> Iterator[Chunk]:
         header, count = self.header, len(self.header.records)
+        while count and header.feed.files.footer:
+            values = map(header.records[count - 1].get, header.keys)
+            cells = [each if isinstance(each, str) else "" if each is None else _text(each) for each in values]
+            if not self._is_footer(header.cells, cells):
+                break
+            count -= 1
         step = max(1, min(count * limits.CHUNK_BYTES // self.bytes, _CHUNK_CELLS // len(header.keys)))
         for start in range(0, count, step):
-            records = header.records[start : start + step]
+            records = header.records[start : min(start + step, count)]
             try:
                 columns = [_column(records, key) for key in header.keys]
             except UnicodeEncodeError as error:
@@ -174,9 +186,13 @@ def _object(pairs: list[tuple[str, Any]]) -> Record:
     return found
 
 
-def _under(value: Any, steps: Steps) -> Any:
+def _under(value: Any, steps: Steps, feed: Feed) -> Any:
     for step in steps:
-        value = value.get(step) if isinstance(value, dict) else None
+        if not isinstance(value, dict):
+            return None
+        if step not in value:
+            value = dict(zip(feed.our_names(value), value.values(), strict=True))
+        value = value.get(step)
     return value
 
 

@@ -4,7 +4,8 @@ import codecs
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import numpy as np
@@ -128,6 +129,20 @@ class Table(ABC):
         for chunk in self._chunks():
             _check_sizes(chunk)
             yield chunk
+
+    def _is_footer(self, columns: Sequence[str], cells: Sequence[str]) -> bool:
+        """Whether the feed declares a last row to be a footer, by its first cell that is filled."""
+        feed, label = self.header.feed, next(filter(None, map(casefold, cells)), "")
+        footer = [casefold(pattern) for pattern in feed.files.footer]
+        if label in footer:
+            return True
+        # `Total*` also fits the supplier Total Systems, so a row with a key beside its label stays.
+        key = set(map(casefold, feed.key_columns))
+        if len(cells) == len(columns):
+            keys = {casefold(cell) for name, cell in zip(columns, cells, strict=True) if casefold(name) in key}
+            if keys - {"", label}:
+                return False
+        return any(fnmatchcase(label, each.replace("[", "[[]")) for each in footer)
 
     def _faults_of_names(self) -> Iterator[Fault]:
         names = [casefold(name) for name in self.header.names]

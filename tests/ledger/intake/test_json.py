@@ -53,6 +53,22 @@ def test_values_keep_their_text_in_every_form(ledger, write, tmp_path):
     assert {each.status for each in ledger.append(packed.parent)} == {"unchanged"}
 
 
+def test_a_title_in_json_leaves_a_file_csv(ledger, tmp_path):
+    (tmp_path / "list.csv").write_text('{"fetched": "2026-01-01"}\nid,amount\nA,1\n')
+    ledger.append(tmp_path / "list.csv", edition="2026-01-01")
+    assert query(ledger.url, "SELECT id, amount FROM latest_observed") == [{"id": "A", "amount": "1"}]
+
+
+def test_a_footer_is_left_out_and_a_row_of_types_is_named(ledger, write, tmp_path):
+    (tmp_path / "footer.toml").write_text((tmp_path / "feed.toml").read_text() + '\nfiles.footer = ["Total"]')
+    ledger.correct_feed(tmp_path / "footer.toml", reason="a test")
+    award = {"id": "A", "vendor": "Acme", "amount": 5}
+    ledger.append(write(1, [award, {"amount": 5, "vendor": "Total"}]))
+    assert query(ledger.url, "SELECT id FROM latest_observed") == [{"id": "A"}]
+    with pytest.raises(Refused, match="second header row"):
+        ledger.append(write(2, [{"id": "text", "vendor": "text", "amount": "number"}, award]))
+
+
 def test_a_key_that_comes_or_goes_updates_only_its_award(ledger, write):
     a, b = {"id": "A", "amount": 1}, {"id": "B", "amount": 2}
     write(1, "id,amount\nA,1\nB,2\n")
@@ -84,6 +100,7 @@ def test_what_cannot_be_read_is_named(ledger, write, monkeypatch):
     faulty = {
         'under "result.rows". Give the feed that as `files.records`': {"id": 1, "result": {"rows": [{"id": "A"}]}},
         "not all objects": [["id"], ["A"]],
+        "object of objects": {"A": {"amount": 1}, "B": {"amount": 2}},
         "probably cut short": '[{"id": "A", "amount": 1',
         "not valid JSON at line 2": '[{"id": "A"},\n{"id" "B"}]',
         "not valid JSON at line 1": '// Awards\n[{"id": "A"}]',
