@@ -101,4 +101,4 @@ def _revisions_between(ledger: LedgerCore, earlier: History, later: History, edi
 
 def _settings_read(feed: Feed) -> object:
     """The settings that figures depend on. Where releases are fetched from, for one, revises nothing."""
-    return feed.columns, feed.measure_columns, feed.is_snapshot, comparing_settings(feed)
+    return feed.columns, feed.supplier_ids, feed.measure_columns, feed.is_snapshot, feed.keys, comparing_settings(feed)

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 
 from ledger.log.history import History, uncovered_days
 from ledger.model.formats import MONEY
+from ledger.model.roles import DATE_ROLES
 from projections.engine.database import dictionaries
 from projections.engine.engine import Engine
 from projections.results.display import Rows, Tabular, relation_of
@@ -140,7 +141,7 @@ def _unparsed_dates(engine: Engine) -> int:
     """Among the latest observed awards. Only a release whose load counted some is searched."""
     steps, feed = Steps(engine.scan, engine.scan.releases).current, engine.history.feed
     releases = [number for number in steps.releases if engine.history.releases[number].unparsed_dates]
-    dates = [f"_{role}" for role in ("end_date", "modified") if role in feed.columns.filled()]
+    dates = [f"_{role}" for role in DATE_ROLES if role in feed.columns.filled()]
     if not (releases and dates):
         return 0
     counts = (f"count({text}) - count({sql.day(text, feed.date_rewrites)})" for text in dates)

@@ -73,7 +73,7 @@ def find_updates(database: Database, scan: Scan, pairs: str, *, is_one_hash: boo
 
 
 def pairs_that_may_differ(scan: Scan, releases: range) -> str:
-    """SQL for the links of some releases. Most rows of a whole list repeat exactly, which a digest shows more cheaply."""
+    """SQL for some releases' links. Most rows of a whole list repeat exactly, which a digest shows more cheaply."""
     pairs = f"FROM {scan.table(LINKS, releases)} AS link WHERE label <> 'left'"
     if not scan.feed.is_snapshot:
         return pairs

@@ -42,7 +42,7 @@ class ComputedView:
 class Engine(Database):
     """A ledger, open for reading at one `history`. It also runs SQL from any `scan.of` another history.
 
-    `relatives` are the other histories whose parts are likeliest to be there. With `afresh`, every part is built again.
+    `related_histories` are those whose parts are likeliest to be there. With `afresh`, every part is built again.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class Engine(Database):
         ledger: LedgerCore,
         history: History,
         projectors: Mapping[str, Projector | ComputedView],
-        relatives: Iterable[History] = (),
+        related_histories: Iterable[History] = (),
         *,
         afresh: bool = False,
     ) -> None:
@@ -66,7 +66,7 @@ class Engine(Database):
         self._defined: set[str] = set()
         self._prefixes: dict[History, Prefixes] = {}
         self._parents: dict[str, str] = {}
-        for each in (history, *relatives):
+        for each in (history, *related_histories):
             self.prefixes(each)
 
     def close(self) -> None:
@@ -151,7 +151,7 @@ class Engine(Database):
         """The one part of exactly these releases."""
         table = self._build(scan, name, releases)
         found = table.exactly(releases)
-        return found.path if found else table.add(releases, partial(self.write_parquet, table.merged(releases)))
+        return found.path if found else table.add(releases, partial(self.write_parquet, table.compacted(releases)))
 
     def cached(self, scan: Scan, name: str, definition: object, write: Callable[[Path], None]) -> str:
         """SQL for a Parquet file about a whole history. `write` is called only if the cache lacks it."""
@@ -182,18 +182,18 @@ class Engine(Database):
     def _build(self, scan: Scan, name: str, releases: range) -> Table:
         table = self.table(scan, name)
         missing, task = table.missing(releases), f"Building {name.strip('_')}"
-        for done, gap in enumerate(missing):
+        for done, unbuilt in enumerate(missing):
             self.ledger.observer.progress(task, done, len(missing))
             if name in (LINKS, LAST_SEEN):
-                self._fold(scan, gap)
+                self._fold(scan, unbuilt)
             elif name == DIFFERENCES:
-                self._compare(scan, gap)
+                self._compare(scan, unbuilt)
             else:
-                self._project(scan, table, gap)
+                self._project(scan, table, unbuilt)
         if missing:
             self.ledger.observer.progress(task, len(missing), len(missing))
-        for batch in table.unmerged(releases):
-            table.add(batch, partial(self.write_parquet, table.merged(batch)))
+        for batch in table.fragmented(releases):
+            table.add(batch, partial(self.write_parquet, table.compacted(batch)))
         return table
 
     def _fold(self, scan: Scan, releases: range) -> None:

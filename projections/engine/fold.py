@@ -23,7 +23,7 @@ _LAST_SEEN_COLUMNS = {
     "award_id": "VARCHAR",
     "_position": "BIGINT",
     "_digest": "UBIGINT",
-    "_first": "BIGINT",  # the award's first membership, which serves as its number
+    "_first": "BIGINT",  # the award's first membership, which also serves as its integer key
     "_state": "BIGINT",  # the first membership in this content state
     "_state_digest": "UBIGINT",  # and its digest
     "_was_updated": "BOOLEAN",  # ever; NULL for an award that was seen once
@@ -45,7 +45,7 @@ _LINK_COLUMNS = {
 }
 
 
-class Folded(NamedTuple):
+class FoldResult(NamedTuple):
     """SQL for what some releases add to the fold's two tables. It reads working tables."""
 
     links: str
@@ -65,17 +65,17 @@ def no_links(feed: Feed) -> str:
     return sql.no_rows(_link_columns(feed))
 
 
-def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: str, links: str) -> Folded:
+def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: str, links: str) -> FoldResult:
     """`seen` has the memberships of the releases. `last_seen` and `links` are the fold's tables before them."""
     feed = scan.feed
-    known = database.create_table(f"FROM {no_last_seen(feed)}")
+    observed = database.create_table(f"FROM {no_last_seen(feed)}")
     database.execute(f"""
-        INSERT INTO {known} BY NAME
+        INSERT INTO {observed} BY NAME
             SELECT award_id, _position, {DIGEST.format("content_hash")} AS _digest, {sql.names(carried(feed))}
             FROM {seen};
-        INSERT INTO {known} FROM {_followed(feed, releases, known, last_seen)}
+        INSERT INTO {observed} FROM {_followed(feed, releases, observed, last_seen)}
     """)
-    chains = database.create_table(_chains(known))
+    chains = database.create_table(_chains(observed))
     # Where two hashes cover different columns, only the rows themselves can tell an update.
     pairs = f"SELECT _previous, _position, is_update FROM {chains} WHERE _previous IS NOT NULL"
     if verdicts := find_updates(database, scan, pairs):
@@ -85,7 +85,7 @@ def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: 
         """)
     states = database.create_table(_states(chains, links))
     database.drop_table(chains)
-    return Folded(_links(scan, releases, known, states), _last_seen(releases, known, states))
+    return FoldResult(_links(scan, releases, observed, states), _last_seen(releases, observed, states))
 
 
 def _followed(feed: Feed, releases: range, seen: str, last_seen: str) -> str:
@@ -97,7 +97,7 @@ def _followed(feed: Feed, releases: range, seen: str, last_seen: str) -> str:
     return last_of_each(f"({rows})")
 
 
-def _chains(known: str) -> str:
+def _chains(observed: str) -> str:
     """The observations of each award that has more than one, linked. Only the first can be from an earlier release."""
     return f"""
         SELECT _position, _digest, coalesce(_state, _position) AS _state,
@@ -105,7 +105,7 @@ def _chains(known: str) -> str:
                _was_updated, first(coalesce(_first, _position)) OVER award AS _first,
                lag(_position) OVER award AS _previous, lead(_position) OVER award AS _next,
                _digest <> lag(_digest) OVER award AS is_update
-        FROM {known}
+        FROM {observed}
         WINDOW award AS (PARTITION BY award_id ORDER BY _position)
         QUALIFY _previous IS NOT NULL OR _next IS NOT NULL
     """
@@ -137,7 +137,7 @@ def _states(chains: str, earlier_links: str) -> str:
     """
 
 
-def _links(scan: Scan, releases: range, known: str, states: str) -> str:
+def _links(scan: Scan, releases: range, observed: str, states: str) -> str:
     names = carried(scan.feed)
     is_alike = " AND ".join(f"new_seen.{name} IS NOT DISTINCT FROM old_seen.{name}" for name in map(sql.name, names))
     before = (f"CASE WHEN NOT _is_alike THEN old_seen.{sql.name(name)} END AS {name}_before" for name in names)
@@ -152,11 +152,11 @@ def _links(scan: Scan, releases: range, known: str, states: str) -> str:
                {is_alike} AS _is_alike, {", ".join(before)}
         FROM {states} AS new
         JOIN {states} AS old ON old._position = new._previous
-        JOIN {known} AS new_seen ON new_seen._position = new._position
-        JOIN {known} AS old_seen ON old_seen._position = new._previous
+        JOIN {observed} AS new_seen ON new_seen._position = new._position
+        JOIN {observed} AS old_seen ON old_seen._position = new._previous
     """
     if scan.feed.is_snapshot:
-        rows += f" UNION ALL BY NAME {_leavers(scan.feed, releases, known, states)}"
+        rows += f" UNION ALL BY NAME {_leavers(scan.feed, releases, observed, states)}"
     editions = sql.texts(scan.history.releases[number].edition for number in releases)
     return f"""
         SELECT {sql.names(_link_columns(scan.feed))}
@@ -164,7 +164,7 @@ def _links(scan: Scan, releases: range, known: str, states: str) -> str:
     """
 
 
-def _leavers(feed: Feed, releases: range, known: str, states: str) -> str:
+def _leavers(feed: Feed, releases: range, observed: str, states: str) -> str:
     """An award leaves in the release after an observation, unless it is in that one too."""
     following = f"{release_of('seen._position')} + 1"
     before = ", ".join(f"seen.{sql.name(name)} AS {name}_before" for name in carried(feed))
@@ -172,20 +172,20 @@ def _leavers(feed: Feed, releases: range, known: str, states: str) -> str:
         SELECT {following} AS _release, 'left' AS label, seen._position AS _previous,
                coalesce(chain._first, seen._first, seen._position) AS _first, seen.award_id,
                seen._digest AS _digest_before, {before}
-        FROM {known} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
+        FROM {observed} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
         WHERE {following} BETWEEN {releases.start} AND {releases.stop - 1}
           AND {release_of("chain._next")} IS DISTINCT FROM {following}
     """
 
 
-def _last_seen(releases: range, known: str, states: str) -> str:
+def _last_seen(releases: range, observed: str, states: str) -> str:
     """The releases' memberships that nothing in them follows."""
     return f"""
         SELECT seen.* REPLACE (
             chain._first AS _first, nullif(chain._state, seen._position) AS _state,
             nullif(chain._state_digest, seen._digest) AS _state_digest, chain._was_updated AS _was_updated
         )
-        FROM {known} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
+        FROM {observed} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
         WHERE seen._position >= {first_position(releases.start)} AND chain._next IS NULL
     """
 

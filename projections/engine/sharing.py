@@ -14,7 +14,7 @@ from projections.engine.tables import Table
 from projections.scanning.refs import DIFFERENCES, LAST_SEEN, LINKS
 
 # The tables that need no earlier wide row. Those that spare a reader the most work for their size come first.
-_NARROW = (
+_USUAL = (
     "running_totals",
     "releases",
     "suppliers",
@@ -28,20 +28,20 @@ _LEAST_ROOM = 2**20  # in a small ledger, a file's own overhead outweighs its ro
 
 
 def store_parts(engine: Engine, *, complete: bool = True) -> None:
-    """Store the newest history's parts and prune all others. With `complete`, the narrow tables are first built.
+    """Store the newest history's parts and prune all others. With `complete`, the usual tables are built too.
 
     Parts only save time, so a failure is no error.
     """
     in_use = engine.tables_in_use()
     # Windows bring new ids every day, so keeping their names would slow everyone for the few who filter.
-    usual = (*_NARROW, "_names") if engine.history.feed.is_snapshot else _NARROW
-    narrow = [name for name in usual if complete or name in in_use]
+    usual = (*_USUAL, "_names") if engine.history.feed.is_snapshot else _USUAL
+    first = [name for name in usual if complete or name in in_use]
     others = [name for name in in_use if name not in usual]
     with engine.working("Storing parts"), suppress(Refused, Unavailable):
         if not (engine.ledger.store.is_lasting and _is_newest(engine)):
             return
         sharer = _Sharer(engine)
-        for name in narrow:
+        for name in first:
             sharer.offer(name, may_build=complete)
         for name in others:
             sharer.offer(name, may_build=False)

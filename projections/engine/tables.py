@@ -41,14 +41,14 @@ class Table(ABC):
     def missing(self, releases: range) -> list[range]:
         """What must be built, in this order, before `select` can give these releases' rows."""
 
-    def unmerged(self, releases: range) -> list[range]:
+    def fragmented(self, releases: range) -> list[range]:
         """The whole batches among some releases that are in several parts, and should be in one."""
         return []
 
     def select(self, releases: range) -> str:
         return _union(self.history, self.slices(releases)) if releases else self.empty
 
-    def merged(self, releases: range) -> str:
+    def compacted(self, releases: range) -> str:
         """SQL for the one part that can take the place of these releases' slices."""
         return f"FROM {self.select(releases)}"
 
@@ -102,9 +102,9 @@ class AppendedTable(Table):
 
     def missing(self, releases: range) -> list[range]:
         """A batch at a time, which bounds the memory."""
-        return [gap for batch in self._batches_in(releases) for gap in self._gaps(batch)]
+        return [each for batch in self._batches_in(releases) for each in self._unbuilt(batch)]
 
-    def unmerged(self, releases: range) -> list[range]:
+    def fragmented(self, releases: range) -> list[range]:
         whole = [batch for batch in batches_of(self.history[: releases.stop]) if batch.start >= releases.start]
         return [batch for batch in whole if len(self.slices(batch)) > 1]
 
@@ -117,11 +117,11 @@ class AppendedTable(Table):
         )
         return [batch for batch in cut if batch]
 
-    def _gaps(self, releases: range) -> list[range]:
+    def _unbuilt(self, releases: range) -> list[range]:
         return [each for each in self._walk(releases) if isinstance(each, range)]
 
     def _walk(self, releases: range) -> Iterator[Slice | range]:
-        """Some releases from end to end, as the slices that there are and the gaps between them."""
+        """Some releases from end to end, as the slices that there are and the unbuilt ranges between them."""
         while releases:
             covered_until = partial(self._covered_until, releases=releases)
             if found := self._furthest(covered_until, releases.stop):
@@ -129,7 +129,7 @@ class AppendedTable(Table):
                 stop = covered_until(part)
                 yield Slice(range(releases.start, stop), part, path)
             else:
-                stop = self._end_of_gap(releases)
+                stop = self._end_of_unbuilt(releases)
                 yield range(releases.start, stop)
             releases = range(stop, releases.stop)
 
@@ -140,7 +140,7 @@ class AppendedTable(Table):
         stop = min(self.prefixes.shared_with(part.prefix), part.releases.stop, releases.stop)
         return stop if stop > releases.start else 0
 
-    def _end_of_gap(self, releases: range) -> int:
+    def _end_of_unbuilt(self, releases: range) -> int:
         """Where the first useful part begins among releases that start with none, or else their end."""
         parts = self._own([*self.files.cached, *self.files.stored])
         later = [part for part in parts if part.releases.start in releases[1:]]
@@ -151,13 +151,13 @@ class AppendedTable(Table):
 class DifferencesTable(AppendedTable):
     def missing(self, releases: range) -> list[range]:
         """All at once, since each build reads every old segment."""
-        return self._gaps(releases)
+        return self._unbuilt(releases)
 
 
 class LastSeenTable(AppendedTable):
     """Each part has the last observations within its own releases, so a later part overrules an earlier one."""
 
-    def merged(self, releases: range) -> str:
+    def compacted(self, releases: range) -> str:
         rows = self.select(releases)
         return f"FROM {rows} WHERE _position IN (SELECT max(_position) FROM {rows} GROUP BY award_id)"
 

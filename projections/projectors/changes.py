@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from ledger.model.columns import casefold
 from ledger.model.feeds.feed import Feed
+from ledger.model.roles import DATE_ROLES
 from projections.engine.engine import ComputedView, Engine
 from projections.projector import Projector
 from projections.projectors.signals import WATCHED, signals_of, supplier
@@ -52,7 +53,7 @@ def _role(feed: Feed, role: str, suffix: str = "") -> str:
     """SQL for a role's value in step rows. It is NULL if the feed lacks the role."""
     column = feed.columns.filled().get(role)
     text = f"{'source' if role in _NAMING else ''}_{role}{suffix}" if column else sql.literal(None)
-    if role not in ("end_date", "modified"):
+    if role not in DATE_ROLES:
         return text
     if suffix and casefold(column or "") in feed.bookkeeping_columns:  # which is never compared
         text = f"CASE WHEN label = 'left' THEN {text} END"
@@ -61,7 +62,7 @@ def _role(feed: Feed, role: str, suffix: str = "") -> str:
 
 def _added(steps: Steps) -> str:
     feed = steps.feed
-    dates = (f"{_role(feed, role)} AS {role}" for role in ("end_date", "modified"))
+    dates = (f"{_role(feed, role)} AS {role}" for role in DATE_ROLES)
     amounts = (f"{sql.name(name)}, {sql.name(name)} AS {name}_change" for name in feed.measures)
     return f"""
         SELECT edition, left(edition, 10)::DATE AS edition_date, award_id, {", ".join(_DESCRIBING)},
@@ -89,11 +90,11 @@ def _of_some_awards(engine: Engine, steps: Steps, terminated: str | None) -> str
         rows += f" UNION ALL BY NAME {_unobserved(steps, terminated, last_seen)}"
     # An award's first step on or after the day carries a termination. The newest edition takes any later one.
     is_due = f"day <= left(step.edition, 10)::DATE OR step._release = {steps.releases[-1]}"
-    is_carried = f"coalesce(day > since.edition_date, true) AND ({is_due})"
+    is_shown_here = f"coalesce(day > since.edition_date, true) AND ({is_due})"
     return _with_signals(
         steps,
         f"""
-            SELECT step.*, list_max(list_filter(ended.days, lambda day: {is_carried})) AS terminated_on
+            SELECT step.*, list_max(list_filter(ended.days, lambda day: {is_shown_here})) AS terminated_on
             FROM ({rows}) AS step
             LEFT JOIN {steps.editions} AS since ON since._release = step._since
             LEFT JOIN (SELECT award_id, list(action_date) AS days FROM {terminated} GROUP BY award_id) AS ended
@@ -160,8 +161,9 @@ def _last_known(steps: Steps, awards: str) -> str:
 
     When a value turns blank, the link has what it was. So the links alone are enough.
     """
-    values = {name: f"{name}_before" for name in (*WATCHED, "supplier_name")}
-    values |= {role: _role(steps.feed, role, "_before") for role in ("end_date", "modified")}
+    values = {name: f"{name}_before" for name in WATCHED}
+    values["supplier_name"] = "CASE WHEN supplier_id_before IS NOT NULL THEN supplier_name_before END"
+    values |= {role: _role(steps.feed, role, "_before") for role in DATE_ROLES}
     last = (f"last_value({value} IGNORE NULLS) OVER award AS {name}" for name, value in values.items())
     return f"""
         SELECT _position, {", ".join(last)} FROM {steps.links_so_far} WHERE NOT _is_alike AND _first IN ({awards})

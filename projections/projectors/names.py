@@ -4,14 +4,14 @@ from projections.projector import Projector
 from projections.projectors.changes import PARENT_ROLES
 from projections.scanning.steps import Steps
 
-_CARRIED_ROLES = ("award_id", "supplier_id", "supplier_name")
+_IN_EVERY_STEP = ("award_id", "supplier_id", "supplier_name")
 _FURTHER_ROLES = ("piid", "agency", "agency_id", *PARENT_ROLES)
 
 
 def _step(steps: Steps) -> str:
     """A row for each `role` and `value`, in the edition that first had it."""
     seen = steps.seen(**{role: steps.feed.columns.filled().get(role) for role in _FURTHER_ROLES})
-    roles = ", ".join(_CARRIED_ROLES + _FURTHER_ROLES)
+    roles = ", ".join(_IN_EVERY_STEP + _FURTHER_ROLES)
     values = f"(SELECT edition, {roles} FROM {seen}) UNPIVOT (value FOR role IN ({roles}))"
     rows = f"SELECT min(edition) AS edition, role, value FROM {values} GROUP BY role, value"
     if steps.releases.start:

@@ -67,14 +67,16 @@ def _whole_histories(began: Steps, candidates: str) -> str:
 
 def _with_settling(feed: Feed, rows: str, editions: int, stop: int) -> str:
     """Says of each value whether it `_settles`: it starts in this row, and stands for long enough before `stop`."""
-    watched = {name: (sql.name(name), f"{name}_before") for name in _values(feed)}
-    watched |= {"supplier_id": (supplier(feed), supplier(feed, "_before")), "listed": ("true", "false")}
+    watched = {"listed": ("true", "false")} | {name: (sql.name(name), f"{name}_before") for name in _values(feed)}
+    watched["supplier_id"] = supplier(feed), supplier(feed, "_before")
     starts, settles = [], []
     for name, (if_listed, if_left) in watched.items():  # an award that is absent keeps its values
         value = f"CASE WHEN _label = 'left' THEN {if_left} ELSE {if_listed} END"
         starts.append(f"_label = 'new' OR {value} IS DISTINCT FROM lag({value}) OVER award AS _{name}_starts")
         ends = f"coalesce(min(CASE WHEN _{name}_starts THEN _release END) OVER later, {stop})"
-        settles.append(f"_{name}_starts AND _release + {editions} < {ends} AS _{name}_settles")
+        # The values with which an award is told as added count as settled, or a cut on its second day would be lost.
+        is_told = "false" if name == "listed" else "_label = 'new' AND _listed_settles"
+        settles.append(f"(_{name}_starts AND _release + {editions} < {ends}) OR ({is_told}) AS _{name}_settles")
     return f"SELECT *, {', '.join(settles)} FROM (SELECT *, {', '.join(starts)} FROM ({rows}) {_WINDOWS}) {_WINDOWS}"
 
 

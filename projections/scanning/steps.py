@@ -119,7 +119,7 @@ class Steps:
 
     @property
     def editions(self) -> str:
-        """Each `_release` with its edition. SQL for no release identifies a projector, so it names no working table."""
+        """Each `_release` with its edition. SQL for an empty range is hashed, so it names no working table."""
         return f"(SELECT _release, edition, edition_date FROM {self.scan.editions})" if self.releases else _NO_EDITIONS
 
     @property

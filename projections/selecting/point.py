@@ -33,7 +33,7 @@ def open_engine(ledger: LedgerCore, at: At, projectors: Iterable[Projector] = ()
     ledger = ledger.pinned()
     newest = ledger.newest()
     uncut = newest if at.uncut == NEWEST else ledger.history(at.uncut)
-    relatives = [uncut, newest]
+    related = [uncut, newest]
     if uncut.history_version > 1:  # just after a revision, only the version before has parts
-        relatives.append(ledger.history(At(history_version=uncut.history_version - 1)))
-    return Engine(ledger, uncut.through(at.edition), Registry(projectors), relatives, afresh=afresh)
+        related.append(ledger.history(At(history_version=uncut.history_version - 1)))
+    return Engine(ledger, uncut.through(at.edition), Registry(projectors), related, afresh=afresh)

@@ -1,11 +1,12 @@
 """A span's changes, gathered into one row for each award."""
 
 from projections.filters import Filters
-from projections.projectors.signals import in_order
+from projections.projectors.signals import SIGNALS, in_order
 from projections.spans.span import Span
 
 DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "url")
 
+_LISTING = ["added", "left", "returned", "unmatched"]
 _MOVED = "list_has_any(changed.signals, ['raised', 'cut'])"
 
 
@@ -54,7 +55,7 @@ def settled_moves(span: Span) -> str:
     """
     rows = f"""
         SELECT *, if(is_current, 1, -1) AS _sign, _sign * (_release + 1) AS _order,
-               CASE WHEN list_has_any(signals, ['added', 'left', 'returned', 'unmatched'])
+               CASE WHEN list_has_any(signals, {_LISTING})
                     THEN if(_label = 'left', -1, 1) ELSE 0 END AS _listing,
                -- In any other row the balance did not settle, and may be one that never will.
                obligated_change <> 0 OR {_MOVED} OR _listing <> 0 AS _has_balance,
@@ -63,7 +64,7 @@ def settled_moves(span: Span) -> str:
                {{shown: _was, counted: coalesce(obligated, 0) - obligated_change}} AS _start
         FROM ({_both_sides(span)}) AS changed
     """
-    others = ["ceiling_raised", "ceiling_cut", "extended", "ended_earlier", "blanked", "supplier_changed", "went_back"]
+    others = [name for name in SIGNALS if name not in (*_LISTING, "raised", "cut", "terminated")]
     awards = f"""
         SELECT award_id, sum(_sign * _listing) AS _listing, bool_or(list_has_any(signals, {others})) AS _is_altered,
                arg_min_null(previous_edition, edition) AS edition_before, max(edition) AS edition_after,

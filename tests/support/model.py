@@ -283,7 +283,8 @@ def lasted(history, kind, further):
             signals = []
             for name in ("listed", "obligated", "end", "supplier"):
                 value, earlier = daily[at][name], settled[name]
-                if all(day[name] == value for day in daily[at : at + further + 1]) and earlier[-1:] != [value]:
+                stands = all(day[name] == value for day in daily[at : at + further + 1])
+                if (stands or (at == 0 and "added" in signals)) and earlier[-1:] != [value]:
                     signals += settling_signals(name, value, earlier)
                     earlier.append(value)
             if "added" in signals:  # what settled while it was not yet listed is not lost
