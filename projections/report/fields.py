@@ -35,10 +35,8 @@ class Fields(Struct, frozen=True, kw_only=True):
 def fields_of(span: Span, rows: str, *, is_filtered: bool) -> Fields:
     """A field such as a modification stamp would fill its group's bar and hide the rest, so it is set apart."""
     engine, steps = span.engine, span.comparison.new
-    if span.lasted:  # a change that settles in the span happened so many editions earlier
-        steps = replace(
-            steps, releases=range(max(steps.releases.start - span.lasted, 0), steps.releases.stop), awards=None
-        )
+    if span.lasted:
+        steps = replace(steps, releases=span.began, awards=None)
     hashed, unhashed = steps.view("field_changes"), steps.view("unhashed_changes")
     both = f"(FROM {hashed} UNION ALL FROM {unhashed})"
     table = engine.create_table(f"FROM {both} SEMI JOIN {_seen_before(rows)} USING (award_id, edition)")

@@ -88,12 +88,10 @@ def settled_moves(span: Span) -> str:
 
 def settled_fields(span: Span) -> str:
     """The fields that changed in the same editions as the changes that lasted."""
-    releases = span.comparison.new.releases
-    began = range(max(releases.start - span.lasted, 0), max(releases.stop - span.lasted, 0))
     return f"""(
         SELECT award_id, field, field_group,
                arg_min_null("before", edition) AS "before", arg_max_null("after", edition) AS "after"
-        FROM {span.after.added_to("field_changes", began)}
+        FROM {span.after.added_to("field_changes", span.began)}
         SEMI JOIN (FROM {span.changes} WHERE len(signals) > 0) USING (award_id, edition) GROUP BY ALL
     )"""
 

@@ -63,6 +63,12 @@ class Span:
         """Whether the start had releases that the end lacks, or has in another order or under another feed."""
         return bool(self.comparison.old.releases)
 
+    @property
+    def began(self) -> range:
+        """The releases in which its changes happened. With `lasted`, those are earlier than its own."""
+        releases = self.comparison.new.releases
+        return range(max(releases.start - self.lasted, 0), max(releases.stop - self.lasted, 0))
+
     @cached_property
     def changes(self) -> str:
         """SQL for the end's changes after the releases that both share. A row has no signal that the start knew of."""
@@ -89,9 +95,15 @@ class Span:
         # Between two checkpoints, a termination is news by when it was stored: see `_newly_terminated`.
         with self.engine.working("Finding changes"):
             if self.lasted:
-                return Side(steps, settled_changes(self.engine, steps, self.lasted))
+                return Side(steps, settled_changes(self.engine, self._after_first_settled(steps), self.lasted))
             terminated = terminations(steps.scan) if self._is_one_checkpoint else None
             return Side(steps, changes(self.engine, steps, terminated))
+
+    def _after_first_settled(self, steps: Steps) -> Steps:
+        """The first edition's awards settle after it, but are no news to a span that starts with that edition."""
+        if not self._is_one_checkpoint or not self.before.history.releases:
+            return steps
+        return replace(steps, releases=steps.releases[max(self.lasted + 1 - steps.releases.start, 0) :])
 
     def _only_in(self, side: Side, other: Side) -> str:
         if self._is_one_checkpoint and not self.lasted:
