@@ -102,7 +102,7 @@ class Filters:
         if self.lasted:
             parts.append(f"changes that lasted {counted(self.lasted, 'further edition')}")
         if self.min:
-            parts.append(f"no rise or cut under {money(self.min)}")
+            parts.append(f"changes other than rises and cuts under {money(self.min)}")
         return "; ".join(parts)
 
     def kept_signals(self) -> str:

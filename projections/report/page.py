@@ -89,6 +89,7 @@ def render_report(
         title=title or _TITLE,
         only=wording.filters_in_words(filters),
         lasted=filters.lasted,
+        picks_parts=filters.is_narrowing and bool(filters.signals or filters.min),
         starts_at_first=start is None and len(engine.history.releases) > 1,
         feed=feed,
         amount=feed.amount_name or f"money committed (“{feed.amount_words}”)",
@@ -110,8 +111,7 @@ def _changes(views: "Views", start: str | None, filters: Filters, log: Log) -> d
     def span_of(engine: Engine) -> Span:
         releases = engine.history.releases
         # A lone edition has nothing to be compared with, so a day before it is the start.
-        # With `lasted`, the first edition's awards settle that much later, and are no news.
-        first = releases[: filters.lasted + 1][-1].edition if len(releases) > 1 else "1d"
+        first = releases[0].edition if len(releases) > 1 else "1d"
         return Span.since(engine, first if start is None else start, lasted=filters.lasted)
 
     engine = views.engine

@@ -28,9 +28,12 @@ def with_parts(span: Span, changes: str, filters: Filters) -> str:
     is_blank = "_residue <> 0" + (" AND _rest_kind = 'blanked'" if span.is_revised else "")
     # An award that ends off the list counts only as that, unless it is its rises or cuts that are asked for.
     is_gone = "false" if filters.signals else "_went IS NOT NULL"
+    # Of an award that came and went, the coming or the going alone would pass for a change in the total.
+    wanted = set(filters.signals or ["any"])
+    passed = "passed" if "any" in wanted or wanted >= {"added", "left", "returned"} else "undone"
     return f"""(
         SELECT *, coalesce(_move + _rest, _move, _rest, obligated_change * 0) AS _effect,
-               CASE WHEN _came < _went THEN 'passed' ELSE _went_as END AS _gone,
+               CASE WHEN _came < _went AND _went_as = 'left' THEN '{passed}' ELSE _went_as END AS _gone,
                CASE WHEN _move IS NULL THEN NULL WHEN {is_gone} THEN _gone
                     WHEN _all_moves > 0 THEN 'raised' WHEN _all_moves < 0 THEN 'cut' ELSE 'undone' END AS _move_outcome,
                CASE WHEN _rest_kind IS NULL THEN NULL

@@ -39,6 +39,14 @@ def test_the_causes_add_up_to_the_net_change(tmp_path):
     assert "These changes took off $200 " in told("left")
 
 
+def test_a_report_of_one_kind_counts_no_award_that_came_and_went(tmp_path):
+    days = [award("A", "10"), award("GONE", "7")], [award("A", "9"), award("BRIEF", "500")], [award("A", "30")]
+    ledger = loaded(tmp_path, *days, feed=feed_of(tmp_path, "snapshot"))
+    text = text_of(page_of(ledger, tmp_path, "--signal", "left,cut"))
+    assert "These changes took off $8 " in text
+    assert "Raised overall (1) -$1 Left the list (1) -$7 Awards are counted by where each began and ended, but" in text
+
+
 def test_a_cut_is_not_set_off_against_a_first_sighting_or_a_blank(tmp_path):
     days = [award("A", "100000")], [award("A", "TBD"), award("B", "900")], [award("A", "1000"), award("B", "400")]
     text = text_of(page_of(loaded(tmp_path, *days), tmp_path))
@@ -51,11 +59,14 @@ def test_a_cut_is_not_set_off_against_a_first_sighting_or_a_blank(tmp_path):
 def test_rows_with_no_id_are_a_cause_and_the_amount_has_the_feeds_name(tmp_path):
     feed = feed_of(tmp_path, "snapshot", more="[keys]\nrepeated = 'keep'")
     feed.write_text(f"amount_name = 'claimed savings'\n{feed.read_text()}")
-    ledger = loaded(tmp_path, [award("A", "10")], [award("A", "10"), award("A", "4"), award("", "3")], feed=feed)
+    last = [award("A", "10"), award("A", "4"), award("", "3")]
+    ledger = loaded(tmp_path, last[:1], [*last, award("", "9")], last, feed=feed)
     text = text_of(page_of(ledger, tmp_path))
     assert "the claimed savings went from $10.00 to $17.00" in text
-    assert "Rows with no id of their own (4) +$7 " in text
-    assert not re.search("(?i)obligat|committed|Left the list|Largest decreases", text)
+    assert "Rows with no id of their own (5) +$7 " in text
+    assert not re.search(
+        "(?i)obligat|committed|Left the list|Leaving the list does|Came and went|Largest decreases", text
+    )
 
 
 def test_only_what_lasted_and_was_large_enough_is_told_with_its_fields(tmp_path):
