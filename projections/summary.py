@@ -138,9 +138,11 @@ def summary(views: "Views") -> Summary:
 
 
 def _unparsed_dates(engine: Engine) -> int:
-    """Among the latest observed awards. Only a release whose load counted some is searched."""
-    steps, feed = Steps(engine.scan, engine.scan.releases).current, engine.history.feed
-    releases = [number for number in steps.releases if engine.history.releases[number].unparsed_dates]
+    """Among the latest observed awards. Only a release whose load counted some is searched, if those counts hold."""
+    history, feed = engine.history, engine.history.feed
+    steps = Steps(engine.scan, engine.scan.releases).current
+    are_counts_stale = history.corrected_settings & {"columns.end_date", "columns.modified", "values.date_format"}
+    releases = [number for number in steps.releases if are_counts_stale or history.releases[number].unparsed_dates]
     dates = [f"_{role}" for role in DATE_ROLES if role in feed.columns.filled()]
     if not (releases and dates):
         return 0

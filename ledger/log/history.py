@@ -23,6 +23,7 @@ class History:
     releases: tuple[Release, ...]  # in edition order
     loads: Mapping[str, Load]  # by release id
     gaps: tuple[Gap, ...]
+    corrected_settings: frozenset[str] = frozenset()  # of the feed, by any revision so far
     is_cut: bool = False  # whether the checkpoint knew of later editions
     retrievals: tuple[Retrieval, ...] = ()  # of transactions; each supersedes those before it, award by award
     last_action_date: str | None = None  # where a read that names an edition stops the transactions
@@ -38,6 +39,7 @@ class History:
             releases=state.in_order(),
             loads=dict(state.loads),
             gaps=tuple(state.gaps[before] for before in sorted(state.gaps)),
+            corrected_settings=frozenset(name for revision, _ in state.revisions for name in revision.settings),
             # The sort is stable, so of two retrievals of one moment the later entry wins.
             retrievals=tuple(sorted(state.retrievals, key=lambda each: each.event.retrieved_at)),
         )
