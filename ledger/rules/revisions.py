@@ -79,7 +79,7 @@ def undo(state: State, before: State, after: State, reason: str, ledger: str) ->
     standing = _standing_revisions(state, revision.checkpoint)
     if revision not in standing:
         return Plan(event, state.feed, _loads(state))
-    _require_untouched(state, revision, undone, standing[1:], ledger)
+    _require_untouched(state, revision, standing[1:], ledger)
     feed = _feed_without(state.feed, before.feed, after.feed)
 
     wanted = {edition: load for edition, load in _loads(state).items() if edition not in revision.editions}
@@ -155,12 +155,11 @@ def _standing_revisions(state: State, checkpoint: int) -> list[Revision]:
     return standing[::-1]
 
 
-def _require_untouched(
-    state: State, revision: Revision, event: Revised, later: Sequence[Revision], ledger: str
-) -> None:
-    editions = {*revision.editions, *event.reopened}
+def _require_untouched(state: State, revision: Revision, later: Sequence[Revision], ledger: str) -> None:
+    touched = {each.checkpoint: {*each.editions, *event.reopened} for each, event in state.revisions}
+    editions = touched[revision.checkpoint]
     for each in reversed(later):
-        shared = sorted(editions.intersection(each.editions))
+        shared = sorted(editions & touched[each.checkpoint])
         shared += [f"`{ours}`" for ours in revision.settings if any(_overlap(ours, theirs) for theirs in each.settings)]
         if shared:
             undoing = Call("restore", ledger, options={"undo": each.checkpoint, "reason": WHY})

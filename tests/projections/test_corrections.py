@@ -159,6 +159,11 @@ def test_a_change_that_alters_no_stored_row_reads_no_delivered_file():
         ledger.correct_feed(feed(ledger, columns={"agency": "typo"}), **WHY)
 
 
+def test_dates_that_a_corrected_feed_cannot_read_are_counted(ledger):
+    ledger.correct_feed(feed(columns={"end_date": "note"}), **WHY)
+    assert_figures(ledger.url, {"unparsed_dates": 1})
+
+
 def test_every_file_that_fails_under_a_new_feed_is_listed_and_nothing_is_committed(ledger):
     ledger.append(file(4, [award("A", note="x"), award("B", note="x")]), file(5, [award("A", note="")]))
     error = run(
@@ -333,6 +338,9 @@ def test_giving_up_a_quarantined_edition_is_undone_and_done_again(ledger):
     for checkpoint, held, gaps in ((5, 1, []), (6, 0, [day(4)])):
         ledger.restore(undo=checkpoint, **WHY)
         assert (len(ledger.state().in_quarantine), list(ledger.state().gaps)) == (held, gaps)
+    ledger.restore(history_version=1, **WHY)
+    with pytest.raises(Refused, match=f"checkpoint 8, .* has changed {day(4)} since"):
+        ledger.restore(undo=5, **WHY)
 
 
 @pytest.mark.parametrize("verb", ["replace", "backfill", "withdraw", "restore", "feed correct"])
