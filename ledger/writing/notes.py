@@ -11,15 +11,16 @@ from ledger.model.events import Accepted, Dismissed, Retrieved, Revised, Window
 from ledger.model.feeds.feed import feed_changes
 from ledger.rules.schemas import neighbours
 
+_DONE = {"append": "Appended", "backfill": "Backfilled", "replace": "Replaced"}
+
 
 def headline(event: Accepted) -> str:
-    verb = {"append": "Appended", "backfill": "Backfilled", "replace": "Replaced"}[event.action]
     labels = event.labels
     new = "first observed" if labels.left is None else "new"  # a window's awards may be years old
     counts = f"{labels.new:,} {new}, {labels.unchanged:,} unchanged, {labels.updated:,} updated"
     if labels.left is not None:
         counts += f"; {labels.left:,} left, {labels.returned:,} returned"
-    return f"{verb} {event.release.edition}: {counted(event.release.rows, 'row')} ({counts})."
+    return f"{_DONE[event.action]} {event.release.edition}: {counted(event.release.rows, 'row')} ({counts})."
 
 
 def revision_headline(before: State, event: Revised | Dismissed) -> tuple[str | None, str]:
@@ -32,8 +33,7 @@ def revision_headline(before: State, event: Revised | Dismissed) -> tuple[str | 
     reading = f" {counted(read_again, 'edition')} had to be read anew." if read_again else ""
     match event.action:
         case "backfill" | "replace":
-            verb = "Replaced" if event.action == "replace" else "Backfilled"
-            several = f"{verb} {len(editions):,} editions: {listed(editions)}."
+            several = f"{_DONE[event.action]} {len(editions):,} editions: {listed(editions)}."
             return only, headline(event.accepted[0]) if only else several
         case "withdraw":
             return only, _withdrawal(before, editions)
