@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,9 +30,10 @@ def extract(ledger: LedgerCore, history: History, to: Url, editions: Sequence[st
         raise WrongUsage(f"Files are extracted to a local folder, not to {shown(str(to))}.")
     require_apart(folder)
     releases, rows = _chosen(history, editions), []
+    tags = Counter(release.tag for release in history.releases if history.feed.manifest)
     for done, release in enumerate(releases, start=1):
-        # A pin knows a manifest by its folder's name.
-        name = release.tag if history.feed.manifest and release.tag else edition_folder(release.edition)
+        # A pin knows a manifest by its folder's name, so that is kept, unless several releases came in one folder.
+        name = release.tag if release.tag and tags[release.tag] == 1 else edition_folder(release.edition)
         for file in release.files:
             if file.raw:  # a zip stands for its members
                 path = folder / _plain(name) / _plain(file.name)

@@ -47,9 +47,10 @@ def committed(file: GitFile, state: State, request: Request, warn: Warn) -> list
         return [_chosen(found, parse_edition(request.edition, "time"), file)]
     if request.action != "append":
         return found
-    unseen = (each for each in found if not each.release_id and each.edition not in state.releases)
-    if earlier := {each.edition for each in unseen if each.edition < (state.newest or "")}:
-        warn(f"Passed over {counted(len(earlier), 'version')} from before the newest edition, which `backfill` adds.")
+    # A ledger that was rebuilt from `extract` has editions without their commits, some of them with other files.
+    earlier = {each.edition for each in found if not each.release_id and each.edition < (state.newest or "")}
+    if lacking := earlier - state.releases.keys():
+        warn(f"Passed over {counted(len(lacking), 'version')} from before the newest edition, which `backfill` adds.")
     return [each for each in found if each.edition not in earlier]
 
 

@@ -1,5 +1,6 @@
 """Getting the delivered files back, and building a ledger again without one of them."""
 
+import shutil
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,7 +12,8 @@ from ledger.errors import Damaged, Quarantined, Refused
 from projections import Views
 from tests.corpus.downloads import write_downloads
 from tests.support.command import all_views, files_in, run
-from tests.support.releases import PLAIN, award, plain_file
+from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file, to_csv
+from tests.support.repository import Repository
 from tests.support.scenario import Scenario
 
 SECRET = "Jo Private"
@@ -50,6 +52,18 @@ def test_files_come_back_under_their_own_names_at_any_checkpoint(ledger, tmp_pat
 def test_manifested_releases_come_back_with_their_pins(tmp_path):
     scenario = Scenario(tmp_path / "scenario")
     assert_loads_the_same(scenario.ledger, tmp_path, "--pins", tmp_path / "out" / "pins.toml")
+
+
+def test_manifested_releases_that_all_came_in_one_folder_get_one_each(tmp_path):
+    ledger, publisher = Ledger.init(tmp_path / "ledger", MANIFESTED), Publisher(tmp_path / "in")
+    for edition in ("2026-03-01", "2026-03-02"):
+        today = shutil.copytree(publisher.publish(edition, award("A")), tmp_path / "today", dirs_exist_ok=True)
+        ledger.pin(today, pins=tmp_path / "pins.toml")
+        ledger.append(today, pins=tmp_path / "pins.toml")
+    run("extract", ledger.url, tmp_path / "out")
+    again = Ledger.init(tmp_path / "again", MANIFESTED)
+    again.append(tmp_path / "out", pins=tmp_path / "out" / "pins.toml")
+    assert again.history().digest == ledger.history().digest
 
 
 def test_zips_whose_editions_are_times_come_back_whole(tmp_path):
@@ -95,3 +109,27 @@ def test_only_a_new_ledger_is_rid_of_a_withdrawn_or_quarantined_file(ledger, tmp
     assert folders_with_the_secret(cache)
     assert_loads_the_same(old, tmp_path)
     assert folders_with_the_secret(tmp_path / "again") == folders_with_the_secret(tmp_path / "out") == set()
+
+
+def test_an_edition_whose_file_is_hidden_is_not_left_out_in_silence(ledger, tmp_path):
+    (tmp_path / ".list").write_bytes(to_csv([award("A")]))
+    ledger.append(tmp_path / ".list", edition="2026-03-03")
+    run("extract", ledger.url, tmp_path / "out")
+    with pytest.raises(Refused, match="edition=2026-03-03 is empty, or has only a hidden file"):
+        Ledger.init(tmp_path / "again", PLAIN).append(tmp_path / "out")
+
+
+def test_a_rebuilt_ledger_follows_git_without_storing_the_version_that_was_replaced(tmp_path):
+    repository = Repository(tmp_path / "theirs")
+    repository.commit("2026-01-01", to_csv([award("A", note=SECRET)]))
+    repository.commit("2026-01-02", to_csv([award("A", "2")]))
+    (tmp_path / "feed.toml").write_text('editions = "time"\n[columns]\naward_id = "id"\n')
+    ledger = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml")
+    ledger.append(repository.path, git=repository.folder)
+    ledger.replace(plain_file(tmp_path, "clean", [award("A")]), edition="2026-01-01T00:00:00", reason="personal data")
+    run("extract", ledger.url, tmp_path / "out")
+    again = Ledger.init(tmp_path / "again", tmp_path / "feed.toml")
+    again.append(tmp_path / "out")
+    repository.commit("2026-01-03", to_csv([award("A", "3")]))
+    again.append(repository.path, git=repository.folder)
+    assert (len(again.history().releases), folders_with_the_secret(tmp_path / "again")) == (3, set())
