@@ -21,10 +21,16 @@ _WINDOWS = """
 """
 
 
+def settled_by(releases: range, editions: int) -> range:
+    """The releases whose changes these ones settle. The first is where everything starts, so it settles itself."""
+    start, stop = (max(number - editions, min(number, 1)) for number in (releases.start, releases.stop))
+    return range(start, stop)
+
+
 def settled_changes(engine: Engine, steps: Steps, editions: int) -> str:
     """A table like `changes`, of those that settle in some steps by having stood for so many further editions."""
     feed, stop = steps.feed, steps.releases.stop
-    began = Steps(steps.scan, range(max(steps.releases.start - editions, 0), max(stop - editions, 0)))
+    began = Steps(steps.scan, settled_by(steps.releases, editions))
     candidates = changes(engine, began)
     rows = _with_settling(feed, _whole_histories(began, candidates), editions, stop)
     effects = (
@@ -75,7 +81,7 @@ def _with_settling(feed: Feed, rows: str, editions: int, stop: int) -> str:
         starts.append(f"_label = 'new' OR {value} IS DISTINCT FROM lag({value}) OVER award AS _{name}_starts")
         ends = f"coalesce(min(CASE WHEN _{name}_starts THEN _release END) OVER later, {stop})"
         # The values with which an award is told as added count as settled, or a cut on its second day would be lost.
-        is_told = "false" if name == "listed" else "_label = 'new' AND _listed_settles"
+        is_told = "_release = 0" if name == "listed" else "_label = 'new' AND _listed_settles"
         settles.append(f"(_{name}_starts AND _release + {editions} < {ends}) OR ({is_told}) AS _{name}_settles")
     return f"SELECT *, {', '.join(settles)} FROM (SELECT *, {', '.join(starts)} FROM ({rows}) {_WINDOWS}) {_WINDOWS}"
 

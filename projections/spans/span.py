@@ -16,7 +16,7 @@ from ledger.model.editions import day_after
 from projections.engine.comparison import Comparison
 from projections.engine.engine import Engine
 from projections.projectors.changes import changes, naming_columns
-from projections.projectors.settled import settled_changes
+from projections.projectors.settled import settled_by, settled_changes
 from projections.projectors.sightings import steps_of
 from projections.projectors.signals import evidence, in_order
 from projections.projectors.transactions import terminations
@@ -66,8 +66,7 @@ class Span:
     @property
     def began(self) -> range:
         """The releases in which its changes happened. With `lasted`, those are earlier than its own."""
-        releases = self.comparison.new.releases
-        return range(max(releases.start - self.lasted, 0), max(releases.stop - self.lasted, 0))
+        return settled_by(self.comparison.new.releases, self.lasted)
 
     @cached_property
     def changes(self) -> str:
@@ -95,15 +94,9 @@ class Span:
         # Between two checkpoints, a termination is news by when it was stored: see `_newly_terminated`.
         with self.engine.working("Finding changes"):
             if self.lasted:
-                return Side(steps, settled_changes(self.engine, self._after_first_settled(steps), self.lasted))
+                return Side(steps, settled_changes(self.engine, steps, self.lasted))
             terminated = terminations(steps.scan) if self._is_one_checkpoint else None
             return Side(steps, changes(self.engine, steps, terminated))
-
-    def _after_first_settled(self, steps: Steps) -> Steps:
-        """The first edition's awards settle after it, but are no news to a span that starts with that edition."""
-        if not self._is_one_checkpoint or not self.before.history.releases:
-            return steps
-        return replace(steps, releases=steps.releases[max(self.lasted + 1 - steps.releases.start, 0) :])
 
     def _only_in(self, side: Side, other: Side) -> str:
         if self._is_one_checkpoint and not self.lasted:

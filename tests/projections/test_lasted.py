@@ -74,7 +74,7 @@ def test_an_award_is_listed_with_the_change_that_lasted_though_the_ends_differ_o
 
     cut, gone = ["altered", "100.00", "60.00", "-40.00", None, 1], ["dropped", "7.00", None, "-7.00", march(4), 0]
     assert listed("checkpoint:4") == ({"cut": cut, "gone": gone}, "-7.00")
-    assert listed(march(1))[0] == {"cut": cut, "gone": gone}  # the first list's awards are not added
+    assert listed(march(1))[0] == listed("checkpoint:1")[0] == {"cut": cut, "gone": gone}  # the first list is no news
     awards.ledger.withdraw(march(5), **WHY)
     assert listed("checkpoint:5")[0] == {
         "cut": ["altered", "60.00", "100.00", "40.00", None, 0],

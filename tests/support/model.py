@@ -279,17 +279,20 @@ def lasted(history, kind, further):
             last = [row for row in rows if row["edition"] <= edition][-1]
             daily.append(watched(last) | {"listed": last["edition"] == edition or not kind.is_snapshot, "in": edition})
         settled = defaultdict(list)
-        for at in range(len(daily) - further):
+        for at in range(len(daily)):
+            wait = 0 if daily[at]["in"] == editions[0] else further
+            if at + wait >= len(daily):
+                continue
             signals = []
             for name in ("listed", "obligated", "end", "supplier"):
                 value, earlier = daily[at][name], settled[name]
-                stands = all(day[name] == value for day in daily[at : at + further + 1])
+                stands = all(day[name] == value for day in daily[at : at + wait + 1])
                 if (stands or (at == 0 and "added" in signals)) and earlier[-1:] != [value]:
                     signals += settling_signals(name, value, earlier)
                     earlier.append(value)
             if "added" in signals:  # what settled while it was not yet listed is not lost
                 signals = [each for each in signals if each != "blanked"]
-            found += [(award_id, signal, daily[at + further]["in"]) for signal in set(signals)]
+            found += [(award_id, signal, daily[at + wait]["in"]) for signal in set(signals)]
     return found
 
 
