@@ -228,7 +228,7 @@ def test_values_from_a_frame_serve_as_they_are(views):
         (lambda views: views.diff(1.5), "must be text, a date, an integer or a timedelta"),
         (lambda views: views.diff(timedelta(hours=36)), "whole days"),
         (lambda views: views.diff(1, signals="cut"), "Did you mean `signal`?"),
-        (lambda views: views.diff(1).groups("vendor"), "must be 'agency' or 'supplier'"),
+        (lambda views: views.diff(1).groups("vendor"), "takes agency, supplier, parent or a source column"),
         (lambda views: views.suppliers(0), "at least 1"),
         (lambda views: views.publish(min_age=timedelta(1)), "needs `keep=`"),
         (lambda views: views.query("FROM changes", params=[1]), "go in `parameters`"),

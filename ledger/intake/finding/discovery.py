@@ -19,6 +19,7 @@ from ledger.model.feeds.patterns import NamePattern, is_table
 from ledger.observer import Observer
 
 _EDITION_FOLDER = "edition="
+_STATES_EDITION = re.compile(_EDITION_FOLDER + r"\d{4}-\d\d-\d\d")
 
 
 def edition_folder(edition: str) -> str:
@@ -114,13 +115,13 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
     if children is None:
         yield location
         return
-    if location.name.startswith(_EDITION_FOLDER):
+    if _STATES_EDITION.match(location.name):
         if not children:
             raise Refused(f"{location} is empty, or has only a hidden file. Extract it again, or rename that file.")
         edition = parse_edition(location.name.removeprefix(_EDITION_FOLDER), feed.editions)
         yield Delivery(edition=edition, locations=tuple(names.in_part_order(children, pattern)))
         return
-    stated = [child for child in children if child.name.startswith(_EDITION_FOLDER) and child.children() is not None]
+    stated = [child for child in children if _STATES_EDITION.match(child.name) and child.children() is not None]
     for child in stated:
         yield from _files(child, feed, warn)
     files = files_among(child for child in children if child not in stated)

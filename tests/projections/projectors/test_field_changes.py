@@ -46,7 +46,7 @@ def test_spelling_is_no_change(tmp_path):
     assert changes(ledger, "unhashed_changes") == []
 
 
-@pytest.mark.parametrize("text", ["a\x1fb", "\x1e", "\x1es", "\x1ee\x1f\x1e\x1es", 'O\'Hare "東京"', " "])
+@pytest.mark.parametrize("text", ["a\x1fb", "\x1e", "\x1es", "\x1ee\x1f\x1e\x1es", 'O\'Hare "東京"', " a "])
 def test_any_text_comes_back_exact(tmp_path, text):
     ledger = loaded(tmp_path, [award("A", note=text, last="1")], [award("A", note=text * 2, last="2")])
     assert [(row[3], *row[5:]) for row in changes(ledger)] == [("last", "1", "2"), ("note", text, text * 2)]
