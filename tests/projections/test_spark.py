@@ -56,6 +56,7 @@ def test_the_job_imports_none_of_our_code():
     assert not re.search(r"^\s*(from|import) (ledger|projections)", JOB.read_text(), re.M)
 
 
+@pytest.mark.slow
 def test_the_article_corpus_gives_the_articles_total(spark, article_ledger, tmp_path):
     ledger = article_ledger
     assert_job_gives_our_views(ledger, tmp_path / "out")
