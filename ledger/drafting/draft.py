@@ -16,11 +16,12 @@ from ledger.drafting.releases import read_manifested
 from ledger.drafting.roles import draft_amount_name, draft_labels, draft_roles, draft_suppliers
 from ledger.drafting.values import draft_formats, draft_groups, draft_values
 from ledger.drafting.vocabulary import GENERATED_ID, ROLES, built_in, plain
-from ledger.errors import Unavailable, WrongUsage, counted, listed
+from ledger.errors import WrongUsage, counted, listed
 from ledger.intake.finding.git import GitFile
 from ledger.intake.finding.locations import Location
 from ledger.locating import locate
 from ledger.model.feeds.feed import Feed
+from ledger.storage.scratch import needing_room
 from ledger.storage.urls import Url
 
 _DOWNLOADS = ("usaspending", "usaspending-assistance")
@@ -56,18 +57,15 @@ def draft_feed(
         raise WrongUsage(f"`releases=` takes snapshot or window, not {releases!r}.")
     given_key, given = _given_columns(columns or {})
     layout: list[Finding] = []  # the settings that find and read a release's files
-    try:
-        with ExitStack() as closing:
-            manifested = []
-            if git is not None:
-                samples, layout = draft_versions(closing.enter_context(GitFile(git, str(release))), given_key)
-            elif manifested := read_manifested(location := locate(release, storage_options), award_file, given_key):
-                samples = [each.awards for each in manifested]
-            else:
-                samples, layout = draft_files(location, award_file, given_key)
-            content = Columns(samples, given_key)
-    except OSError as error:
-        raise Unavailable(f"Could not copy the release: {error}. Set TMPDIR to a folder with room.") from error
+    with needing_room("copy the release"), ExitStack() as closing:
+        manifested = []
+        if git is not None:
+            samples, layout = draft_versions(closing.enter_context(GitFile(git, str(release))), given_key)
+        elif manifested := read_manifested(location := locate(release, storage_options), award_file, given_key):
+            samples = [each.awards for each in manifested]
+        else:
+            samples, layout = draft_files(location, award_file, given_key)
+        content = Columns(samples, given_key)
 
     if manifested and content.faults:  # the draft reads each manifest by its file
         raise content.faults[0]

@@ -24,8 +24,10 @@ from ledger.model.segments import segment_renames, write_segment
 from ledger.observer import Observer
 from ledger.rules.labels import Observed
 from ledger.rules.schemas import header_difference
-from ledger.storage.scratch import scratch_folder
+from ledger.storage.scratch import needing_room, scratch_folder
 from ledger.storage.store import sha256
+
+_STAGING = "stage the release"
 
 
 class Rows(NamedTuple):
@@ -46,6 +48,7 @@ class Staged:
 
 
 class Candidate:
+    @needing_room(_STAGING)
     def __init__(self, delivery: Delivery, observer: Observer, *, as_stored: bool = False) -> None:
         """With `as_stored`, stored files are read as they were then: the checks that were added since do not apply."""
         self.delivery = delivery
@@ -59,6 +62,7 @@ class Candidate:
         self._abandoned = Event()
         self._numbers = count()  # of segments
 
+    @needing_room(_STAGING)
     def release_id(self, feed: Feed) -> str:
         if self.delivery.release_id:
             return self.delivery.release_id
@@ -68,6 +72,7 @@ class Candidate:
         copies = spool.copies if spool.fault else spool.of_role("awards")
         return release_id(self.delivery.edition, [copy.file.sha256 for copy in copies])
 
+    @needing_room(_STAGING)
     def staged(self, feed: Feed, recipe: Recipe | None = None) -> Staged:
         """Hashed by its own columns, unless a recipe is given, as when a stored release is made again."""
         if self._staged and self._staged.feed != feed:

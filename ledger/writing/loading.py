@@ -1,11 +1,11 @@
 """Loading releases: staged ahead on threads, then decided and committed one by one, in edition order."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import takewhile
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ledger.core import LedgerCore
 from ledger.errors import Damaged, LedgerError, Quarantined, Refused, gathered
@@ -21,28 +21,37 @@ from ledger.model.events import Accepted, Fault, Faulty, LabelCounts
 from ledger.observer import Outcome
 from ledger.rules import acceptance
 from ledger.rules.request import Request
-from ledger.storage.scratch import needing_room
 from ledger.writing.lookups import StagedLookups
 from ledger.writing.notes import headline, notes
 from ledger.writing.remedies import WAIVABLE, Advisor, new_reason
-from ledger.writing.staging import STAGING, staging_ahead
+from ledger.writing.staging import staging_ahead
 from ledger.writing.writer import writing
 
 
 def load(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
     """Append releases that have already been found."""
-    with writing(core) as index:
-        return Loader(core, index, request).load(deliveries)
+    with writing(core) as index, closing(Loader(core, index, request).load(deliveries)) as results:
+        return [core.report(*result) for result in results]
 
 
 def rehearse(core: LedgerCore, deliveries: Sequence[Delivery], request: Request) -> list[Outcome]:
     """Load on a store whose writes do not last, and raise the refusals of all the releases together."""
-    with writing(core) as index:
-        return _Rehearser(core, index, request).load(deliveries)
+    with writing(core) as index, closing(_Rehearser(core, index, request).load(deliveries)) as results:
+        return [core.report(*result) for result in results]
 
 
-class _PassedOver(Exception):
-    """A bad file has been quarantined. Its refusal is raised once the others have had their turn."""
+class Result(NamedTuple):
+    """What became of a release. `LedgerCore.report` adds the checkpoint, which makes it an `Outcome`."""
+
+    status: Literal["committed", "unchanged"]
+    message: str
+    edition: str
+    labels: LabelCounts | None = None
+    notes: tuple[str, ...] = ()
+
+
+class Overtaken(Exception):
+    """Another writer committed first, so this one must decide again."""
 
 
 class Loader:
@@ -60,38 +69,35 @@ class Loader:
         """What a release is judged against."""
         return self._log.state
 
-    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
+    def load(self, found: Sequence[Delivery]) -> Generator[Result, None, None]:
         """Stops at the first refusal, unless that is of a file which the feed can miss. What was committed stays."""
         self._is_batch = len(found) > 1 or bool(self._request.git and not self._request.edition)
         try:
-            outcomes = self._load_all(found)
+            yield from self._load_all(found)
         except Refused as refusal:
             if not self._bad_files or isinstance(refusal, Damaged):
                 raise
             raise gathered([*self._bad_files, refusal]) from None
         if self._bad_files:
             raise gathered(self._bad_files)
-        return outcomes
 
-    def _load_all(self, found: Sequence[Delivery]) -> list[Outcome]:
+    def _load_all(self, found: Sequence[Delivery]) -> Iterator[Result]:
         self._warn_of_spent_reasons()
         self._last_edition = max((each.edition for each in found), default="")
         in_order = sorted(found, key=lambda each: each.edition)
         deliveries = list(takewhile(lambda each: each.error is None, in_order))
-        outcomes: list[Outcome] = []
         with closing(staging_ahead(deliveries, self._prepare, self._core.observer)) as candidates:
             for number, (candidate, prepared) in enumerate(candidates, start=1):
                 if number == 1:
                     self._warm_index(candidate.delivery.edition)
                 is_last = number == len(in_order)
                 request = replace(self._request, closes_gap=self._request.closes_gap and is_last)
-                with suppress(_PassedOver):
-                    outcomes += self._load_one(candidate, prepared, request)
+                if result := self._load_one(candidate, prepared, request):
+                    yield result
                 self._core.observer.progress("Loading releases", number, len(deliveries))
         for delivery in in_order:
             if delivery.error:
                 raise delivery.error
-        return outcomes
 
     def _warn_of_spent_reasons(self) -> None:
         for waiver, event in self._request.less_spent(self._accepted()).spent.items():
@@ -103,9 +109,8 @@ class Loader:
     def _prepare(self, candidate: Candidate) -> None:
         state = self._log.state
         # Only a guess at what is needed, since the state moves on meanwhile.
-        with needing_room(STAGING):
-            if candidate.release_id(state.feed) not in state.loads:
-                candidate.staged(state.feed)
+        if candidate.release_id(state.feed) not in state.loads:
+            candidate.staged(state.feed)
 
     def _warm_index(self, edition: str) -> None:
         """Read the index while the first release is being staged."""
@@ -114,20 +119,19 @@ class Loader:
             with suppress(LedgerError):
                 self._index.cover(state.feed, state.in_order(before=edition), like=state.releases[state.newest])
 
-    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> Result | None:
+        """None for a bad file that was quarantined. Its refusal is raised once the others have had their turn."""
         prepared.result()
         while True:
-            if outcome := self._attempt(candidate, request):
-                return [outcome]
+            with suppress(Overtaken):
+                return self._attempt(candidate, request)
 
-    def _attempt(self, candidate: Candidate, request: Request) -> Outcome | None:
-        """None means that another writer committed first, so this one must decide again."""
+    def _attempt(self, candidate: Candidate, request: Request) -> Result | None:
         state, edition = self._state, candidate.delivery.edition
         if request.waivers:
             request = request.less_spent(self._accepted(but=edition))
         advisor = Advisor(self._core.store.url, self._log.state, request, candidate.delivery)
-        with needing_room(STAGING):
-            identity = candidate.release_id(state.feed)
+        identity = candidate.release_id(state.feed)
         if message := acceptance.replay(state, request, edition, identity, in_batch=self._is_batch):
             return self._replay(message, request, edition)
         if any(self._passes_over(each.event.fault) for each in state.quarantines_of(identity)):
@@ -138,8 +142,7 @@ class Loader:
                 request = replace(request, accept_truncated=None)  # the reason is for the release that stopped the load
         if fault := acceptance.misplacement(state, request, edition, now()):
             raise Refused(fault.message, *advisor.remedies(fault))
-        with needing_room(STAGING):
-            staged = candidate.staged(state.feed)
+        staged = candidate.staged(state.feed)
         rows = staged.result
         if isinstance(rows, Fault):
             return self._quarantine(identity, rows, staged, advisor)
@@ -148,27 +151,17 @@ class Loader:
             event = acceptance.accept(state, request, rows.release, awards)
         except Faulty as error:
             return self._quarantine(identity, error.fault, staged, advisor)
-        if not self._commit(event, staged):
-            return None
+        self._commit(event, staged)
         reading = Reading.of(state.releases[edition], state.feed)
         self._index.remember(reading, Observations.of(awards.observed.fingerprints, awards.modified))
-        return self._report("committed", headline(event), edition, event.labels, notes(state, event))
+        return Result("committed", headline(event), edition, event.labels, tuple(notes(state, event)))
 
-    def _commit(self, event: Accepted, staged: Staged) -> bool:
-        return self._core.commit(event, staged.paths)
+    def _commit(self, event: Accepted, staged: Staged) -> None:
+        if not self._core.commit(event, staged.paths):
+            raise Overtaken
 
-    def _replay(self, message: str, request: Request, edition: str) -> Outcome:
-        return self._report("unchanged", f"{message} Nothing changed.", edition)
-
-    def _report(
-        self,
-        status: Literal["committed", "unchanged"],
-        message: str,
-        edition: str,
-        labels: LabelCounts | None = None,
-        notes: Iterable[str] = (),
-    ) -> Outcome:
-        return self._core.report(status, message, edition, labels, notes)
+    def _replay(self, message: str, request: Request, edition: str) -> Result:
+        return Result("unchanged", f"{message} Nothing changed.", edition)
 
     def _accepted(self, but: str | None = None) -> list[Accepted]:
         return [load.event for load in self._log.state.loads.values() if load.event.release.edition != but]
@@ -178,7 +171,7 @@ class Loader:
         is_appending = self._is_batch and self._request.call("").verb == "append"
         return is_appending and self._state.feed.can_miss_a_release and acceptance.is_bad_file(fault)
 
-    def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Outcome | None:
+    def _quarantine(self, identity: str, fault: Fault, staged: Staged, advisor: Advisor) -> Result | None:
         """Record a failure and raise it. The same failure again adds no entry."""
         state, edition = self._log.state, advisor.delivery.edition
         event = events.Quarantined(
@@ -186,19 +179,19 @@ class Loader:
         )
         earlier = next((each for each in state.quarantines_of(identity) if each.event.fault.cause == fault.cause), None)
         if earlier is None and not self._core.commit(event, staged.paths):
-            return None
+            raise Overtaken
         is_given_up = earlier is not None and earlier.resolved_by is not None and identity not in state.loads
         verdict = "was given up, and still fails" if is_given_up else "is quarantined"
         message = f"{edition} {verdict}. {fault.message}"
         # Neither may hold up the rest of its folder for good.
         if (is_given_up and self._is_batch) or (earlier and self._passes_over(fault)):
-            return self._report("unchanged", f"{message} Nothing changed.", edition)
+            return Result("unchanged", f"{message} Nothing changed.", edition)
         if self._passes_over(fault) and edition < self._last_edition:
             advisor = advisor.backfilling()
         refusal = Quarantined(message, *advisor.remedies(fault, staged.header), edition=edition, cause=fault.cause)
         if self._passes_over(fault):
             self._bad_files.append(refusal)
-            raise _PassedOver
+            return None
         raise refusal from None
 
 
@@ -208,16 +201,15 @@ class _Rehearser(Loader):
     A fault that a reason can cover is taken as covered. Any other release is left out, with a gap in its place.
     """
 
-    def _load_all(self, found: Sequence[Delivery]) -> list[Outcome]:
+    def _load_all(self, found: Sequence[Delivery]) -> Iterator[Result]:
         self._refusals: list[tuple[str, LedgerError]] = [(each.edition, each.error) for each in found if each.error]
-        outcomes = super()._load_all([each for each in found if not each.error])
+        yield from super()._load_all([each for each in found if not each.error])
         self._refusals += [(error.edition, error) for error in self._bad_files]
         self._bad_files.clear()
         if self._refusals:
             raise gathered([error for _, error in sorted(self._refusals, key=lambda each: each[0])])
-        return outcomes
 
-    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> Result | None:
         state, edition = self._log.state, candidate.delivery.edition
         left_out = [each for each, _ in self._refusals if (state.newest or "") < each < edition]
         if left_out and state.feed.columns.change_type:
@@ -232,6 +224,6 @@ class _Rehearser(Loader):
                 self._refusals.append((edition, refusal))
                 cause = refusal.cause if isinstance(refusal, Quarantined) else ""
             if cause not in WAIVABLE or WAIVABLE[cause].keyword in supposed:
-                return []
+                return None
             waiver = WAIVABLE[cause].keyword
             supposed[waiver] = new_reason(state, waiver)

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from ledger.core import LedgerCore
 from ledger.errors import Damaged, Refused, counted
-from ledger.intake.candidate import Candidate, Staged
 from ledger.intake.finding.delivery import Delivery, stored_delivery
 from ledger.log.state import Load
 from ledger.model.content_hash import normalised
@@ -16,8 +15,7 @@ from ledger.model.events import Fault, Faulty, Release
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment, stored_names
 from ledger.rules.rereading import reads_otherwise, respelt_columns
-from ledger.storage.scratch import needing_room
-from ledger.writing.staging import STAGING, staging_ahead
+from ledger.writing.staging import staging_ahead
 
 
 class Rereader:
@@ -58,15 +56,11 @@ class Rereader:
 
     def _read(self, releases: list[Release], feed: Feed) -> list[Release]:
         """Only a file's own checks run again. One fault does not stop the others from being found."""
-
-        def stage(candidate: Candidate) -> Staged:
-            with needing_room(STAGING):
-                return candidate.staged(feed)
-
         results: list[Release] = []
         refusals: list[Refused] = []
         observer = self._core.observer
-        with closing(staging_ahead(self._deliveries(releases, feed), stage, observer)) as candidates:
+        deliveries = self._deliveries(releases, feed)
+        with closing(staging_ahead(deliveries, lambda candidate: candidate.staged(feed), observer)) as candidates:
             for number, (release, (_, staging)) in enumerate(zip(releases, candidates, strict=True), start=1):
                 try:
                     staged = staging.result()

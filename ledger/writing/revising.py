@@ -1,8 +1,8 @@
 """Committing a revision: one entry, however many editions it changes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Literal
+from contextlib import suppress
 
 from ledger.core import LedgerCore
 from ledger.index.awards import AwardIndex
@@ -11,12 +11,12 @@ from ledger.intake.finding.delivery import Delivery
 from ledger.log.entry import Entry
 from ledger.log.state import State
 from ledger.model.editions import now
-from ledger.model.events import Accepted, Dismissed, GapClosed, LabelCounts, Revised
+from ledger.model.events import Accepted, Dismissed, GapClosed, Revised
 from ledger.observer import Outcome
 from ledger.rules import acceptance
 from ledger.rules.request import Request, require_checkpoint, require_reason
 from ledger.rules.revisions import Plan, event_for, require_same_editions
-from ledger.writing.loading import Loader
+from ledger.writing.loading import Loader, Overtaken, Result
 from ledger.writing.notes import revision_headline
 from ledger.writing.rereading import Rereader
 from ledger.writing.writer import writing
@@ -52,14 +52,8 @@ def revise_with(
     with writing(core) as index:
         while True:
             require_checkpoint(core.log.state.checkpoint, if_checkpoint)
-            try:
-                return _RevisionLoader(core, index, request).load(deliveries)
-            except _Overtaken:
-                continue
-
-
-class _Overtaken(Exception):
-    """Another writer committed first, so all the releases must be decided again."""
+            with suppress(Overtaken):
+                return _RevisionLoader(core, index, request).revise(deliveries)
 
 
 class _RevisionLoader(Loader):
@@ -76,56 +70,35 @@ class _RevisionLoader(Loader):
     def _state(self) -> State:
         return self._supposed
 
-    def load(self, found: Sequence[Delivery]) -> list[Outcome]:
-        pending = super().load(found)
+    def revise(self, found: Sequence[Delivery]) -> list[Outcome]:
+        results = list(self.load(found))
         if self._included and not self._core.commit(self._revision(self._included)):
-            raise _Overtaken
+            raise Overtaken
         outcomes = []
-        for each in pending:
-            if each is pending[-1] and self._closure and not self._core.commit(self._closure):
-                raise _Overtaken
-            outcomes.append(self._core.report(each.status, each.message, each.edition, each.labels, each.notes))
+        for result in results:
+            if result is results[-1] and self._closure and not self._core.commit(self._closure):
+                raise Overtaken
+            outcomes.append(self._core.report(*result))
         return outcomes
 
-    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> list[Outcome]:
+    def _load_one(self, candidate: Candidate, prepared: Future[None], request: Request) -> Result | None:
+        """With no second attempt: after another writer's commit, all the releases must be decided again."""
         prepared.result()
         if self._included:  # a reason covers the whole revision, but the gap is only before its first release
             request = request.waiving({"accept_gap": None})
-        if outcome := self._attempt(candidate, request):
-            return [outcome]
-        raise _Overtaken
+        return self._attempt(candidate, request)
 
-    def _commit(self, event: Accepted, staged: Staged) -> bool:
+    def _commit(self, event: Accepted, staged: Staged) -> None:
         self._core.put(event, staged.paths)
         self._included.append(event)
         number, revised = self._checkpoint + 1, self._revision([event])
         self._supposed.apply(Entry(number=number, previous=None, time=now(), actor="", writer="", event=revised))
-        return True
 
-    def _replay(self, message: str, request: Request, edition: str) -> Outcome:
+    def _replay(self, message: str, request: Request, edition: str) -> Result:
         self._closure = acceptance.close_gap_late(self._supposed, request, edition)
         if self._closure is None:
             return super()._replay(message, request, edition)
-        return self._report("committed", f"{message} Closed the gap before {self._closure.before}.", edition)
-
-    def _report(
-        self,
-        status: Literal["committed", "unchanged"],
-        message: str,
-        edition: str,
-        labels: LabelCounts | None = None,
-        notes: Iterable[str] = (),
-    ) -> Outcome:
-        """The observer hears of it only after the commit, which gives it its checkpoint."""
-        return Outcome(
-            status=status,
-            message=message,
-            checkpoint=0,
-            history_version=0,
-            edition=edition,
-            labels=labels,
-            notes=tuple(notes),
-        )
+        return Result("committed", f"{message} Closed the gap before {self._closure.before}.", edition)
 
     def _revision(self, accepted: Sequence[Accepted]) -> Revised:
         return Revised(

@@ -8,9 +8,7 @@ from typing import TypeVar
 from ledger.intake.candidate import Candidate
 from ledger.intake.finding.delivery import Delivery
 from ledger.observer import Observer
-from ledger.storage.scratch import needing_room
 
-STAGING = "stage the release"
 _STAGERS = 2  # each holds a chunk several times over, so memory, not cores, sets this
 _AHEAD = 2 * _STAGERS  # releases staged or on their way, so that no stager waits for a commit
 
@@ -27,8 +25,7 @@ def staging_ahead(
     try:
         while True:
             while len(queue) < _AHEAD and (delivery := next(waiting, None)):
-                with needing_room(STAGING):
-                    candidate = Candidate(delivery, observer)
+                candidate = Candidate(delivery, observer)
                 queue.append((candidate, pool.submit(prepare, candidate)))
             if not queue:
                 return
