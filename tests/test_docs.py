@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -27,15 +28,15 @@ MANUAL = "\n".join(path.read_text() for path in PAGES)
 DEMO = "award-ledger-demo/ledger"
 
 
-def options_by_command(group=None, prefix=""):
+def commands(group=None, prefix=""):
     found = {}
     for name, command in (group or typer.main.get_command(build())).commands.items():
-        if hasattr(command, "commands"):
-            found |= options_by_command(command, f"{name} ")
-        else:
-            names = (each for parameter in command.params for each in parameter.opts)
-            found[prefix + name] = {each for each in names if each.startswith("--")}
+        found |= commands(command, f"{name} ") if hasattr(command, "commands") else {prefix + name: command}
     return found
+
+
+def options_by_command():
+    return {name: {each for one in command.params for each in one.opts} for name, command in commands().items()}
 
 
 def options_in(text):
@@ -102,7 +103,7 @@ def test_the_feeds_page_can_be_followed(demo):
 
 
 def test_the_handwritten_feed_loads_its_real_source(samples, real_expected, folder):
-    Path("feed.toml").write_text(*blocks(page("feeds"), "toml"))
+    Path("feed.toml").write_text("".join(blocks(page("feeds"), "toml")))
     Ledger.init("ledger", "feed.toml").append(samples / "real" / "nasa")
     expected = real_expected["nasa_as_snapshots"]
     assert_figures("ledger", {name: expected[name] for name in ("awards", "obligated_latest")})
@@ -128,6 +129,7 @@ def test_the_cron_line_sends_each_change_once_through_a_failed_mail_and_a_refuse
 def test_the_corrections_page_can_be_followed(folder):
     follow(page("corrections"))
     assert_figures("contracts", {"history_version": 6, "obligated_latest": "60000.00"}, "--edition", "2026-09-01")
+    assert Views("contracts").rows("SELECT min(award_id) AS first FROM latest_observed") == [{"first": "East|A-1"}]
 
 
 def test_the_outputs_page_can_be_followed(demo):
@@ -153,34 +155,24 @@ def test_a_warehouse_follows_the_changelog_on_s3_through_a_correction(demo, s3):
 
 
 def test_the_awards_on_a_past_day_are_read_in_duckdb_and_polars(demo):
-    text = page("outputs").replace("s3://bucket/awards", str(Path("published").absolute()))
-    past, tables = section(text, "The awards on a past day"), section(text, "Whole tables in Parquet")
-    follow(past)
+    text = section(page("outputs"), "The awards on a past day").replace("s3://bucket/awards", "published")
+    follow(text)
     names = {}
-    exec("\n".join(blocks(tables + past, "python")).replace('["latest_observed"]', '["award_versions"]'), names)
+    exec("\n".join(blocks(text, "python")), names)
     figures = Views(DEMO, names["EDITION"]).summary()
-    total = [(figures["awards"], figures["obligated_latest"])]
-    assert names["total"].fetchall() == names["total_in_polars"].collect().rows() == total
-    select = "SELECT obligated FROM latest_observed WHERE award_id = ?"
-    joined = [(key, day, Views(DEMO, day).rows(select, [key])[0]["obligated"]) for key, day in names["invoices"].rows()]
+    assert names["total"].fetchall() == [(figures["awards"], figures["obligated_latest"])]
+    key, select = "CONT_AWD_DEMO0001", "SELECT obligated FROM latest_observed WHERE award_id = ?"
+    days = (date(2026, 8, 26), date(2026, 8, 27))
+    joined = [(key, day, Views(DEMO, day).rows(select, [key])[0]["obligated"]) for day in days]
     assert sorted(names["joined"].fetchall()) == names["joined_in_polars"].collect().rows() == joined
     assert joined[0][2] != joined[1][2]
 
 
-def test_the_commands_page_has_every_command_and_option():
-    reference = page("commands")
-    documented = options_in(reference + section(page("corrections"), "When a release is refused"))
-    for name, options in options_by_command().items():
-        assert f"| `{name}` |" in reference
-        assert options <= documented, name
-
-
-def test_the_commands_page_gives_each_command_only_its_own_options():
-    known = options_by_command()
-    rows = re.findall(r"^\| `([a-z ]+)` \|(.*)", page("commands"), re.M)
-    assert len(rows) == len(known)
-    for name, row in rows:
-        assert options_in(row) <= known[name], name
+def test_the_help_describes_every_command_and_option():
+    """The manual leaves these to `--help`."""
+    for name, command in commands().items():
+        assert f"award-ledger {name}" in command.epilog, name
+        assert [each.name for each in command.params if not each.help] == [], name
 
 
 def test_every_view_and_column_is_documented(demo):

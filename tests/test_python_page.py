@@ -49,9 +49,9 @@ def test_the_asset_publishes_and_does_not_retry_a_refusal(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize("kind", [Ledger, Views])
-def test_the_methods_in_the_table_exist(kind):
-    table = PAGE.split(f"Methods of `{kind.__name__}`")[1].split("\n\n")[0]
-    names = set(re.findall(r"`(\w+)`", table)) - {"ok"}
+def test_the_listed_methods_exist(kind):
+    listed = PAGE.split(f"The methods of `{kind.__name__}` are:")[1].split("\n\n")[1]
+    names = set(re.findall(r"`(\w+)`", listed))
     assert len(names) > 10
     assert [name for name in names if not hasattr(kind, name)] == []
 
