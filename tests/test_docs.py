@@ -159,7 +159,7 @@ def test_the_awards_on_a_past_day_are_read_in_duckdb_and_polars(demo):
     follow(text)
     names = {}
     exec("\n".join(blocks(text, "python")), names)
-    figures = Views(DEMO, names["EDITION"]).summary()
+    figures = Views(DEMO, names["DAY"]).summary()
     assert names["total"].fetchall() == [(figures["awards"], figures["obligated_latest"])]
     key, select = "CONT_AWD_DEMO0001", "SELECT obligated FROM latest_observed WHERE award_id = ?"
     days = (date(2026, 8, 26), date(2026, 8, 27))
