@@ -86,6 +86,8 @@ class Diff(NetDiff, Tabular):
     settled changes alone, while the figures of all awards are still those of the two ends.
     """
 
+    main_columns = "award_id", "supplier_name", "change", "signals", "obligated_before", "obligated_after"
+
     def __init__(self, span: Span, filters: Filters = _NO_FILTERS) -> None:
         super().__init__(span)
         self.filters = filters.checked(span.engine)
@@ -136,9 +138,6 @@ class Diff(NetDiff, Tabular):
         if found.obligated_net_change is not None:
             counts += f". Net change in {self.end.feed.amount_words}: {found.net_change_in_words()}"
         return f"From {before}\nto {after}\n{counts}"
-
-    def main_columns(self) -> Sequence[str]:
-        return "award_id", "supplier_name", "change", "signals", "obligated_before", "obligated_after"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         return self.awards()

@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 import duckdb
 import msgspec
-import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import WrongUsage, counted
-from ledger.model.formats import AMOUNT, MONEY
+from ledger.model.formats import AMOUNT
 from ledger.sync.windows import last_sync
 from projections.engine.database import dictionaries
 from projections.projectors.transactions import newest_retrievals
-from projections.results.display import TIME, Tabular, relation_of
+from projections.results.display import Tabular, columns_of, relation_of
 from projections.scanning import sql
 from projections.scanning.steps import Steps
 
@@ -65,15 +64,6 @@ class Compared(Struct, frozen=True, kw_only=True):
     retrieved_from: str | None
 
 
-_COLUMNS = {
-    **dict.fromkeys(Compared.__struct_fields__, pa.string()),
-    **dict.fromkeys(("balance", "actions_total", "balance_minus_actions"), MONEY),
-    **dict.fromkeys(("cutoff", "first_action_date"), pa.date32()),
-    **dict.fromkeys(("actions", "later_actions"), pa.int64()),
-    "retrieved_at": TIME,
-}
-
-
 class Reconciliation(Tabular, Struct, frozen=True, kw_only=True):
     checkpoint: int
     edition: str | None
@@ -85,14 +75,13 @@ class Reconciliation(Tabular, Struct, frozen=True, kw_only=True):
     statuses: dict[Status, int]
     unreconciled: list[Compared]  # the largest differences first
 
+    main_columns = "award_id", "status", "balance", "actions_total", "balance_minus_actions"
+
     def caption(self) -> str:
         return f"{self.reconciled:,} of {counted(self.awards, 'award')} reconcile. Those that do not:"
 
-    def main_columns(self) -> Sequence[str]:
-        return "award_id", "status", "balance", "actions_total", "balance_minus_actions"
-
     def relation(self) -> duckdb.DuckDBPyRelation:
-        return relation_of(map(asdict, self.unreconciled), pa.schema(_COLUMNS))
+        return relation_of(map(asdict, self.unreconciled), columns_of(Compared))
 
 
 class Moved(Struct, frozen=True):

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -14,17 +13,7 @@ from ledger.log.state import State
 from ledger.model.editions import cutoff
 from ledger.model.events import Accepted, Created, Dismissed, Event, GapClosed, Quarantined, Retrieved, Revised
 from ledger.writing.notes import decisions, headline, retrieval_headline, retrieval_notes, revision_headline
-from projections.results.display import TIME, Rows
-
-_COLUMNS = {
-    "checkpoint": pa.int64(),
-    "history_version": pa.int64(),
-    "time": TIME,
-    **dict.fromkeys(("actor", "action", "edition", "message", "reason"), pa.string()),
-    "notes": pa.list_(pa.string()),
-    "resolved_by": pa.int64(),
-    "digest": pa.string(),
-}
+from projections.results.display import Rows, columns_of
 
 
 class StoryEntry(Struct, kw_only=True):
@@ -89,8 +78,9 @@ def story(
 
 
 def story_rows(entries: Sequence[StoryEntry]) -> Rows:
+    columns = {name: kind for name, kind in columns_of(StoryEntry).items() if name != "event"}
     shown = "checkpoint", "time", "action", "edition", "reason"
-    return Rows("The log, oldest first", map(asdict, entries), pa.schema(_COLUMNS), shown)
+    return Rows("The log, oldest first", map(asdict, entries), columns, shown)
 
 
 def _notes(event: Event) -> list[str]:

@@ -93,7 +93,7 @@ class Summary(Tabular, dict[str, Any]):
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         row = self._figures()
-        return relation_of([row], pa.schema({name: _type_of(name) for name in row}))
+        return relation_of([row], {name: _type_of(name) for name in row})
 
     def _figures(self) -> dict[str, Any]:
         """With each list, such as `open_gaps`, as its length."""
@@ -109,7 +109,7 @@ class Summary(Tabular, dict[str, Any]):
                 if unparsed := self.get(f"{name}_nonblank", 0) - self.get(f"{name}_parsed", 0):
                     text += f", without {unparsed:,} unparsed"
                 rows.append({"figure": name, "value": text})
-        return relation_of(rows)
+        return relation_of(rows, {"figure": pa.string(), "value": pa.string()})
 
 
 def summary(views: "Views") -> Summary:
@@ -170,8 +170,9 @@ def top_suppliers(views: "Views", top: int | None = 20) -> Rows:
     ranked = engine.query("FROM suppliers ORDER BY obligated DESC NULLS LAST, awards DESC, supplier_id LIMIT ?", [top])
     with engine.working("Ranking suppliers"):
         table = ranked.to_arrow_table()
+    columns = {field.name: field.type for field in table.schema}
     caption = f"Suppliers by {engine.history.feed.amount_words}, at {Point.of(engine.history).in_words()}"
-    return Rows(caption, table.to_pylist(), table.schema, ("supplier_id", "supplier_name", "awards", "obligated"))
+    return Rows(caption, table.to_pylist(), columns, ("supplier_id", "supplier_name", "awards", "obligated"))
 
 
 def _type_of(figure: str) -> pa.DataType:

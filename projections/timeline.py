@@ -21,7 +21,7 @@ from projections.filters import bare_piid, has_role, has_suppliers, is_supplier
 from projections.projectors.changes import changes, described, naming_columns
 from projections.projectors.sightings import steps_of
 from projections.projectors.transactions import terminations
-from projections.results.display import Rows, Tabular, relation_of
+from projections.results.display import Rows, Tabular, columns_of, relation_of
 from projections.scanning import sql
 from projections.scanning.fields import field_groups
 from projections.scanning.refs import UNMATCHED_KEYS
@@ -130,6 +130,8 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
     terminated_on: date | None  # the day of the latest stored transaction that says so
     transactions: list[dict[str, Any]]  # signed actions, which are never added to a balance
 
+    main_columns = "edition", "label", "signals", "obligated", "obligated_net_change", "source_fields"
+
     def caption(self) -> str:
         supplier = self.award.supplier_name or self.award.supplier_id or "no supplier"
         lines = [f"{self.award.award_id} ({supplier}), at {self.in_words()}"]
@@ -141,16 +143,13 @@ class Timeline(Tabular, Point, frozen=True, kw_only=True):
             lines.append(f"Terminated on {self.terminated_on}")
         return "\n".join(lines)
 
-    def main_columns(self) -> Sequence[str]:
-        return "edition", "label", "signals", "obligated", "obligated_net_change", "source_fields"
-
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each observation."""
         texts = pa.list_(pa.string())
         columns = {"edition": pa.string(), "label": pa.string(), "state": pa.int64(), "signals": texts}
         for measure in self.observations[0].balances:
             columns |= {measure: MONEY, f"{measure}_net_change": MONEY}
-        return relation_of((each.as_row() for each in self.observations), pa.schema(columns | {"source_fields": texts}))
+        return relation_of((each.as_row() for each in self.observations), columns | {"source_fields": texts})
 
 
 def find_awards(views: "Views", key: str) -> list[Match]:
@@ -174,9 +173,8 @@ def find_awards(views: "Views", key: str) -> list[Match]:
 
 
 def match_rows(key: str, matches: Sequence[Match]) -> Rows:
-    columns = dict.fromkeys(Match.__struct_fields__, pa.string()) | {"obligated": MONEY, "is_listed": pa.bool_()}
     shown = "award_id", "supplier_name", "obligated", "last_edition"
-    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", map(asdict, matches), pa.schema(columns), shown)
+    return Rows(f"{key!r} fits {counted(len(matches), 'award')}", map(asdict, matches), columns_of(Match), shown)
 
 
 def timeline(views: "Views", award: Match | str) -> Timeline:

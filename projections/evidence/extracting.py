@@ -20,7 +20,7 @@ from ledger.storage.apart import require_apart
 from ledger.storage.urls import Url, local_path, shown
 from projections.results.display import Rows
 
-_COLUMNS = pa.schema({"edition": pa.string(), "path": pa.string(), "bytes": pa.int64(), "sha256": pa.string()})
+_COLUMNS = {"edition": pa.string(), "path": pa.string(), "bytes": pa.int64(), "sha256": pa.string()}
 
 
 def extract(ledger: LedgerCore, history: History, to: Url, editions: Sequence[str]) -> Rows:

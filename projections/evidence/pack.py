@@ -1,6 +1,5 @@
 """Exporting the evidence pack: its tables as CSV, then the receipt."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryDirectory
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 REVIEW_LIMIT = 1000
 TABLES_VERSION = 3  # raise it when the same history would give other bytes
 _STAGING = ".exporting-"
-_FILES = pa.schema({"path": pa.string(), "rows": pa.int64(), "bytes": pa.int64(), "sha256": pa.string()})
+_FILES = {"path": pa.string(), "rows": pa.int64(), "bytes": pa.int64(), "sha256": pa.string()}
 _STATED_ELSEWHERE = {*Evidence.__struct_fields__, "caveats"}
 _CSV_POLICY = "UTF-8. An empty field is NULL. Text that a spreadsheet would run as a formula has ' put before it."
 
@@ -42,15 +41,14 @@ class Pack(Tabular, Struct, frozen=True, kw_only=True):
     folder: str
     receipt: Receipt
 
+    main_columns = "path", "rows", "bytes"
+
     def caption(self) -> str:
         evidence = self.receipt.evidence
         point = f"checkpoint {evidence.checkpoint} (edition {evidence.edition or 'none'})"
         if self.status == "exported":
             return f"Exported {point} to {self.folder}."
         return f"{self.folder} already has {point}, and its files match its receipt. Nothing changed."
-
-    def main_columns(self) -> Sequence[str]:
-        return "path", "rows", "bytes"
 
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each file."""

@@ -1,6 +1,5 @@
 """What `publish` returns."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import duckdb
@@ -9,11 +8,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History
-from projections.results.display import Tabular, relation_of
-
-_VIEWS = pa.schema(
-    {"view": pa.string(), "rows": pa.int64(), "files": pa.int64(), "bytes": pa.int64(), "folder": pa.string()}
-)
+from projections.results.display import Tabular, columns_of, relation_of
+from projections.summary import Point
 
 
 class PublishedView(Struct, frozen=True):
@@ -23,15 +19,11 @@ class PublishedView(Struct, frozen=True):
     bytes: int
 
 
-class Publication(Tabular, Struct, frozen=True, kw_only=True):
+class Publication(Tabular, Point, Struct, frozen=True, kw_only=True):
     """Paths are relative to `target`."""
 
     status: Literal["published", "unchanged"]
     target: str
-    checkpoint: int
-    head: str
-    history_version: int
-    edition: str | None
     receipt: str | None = None  # none for the changelog alone, as are the pointer and the segments
     pointer: str | None = None  # none also for a history that is cut at an earlier edition
     is_highest: bool = False
@@ -42,15 +34,8 @@ class Publication(Tabular, Struct, frozen=True, kw_only=True):
     pruned: list[str] = []
 
     @classmethod
-    def of_nothing(cls, history: History, target: str) -> "Publication":
-        return cls(
-            status="unchanged",
-            target=target,
-            checkpoint=history.checkpoint,
-            head=history.head,
-            history_version=history.history_version,
-            edition=history.edition,
-        )
+    def unchanged(cls, history: History, target: str) -> "Publication":
+        return cls(**asdict(Point.of(history)), status="unchanged", target=target)
 
     def caption(self) -> str:
         point = f"checkpoint {self.checkpoint} (edition {self.edition or 'none'})"
@@ -58,9 +43,7 @@ class Publication(Tabular, Struct, frozen=True, kw_only=True):
             return f"Published {point} to {self.target}."
         return f"{self.target} already has {point}. No rows were written."
 
-    def main_columns(self) -> Sequence[str]:
-        return list(_VIEWS.names)
-
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each view."""
-        return relation_of(({"view": name} | asdict(view) for name, view in self.views.items()), _VIEWS)
+        rows = ({"view": name} | asdict(view) for name, view in self.views.items())
+        return relation_of(rows, {"view": pa.string()} | columns_of(PublishedView))

@@ -73,7 +73,7 @@ def publish(
 
 def _without_whole_views(engine: Engine, target: Target) -> Publication:
     """Says which views the target goes on serving at an earlier checkpoint."""
-    publication = Publication.of_nothing(engine.history, target.store.url)
+    publication = Publication.unchanged(engine.history, target.store.url)
     pointers = target.pointers_of(engine.ledger)
     is_behind = pointers and pointers[-1].checkpoint < engine.history.checkpoint
     pointer = target.pointer(pointers[-1].key) if is_behind else None

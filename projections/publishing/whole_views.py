@@ -75,7 +75,7 @@ class ViewsPublisher:
             sweep(self._target, contents, held)
             files = layout.served(held)
             return replace(
-                Publication.of_nothing(self._history, self._target.store.url),
+                Publication.unchanged(self._history, self._target.store.url),
                 status="published" if has_written else "unchanged",
                 receipt=pointer.receipt,
                 pointer=key,

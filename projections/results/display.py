@@ -2,23 +2,34 @@
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
 import duckdb
 import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import fields
 
-TIME = pa.timestamp("us", "UTC")
+from ledger.model.formats import MONEY
+
+Columns = dict[str, pa.DataType]
+
+_TYPES: dict[Any, pa.DataType] = {
+    int: pa.int64(),
+    bool: pa.bool_(),
+    Decimal: MONEY,
+    date: pa.date32(),
+    datetime: pa.timestamp("us", "UTC"),
+    list[str]: pa.list_(pa.string()),
+}
 
 
 class Tabular:
     """A result with a caption and one main table."""
 
     __slots__ = ()
-
-    def main_columns(self) -> Sequence[str]:
-        """Those that are displayed, where it has them. All would not fit on a screen."""
-        raise NotImplementedError
+    main_columns: Sequence[str] = ()  # the only ones to display, where all would not fit on a screen
 
     def caption(self) -> str:
         raise NotImplementedError
@@ -52,35 +63,38 @@ class Tabular:
 
     def _displayed(self) -> duckdb.DuckDBPyRelation:
         relation = self.relation()
-        return relation.select(*(name for name in self.main_columns() if name in relation.columns))
+        return relation.select(*(name for name in self.main_columns or relation.columns if name in relation.columns))
 
 
 class Rows(Tabular, list[dict[str, Any]]):
     """A list of dictionaries, which keeps its columns and their types even when it is empty."""
 
     def __init__(
-        self, caption: str, rows: Iterable[dict[str, Any]], schema: pa.Schema, main_columns: Sequence[str]
+        self, caption: str, rows: Iterable[dict[str, Any]], columns: Columns, main_columns: Sequence[str]
     ) -> None:
         super().__init__(rows)
         self._caption = caption
-        self._schema = schema
-        self._main_columns = main_columns
-
-    def main_columns(self) -> Sequence[str]:
-        return self._main_columns
+        self._columns = columns
+        self.main_columns = main_columns
 
     def caption(self) -> str:
         return self._caption
 
     def relation(self) -> duckdb.DuckDBPyRelation:
-        return relation_of(self, self._schema)
+        return relation_of(self, self._columns)
 
 
-def relation_of(rows: Iterable[Mapping[str, object]], schema: pa.Schema | None = None) -> duckdb.DuckDBPyRelation:
+def columns_of(struct: type[Struct]) -> Columns:
+    """A column for each field. One whose type is not in `_TYPES` is text."""
+    types = _TYPES | {kind | None: column for kind, column in _TYPES.items()}
+    return {field.name: types.get(field.type, pa.string()) for field in fields(struct)}
+
+
+def relation_of(rows: Iterable[Mapping[str, object]], columns: Columns) -> duckdb.DuckDBPyRelation:
     """On a connection of its own, so that the result outlives the views that gave it."""
     connection = duckdb.connect()
     connection.execute("SET TimeZone = 'UTC'")
-    return connection.from_arrow(pa.Table.from_pylist(list(rows), schema))
+    return connection.from_arrow(pa.Table.from_pylist(list(rows), pa.schema(columns)))
 
 
 def money(amount: Decimal | None, *, signed: bool = False) -> str:

@@ -3,13 +3,12 @@
 The latest view alone says little of an old edition, whose awards later editions may all have seen again.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 from msgspec import Struct, structs
 
 from ledger.errors import counted, listed
@@ -17,7 +16,7 @@ from ledger.model.columns import casefold
 from ledger.model.events import Release
 from ledger.model.formats import MONEY
 from projections.engine.engine import Engine
-from projections.results.display import Tabular, relation_of
+from projections.results.display import Tabular, columns_of, relation_of
 from projections.scanning.scan import Scan
 from projections.spans.net_diff import Difference, Movement, NetDiff, movements
 from projections.spans.span import Span
@@ -70,6 +69,8 @@ class Impact(Tabular, Difference, frozen=True, kw_only=True):
     moved_editions: list[MovedEdition]
     ids_changed: int  # of the awards that were in the latest view, because their files are read with another key
 
+    main_columns = "edition", "awards_before", "awards_after", "obligated_after", "obligated_net_change"
+
     def caption(self) -> str:
         return (
             f"Editions revised: {listed(each.edition for each in self.editions)}\n"
@@ -77,15 +78,11 @@ class Impact(Tabular, Difference, frozen=True, kw_only=True):
             f"The figures of {counted(len(self.moved_editions), 'edition')} move:"
         )
 
-    def main_columns(self) -> Sequence[str]:
-        return "edition", "awards_before", "awards_after", "obligated_after", "obligated_net_change"
-
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each edition whose figures moved."""
-        counts = ("awards_before", "awards_after", "suppliers_before", "suppliers_after")
+        counts = {name: kind for name, kind in columns_of(MovedEdition).items() if name != "totals"}
         amounts = [f"{measure}_{which}" for measure in self.totals for which in ("before", "after", "net_change")]
-        columns = {"edition": pa.string()} | dict.fromkeys(counts, pa.int64()) | dict.fromkeys(amounts, MONEY)
-        return relation_of((each.as_row() for each in self.moved_editions), pa.schema(columns))
+        return relation_of((each.as_row() for each in self.moved_editions), counts | dict.fromkeys(amounts, MONEY))
 
 
 def impact_across(span: Span, limit: int | None) -> Impact:

@@ -1,6 +1,5 @@
 """What a delivery records in the warehouse, and what it returns."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from decimal import Decimal
 from typing import Literal
@@ -11,15 +10,10 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import counted
-from ledger.model.formats import MONEY
-from projections.results.display import Tabular, relation_of
+from projections.results.display import Tabular, columns_of, relation_of
 from projections.summary import Point, Total
 
 Status = Literal["applied", "replayed", "older"]
-
-_AMOUNTS = pa.schema(
-    {"measure": pa.string(), "total": MONEY, "parsed": pa.int64(), "blank": pa.int64(), "malformed": pa.int64()}
-)
 
 
 class Amounts(Struct, frozen=True):
@@ -90,10 +84,7 @@ class Delivered(Tabular, Struct, frozen=True):
             f"The table holds {awards}, and its totals are the ledger's."
         )
 
-    def main_columns(self) -> Sequence[str]:
-        return list(_AMOUNTS.names)
-
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each measure of the whole table."""
         rows = ({"measure": measure} | asdict(each) for measure, each in self.receipt.amounts.items())
-        return relation_of(rows, _AMOUNTS)
+        return relation_of(rows, {"measure": pa.string()} | columns_of(Amounts))
