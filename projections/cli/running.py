@@ -104,4 +104,4 @@ def destination(output: str | None, ledger: "Ledger") -> AbstractContextManager[
     """The file that --output names, or else standard output."""
     from projections.results import formats
 
-    return formats.writing(output, ledger) if output else nullcontext(sys.stdout.buffer)
+    return formats.output_file(output, ledger) if output else nullcontext(sys.stdout.buffer)

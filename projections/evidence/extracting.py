@@ -1,6 +1,5 @@
 """Writing the delivered files back, a folder for each release, in a form that `append` can load."""
 
-import hashlib
 import shutil
 from collections import Counter
 from collections.abc import Sequence
@@ -9,26 +8,24 @@ from pathlib import Path
 import pyarrow as pa
 
 from ledger.core import LedgerCore
-from ledger.errors import Refused, Unavailable, WrongUsage, counted, listed
+from ledger.errors import Refused, Unavailable, counted, listed
 from ledger.intake.finding.delivery import unpacked
 from ledger.intake.finding.discovery import edition_folder
 from ledger.intake.finding.pins import Pin, add_pins
 from ledger.log.history import History
 from ledger.model.editions import parse_edition
 from ledger.model.events import Release, SourceFile
-from ledger.storage.apart import require_apart
-from ledger.storage.urls import Url, local_path, shown
+from ledger.storage.store import file_sha256
+from ledger.storage.urls import Url
 from projections.results.display import Rows
+from projections.results.formats import output_folder, replacing
 
 _COLUMNS = {"edition": pa.string(), "path": pa.string(), "bytes": pa.int64(), "sha256": pa.string()}
 
 
 def extract(ledger: LedgerCore, history: History, to: Url, editions: Sequence[str]) -> Rows:
     """These editions, or all. No file is replaced: one that is there must already have the same bytes."""
-    folder = local_path(to)
-    if folder is None:
-        raise WrongUsage(f"Files are extracted to a local folder, not to {shown(str(to))}.")
-    require_apart(folder)
+    folder = output_folder(to)
     releases, rows = _chosen(history, editions), []
     tags = Counter(release.tag for release in history.releases if history.feed.manifest)
     for done, release in enumerate(releases, start=1):
@@ -65,16 +62,11 @@ def _plain(name: str) -> str:
 
 def _write(ledger: LedgerCore, file: SourceFile, path: Path) -> None:
     try:
-        if path.exists():
-            with path.open("rb") as existing:
-                if hashlib.file_digest(existing, "sha256").hexdigest() != file.sha256:
-                    raise Refused(f"{path} is already there, with other bytes. Extract to an empty folder.")
-            return
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Written under another name, so that no crash leaves a cut file for `append` to find.
-        unfinished = path.with_name(".extracting")
-        with unpacked(file, ledger.objects) as source, unfinished.open("wb") as target:
-            shutil.copyfileobj(source, target)
-        unfinished.replace(path)
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with unpacked(file, ledger.objects) as source, replacing(path) as target:
+                shutil.copyfileobj(source, target)
+        elif file_sha256(path) != file.sha256:
+            raise Refused(f"{path} is already there, with other bytes. Extract to an empty folder.")
     except OSError as error:
         raise Unavailable(f"Could not write {path}: {error.strerror or error}.") from error

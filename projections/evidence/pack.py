@@ -1,5 +1,6 @@
 """Exporting the evidence pack: its tables as CSV, then the receipt."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from shutil import rmtree
 from tempfile import TemporaryDirectory
@@ -12,10 +13,8 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from ledger.errors import Refused, Unavailable, WrongUsage, listed
-from ledger.storage.apart import require_apart
 from ledger.storage.store import file_sha256
-from ledger.storage.urls import Url, local_path, shown
-from projections.engine.engine import Engine
+from ledger.storage.urls import Url
 from projections.evidence.equations import equations
 from projections.evidence.sorting import by_award
 from projections.evidence.tables import REVIEW_ORDER, tables
@@ -28,7 +27,6 @@ from projections.summary import summary
 if TYPE_CHECKING:
     from projections.views import Views
 
-REVIEW_LIMIT = 1000
 TABLES_VERSION = 3  # raise it when the same history would give other bytes
 _STAGING = ".exporting-"
 _FILES = {"path": pa.string(), "rows": pa.int64(), "bytes": pa.int64(), "sha256": pa.string()}
@@ -55,18 +53,13 @@ class Pack(Tabular, Struct, frozen=True, kw_only=True):
         return relation_of(map(asdict, self.receipt.evidence.outputs), _FILES)
 
 
-def export(views: "Views", folder: Url, *, review_limit: int = REVIEW_LIMIT) -> Pack:
+def export(views: "Views", folder: Url, *, review_limit: int = 1000) -> Pack:
     """Write the pack to a folder. No file there is replaced: one of ours must already have the same bytes."""
     engine = views.engine
     engine.require_lasting("export")
-    path = local_path(folder)
-    if path is None:
-        raise WrongUsage(f"A pack is written to a local folder, not to {shown(str(folder))}. Copy it there afterwards.")
+    path = formats.output_folder(folder)
     if review_limit < 0:
         raise WrongUsage("The review limit cannot be negative.")
-    if path.exists() and not path.is_dir():
-        raise WrongUsage(f"{path} is a file. Give a folder for the pack.")
-    require_apart(path)
     evidence = provenance(engine)
     policies: dict[str, str | int] = {
         "review_limit": review_limit,
@@ -128,23 +121,18 @@ def _stage(views: "Views", staging: Path, evidence: Evidence, review_limit: int)
     reconciled = equations(engine, figures)
     outputs = []
     for name, select in tables(Steps(engine.scan, engine.scan.releases), review_limit).items():
-        relation, path = engine.query(select), staging / name
-        with engine.working(f"Writing {name}"), path.open("wb") as file:
-            rows = formats.write(relation, "csv", file)
-        outputs.append(Output.of(path, path.name, rows))
-    outputs.append(_write_latest_observed(engine, staging))
+        relation = engine.query(select)
+        with engine.working(f"Writing {name}"):
+            outputs.append(_write_csv(staging / name, *formats.batches_of(relation)))
+    with engine.working("Writing latest_observed.csv"):
+        outputs.append(_write_csv(staging / "latest_observed.csv", *by_award(engine, "latest_observed", staging)))
     as_written = msgspec.json.decode(msgspec.json.encode(figures))  # so that they compare with an earlier receipt's
     return replace(evidence, figures=as_written, equations=reconciled, outputs=outputs)
 
 
-def _write_latest_observed(engine: Engine, staging: Path) -> Output:
-    path, rows = staging / "latest_observed.csv", 0
-    with engine.working(f"Writing {path.name}"), path.open("wb") as file:
-        schema, batches = by_award(engine, "latest_observed", staging)
-        with formats.csv_writer(file, schema) as write_batch:
-            for batch in batches:
-                write_batch(batch)
-                rows += len(batch)
+def _write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Output:
+    with path.open("wb") as file:
+        rows = formats.write_batches(schema, batches, "csv", file)
     return Output.of(path, path.name, rows)
 
 

@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -24,7 +24,7 @@ from ledger.model.formats import matches
 from ledger.storage.apart import require_apart
 from ledger.storage.opening import open_store
 from ledger.storage.store import sha256
-from ledger.storage.urls import local_path, require_usable_credentials, shown
+from ledger.storage.urls import Url, local_path, require_usable_credentials, shown
 
 Format = Literal["csv", "json", "parquet"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -47,9 +47,12 @@ def by_suffix(name: str | None) -> Format | None:
 
 def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) -> int:
     """Returns the number of rows."""
-    schema, batches = batches_of(relation)
+    return write_batches(*batches_of(relation), format, file)
+
+
+def write_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], format: Format, file: IO[bytes]) -> int:
     rows = 0
-    writers = {"csv": csv_writer, "json": _json, "parquet": _parquet}
+    writers = {"csv": _csv, "json": _json, "parquet": _parquet}
     with writers[format](file, schema) as write_batch:
         for batch in batches:
             write_batch(batch)
@@ -77,7 +80,18 @@ def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
         yield from (tuple(row.values()) for row in _readable(batch).to_pylist())
 
 
-def writing(url: str, ledger: Ledger) -> AbstractContextManager[IO[bytes]]:
+def output_folder(url: Url) -> Path:
+    """A local folder to write files in, which need not exist yet."""
+    folder = local_path(url)
+    if folder is None:
+        raise WrongUsage(f"Cannot write to {shown(str(url))}: give a local folder, and copy it there afterwards.")
+    if folder.exists() and not folder.is_dir():
+        raise WrongUsage(f"{folder} is a file. Give a folder.")
+    require_apart(folder)
+    return folder
+
+
+def output_file(url: str, ledger: Ledger) -> AbstractContextManager[IO[bytes]]:
     """A file or an S3 object that appears whole or not at all."""
     path = local_path(url)
     return replacing(path) if path else _uploading(url, ledger.core)
@@ -169,7 +183,7 @@ def _json(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
 
 
 @contextmanager
-def csv_writer(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
+def _csv(file: IO[bytes], schema: pa.Schema) -> Iterator[Writer]:
     names = _defused(pa.array(schema.names, pa.string())).to_pylist()
 
     def for_spreadsheets(batch: pa.RecordBatch) -> pa.RecordBatch:
