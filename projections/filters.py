@@ -79,7 +79,7 @@ class Filters:
             _texts(award, "award"),
             watch=None if watch is None else Path(watch),
             lasted=lasted or 0,
-            min=None if min is None else _amount(min),
+            min=None if min is None else parse_amount(min, "min"),
         )
 
     def __bool__(self) -> bool:
@@ -172,8 +172,8 @@ class Filters:
                 require_role(feed, ledger, SIGNAL_ROLES[signal], f"`signal={signal}`")
         if self.min and not has_role(feed, "potential_value"):
             require_role(feed, ledger, "obligated", "`min=`")
-        if self.suppliers:
-            require_suppliers(feed, ledger, "`supplier=`")
+        if self.suppliers and not has_suppliers(feed):
+            require_role(feed, ledger, "supplier_name", "`supplier=`")
         if self.agencies:
             require_role(feed, ledger, "agency", "`agency=`")
             has_code = any(text.isdecimal() for text in self.agencies)
@@ -203,11 +203,6 @@ def require_role(feed: Feed, ledger: str, role: str, wanted_by: str) -> None:
         f"{wanted_by} needs the role `{role}`, for which this ledger's feed names no column.",
         Remedy(advice, [Call("correct_feed", ledger, options={"feed": source, "reason": WHY})]),
     )
-
-
-def require_suppliers(feed: Feed, ledger: str, wanted_by: str) -> None:
-    if not has_role(feed, "supplier_id"):
-        require_role(feed, ledger, "supplier_name", wanted_by)
 
 
 def bare_piid(piid: str) -> str:
@@ -314,10 +309,10 @@ def _table(texts: Sequence[str]) -> str:
     return f"unnest({sql.texts(texts)}) AS wanted(text)"
 
 
-def _amount(given: Amount) -> Decimal:
+def parse_amount(given: Amount, option: str) -> Decimal:
     text = f"{given:f}" if isinstance(given, Decimal) else str(given)
     if not re.fullmatch(AMOUNT, text) or text.startswith("-"):
-        raise WrongUsage(f"`min=` takes an amount such as 1000 or 0.50, not {text!r}.")
+        raise WrongUsage(f"`{option}=` takes an amount such as 1000 or 0.50, not {text!r}.")
     return Decimal(text)
 
 

@@ -1,6 +1,5 @@
 """Setting each award's signed actions against its balance. Neither is ever changed to fit the other."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -13,9 +12,8 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.errors import WrongUsage, counted
-from ledger.model.formats import AMOUNT
 from ledger.sync.windows import last_sync
-from projections.engine.database import dictionaries
+from projections.filters import Amount, parse_amount
 from projections.projectors.transactions import newest_retrievals
 from projections.results.display import Tabular, columns_of, relation_of
 from projections.scanning import sql
@@ -37,14 +35,12 @@ class Terms:
     tolerance: Decimal = Decimal("0.00")
 
     @classmethod
-    def parse(cls, cutoff: str | None = None, tolerance: str = "0.00") -> "Terms":
-        if not re.fullmatch(AMOUNT, tolerance) or tolerance.startswith("-"):
-            raise WrongUsage(f"`tolerance=` takes an amount such as 0.01, not {tolerance!r}.")
+    def parse(cls, cutoff: str | None = None, tolerance: Amount = "0.00") -> "Terms":
         try:
             day = None if cutoff is None else date.fromisoformat(cutoff)
         except ValueError:
             raise WrongUsage(f"`cutoff=` takes a date such as 2026-09-01, not {cutoff!r}.") from None
-        return cls(day, Decimal(f"{Decimal(tolerance):.2f}"))
+        return cls(day, Decimal(f"{parse_amount(tolerance, 'tolerance'):.2f}"))
 
 
 class Compared(Struct, frozen=True, kw_only=True):
@@ -96,17 +92,15 @@ def reconcile(
     """These awards, or all that have been retrieved. `limit` is the most unreconciled ones to list."""
     engine = views.engine
     terms = terms or Terms()
-    with engine.working("Reconciling"):
-        compared = comparison(views, award_ids, terms=terms).sql_query()
-        engine.execute(f"CREATE OR REPLACE TEMP TABLE _compared AS {compared}")
-        counts = dict(engine.sql("SELECT status, count(*) FROM _compared GROUP BY status").fetchall())
-        [(transactions,)] = engine.sql("SELECT sum(actions + later_actions) FROM _compared").fetchall()
-        listing = engine.sql(f"""
-            FROM _compared WHERE status <> 'reconciled'
+    with engine.working("Reconciling"), engine.temporary_tables():
+        compared = engine.create_table(comparison(views, award_ids, terms=terms).sql_query())
+        counts = dict(engine.sql(f"SELECT status, count(*) FROM {compared} GROUP BY status").fetchall())
+        transactions = engine.value(f"SELECT sum(actions + later_actions) FROM {compared}")
+        unreconciled = engine.rows(f"""
+            FROM {compared} WHERE status <> 'reconciled'
             ORDER BY list_position({list(STATUSES)}, status), abs(balance_minus_actions) DESC, award_id
             LIMIT {"NULL" if limit is None else int(limit)}
         """)
-        unreconciled = msgspec.convert(dictionaries(listing), list[Compared])
     statuses = {status: counts.get(status, 0) for status in STATUSES}
     return Reconciliation(
         checkpoint=engine.history.checkpoint,
@@ -117,7 +111,7 @@ def reconcile(
         transactions=int(transactions or 0),
         reconciled=statuses["reconciled"],
         statuses=statuses,
-        unreconciled=unreconciled,
+        unreconciled=msgspec.convert(unreconciled, list[Compared]),
     )
 
 
@@ -128,7 +122,7 @@ def comparison(views: "Views", award_ids: Sequence[str] = (), *, terms: Terms | 
     with engine.working("Reading the balances"):
         latest = engine.resolve(engine.scan.view("latest_observed"))
     if award_ids:
-        wanted = f"SELECT DISTINCT unnest([{', '.join(map(sql.literal, award_ids))}]) AS award_id"
+        wanted = f"SELECT DISTINCT unnest({sql.texts(award_ids)}) AS award_id"
         is_listed = "true"
     else:
         wanted = "SELECT DISTINCT award_id FROM retrieved"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing, suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -28,7 +29,7 @@ def verify(
     if not result.ok:
         return result
     with closing(open_engine(ledger.core, At(), projectors, afresh=True)) as engine:
-        problems = _Checker(engine, deep).problems() + _check_row_files(engine, deep)
+        problems = _check_parts(engine, deep) + _check_row_files(engine, deep)
     return replace(result, ok=not problems, problems=problems)
 
 
@@ -44,51 +45,42 @@ def _check_row_files(engine: Engine, deep: bool) -> list[Damage]:
     return found
 
 
-class _Checker:
-    def __init__(self, engine: Engine, deep: bool) -> None:
-        self._engine = engine
-        self._deep = deep
-        self._versions: dict[int, Scan] = {}
+def _check_parts(engine: Engine, deep: bool) -> list[Damage]:
+    @cache
+    def scan_of(version: int) -> Scan:
+        return engine.scan.of(engine.ledger.history(At(history_version=version)))
 
-    def problems(self) -> list[Damage]:
-        found: list[Damage] = []
-        listing = self._engine.parts.list_ledger()
-        parts = {item.key: part for item in listing if (part := part_named(stem_of(item.key)))}
-        for done, key in enumerate(sorted(parts, key=lambda key: parts[key].releases.stop), start=1):
-            with noting(found):
-                data = self._engine.parts.read_stored(key)
-                if data is not None and self._deep and self._differs(parts[key], data):
-                    raise Damaged(key, "does not match its segments. It is derived, and can be deleted")
-            self._engine.ledger.observer.progress("Verifying parts", done, len(parts))
-        return found
+    found: list[Damage] = []
+    parts = {item.key: part for item in engine.parts.list_ledger() if (part := part_named(stem_of(item.key)))}
+    for done, key in enumerate(sorted(parts, key=lambda key: parts[key].releases.stop), start=1):
+        # Until the next `publish`, a revised ledger has only parts of earlier versions, and readers still use them.
+        versions = map(scan_of, range(engine.history.history_version, 0, -1))
+        with noting(found):
+            data = engine.parts.read_stored(key)
+            if data is not None and deep and _differs(engine, parts[key], data, versions):
+                raise Damaged(key, "does not match its segments. It is derived, and can be deleted")
+        engine.ledger.observer.progress("Verifying parts", done, len(parts))
+    return found
 
-    def _differs(self, part: Part, data: bytes) -> bool:
-        with self._engine.working("Building the parts again"), self._engine.ledger.cache.scratch() as stored:
-            scan = self._history_of(part)
-            if not scan:
-                return False
-            stored.write_bytes(data)
-            return self._checksum(stored) != self._checksum(self._engine.complete(scan, part.table, part.releases))
 
-    def _history_of(self, part: Part) -> Scan | None:
-        """The newest history version that a part is of. None for one that no reader here would use.
+def _differs(engine: Engine, part: Part, data: bytes, versions: Iterable[Scan]) -> bool:
+    """From the part as it is built again, in the first version that uses it. False if none does."""
+    with engine.working("Building the parts again"), engine.ledger.cache.scratch() as stored:
+        scan = next((scan for scan in versions if _uses(engine, scan, part)), None)
+        if not scan:
+            return False
+        stored.write_bytes(data)
+        return _checksum(engine, stored) != _checksum(engine, engine.complete(scan, part.table, part.releases))
 
-        Until the next `publish`, a revised ledger has only parts of earlier versions, and readers still use them.
-        """
-        engine = self._engine
-        for version in range(engine.history.history_version, 0, -1):
-            if version not in self._versions:
-                self._versions[version] = engine.scan.of(engine.ledger.history(At(history_version=version)))
-            scan = self._versions[version]
-            with suppress(LedgerError):  # its projector is not installed here
-                if (
-                    engine.prefixes(scan.history).include(part)
-                    and engine.table(scan, part.table).signature == part.signature
-                ):
-                    return scan
-        return None
 
-    def _checksum(self, path: Path) -> object:
-        """A sum of digests, since the rows of a part are in no set order, and may not fit in memory."""
-        select = f"SELECT count(*), sum(md5_number_lower(_row::VARCHAR)) FROM {sql.parquet([path])} AS _row"
-        return self._engine.execute(select).fetchall()
+def _uses(engine: Engine, scan: Scan, part: Part) -> bool:
+    with suppress(LedgerError):  # its projector is not installed here
+        is_of_history = engine.prefixes(scan.history).include(part)
+        return is_of_history and engine.table(scan, part.table).signature == part.signature
+    return False
+
+
+def _checksum(engine: Engine, path: Path) -> object:
+    """A sum of digests, since the rows of a part are in no set order, and may not fit in memory."""
+    select = f"SELECT count(*), sum(md5_number_lower(_row::VARCHAR)) FROM {sql.parquet([path])} AS _row"
+    return engine.execute(select).fetchall()

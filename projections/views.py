@@ -6,7 +6,6 @@ A method imports what does its work when it is called, so that no command waits 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, timedelta
-from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -24,7 +23,7 @@ from ledger.storage.urls import Url
 from projections.engine.database import Parameters, dictionaries, failing
 from projections.engine.querying import with_frames
 from projections.engine.sharing import store_parts
-from projections.filters import FilterOptions, Filters
+from projections.filters import Amount, FilterOptions, Filters
 from projections.projector import Projector
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.results.display import Rows
@@ -213,13 +212,13 @@ class Views:
         award_ids: Texts = None,
         *,
         cutoff: str | date | None = None,
-        tolerance: str | Decimal | int | float = "0.00",
+        tolerance: Amount = "0.00",
         limit: int | None = None,
     ) -> "Reconciliation":
         """Set the stored transactions of these awards, or of all, against their balances."""
         from projections.reconciliation import Terms, reconcile
 
-        terms = Terms.parse(edition_text(cutoff), str(tolerance))
+        terms = Terms.parse(edition_text(cutoff), tolerance)
         return reconcile(self, at_least_one(award_ids, "award_ids"), terms=terms, limit=limit)
 
     @checked

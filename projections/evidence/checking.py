@@ -73,9 +73,8 @@ def verify_receipts(
     kind = kind_of(store)
     if kind is None:
         raise Refused(f"{store.url} has no receipt, so it is no finished pack or publication.")
-    return _Checker(store, ledger.core.pinned() if ledger else None, observer or Observer(), storage_options).run(
-        kind, head
-    )
+    checker = _Checker(store, ledger.core.pinned() if ledger else None, observer or Observer(), storage_options)
+    return checker.run(kind, head)
 
 
 class _Checker:

@@ -80,8 +80,7 @@ def _of_latest(engine: Engine, figures: dict[str, Any]) -> Sides:
 
 def _sum_over_releases(engine: Engine, count: str) -> int:
     releases = engine.scan.view("releases")
-    [row] = engine.rows(f"SELECT coalesce(sum({count}), 0)::BIGINT AS total FROM {releases} AS releases")
-    return int(row["total"])
+    return int(engine.value(f"SELECT coalesce(sum({count}), 0) FROM {releases} AS releases"))
 
 
 def _exact(figure: Figure) -> int | str | None:

@@ -20,9 +20,7 @@ def by_award(engine: Engine, view: str, scratch: Path) -> tuple[pa.Schema, Itera
     relation = engine.relation(view)
     numbered = f"SELECT award_id, row_number() OVER (ORDER BY award_id) AS number FROM {sql.name(view)}"
     bucket_rows = BUCKET_CELLS // len(relation.columns)
-    bounds = [
-        row["award_id"] for row in engine.rows(f"FROM ({numbered}) WHERE number % {bucket_rows} = 0 ORDER BY number")
-    ]
+    bounds = engine.distinct("award_id", f"({numbered}) WHERE number % {bucket_rows} = 0")
     buckets = [scratch / f"bucket-{number}.arrow" for number in range(len(bounds) + 1)]
     schema, batches = formats.batches_of(relation)
     _deal(schema, batches, bounds, buckets)

@@ -56,11 +56,11 @@ def require_in_log(ledger: LedgerCore, checkpoint: int, head: str, where: str) -
 
 def public_rows(engine: Engine, name: str) -> str:
     """SQL for a view as others may see it. Only `releases` holds anything of the machine that loaded it."""
-    engine.relation(name)  # defines the view
+    engine.define(name)
     if name != "releases":
         return f"FROM {sql.name(name)}"
     urls = {public_url(file.url) for release in engine.history.releases for file in release.files}
-    url = f"CASE WHEN list_contains([{', '.join(map(sql.literal, urls))}]::VARCHAR[], file.url) THEN file.url END"
+    url = f"CASE WHEN list_contains({sql.texts(urls)}, file.url) THEN file.url END"
     files = f"list_transform(files, lambda file: struct_update(file, url := {url}))"
     return f"SELECT * REPLACE ({files} AS files) FROM releases"
 

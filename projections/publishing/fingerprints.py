@@ -15,12 +15,8 @@ from projections.publishing.choosing import public_rows
 from projections.scanning import sql
 from projections.scanning.refs import LINKS
 
-_WIDE_VIEWS = (
-    LATEST_OBSERVED.name,
-    MEMBERSHIPS.name,
-    CONTENT_STATES.name,
-    AWARD_VERSIONS.name,
-)  # too large to read twice
+# These are too large to read twice.
+_WIDE_VIEWS = (LATEST_OBSERVED.name, MEMBERSHIPS.name, CONTENT_STATES.name, AWARD_VERSIONS.name)
 
 
 def fingerprint(engine: Engine, name: str, through: str | None = None) -> str:

@@ -1,7 +1,7 @@
 """The corrections that bear on a report's period, and what they did to its figures."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,6 +14,7 @@ from projections.filters import Filters
 from projections.report.log import Correction, Log
 from projections.report.period import Ends, net_of
 from projections.revised import first_figures, since_first_reported
+from projections.selecting.point import open_engine
 from projections.spans.span import Span
 from projections.summary import latest_totals
 
@@ -56,11 +57,9 @@ def account_of(views: "Views", log: Log, span: Span, filters: Filters, span_of: 
         first_total = figures.totals["obligated"].total
     if revised and start.checkpoint == history.checkpoint:
         # The period's start may have come later, and damage to an old release must not stop today's report.
-        with (
-            suppress(Refused, Damaged),
-            type(views)(views.ledger, checkpoint=revised.checkpoint, edition=revised.edition) as first,
-        ):
-            first_net = net_of(span_of(first.engine), filters)
+        at = At(revised.edition, revised.checkpoint)
+        with suppress(Refused, Damaged), closing(open_engine(views.engine.ledger, at)) as first:
+            first_net = net_of(span_of(first), filters)
     return Account(
         told=[
             (each, None if filters.is_narrowing else _effect(views.engine, each)) for each in corrections[-_MOST_TOLD:]

@@ -53,7 +53,7 @@ def fields_of(span: Span, rows: str, *, is_filtered: bool) -> Fields:
             ordinary[group][field] = times
         names[group].append(field)
 
-    rest = f"(FROM {table} WHERE NOT list_contains([{', '.join(map(sql.literal, routine))}]::VARCHAR[], field))"
+    rest = f"(FROM {table} WHERE NOT list_contains({sql.texts(routine)}, field))"
     by_group = f"""
         SELECT field_group, count(DISTINCT (award_id, edition)) AS times FROM {rest}
         GROUP BY field_group ORDER BY times DESC, field_group
@@ -76,5 +76,4 @@ def _seen_before(changes: str) -> str:
 
 
 def _count_changes(engine: Engine, fields: str) -> int:
-    [(count,)] = engine.execute(f"SELECT count(DISTINCT (award_id, edition)) FROM {fields}").fetchall()
-    return int(count)
+    return int(engine.value(f"SELECT count(DISTINCT (award_id, edition)) FROM {fields}"))

@@ -90,7 +90,7 @@ def _fitting(engine: Engine, period: Period, fields: str, order: str) -> tuple[s
     def fits(rows: str) -> bool:
         size = f"""{_FIELD_OVERHEAD} + length(concat("before", "after"))"""
         select = f"SELECT coalesce(sum({size}), 0) FROM {fields} SEMI JOIN {rows} USING (award_id, edition)"
-        return bool(engine.sql(select).fetchall()[0][0] <= MOST_CHARACTERS)
+        return bool(engine.value(select) <= MOST_CHARACTERS)
 
     rows = f"(SELECT {shown_columns(engine.history.feed)} FROM {period.rows})"
     if period.count <= MOST_CHANGES and fits(rows):

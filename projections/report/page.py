@@ -62,15 +62,13 @@ def write_report(
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise WrongUsage(f"A report's name must end in .html, and {path} does not.")
     with replacing(Path(path)) as file:
-        return file.write(render_report(views, title=title, start=start, filters=filters).encode())
+        return file.write(_page(views, title, start, filters or Filters()).encode())
 
 
-def render_report(
-    views: "Views", *, title: str | None = None, start: str | None = None, filters: Filters | None = None
-) -> str:
+def _page(views: "Views", title: str | None, start: str | None, filters: Filters) -> str:
     """The same page for the same point and options, whenever it is made."""
     engine, feed = views.engine, views.history.feed
-    filters = (filters or Filters()).checked(engine)
+    filters = filters.checked(engine)
     figures = summary(views)
     # A filtered page is sent to someone who is to see only those awards, so its templates get nothing of the others.
     totals = None if filters.is_narrowing else totals_of(views, figures)

@@ -9,10 +9,10 @@ from dataclasses import replace
 from projections.engine.engine import Engine
 from projections.filters import Filters
 from projections.scanning import sql
+from projections.spans.by_award import LISTING_SIGNALS
 from projections.spans.span import Span
 
 OUTCOMES = ("raised", "cut", "added", "left", "returned", "passed", "unmatched", "blanked")
-_LISTING = ("added", "left", "returned", "unmatched")  # the kinds by which an award comes or goes
 
 
 def with_parts(span: Span, changes: str, filters: Filters) -> str:
@@ -59,7 +59,7 @@ def _split(span: Span, changes: str, filters: Filters) -> str:
     kept = f"SELECT * REPLACE ({filters.kept_signals()} AS signals) FROM {changes} WHERE {filters.condition()}"
     move = f"CASE {first_of('raised', 'cut')} END"
     rest = f"""
-        CASE {first_of(*_LISTING)} WHEN coalesce(_other, 0) = 0 THEN NULL {first_of("blanked")}
+        CASE {first_of(*LISTING_SIGNALS)} WHEN coalesce(_other, 0) = 0 THEN NULL {first_of("blanked")}
              WHEN {is_filled} THEN 'filled' END
     """
     return f"""(
@@ -81,7 +81,7 @@ def _ends_of_awards(engine: Engine, rows: str) -> str:
         leavers = f"SELECT award_id FROM ({changes}) WHERE _label = 'left'"
         changes += f" UNION ALL FROM {rows} WHERE previous_edition IS NULL AND award_id IN ({leavers})"
     event = "{edition: edition, is_out: _label = 'left', kind: _rest_kind, amount: coalesce(_rest, 0)}"
-    events = f"({event}) FILTER (_rest_kind IN {_LISTING})"
+    events = f"({event}) FILTER (_rest_kind IN {LISTING_SIGNALS})"
     return engine.create_table(f"""
         SELECT award_id AS _award, moves AS _all_moves,
                CASE WHEN NOT opening.is_out THEN opening.edition END AS _came,

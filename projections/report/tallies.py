@@ -67,8 +67,7 @@ class Tallies:
         return dict(self._engine.execute(select).fetchall())
 
     def agency_names(self) -> list[str]:
-        select = f"SELECT agency FROM {self._table} WHERE agency IS NOT NULL ORDER BY agency"
-        return [agency for (agency,) in self._engine.execute(select).fetchall()]
+        return self._engine.distinct("agency", f"{self._table} WHERE agency IS NOT NULL")
 
     def top_agencies(self) -> list[Party]:
         return self._top("agency", "agency", "agency")

@@ -6,7 +6,7 @@ from projections.spans.span import Span
 
 DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "url")
 
-_LISTING = ["added", "left", "returned", "unmatched"]
+LISTING_SIGNALS = ["added", "left", "returned", "unmatched"]  # by which an award comes or goes
 _MOVED = "list_has_any(changed.signals, ['raised', 'cut'])"
 
 
@@ -55,7 +55,7 @@ def settled_moves(span: Span) -> str:
     """
     rows = f"""
         SELECT *, if(is_current, 1, -1) AS _sign, _sign * (_release + 1) AS _order,
-               CASE WHEN list_has_any(signals, {_LISTING})
+               CASE WHEN list_has_any(signals, {LISTING_SIGNALS})
                     THEN if(_label = 'left', -1, 1) ELSE 0 END AS _listing,
                -- In any other row the balance did not settle, and may be one that never will.
                obligated_change <> 0 OR {_MOVED} OR _listing <> 0 AS _has_balance,
@@ -64,7 +64,7 @@ def settled_moves(span: Span) -> str:
                {{shown: _was, counted: coalesce(obligated, 0) - obligated_change}} AS _start
         FROM ({_both_sides(span)}) AS changed
     """
-    others = [name for name in SIGNALS if name not in (*_LISTING, "raised", "cut", "terminated")]
+    others = [name for name in SIGNALS if name not in (*LISTING_SIGNALS, "raised", "cut", "terminated")]
     awards = f"""
         SELECT award_id, sum(_sign * _listing) AS _listing, bool_or(list_has_any(signals, {others})) AS _is_altered,
                arg_min_null(previous_edition, edition) AS edition_before, max(edition) AS edition_after,

@@ -122,7 +122,7 @@ def _count_changed_ids(span: Span) -> int:
     if not pairs:
         return 0
     old, new = before.narrow(pairs), after.narrow(pairs.values())
-    [counts] = span.engine.rows(f"""
+    count = span.engine.value(f"""
         WITH gone AS (
             SELECT edition, count(*) AS awards FROM {old} AS old
             SEMI JOIN {span.comparison.moves} AS move ON move.position_before = old._position
@@ -131,9 +131,9 @@ def _count_changed_ids(span: Span) -> int:
             SELECT edition, count(*) AS awards FROM {new} AS new
             ANTI JOIN {old} AS old USING (edition, award_id) GROUP BY edition
         )
-        SELECT coalesce(sum(least(gone.awards, come.awards)), 0)::BIGINT AS awards FROM gone JOIN come USING (edition)
+        SELECT coalesce(sum(least(gone.awards, come.awards)), 0) FROM gone JOIN come USING (edition)
     """)
-    return int(counts["awards"])
+    return int(count)
 
 
 def _file_change(edition: str, old: Release | None, new: Release | None, totals: dict[str, Movement]) -> EditionChange:
