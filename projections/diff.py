@@ -35,9 +35,9 @@ from projections.summary import Point
 
 _NO_FILTERS = Filters()
 
-# What a net change is made of. A balance that is listed or known again comes in at what it was, then rises or falls.
+# The terms of a net change. A balance that is listed or known again comes in at what it was, then rises or falls.
 _UNMOVED = "(obligated_net_change - coalesce(obligated_moved, 0))"
-_PARTS = f"""
+_NET_CHANGE_TERMS = f"""
     sum({_UNMOVED}) FILTER ({_UNMOVED} <> 0 AND obligated_after IS NOT NULL) AS obligated_added,
     sum(obligated_moved) FILTER (obligated_moved > 0) AS obligated_rises,
     sum(obligated_moved) FILTER (obligated_moved < 0) AS obligated_falls,
@@ -153,7 +153,7 @@ class Diff(NetDiff, Tabular):
         with self._engine.working("Comparing"):
             (counts,) = self._engine.rows(f"""
                 SELECT count(*) AS awards, {CHANGE_COUNTS}, count(*) FILTER (change = 'unchanged') AS unchanged,
-                       {_PARTS}
+                       {_NET_CHANGE_TERMS}
                 FROM {self._listed}
             """)
             return Matching(
@@ -182,7 +182,7 @@ class Diff(NetDiff, Tabular):
             values += ["count(*) AS awards", CHANGE_COUNTS]
             order = "awards"
             if has_role(feed, "obligated"):
-                values.append(_PARTS)
+                values.append(_NET_CHANGE_TERMS)
                 order = "abs(sum(listed.obligated_net_change))"
             return self._engine.sql(f"""
                 SELECT {key}, {", ".join(values)} FROM {awards} AS listed GROUP BY 1 ORDER BY {order} DESC NULLS LAST, 1

@@ -52,7 +52,7 @@ class Filters:
     watched: tuple[str, ...] = ()  # awards and suppliers
     watch: Path | None = None  # `checked` reads it into `watched`, since its headings may be the ledger's own
     unknown_entries: tuple[str, ...] = ()  # those of `watched` that fit no award of the ledger
-    lasted: int = 0  # the further editions that a change must have stood for. It is for the `Span` to apply
+    lasted: int = 0  # the further editions that a change must have stood for. The `Span` applies it
     min: Decimal | None = None  # the smallest movement of money that counts
 
     @classmethod
@@ -119,7 +119,7 @@ class Filters:
         return f"coalesce({' AND '.join(conditions)}, false)" if conditions else "true"
 
     def checked(self, engine: Engine) -> "Filters":
-        """With the watch file read. A filter that fits nothing is refused, since silence would pass for good news.
+        """A copy with the watch file read. A filter that fits nothing is refused, or it would pass for a quiet day.
 
         The whole ledger counts, whatever the views' point. So a quiet day is no error, nor is an award that has left.
         """

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class Revised(Struct, frozen=True, kw_only=True):
-    """An edition reads otherwise at another checkpoint."""
+    """An edition has other figures at another checkpoint."""
 
     edition: str
     checkpoint: int  # the other one
@@ -31,7 +31,7 @@ class Revised(Struct, frozen=True, kw_only=True):
 
 
 def since_first_reported(views: "Views") -> Revised | None:
-    """Against the checkpoint at which the edition came in. Later commits never change the answer."""
+    """Compares with the checkpoint that loaded the edition. Later commits never change the answer."""
     engine = views.engine
     ledger, now = engine.ledger, engine.history
     if now.history_version == 1 or not now.edition:
@@ -49,7 +49,7 @@ def since_first_reported(views: "Views") -> Revised | None:
 
 
 def since_checkpoint(views: "Views") -> Revised | None:
-    """Against the newest checkpoint, for views at an earlier checkpoint."""
+    """Compares an earlier checkpoint with the newest."""
     engine = views.engine
     then, now = engine.history, engine.ledger.newest()
     if then.history_version >= now.history_version or not then.edition:

@@ -47,7 +47,7 @@ def story(
     entries = []
     for entry in map(ledger.core.entry, range(last.checkpoint + 1)):
         event = state.event_of(entry)
-        action, about, message = _told(state, event)
+        action, about, message = _described(state, event)
         state.apply(entry)
         entries.append(
             StoryEntry(
@@ -96,7 +96,7 @@ def _notes(event: Event) -> list[str]:
     return []
 
 
-def _told(before: State, event: Event) -> tuple[str, str | None, str]:
+def _described(before: State, event: Event) -> tuple[str, str | None, str]:
     """An entry's action, edition and message."""
     match event:
         case Created():

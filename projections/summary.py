@@ -69,7 +69,7 @@ def _totals(row: Mapping[str, Any], measures: Iterable[str], over: Population = 
 
 
 class Figures(Struct, frozen=True):
-    """Of the latest observed awards, at one edition."""
+    """The counts and totals of the latest observed awards, at one edition."""
 
     awards: int
     suppliers: int
@@ -84,7 +84,7 @@ class Summary(Tabular, dict[str, Any]):
         self.remarks: list[str] = []  # for the caption
 
     def totals(self, measures: Iterable[str], over: Population = "latest") -> dict[str, Total]:
-        """Each with its coverage. Only a summary with `awards_newest` has those of the newest edition."""
+        """Each measure's total, with its coverage. Only a summary that has `awards_newest` can give "newest"."""
         return _totals(self, measures, over)
 
     def caption(self) -> str:
@@ -138,7 +138,7 @@ def summary(views: "Views") -> Summary:
 
 
 def _unparsed_dates(engine: Engine) -> int:
-    """Among the latest observed awards. Only a release whose load counted some is searched, if those counts hold."""
+    """Among the latest observed awards. Releases whose load counted none are skipped, unless the feed has changed."""
     history, feed = engine.history, engine.history.feed
     steps = Steps(engine.scan, engine.scan.releases).current
     are_counts_stale = history.corrected_settings & {"columns.end_date", "columns.modified", "values.date_format"}
@@ -192,7 +192,7 @@ def last_totals(engine: Engine, scan: Scan) -> dict[str, Any]:
 
 
 def newest_edition_totals(engine: Engine, scan: Scan) -> dict[str, Any]:
-    """Of the last edition's own rows. They are the right totals if each release is the whole list."""
+    """The totals of the last edition's own rows, which are the right ones if each release is the whole list."""
     figures = ["coalesce(sum(memberships), 0) AS awards_newest"]
     for each in scan.feed.measures:
         figures += [

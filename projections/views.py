@@ -96,12 +96,12 @@ class Views:
 
     @property
     def point(self) -> Point:
-        """Its checkpoint, head, history version and edition."""
+        """The checkpoint, head, history version and edition that are read."""
         return Point.of(self.history)
 
     @property
     def names(self) -> list[str]:
-        """Of all the views. Each is built on first use."""
+        """The names of all the views. Each view is built on first use."""
         return list(self.engine.projectors)
 
     # Using SQL
@@ -184,8 +184,8 @@ class Views:
         """
         if self.history.asked_edition:
             raise WrongUsage("An alert remembers a checkpoint with all its editions, so it cannot stop at `edition=`.")
-        told = recall(Path(file), self.engine.ledger, self.history)
-        first = start if told is None else told
+        remembered = recall(Path(file), self.engine.ledger, self.history)
+        first = start if remembered is None else remembered
         if first is None:
             raise WrongUsage(f"There is no file {file} yet, so say where the first alert starts with `start=`.")
         with self.diff(first, **only) as news:
@@ -239,7 +239,7 @@ class Views:
 
     @checked
     def since_first_reported(self) -> Revised | None:
-        """The revisions by which this edition reads otherwise than when it came in, if any."""
+        """The revisions that have changed this edition's figures since it was loaded, if any."""
         return since_first_reported(self)
 
     @checked
@@ -249,7 +249,7 @@ class Views:
 
     @checked
     def since_checkpoint(self) -> Revised | None:
-        """The revisions by which it reads otherwise today than at this checkpoint, if any."""
+        """The revisions of this edition that came after this checkpoint, if any."""
         return since_checkpoint(self)
 
     @checked

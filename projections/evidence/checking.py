@@ -184,7 +184,7 @@ class _Checker:
             self._require_in_log(key, evidence.checkpoint, evidence.head)
 
     def _check_earlier_files(self, contents: Contents, evidence: Evidence) -> None:
-        """Those of unchanged views, which lie in the folders of earlier publications."""
+        """The files of unchanged views, which lie in the folders of earlier publications."""
         for name in sorted({each.publication for each in evidence.outputs if each.publication}):
             store = self._store if contents.folder else self._surrounding_target()
             outputs = [each for each in evidence.outputs if each.publication == name]

@@ -16,18 +16,18 @@ BUCKET_CELLS = 5_000_000
 
 
 def by_award(engine: Engine, view: str, scratch: Path) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
-    """A view with one row per award. Its rows are dealt into ranges of keys on disk, then sorted range by range."""
+    """A view with one row per award. Its rows are split into ranges of keys on disk, then sorted range by range."""
     relation = engine.relation(view)
     numbered = f"SELECT award_id, row_number() OVER (ORDER BY award_id) AS number FROM {sql.name(view)}"
     bucket_rows = BUCKET_CELLS // len(relation.columns)
     bounds = engine.distinct("award_id", f"({numbered}) WHERE number % {bucket_rows} = 0")
     buckets = [scratch / f"bucket-{number}.arrow" for number in range(len(bounds) + 1)]
     schema, batches = formats.batches_of(relation)
-    _deal(schema, batches, bounds, buckets)
+    _partition(schema, batches, bounds, buckets)
     return schema, (batch for bucket in buckets for batch in _sorted(bucket))
 
 
-def _deal(schema: pa.Schema, batches: Iterable[pa.RecordBatch], bounds: list[str], buckets: list[Path]) -> None:
+def _partition(schema: pa.Schema, batches: Iterable[pa.RecordBatch], bounds: list[str], buckets: list[Path]) -> None:
     options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with ExitStack() as stack:
         files = [stack.enter_context(pa.OSFile(str(bucket), "wb")) for bucket in buckets]

@@ -186,14 +186,14 @@ class _Table:
         return table
 
     def _require_may_change(self, table: Table) -> None:
-        held = table.properties
-        if not self._owner.items() <= held.items():
+        properties = table.properties
+        if not self._owner.items() <= properties.items():
             raise Refused(
                 f"{self._identifier} was not published from this ledger, and its rows would be replaced. "
                 "Give another namespace, or drop the table."
             )
-        if _CHECKPOINT in held:
-            require_in_log(self._engine.ledger, int(held[_CHECKPOINT]), held[_HEAD], self._identifier)
+        if _CHECKPOINT in properties:
+            require_in_log(self._engine.ledger, int(properties[_CHECKPOINT]), properties[_HEAD], self._identifier)
 
     def _commit(self, table: Table | None) -> None:
         """The table or its new columns, the rows and the checkpoint all come in one commit."""

@@ -101,13 +101,13 @@ def served(evidence: Evidence) -> dict[str, list[Output]]:
     }
 
 
-def home_of(folder: str, output: Output) -> str:
+def folder_of(folder: str, output: Output) -> str:
     """The folder of the publication that holds a file, given that of the one whose receipt names it."""
     return f"{PUBLICATIONS}/{output.publication}" if output.publication else folder
 
 
 def key_of(folder: str, output: Output) -> str:
-    return f"{home_of(folder, output)}/{output.path}".lstrip("/")
+    return f"{folder_of(folder, output)}/{output.path}".lstrip("/")
 
 
 def parent(key: str) -> str:

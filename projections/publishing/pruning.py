@@ -11,7 +11,7 @@ from projections.publishing.target import Contents, DamagedReceipt, PointerKey, 
 MIN_AGE = timedelta(hours=24)
 
 
-def sweep(target: Target, contents: Contents, evidence: Evidence) -> None:
+def remove_failed_attempts(target: Target, contents: Contents, evidence: Evidence) -> None:
     """Remove the files of attempts that crashed or lost a race, once a receipt has other files for their view."""
     named = {output.path for output in evidence.outputs}
     versions = layout.versions(evidence.outputs)
@@ -39,7 +39,9 @@ def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str
     oldest_kept = min(sorted({each.checkpoint for each in pointers})[-keep:], default=0)
     old = [each for each in publications if each.checkpoint < oldest_kept and each.folder != spare]
     due = {
-        each.folder: each for each in old if _idle(each, pointers) >= min_age and not _is_cut(target, each, pointers)
+        each.folder: each
+        for each in old
+        if _idle_time(each, pointers) >= min_age and not _is_for_an_edition(target, each, pointers)
     }
     if not due:
         return []
@@ -51,7 +53,7 @@ def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str
     for contents in reversed(due.values()):
         outputs = [item.key for item in _outputs(contents) if item.key not in needed]
         # With no receipt, its publisher may still be at work, except on files that a receipt has named.
-        if not contents.receipts and _idle(contents, pointers) < MIN_AGE:
+        if not contents.receipts and _idle_time(contents, pointers) < MIN_AGE:
             outputs = [key for key in outputs if key in freed]
         with suppress(DamagedReceipt):  # what it named then waits like an unfinished publication
             freed |= _named_by(target, [contents])
@@ -63,15 +65,15 @@ def prune(target: Target, keep: int, min_age: timedelta, spare: str) -> list[str
     return sorted(pruned)
 
 
-def _idle(contents: Contents, pointers: list[PointerKey]) -> timedelta:
+def _idle_time(contents: Contents, pointers: list[PointerKey]) -> timedelta:
     """The time since a publication was last written or followed. A reader may begin until the next pointer appears."""
     superseded = min(each.modified for each in pointers if each.checkpoint > contents.checkpoint)
     written = (item.modified for item in _outputs(contents) + _receipts(contents))
     return datetime.now(UTC) - max([superseded, *written])
 
 
-def _is_cut(target: Target, contents: Contents, pointers: list[PointerKey]) -> bool:
-    """Having no pointer does not show it, since a crash can leave any publication without one."""
+def _is_for_an_edition(target: Target, contents: Contents, pointers: list[PointerKey]) -> bool:
+    """Whether it was made for an edition. A missing pointer does not show that, since a crash may have lost it."""
     if layout.KEEP in contents.files:
         return True
     if contents.receipt_key is None or any(_leads_into(target, each, contents) for each in pointers):

@@ -65,7 +65,8 @@ def publish(
     store_parts(engine)
     folder = layout.publication_folder(publication.checkpoint, publication.edition)
     if keep is None:
-        if whole_views and engine.history.asked_edition and not engine.history.is_cut:  # which its receipt would show
+        # Pruning spares what was published for an edition. The receipt shows that only if the history is cut.
+        if whole_views and engine.history.asked_edition and not engine.history.is_cut:
             target.put_if_absent(f"{folder}/{layout.KEEP}", b"")
         return publication
     return replace(publication, pruned=prune(target, keep, min_age, spare=folder))

@@ -22,7 +22,7 @@ class ListedSegment(Struct, frozen=True, kw_only=True):
     sha256: str
 
 
-class Compared(Struct, frozen=True):
+class ComparedLayouts(Struct, frozen=True):
     """Two layouts whose content hashes do not settle what is an update, and the columns that do."""
 
     earlier: int
@@ -43,7 +43,7 @@ class SegmentList(Struct, frozen=True, kw_only=True):
     amount_rewrites: list[tuple[str, str]]  # patterns and replacements that turn the source's amounts into plain ones
     supplier_ids: list[dict[str, str | bool]]  # the first that is filled gives `scheme:value`
     layouts: list[dict[str, str]]  # the columns that a segment has, and what it calls them
-    compared: list[Compared]
+    compared: list[ComparedLayouts]
     compared_amount_rewrites: list[tuple[str, str]]  # as the content hash reads amounts
     amount_columns: list[str]  # compared as amounts
     date_only_columns: list[str]  # compared by their day
@@ -65,7 +65,7 @@ def segment_list(scan: Scan) -> SegmentList:
     for (earlier, old), (later, new) in product(enumerate(by_layout.values()), repeat=2):
         columns = columns_to_compare(feed, old, new)
         if columns is not None:
-            compared.append(Compared(earlier, later, in_views(columns)))
+            compared.append(ComparedLayouts(earlier, later, in_views(columns)))
 
     return SegmentList(
         checkpoint=history.checkpoint,

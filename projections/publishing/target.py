@@ -23,7 +23,7 @@ from projections.publishing.receipt import Evidence, Output, Receipt, readable_j
 
 
 class DamagedReceipt(Refused):
-    """A publisher does not go past one by itself, since only the receipt says which views were dropped."""
+    """This stops a publisher, since only the receipt says which views were dropped."""
 
     def __init__(self, damage: Damaged) -> None:
         super().__init__(
@@ -85,7 +85,7 @@ class Target:
         ]
 
     def pointers_of(self, ledger: LedgerCore) -> list[PointerKey]:
-        """The same, once the highest is known to come from this ledger's log."""
+        """`pointers`, refused unless the highest comes from this ledger's log."""
         pointers = self.pointers()
         if pointers and (highest := self.pointer(pointers[-1].key)):
             require_in_log(ledger, highest.checkpoint, highest.head, self.store.url)
@@ -115,8 +115,8 @@ class Target:
 
     def missing(self, folder: str, outputs: list[Output]) -> list[str]:
         """The keys of a publication's files that are missing or have another size."""
-        homes = {layout.home_of(folder, output) for output in outputs}
-        sizes = {item.key: item.bytes for home in homes for item in self.store.list(home)}
+        folders = {layout.folder_of(folder, output) for output in outputs}
+        sizes = {item.key: item.bytes for each in folders for item in self.store.list(each)}
         expected = {layout.key_of(folder, output): output.bytes for output in outputs}
         return [key for key, size in expected.items() if sizes.get(key) != size]
 

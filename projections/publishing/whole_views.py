@@ -16,7 +16,7 @@ from projections.publishing import layout
 from projections.publishing.choosing import require_in_log, require_known, require_publishable, still_dropped
 from projections.publishing.fingerprints import fingerprint
 from projections.publishing.layout import Pointer
-from projections.publishing.pruning import sweep
+from projections.publishing.pruning import remove_failed_attempts
 from projections.publishing.publication import Publication, PublishedView
 from projections.publishing.receipt import Evidence, Output, Receipt, provenance, readable_json
 from projections.publishing.target import Contents, PointerKey, Target
@@ -55,10 +55,10 @@ class ViewsPublisher:
             # Pointers first: one that is listed here has its receipt in the next listing.
             pointers = self._target.pointers_of(self._engine.ledger)
             contents = self._target.contents(self._folder)
-            held, pointer = self._last_receipt(contents)
-            missing, dropped = self._plan(held, self._served(pointers), request)
-            if pointer is None or missing or dropped != held.dropped_views:
-                outputs = list(held.outputs or [self._segment_list])
+            existing, pointer = self._last_receipt(contents)
+            missing, dropped = self._plan(existing, self._served(pointers), request)
+            if pointer is None or missing or dropped != existing.dropped_views:
+                outputs = list(existing.outputs or [self._segment_list])
                 for name in missing:
                     outputs += self._files_of(name, pointers)
                 if self._commit(replace(provenance(self._engine, outputs), dropped_views=dropped), pointers, contents):
@@ -72,8 +72,8 @@ class ViewsPublisher:
                 has_written = True
                 continue
 
-            sweep(self._target, contents, held)
-            files = layout.served(held)
+            remove_failed_attempts(self._target, contents, existing)
+            files = layout.served(existing)
             return replace(
                 Publication.unchanged(self._history, self._target.store.url),
                 status="published" if has_written else "unchanged",
@@ -125,11 +125,11 @@ class ViewsPublisher:
 
     # Adding to it
 
-    def _plan(self, held: Evidence, served: list[str], request: _Request) -> tuple[list[str], list[str]]:
+    def _plan(self, existing: Evidence, served: list[str], request: _Request) -> tuple[list[str], list[str]]:
         """The views that must still be written, and those that the pointer is to leave out."""
-        known, versions = self._engine.projectors, layout.versions(held.outputs)
-        kept = [*served, *layout.served(held)]
-        already_dropped = [*held.dropped_views, *request.dropped_before]
+        known, versions = self._engine.projectors, layout.versions(existing.outputs)
+        kept = [*served, *layout.served(existing)]
+        already_dropped = [*existing.dropped_views, *request.dropped_before]
         require_known(request.drop, dict.fromkeys([*known, *kept, *already_dropped]))
         dropped = sorted({*already_dropped, *request.drop} - set(request.add))
 
@@ -168,8 +168,8 @@ class ViewsPublisher:
         files = layout.served(followed.evidence).get(name)
         if not files or files[0].fingerprint != ours or self._target.missing(followed.folder, files):
             return []
-        home = followed.folder.removeprefix(f"{layout.PUBLICATIONS}/")
-        return [replace(file, publication=file.publication or home) for file in files]
+        earlier = followed.folder.removeprefix(f"{layout.PUBLICATIONS}/")
+        return [replace(file, publication=file.publication or earlier) for file in files]
 
     def _commit(self, evidence: Evidence, pointers: list[PointerKey], contents: Contents) -> bool:
         """False if a rival's receipt took the number."""

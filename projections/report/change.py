@@ -5,7 +5,7 @@ from datetime import date
 from decimal import Decimal
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ledger.model.feeds.feed import Feed
 from projections.engine.engine import Engine
@@ -18,7 +18,9 @@ _WEB_ADDRESS = re.compile(r"https?://[^\s/]\S*", re.IGNORECASE | re.ASCII)
 _BATCH_ROWS = 10_000
 
 
-class Part(NamedTuple):
+class EffectPart(NamedTuple):
+    """See effects.py."""
+
     kind: str
     outcome: str
     amount: Decimal | None
@@ -26,14 +28,14 @@ class Part(NamedTuple):
 
 class Change(Struct, gc=False):
     fields: list[FieldChange]
-    further: dict[str, Decimal | None]  # the effect on the total of each of the feed's own measures
-    # The rest are columns of `changes`. Those of its parts come first, which there start with an underscore.
-    effect: Decimal | None
-    move: Decimal | None
-    move_kind: str | None
-    move_outcome: str | None
-    rest_kind: str | None
-    rest_outcome: str | None
+    further_measures: dict[str, Decimal | None]  # the effect on each one's total
+    # The rest are columns of `changes`, and those that effects.py adds.
+    effect: Decimal | None = field(name="_effect")
+    move: Decimal | None = field(name="_move")
+    move_kind: str | None = field(name="_move_kind")
+    move_outcome: str | None = field(name="_move_outcome")
+    rest_kind: str | None = field(name="_rest_kind")
+    rest_outcome: str | None = field(name="_rest_outcome")
     award_id: str
     edition: str
     previous_edition: str | None
@@ -48,10 +50,10 @@ class Change(Struct, gc=False):
     terminated_on: date | None
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[EffectPart]:
         rest = None if self.effect is None else sql.EXACT.subtract(self.effect, self.move or 0)
         both = (self.rest_kind, self.rest_outcome, rest), (self.move_kind, self.move_outcome, self.move)
-        return [Part(kind, outcome, amount) for kind, outcome, amount in both if kind and outcome]
+        return [EffectPart(kind, outcome, amount) for kind, outcome, amount in both if kind and outcome]
 
     @property
     def name(self) -> str:
@@ -74,13 +76,13 @@ class Change(Struct, gc=False):
             notes.append(f"A transaction terminated it on {wording.day(self.terminated_on.isoformat())}.")
         if self.previous_edition and ("left" in self.signals or "returned" in self.signals):
             notes.append(f"Last on the list on {wording.day(self.previous_edition)}.")
-        for name, amount in self.further.items():
+        for name, amount in self.further_measures.items():
             if amount:
                 notes.append(f"{wording.measure(name)}: {money(amount, signed=True)}")
         return tuple(notes)
 
 
-_COLUMNS = (*(f"_{name}" for name in Change.__struct_fields__[2:8]), *Change.__struct_fields__[8:])
+_COLUMNS = Change.__struct_encode_fields__[2:]
 
 
 def shown_columns(feed: Feed) -> str:

@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
 
 class Bar(NamedTuple):
-    """It stands in a slot, all of which can be clicked."""
+    """Its slot is the wider strip around it, all of which can be clicked."""
 
     key: str  # its edition, or its first and last with a slash between them
     dates: str
@@ -103,18 +103,18 @@ def _bars(
     """`tick` words an amount on the axis, and `text` one in a bar's hint."""
     names = list(editions)
     size = _editions_in_a_bar(len(names))
-    runs = [names[start : start + size] for start in range(0, len(names), size)]
-    stacks = [_added_up([editions[name] for name in run], kinds) for run in runs]
+    groups = [names[start : start + size] for start in range(0, len(names), size)]
+    stacks = [_added_up([editions[name] for name in group], kinds) for group in groups]
     scale = Scale([end for stack in stacks for end in _ends(stack)])
-    slot = 100 / len(runs)
+    slot = 100 / len(groups)
     width = round(min(slot * _BAR_SHARE, _WIDEST_BAR), 2)
     bars = []
-    for number, (run, stack) in enumerate(zip(runs, stacks, strict=True)):
-        dates = days(run[0], run[-1])
+    for number, (group, stack) in enumerate(zip(groups, stacks, strict=True)):
+        dates = days(group[0], group[-1])
         figures = ", ".join(f"{kinds[kind].lower()} {text(value)}" for kind, value in stack.items())
         slot_x = round(slot * number, 2)
         bar = Bar(
-            key=run[0] if len(run) == 1 else f"{run[0]}/{run[-1]}",
+            key=group[0] if len(group) == 1 else f"{group[0]}/{group[-1]}",
             dates=dates,
             slot_x=slot_x,
             slot_width=round(slot, 2),
@@ -124,7 +124,7 @@ def _bars(
             hint=f"{dates}: {figures or 'none'}",
         )
         bars.append(bar)
-    centres = [(slot * (number + 0.5), run[0]) for number, run in enumerate(runs)]
+    centres = [(slot * (number + 0.5), group[0]) for number, group in enumerate(groups)]
     legend = {kind: words for kind, words in kinds.items() if any(kind in stack for stack in stacks)}
     return Bars(_edition_ticks(centres), scale.ticks(tick), bars, size, legend)
 

@@ -21,19 +21,21 @@ from projections.summary import latest_totals
 if TYPE_CHECKING:
     from projections.views import Views
 
-_MOST_TOLD = 3  # each takes the totals of two other histories
+_MOST_SHOWN = 3  # each takes the totals of two other histories
 
 
-class Account(NamedTuple):
-    told: list[tuple[Correction, Ends | None]]  # each with what it did to the total of its last edition
-    untold: int
+class Corrections(NamedTuple):
+    shown: list[tuple[Correction, Ends | None]]  # each with what it did to the total of its last edition
+    not_shown: int
     refused: list[str]  # editions
     first_reported_on: str | None  # None unless the figures shown were once others
     first_net: Decimal | None
     first_total: Decimal | None
 
 
-def account_of(views: "Views", log: Log, span: Span, filters: Filters, span_of: Callable[[Engine], Span]) -> Account:
+def corrections_of(
+    views: "Views", log: Log, span: Span, filters: Filters, span_of: Callable[[Engine], Span]
+) -> Corrections:
     """`span_of` gives the same report's span at another checkpoint."""
     history, start = views.history, span.before.history
     revised = since_first_reported(views)
@@ -60,11 +62,12 @@ def account_of(views: "Views", log: Log, span: Span, filters: Filters, span_of: 
         at = At(revised.edition, revised.checkpoint)
         with suppress(Refused, Damaged), closing(open_engine(views.engine.ledger, at)) as first:
             first_net = net_of(span_of(first), filters)
-    return Account(
-        told=[
-            (each, None if filters.is_narrowing else _effect(views.engine, each)) for each in corrections[-_MOST_TOLD:]
+    return Corrections(
+        shown=[
+            (each, None if filters.is_narrowing else _totals_around(views.engine, each))
+            for each in corrections[-_MOST_SHOWN:]
         ],
-        untold=max(len(corrections) - _MOST_TOLD, 0),
+        not_shown=max(len(corrections) - _MOST_SHOWN, 0),
         refused=sorted(refused),
         first_reported_on=revised.time.date().isoformat() if revised else None,
         first_net=first_net,
@@ -72,7 +75,7 @@ def account_of(views: "Views", log: Log, span: Span, filters: Filters, span_of: 
     )
 
 
-def _effect(engine: Engine, correction: Correction) -> Ends | None:
+def _totals_around(engine: Engine, correction: Correction) -> Ends | None:
     """Each history stops at the corrected edition, so no later release is folded again."""
     revision = correction.revision
 

@@ -65,26 +65,26 @@ def log_of(views: "Views", figures: dict[str, Any], *, is_filtered: bool) -> Log
     state = ledger.state(At(checkpoint=views.history.checkpoint))
     operators = {ledger.entry(number).actor for number in range(state.checkpoint + 1)} - {"unknown", ""}
 
-    def discreetly(text: str | None) -> str:
-        return "" if is_filtered else clipped(discreet(text or "", operators), _MOST_CHARACTERS)
+    def shown_text(text: str | None) -> str:
+        return "" if is_filtered else clipped(redacted(text or "", operators), _MOST_CHARACTERS)
 
     def gap_note(gap: Gap) -> Note:
-        where, reason = f"{'at' if gap.skipped else 'before'} {day(gap.before)}", discreetly(gap.reason)
+        where, reason = f"{'at' if gap.skipped else 'before'} {day(gap.before)}", shown_text(gap.reason)
         return Note(gap.before, f"{where}: {reason}" if reason else f"{where}.")
 
     refusals = [
-        Refusal(event.edition, not each.resolved_by, event.edition in state.releases, discreetly(event.fault.message))
+        Refusal(event.edition, not each.resolved_by, event.edition in state.releases, shown_text(event.fault.message))
         for each in reversed(state.quarantines)
         for event in [each.event]
     ]
     return Log(
         corrections=[
-            Correction(revision, _in_words(revision, event.editions), discreetly(revision.reason))
+            Correction(revision, _in_words(revision, event.editions), shown_text(revision.reason))
             for revision, event in state.revisions
         ],
         refusals=sorted(refusals, key=lambda each: not each.is_held),
         gaps=[gap_note(gap) for gap in figures["open_gaps"]],
-        truncations=[Note(each["edition"], discreetly(each["reason"])) for each in figures["truncations"]],
+        truncations=[Note(each["edition"], shown_text(each["reason"])) for each in figures["truncations"]],
         uncovered_days=figures["uncovered_days"],
     )
 
@@ -95,16 +95,16 @@ def _in_words(revision: Revision, releases: Mapping[str, object]) -> str:
         each: _REVISION_WORDS.get(revision.action, "replaced") if releases[each] else "withdrawn"
         for each in revision.editions
     }
-    told = [
+    clauses = [
         f"the data for {listed(day(each) for each in verbs if verbs[each] == verb)} was {verb}"
         for verb in dict.fromkeys(verbs.values())
     ]
-    if revision.settings or not told:
-        told.append("the way that the source's files are read was corrected")
-    return f"On {day(revision.time.date().isoformat())}, {', and '.join(told)}."
+    if revision.settings or not clauses:
+        clauses.append("the way that the source's files are read was corrected")
+    return f"On {day(revision.time.date().isoformat())}, {', and '.join(clauses)}."
 
 
-def discreet(text: str, operators: Collection[str]) -> str:
+def redacted(text: str, operators: Collection[str]) -> str:
     """Without the paths and the operators' names that someone may have typed into a reason."""
     text = _PATH.sub("[a path]", text)
     for name in sorted(operators, key=lambda name: (-len(name), name)):

@@ -12,13 +12,13 @@ from projections.report.wording import SIGNAL_WORDS, about, day
 from projections.scanning import sql
 
 MOVERS = 5
-_MOST_TOLD = 3  # changes in one sentence
+_MOST_IN_A_SENTENCE = 3  # changes
 
 
 class Mover(NamedTuple):
     outcome: str
     net: Decimal
-    story: str
+    sentence: str
     last: Change
 
 
@@ -36,7 +36,7 @@ def largest_movers(engine: Engine, rows: str, *, with_arrivals: bool) -> tuple[l
     for award_id, outcome, _, net in ranked:
         parts = [(each, part) for each in changes if each.award_id == award_id for part in each.parts]
         own = [(change, part.kind) for change, part in parts if part.outcome == outcome]
-        movers.append(Mover(outcome, Decimal(net), _story(own, year), own[-1][0]))
+        movers.append(Mover(outcome, Decimal(net), _sentence(own, year), own[-1][0]))
     return [each for each in movers if each.net > 0], [each for each in movers if each.net < 0]
 
 
@@ -60,14 +60,18 @@ def _ranked(rows: str, with_arrivals: bool) -> str:
     """
 
 
-def _story(parts: list[tuple[Change, str]], year: str) -> str:
+def _sentence(parts: list[tuple[Change, str]], year: str) -> str:
     """A date has its year unless that is the report's own."""
-    told = [f"{_what(one, kind)} on {day(one.edition, with_year=one.edition[:4] != year)}" for one, kind in parts]
-    sentence = ", then ".join(told) if len(told) <= _MOST_TOLD else f"{told[-1]}, the last of {len(told)} moves"
+    phrases = [f"{_phrase(one, kind)} on {day(one.edition, with_year=one.edition[:4] != year)}" for one, kind in parts]
+    sentence = (
+        ", then ".join(phrases)
+        if len(phrases) <= _MOST_IN_A_SENTENCE
+        else f"{phrases[-1]}, the last of {len(phrases)} moves"
+    )
     return f"{sentence[0].upper()}{sentence[1:]}."
 
 
-def _what(change: Change, kind: str) -> str:
+def _phrase(change: Change, kind: str) -> str:
     before, after = change.obligated_before, change.obligated
     if kind not in ("raised", "cut") or before is None or after is None:
         return SIGNAL_WORDS[kind].lower()

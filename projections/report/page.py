@@ -16,7 +16,7 @@ from ledger.writing import notes
 from projections.engine.engine import Engine
 from projections.filters import Filters, has_suppliers
 from projections.report import charts, wording
-from projections.report.corrections import account_of
+from projections.report.corrections import corrections_of
 from projections.report.fields import fields_of
 from projections.report.listing import listing_of
 from projections.report.log import Log, log_of
@@ -73,7 +73,7 @@ def _page(views: "Views", title: str | None, start: str | None, filters: Filters
     # A filtered page is sent to someone who is to see only those awards, so its templates get nothing of the others.
     totals = None if filters.is_narrowing else totals_of(views, figures)
     log = log_of(views, figures, is_filtered=filters.is_narrowing)
-    changes = _changes(views, start, filters, log) if engine.history.releases else {"period": None}
+    changes = _period_context(views, start, filters, log) if engine.history.releases else {"period": None}
     style = _joined(_STYLES)
     script = '"use strict";\n' + _joined(_SCRIPTS)
     # Only our own style and script may run, and nothing may be fetched.
@@ -103,8 +103,8 @@ def _page(views: "Views", title: str | None, start: str | None, filters: Filters
     )
 
 
-def _changes(views: "Views", start: str | None, filters: Filters, log: Log) -> dict[str, Any]:
-    """What the templates need to tell of the period."""
+def _period_context(views: "Views", start: str | None, filters: Filters, log: Log) -> dict[str, Any]:
+    """The variables of the templates that describe the period."""
 
     def span_of(engine: Engine) -> Span:
         releases = engine.history.releases
@@ -116,7 +116,7 @@ def _changes(views: "Views", start: str | None, filters: Filters, log: Log) -> d
     span = span_of(engine)
     with engine.working("Ranking changes"):
         period = period_of(span, filters)
-        account = account_of(views, log, span, filters, span_of)
+        corrections = corrections_of(views, log, span, filters, span_of)
         fields = fields_of(span, period.rows, is_filtered=filters.is_narrowing)
         listing = listing_of(engine, period, fields.table)
     drawn = _charts(period)
@@ -126,7 +126,7 @@ def _changes(views: "Views", start: str | None, filters: Filters, log: Log) -> d
         "listing": listing,
         "charts": drawn,
         "date_choices": _date_choices(period, drawn),
-        "account": account,
+        "corrections": corrections,
     }
 
 

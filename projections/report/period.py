@@ -14,8 +14,8 @@ from projections.engine.engine import Engine
 from projections.filters import Filters
 from projections.projectors.signals import SIGNALS
 from projections.report import wording
+from projections.report.effects import OUTCOMES, with_parts
 from projections.report.movers import Mover, largest_movers
-from projections.report.parts import OUTCOMES, with_parts
 from projections.report.tallies import Party, Tallies, Tally
 from projections.scanning import sql
 from projections.spans.span import Span
@@ -41,13 +41,13 @@ class Ends(NamedTuple):
 
 
 class Period(Struct, frozen=True, kw_only=True):
-    rows: str  # SQL for its changes, with their parts
+    rows: str  # SQL for its changes, with the parts of their effects
     dates: str
     count: int
-    signals: dict[str, int]  # how many changes have each
-    awards: dict[str, int]  # and how many awards
-    obligated: Ends | None  # of all awards, so a filtered period has neither this nor the next
-    obligated_newest: Ends | None  # of the newest edition alone, where the feed does not say what its releases are
+    signals: dict[str, int]  # how many changes have each signal
+    awards: dict[str, int]  # how many awards have each signal
+    obligated: Ends | None  # of all awards, so None in a filtered period
+    obligated_newest: Ends | None  # of the newest edition alone, if unfiltered and the feed does not set `releases`
     net: Decimal
     known_net: Decimal  # of the awards that were raised or cut
     causes: dict[str, Cause]  # by outcome
@@ -108,7 +108,7 @@ def period_of(span: Span, filters: Filters) -> Period:
 
 
 def net_of(span: Span, filters: Filters, current: str | None = None) -> Decimal:
-    """The net change of obligations. `current` is the span's changes with their parts, if they are at hand."""
+    """The net change of obligations. `current` is the span's changes with their parts, if already made."""
     if not filters.is_narrowing:
         return _ends(span, "latest").net
     amount = "obligated_change"

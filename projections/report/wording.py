@@ -47,12 +47,12 @@ def filters_in_words(filters: Filters) -> str:
     """What follows "Only". It is empty if there are no filters."""
     kinds = " or ".join(f"“{SIGNAL_WORDS[name]}”" for name in filters.signals if "any" not in filters.signals)
     lasted = f"changes that still held {counted(filters.lasted, 'update')} of the data later"
-    told = [
+    clauses = [
         kinds and f"the kind {kinds}",
         str(replace(filters, signals=(), lasted=0)),
         lasted if filters.lasted else "",
     ]
-    return "; ".join(filter(None, told))
+    return "; ".join(filter(None, clauses))
 
 
 def month(moment: datetime) -> str:

@@ -137,7 +137,7 @@ def _count_changed_ids(span: Span) -> int:
 
 
 def _file_change(edition: str, old: Release | None, new: Release | None, totals: dict[str, Movement]) -> EditionChange:
-    """As if all the old file's awards went, and all the new one's came. It reads neither."""
+    """From the log alone: all the old file's awards count as dropped, and all the new one's as added."""
     return EditionChange(
         edition=edition,
         release_before=_id(old),

@@ -40,7 +40,7 @@ class Difference(Struct, frozen=True, kw_only=True):
 
 
 class NetDiff:
-    """It needs no field of an edition between the ends, so it is quick after a revision too."""
+    """Compares the two ends alone. No field of an edition between them is read, so a revision does not slow it."""
 
     def __init__(self, span: Span) -> None:
         self.span = span
@@ -52,7 +52,7 @@ class NetDiff:
             return self._engine.sql(f"FROM {self._listed} {_LARGEST_FIRST}")
 
     def fields(self) -> duckdb.DuckDBPyRelation:
-        """Every field that differs in one of those."""
+        """Every field that differs in a listed award."""
         with self._engine.working("Comparing"):
             fields = f"FROM {self._listed_fields} SEMI JOIN {self._listed} USING (award_id) ORDER BY award_id, field"
             return self._engine.sql(fields)
@@ -80,7 +80,7 @@ class NetDiff:
 
     @property
     def _listed_fields(self) -> str:
-        """SQL in which the fields of those awards are found."""
+        """SQL that includes the fields of the listed awards."""
         return self._fields
 
     @property

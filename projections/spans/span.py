@@ -1,4 +1,4 @@
-"""A span: from one point of a ledger to another, and the changes that are news at its end.
+"""A span: from one point of a ledger to another, and the changes that only its end has.
 
 Between two checkpoints, a revision may have moved a change to another edition, or taken it back. So each side's
 signals are matched against the other's.
@@ -27,9 +27,9 @@ _DAYS = {"d": 1, "w": 7}
 
 
 class Side(NamedTuple):
-    """One end of a span."""
+    """The start or the end of a span."""
 
-    steps: Steps  # since the two ends parted
+    steps: Steps  # after the releases that both sides share
     changes: str  # SQL for the changes of those steps
 
 
@@ -70,7 +70,7 @@ class Span:
 
     @cached_property
     def changes(self) -> str:
-        """SQL for the end's changes after the releases that both share. A row has no signal that the start knew of."""
+        """SQL for the end's changes after the shared releases, less the signals that the start already had."""
         return self._only_in(self._end, self._start)
 
     @cached_property

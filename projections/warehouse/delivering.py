@@ -165,7 +165,7 @@ class _Attempt:
             raise Refused(f"{self.tables.label} differs from the ledger: it has lost {listed(lost)}. {applying.REPAIR}")
 
     def _damaged_buckets(self, last: BatchReceipt | None) -> list[str]:
-        """Those in which the table is not as its last batch left it."""
+        """The buckets in which the table is not as its last batch left it."""
         with self.engine.working("Comparing"):
             found = self._in_warehouse(self.tables.awards).checksums()
         if last is None:

@@ -1,4 +1,4 @@
-"""Commands that make a new history version. Each prints its impact, and the way back."""
+"""Commands that make a new history version. Each prints its impact, and how to undo it."""
 
 from typing import TYPE_CHECKING, Annotated, TypedDict
 
@@ -133,7 +133,7 @@ def _revise(call: Call, revising: Revising, as_json: bool) -> None:
         terminal.json = {"dry_run": bool(revising["dry_run"]), "impact": None, "undo": None, "commit": None}
         if not revising["dry_run"]:
             make(ledger)
-            _show_impact_and_way_back(ledger, terminal, str(call.options["reason"]))
+            _show_impact_and_undo(ledger, terminal, str(call.options["reason"]))
             return
         terminal.say("Dry run: nothing is written. This is what would happen.")
         with ledger.dry_run() as rehearsal:
@@ -155,7 +155,7 @@ def _show_impact(ledger: "Ledger", terminal: "Terminal") -> None:
         terminal.say(f"\n{impact_text(found)}")
 
 
-def _show_impact_and_way_back(ledger: "Ledger", terminal: "Terminal", reason: str) -> None:
+def _show_impact_and_undo(ledger: "Ledger", terminal: "Terminal", reason: str) -> None:
     """The revision is committed, so a failure here is only a warning."""
     from projections.cli.texts.revisions import undo_command
 

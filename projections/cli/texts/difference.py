@@ -8,7 +8,7 @@ from typing import Any
 from ledger.errors import clipped, counted
 from ledger.model.feeds.feed import Feed
 from ledger.model.keys import UNMATCHED
-from projections.cli.texts.summary import is_own_list, total_text
+from projections.cli.texts.summary import is_plain_list, total_text
 from projections.cli.texts.tables import filled_table, lines, paragraphs, table_text
 from projections.diff import Matching, SignalledDifference
 from projections.results.display import money
@@ -21,7 +21,7 @@ _FIELDS_WIDTH = 80
 _UNMATCHED_ROW = {"added": "row came", "dropped": "row went"}
 _UNMATCHED_KEY = {"added": "one row again", "dropped": "now several rows"}
 _GROUP_HEADINGS = {"agency": "Agency", "parent": "Parent", "supplier_id": "Supplier", "supplier_name": "Supplier"}
-_PARTS = {
+_NET_CHANGE_TERMS = {
     "Added": "obligated_added",
     "Rises": "obligated_rises",
     "Falls": "obligated_falls",
@@ -44,7 +44,7 @@ def signalled_text(
     difference: SignalledDifference, feed: Feed, groups: Sequence[dict[str, Any]] | None, limit: int | None
 ) -> str:
     """With filters, the awards that match come first. The figures of all awards follow, and say that they are."""
-    matching, is_list = difference.matching, is_own_list(feed)
+    matching, is_list = difference.matching, is_plain_list(feed)
     if groups is None:
         listing = awards_table(difference.awards, matching.awards, feed.amount_name)
     else:
@@ -149,11 +149,11 @@ def _groups_table(groups: Sequence[dict[str, Any]], limit: int | None) -> str:
     rows = []
     for group in groups[:limit]:
         key = next(iter(group))  # the column that it is grouped by
-        heading = _GROUP_HEADINGS.get(key) or (f"{key} (source)" if key in (*_PARTS, "Name") else key)
+        heading = _GROUP_HEADINGS.get(key) or (f"{key} (source)" if key in (*_NET_CHANGE_TERMS, "Name") else key)
         name = group.get("supplier_name") if key == "supplier_id" else None
-        amounts = {part: _amount(group.get(column), signed=True) for part, column in _PARTS.items()}
+        amounts = {part: _amount(group.get(column), signed=True) for part, column in _NET_CHANGE_TERMS.items()}
         rows.append({heading: group[key] or "(none)", "Name": name, "Awards": group["awards"], **amounts})
-    return filled_table(rows, _PARTS, len(groups))
+    return filled_table(rows, _NET_CHANGE_TERMS, len(groups))
 
 
 def _amount(amount: Decimal | None, *, signed: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""What a reader is told of revisions, and an operator of the way back."""
+"""Notices of revisions, and the commands that commit or undo one."""
 
 from collections.abc import Sequence
 

@@ -21,7 +21,7 @@ def summary_text(figures: Summary, feed: Feed) -> str:
     where = f"checkpoint {figures['checkpoint']}, history version {figures['history_version']}"
     if not figures["editions"]:
         return f"No editions yet ({where}). `award-ledger append` loads one."
-    editions = counted(figures["editions"], "list" if is_own_list(feed) else "edition")
+    editions = counted(figures["editions"], "list" if is_plain_list(feed) else "edition")
     return paragraphs(
         f"{editions} through {figures['edition']} ({where})",
         _counts_table(figures, feed),
@@ -31,8 +31,8 @@ def summary_text(figures: Summary, feed: Feed) -> str:
     )
 
 
-def is_own_list(feed: Feed) -> bool:
-    """Its reader needs neither the ledger's terms nor a warning against adding up windows."""
+def is_plain_list(feed: Feed) -> bool:
+    """A feed with no manifest and no windows, whose texts say "list" and leave out the ledger's terms."""
     return not (feed.manifest or feed.is_window)
 
 
@@ -41,7 +41,7 @@ def _counts_table(figures: Summary, feed: Feed) -> str:
     rows = [("Awards", figures["awards"], which_awards)]
     if has_role(feed, "supplier_id"):
         rows.append(("Suppliers", figures["suppliers"], ""))
-    if is_own_list(feed):
+    if is_plain_list(feed):
         rows.append(("Rows", figures["memberships"], "in all lists"))
     else:
         rows.append(("Content states", figures["content_states"], ""))
@@ -69,13 +69,13 @@ def _totals_text(figures: Summary, feed: Feed) -> str:
     newest = figures.totals(latest, "newest")
     return paragraphs(
         _totals_table("Every award ever seen", latest, feed),
-        _totals_table("Newest list alone" if is_own_list(feed) else "Newest edition alone", newest, feed),
+        _totals_table("Newest list alone" if is_plain_list(feed) else "Newest edition alone", newest, feed),
         _WHICH_TOTAL,
     )
 
 
 def _double_counting(figures: Summary, feed: Feed) -> str:
-    if is_own_list(feed) or "obligated" not in feed.measure_columns or figures["memberships"] <= figures["awards"]:
+    if is_plain_list(feed) or "obligated" not in feed.measure_columns or figures["memberships"] <= figures["awards"]:
         return ""
     naive = figures.totals(["obligated"], "all_memberships")["obligated"]
     return f"Adding up every release's {feed.amount_words} would double count, and give {total_text(naive)}."
@@ -139,7 +139,7 @@ def _totals_table(heading: str, totals: dict[str, Total], feed: Feed) -> str:
 def _updates(figures: Summary, feed: Feed) -> str:
     if not figures["updated"]:
         return ""
-    release = "list" if is_own_list(feed) else "release"
+    release = "list" if is_plain_list(feed) else "release"
     text = (
         f"in {counted(figures['updated_awards'], 'award')}; "
         f"{figures['updates_absent_from_previous_release']:,} skipped a {release}"

@@ -8,7 +8,7 @@ import pytest
 from ledger import Ledger
 from ledger.model.editions import day_after
 from projections.report import charts, listing, wording
-from projections.report.log import discreet
+from projections.report.log import redacted
 from projections.scanning.scan import Scan
 from tests.support.awards import FEED, Awards, full, march
 from tests.support.command import files_in, query, run
@@ -319,7 +319,7 @@ def test_no_reason_gives_away_a_path_or_an_operator(tmp_path, monkeypatch):
     ],
 )
 def test_paths_are_told_from_other_slashes(reason, told):
-    assert discreet(reason, []) == (told or reason)
+    assert redacted(reason, []) == (told or reason)
 
 
 def test_a_checkpoint_always_gives_the_same_page(tmp_path):
