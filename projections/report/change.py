@@ -42,6 +42,8 @@ class Change(Struct, gc=False):
     piid: str | None
     supplier_id: str | None
     supplier_name: str | None
+    supplier_parent_name: str | None
+    supplier_parent_uei: str | None
     agency: str | None
     url: str | None
     signals: list[str]

@@ -45,7 +45,7 @@ class Listing(Struct, frozen=True, kw_only=True):
                 each.obligated,
                 shared((each.rest_kind, each.rest_outcome, each.move_kind, each.move_outcome)),
                 shared(each.edition),
-                shared((each.supplier_id, each.supplier_name)),
+                shared((each.supplier_id, each.supplier_name, each.supplier_parent_name, each.supplier_parent_uei)),
                 shared(each.agency),
                 shared(_around_id(each.link, each.award_id)),
                 shared(tuple(each.signals)),

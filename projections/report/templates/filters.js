@@ -28,6 +28,8 @@ function described([edition, supplier, agency, link, signals, notes, fields], sh
     edition: shared[edition],
     supplierId: shared[supplier][0],
     supplierName: shared[supplier][1],
+    parentName: shared[supplier][2],
+    parentId: shared[supplier][3],
     agency: shared[agency],
     linkParts: shared[link],
     signals: shared[signals],
@@ -75,11 +77,14 @@ function awardTest(award, changes) {
   return changes.some(isExact) ? isExact : (change) => contains(change.piid, part) || contains(change.awardId, part);
 }
 
+// As with --supplier, a parent counts too.
 function supplierTest({ supplier, supplier_id }) {
   if (supplier_id) return (change) => change.supplierId === supplier_id;
   const part = folded(supplier);
   const isId = (id) => [id, id.replace(/^[^:]*:/, "")].map(folded).includes(part); // it may have a scheme, as in uei:
-  return (change) => contains(change.supplierName ?? change.supplierId, part) || isId(change.supplierId ?? "");
+  return (change) =>
+    [change.supplierName ?? change.supplierId, change.parentName].some((name) => contains(name, part)) ||
+    [change.supplierId, change.parentId].some((id) => id && isId(id));
 }
 
 // The changes by which the wanted supplier lost an award. They are listed under the new one, so its filter misses them.

@@ -320,6 +320,17 @@ def test_a_supplier_search_gives_only_that_supplier(visit, tmp_path):
     assert page.inner_text("#shown") == "No change in this report matches (Supplier: nobody)."
 
 
+def test_a_supplier_search_finds_what_the_option_does_by_a_parent(visit, tmp_path):
+    def rows(amount):
+        return [award("A", amount, owner="Big Corp", uei="P1"), award("B", amount, "S2", owner="", uei="")]
+
+    feed = feed_of(tmp_path, roles="supplier_parent_name = 'owner'\nsupplier_parent_uei = 'uei'")
+    page = visit(report_of(loaded(tmp_path, rows("1"), rows("2"), feed=feed), tmp_path))
+    for text in ("big corp", "p1"):
+        page.fill("[name=supplier]", text)
+        assert texts(page, ".award") == ["A"]
+
+
 @pytest.mark.parametrize("has_scripts", [True, False])
 def test_only_web_addresses_are_links_and_markup_stays_text(visit, tmp_path, has_scripts):
     urls = ["https://example.com/A0?a=1&b=A0", "HTTP://example.com/", "javascript:alert(1)//https://x", "//example.com"]
