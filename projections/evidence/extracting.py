@@ -40,6 +40,8 @@ def extract(ledger: LedgerCore, history: History, to: Url, editions: Sequence[st
                 add_pins(folder / "pins.toml", [Pin(name, file.bytes, file.sha256)], release.trust)
         ledger.observer.progress("Extracting", done, len(releases))
     caption = f"Extracted {counted(len(rows), 'file')} of {counted(len(releases), 'edition')} to {folder}."
+    if history.retrievals:
+        caption += " Stored transactions are not among them."
     return Rows(caption, rows, _COLUMNS, ("edition", "path", "bytes"))
 
 

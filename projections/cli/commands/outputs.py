@@ -149,7 +149,7 @@ def extract(
 ) -> None:
     """Write the delivered files back, byte for byte.
 
-    Each is checked, and has the name that it came with. `append` can load the folder.
+    Each is checked, and has the name that it came with. `append` can load the folder. Transactions are left out.
 
     Examples:
         award-ledger extract my-ledger originals

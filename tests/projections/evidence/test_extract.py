@@ -15,6 +15,7 @@ from tests.support.command import all_views, files_in, run
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file, to_csv
 from tests.support.repository import Repository
 from tests.support.scenario import Scenario
+from tests.support.transactions import action, download
 
 SECRET = "Jo Private"
 
@@ -47,6 +48,13 @@ def test_files_come_back_under_their_own_names_at_any_checkpoint(ledger, tmp_pat
     assert "Extracted 2 files of 2 editions" in run("extract", ledger.url, tmp_path / "out").out
     (file,) = run("extract", ledger.url, tmp_path / "first", "2026-03-01", "--checkpoint", 2, "--json").json
     assert Path(file["path"]).read_bytes() == (tmp_path / "in" / "awards_2026-03-01.csv").read_bytes()
+
+
+def test_it_says_that_transactions_are_left_out_and_needs_a_folder(ledger, tmp_path):
+    actions = [action("CONT_AWD_A", amount="7", day="2026-03-01")]
+    ledger.load_transactions(download(tmp_path / "actions", "2026-06-01", actions))
+    assert "transactions are not among them" in run("extract", ledger.url, tmp_path / "out").out
+    assert "is a file" in run("extract", ledger.url, tmp_path / "it's fixed.txt", expect=2).err
 
 
 def test_manifested_releases_come_back_with_their_pins(tmp_path):
