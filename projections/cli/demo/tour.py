@@ -4,15 +4,16 @@ import shlex
 from pathlib import Path
 
 from ledger import Ledger, pin
-from ledger.errors import Refused
+from ledger.errors import Refused, WrongUsage
 from ledger.observer import Observer
+from ledger.storage.apart import require_apart
+from ledger.storage.urls import local_path, shown
 from projections import Views
 from projections.cli.demo.releases import EDITIONS, HALVED, write_releases
 from projections.cli.running import observing
 from projections.cli.terminal import say
 from projections.cli.texts.tables import paragraphs, table_text
 from projections.results.display import money
-from projections.results.formats import output_folder
 
 _NOTICE = "SYNTHETIC.txt"
 _LAST_APPEND = len(EDITIONS)  # the tour reads this checkpoint, so no revision that the user tries changes it
@@ -29,7 +30,9 @@ _TO_TRY = (
 
 
 def run_demo(place: str) -> None:
-    folder = output_folder(place)
+    folder = local_path(place)
+    if folder is None:
+        raise WrongUsage(f"The demo is written to a local folder, not to {shown(place)}.")
     say(f"Writing {len(EDITIONS)} synthetic releases to {folder}. Every name and amount in them is invented.\n")
     report = folder / "report.html"
     with observing() as terminal, Views(build_demo(folder, terminal), checkpoint=_LAST_APPEND) as views:
@@ -45,7 +48,8 @@ def run_demo(place: str) -> None:
 
 def build_demo(folder: Path, observer: Observer | None = None) -> Ledger:
     """Write the releases, pin them and load them. Doing so again changes nothing."""
-    is_empty = not folder.exists() or not any(folder.iterdir())
+    require_apart(folder)
+    is_empty = not folder.exists() or (folder.is_dir() and not any(folder.iterdir()))
     if not is_empty and not (folder / _NOTICE).exists():
         raise Refused(f"{folder} is in use. Give the demo a new or empty folder.")
     folder.mkdir(parents=True, exist_ok=True)
