@@ -19,7 +19,7 @@ from ledger.model.feeds.patterns import NamePattern, is_table
 from ledger.observer import Observer
 
 _EDITION_FOLDER = "edition="
-_STATES_EDITION = re.compile(_EDITION_FOLDER + r"\d{4}-\d\d-\d\d")
+_STATES_EDITION = re.compile(_EDITION_FOLDER + r"\d+\D\d+\D\d")  # also a mistyped date, which is then refused
 
 
 def edition_folder(edition: str) -> str:
@@ -69,7 +69,7 @@ def manifested(folder: Location, feed: Feed, trust: Callable[[Pin, Location], Tr
         data = folder.child(feed.manifest.file).read(limits.MANIFEST_BYTES)
         return described(folder, data, trust(pin_of(folder.name, data), folder), feed)[0]
     except LedgerError as error:
-        return _unreadable(folder, error)
+        return _unreadable(folder, error, feed)
 
 
 def described(folder: Location, data: bytes, trust: Trust, feed: Feed) -> tuple[Delivery, list[Declared]]:
@@ -90,20 +90,9 @@ def unmanifested(locations: Sequence[Location], feed: Feed, edition: str | None,
         if isinstance(file, Delivery):
             found.append(file)
         else:
-            named = pattern.read(file.name) if pattern and not archives.is_zip(file.name) else None
-            download = named.stem if named and named.part is not None else file.name
-            downloads[str(file.parent), download][file.name] = file
+            downloads[str(file.parent), _download_name(file, pattern)][file.name] = file
     for parts in downloads.values():
-        files = names.in_part_order(parts.values(), pattern)
-        try:
-            found.append(Delivery(edition=_edition(files, given, feed, observer.warning), locations=tuple(files)))
-        except LedgerError as error:
-            # A broken zip cannot state its edition, but the date in its own name is enough to quarantine it.
-            edition = given or _edition_in(files[0].name, feed)
-            if isinstance(error, Faulty) and feed.can_miss_a_release and edition:
-                found.append(Delivery(edition=edition, locations=tuple(files)))
-            else:
-                found.append(_unreadable(files[0], error))
+        found.append(_delivery(names.in_part_order(parts.values(), pattern), given, feed, observer.warning))
     if given and len(found) > 1:
         raise WrongUsage(f"`edition=` names one release, but these files make {len(found)}.")
     return found
@@ -118,13 +107,12 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
     if _STATES_EDITION.match(location.name):
         if not children:
             raise Refused(f"{location} is empty, or has only a hidden file. Extract it again, or rename that file.")
-        edition = parse_edition(location.name.removeprefix(_EDITION_FOLDER), feed.editions)
-        yield Delivery(edition=edition, locations=tuple(names.in_part_order(children, pattern)))
+        yield from children
         return
-    stated = [child for child in children if _STATES_EDITION.match(child.name) and child.children() is not None]
-    for child in stated:
-        yield from _files(child, feed, warn)
-    files = files_among(child for child in children if child not in stated)
+    stated = {child.name for child in children if _STATES_EDITION.match(child.name) and child.children() is not None}
+    for name in sorted(stated):
+        yield from _files(location.child(name), feed, warn)
+    files = files_among(child for child in children if child.name not in stated)
     fit = names.fitting((file.name for file in files), pattern) if pattern else {f.name for f in names.tables(files)}
     is_empty = not stated
     for file in files:
@@ -133,13 +121,42 @@ def _files(location: Location, feed: Feed, warn: Warn) -> Iterator[Location | De
             yield file
         elif pattern and pattern.nearly_fits(file.name):
             is_empty = False
-            yield _unreadable(file, names.near_miss(file, feed))
+            yield _unreadable(file, names.near_miss(file, feed), feed)
         elif file.children():
             warn(f"Passed over {file}: only a folder and the folders right in it are searched.")
         else:
             names.pass_over(file, file.header(feed) if is_table(file.name) else None, warn)
     if is_empty:
         raise Refused(f"{location} holds no release of this feed. It holds: {listed(c.name for c in children)}.")
+
+
+def _download_name(file: Location, pattern: NamePattern | None) -> str:
+    """What the parts of one release share, and no other file in their folder has."""
+    if _STATES_EDITION.match(file.parent.name):
+        return file.parent.name
+    named = pattern.read(file.name) if pattern and not archives.is_zip(file.name) else None
+    return named.stem if named and named.part is not None else file.name
+
+
+def _delivery(files: Sequence[Location], given: str | None, feed: Feed, warn: Warn) -> Delivery:
+    try:
+        given = given or _edition_of_folder(files[0].parent, feed)
+        return Delivery(edition=_edition(files, given, feed, warn), locations=tuple(files))
+    except LedgerError as error:
+        # A broken zip cannot state its edition, but the date in its own name is enough to quarantine it.
+        edition = given or _date_in(files[0].name, feed)
+        is_for_quarantine = isinstance(error, Faulty) and feed.can_miss_a_release and edition
+        return Delivery(edition=edition, locations=tuple(files), error=None if is_for_quarantine else error)
+
+
+def _edition_of_folder(folder: Location, feed: Feed) -> str | None:
+    if not _STATES_EDITION.match(folder.name):
+        return None
+    try:
+        return parse_edition(folder.name.removeprefix(_EDITION_FOLDER), feed.editions)
+    except WrongUsage:
+        example = edition_folder(EXAMPLE[feed.editions])
+        raise Refused(f"The folder {folder} states no edition of this feed. Give it a name like {example}.") from None
 
 
 def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: Warn) -> str:
@@ -159,12 +176,12 @@ def _edition(files: Sequence[Location], given: str | None, feed: Feed, warn: War
     raise Refused(f"{file} does not state its edition: the name {name} {why}. Give it, as in `edition={example}`.")
 
 
-def _edition_in(name: str, feed: Feed) -> str | None:
+def _date_in(name: str, feed: Feed) -> str:
+    """As an edition. With no date it is empty, which sorts before all editions."""
     named = NamePattern("*{YYYY}-{MM}-{DD}*", feed.editions).read(name)
-    return named.edition if named else None
+    return named.edition if named else ""
 
 
-def _unreadable(location: Location, error: LedgerError) -> Delivery:
-    """A delivery that is refused in its turn: by the date in its name, or else first."""
-    dated = re.search(r"\d{4}-\d\d-\d\d", location.name)
-    return Delivery(edition=dated[0] if dated else "", locations=(location,), error=error)
+def _unreadable(location: Location, error: LedgerError, feed: Feed) -> Delivery:
+    """A delivery that is refused in its turn."""
+    return Delivery(edition=_date_in(location.name, feed), locations=(location,), error=error)

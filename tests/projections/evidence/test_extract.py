@@ -127,6 +127,21 @@ def test_an_edition_whose_file_is_hidden_is_not_left_out_in_silence(ledger, tmp_
         Ledger.init(tmp_path / "again", PLAIN).append(tmp_path / "out")
 
 
+@pytest.mark.parametrize("mistyped", ["2026-03-32", "2026-3-2", "02.03.2026"])
+def test_a_folder_whose_edition_is_mistyped_is_named(ledger, tmp_path, mistyped):
+    run("extract", ledger.url, tmp_path / "out")
+    (tmp_path / "out" / "edition=2026-03-02").rename(tmp_path / "out" / f"edition={mistyped}")
+    with pytest.raises(Refused, match=f"edition={mistyped} states no edition .* like edition=2026-09-01"):
+        Ledger.init(tmp_path / "again", PLAIN).append(tmp_path / "out")
+
+
+def test_a_file_named_on_its_own_has_the_edition_of_its_folder_unless_one_is_given(ledger, tmp_path):
+    run("extract", ledger.url, tmp_path / "out")
+    folder = (tmp_path / "out" / "edition=2026-03-02").rename(tmp_path / "out" / "edition=2026-03-05")
+    assert ledger.append(folder / "awards_2026-03-02.csv")[0].edition == "2026-03-05"  # as a remedy names it
+    assert ledger.append(folder, edition="2026-03-06")[0].edition == "2026-03-06"
+
+
 def test_a_rebuilt_ledger_follows_git_without_storing_the_version_that_was_replaced(tmp_path):
     repository = Repository(tmp_path / "theirs")
     repository.commit("2026-01-01", to_csv([award("A", note=SECRET)]))
