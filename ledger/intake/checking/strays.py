@@ -1,6 +1,6 @@
 """Rows that are not awards, in a file that no manifest vouches for: totals, notes and repeated headers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from functools import reduce
 from itertools import accumulate
@@ -165,9 +165,13 @@ class Strays:
             if not len(at):
                 return
             is_empty, lacks_details = self._details(rows, at, self._amount)
-            needed = np.full(len(rows), _AWARD)
-            needed[at] = np.select([is_empty & lacks_details, is_empty | lacks_details], [0, 2], _AWARD)
-            yield self._amount, needed
+            has_only_its_group = self._details(rows, at, *self._supplier_columns)[0] & self._repeats_supplier(rows, at)
+            rules = [
+                (is_empty & lacks_details, 0),
+                (has_only_its_group & lacks_details, 1),
+                (is_empty | lacks_details | has_only_its_group, 2),
+            ]
+            yield self._amount, _needed(rows, at, rules)
 
     def _by_label(self, rows: pa.Table, column: str) -> np.ndarray:
         texts = _folded(rows[column])
@@ -179,7 +183,8 @@ class Strays:
         # `Acme Total` beside a row of Acme names its group.
         name = _folded(pc.replace_substring_regex(labels, _AROUND_NAME, ""))
         beside = (side[each] for side in _beside(rows, at) for each in side.column_names if each != self._amount)
-        says_so = _any(is_true(pc.equal(name, _folded(cells))) for cells in beside) | is_true(matches(labels, _NO_NAME))
+        names_its_group = _any(is_true(pc.equal(name, _folded(cells))) for cells in beside)
+        says_so = names_its_group | is_true(matches(labels, _NO_NAME))
         ends_in_total = is_true(matches(labels, _ENDS_IN_TOTAL))
 
         other_parts = [part for part in self._key if part != column]
@@ -191,23 +196,28 @@ class Strays:
             | is_true(has_placeholder(lambda name: labelled[casefold(name)], self._feed))
         )
 
-        rules = [  # the first that fits
+        rules = [
             (has_no_key & says_so & is_thin, _CERTAIN),
             ((has_no_key & says_so & ends_in_total) | (is_blank_key & (says_so | ends_in_total)), 0),
             ((has_no_key & ends_in_total & is_thin) | (is_empty & says_so), 1),
-            (is_blank_key | (has_no_key & is_thin), 2),
+            (is_blank_key | (has_no_key & is_thin) | (names_its_group & ends_in_total), 2),
             (is_empty & ends_in_total & (lacks_details | (at == len(rows) - 1)), 2),
         ]
-        needed = np.full(len(rows), _AWARD)
-        needed[at] = np.select([fits for fits, _ in rules], [count for _, count in rules], _AWARD)
-        return needed
+        return _needed(rows, at, rules)
 
-    def _details(self, rows: pa.Table, at: np.ndarray, label: str) -> tuple[np.ndarray, np.ndarray]:
+    def _repeats_supplier(self, rows: pa.Table, at: np.ndarray) -> np.ndarray:
+        """Whether some rows have the supplier of the row above or below."""
+        columns = self._supplier_columns.intersection(rows.column_names)
+        return _any(
+            is_true(pc.equal(rows[each].take(at), side[each])) for side in _beside(rows, at) for each in columns
+        )
+
+    def _details(self, rows: pa.Table, at: np.ndarray, *labels: str) -> tuple[np.ndarray, np.ndarray]:
         """Whether some rows have only a key, a label and amounts, and whether they say less than a neighbour."""
         feed = self._feed
         is_empty, lacks_details = np.ones(len(at), bool), np.zeros(len(at), bool)
         above, below = _beside(rows, at)
-        for column in set(rows.column_names) - {label, *self._key, *feed.amount_columns, *feed.bookkeeping_columns}:
+        for column in set(rows.column_names) - {*labels, *self._key, *feed.amount_columns, *feed.bookkeeping_columns}:
             is_filled = _is_filled(rows[column].take(at))
             is_empty &= ~is_filled
             lacks_details |= ~is_filled & (_is_filled(above[column]) | _is_filled(below[column]))
@@ -230,6 +240,13 @@ class Strays:
                 below = counts[first_with.get(sums[at] + amount, at)] - counts[at]
                 found[at] = max(above, below) >= needed[at]
         return found
+
+
+def _needed(rows: pa.Table, at: np.ndarray, rules: Sequence[tuple[np.ndarray, int]]) -> np.ndarray:
+    """For each row in `at`, the count of the first rule that fits it. All other rows are awards."""
+    needed = np.full(len(rows), _AWARD)
+    needed[at] = np.select([fits for fits, _ in rules], [count for _, count in rules], _AWARD)
+    return needed
 
 
 def _beside(rows: pa.Table, at: np.ndarray) -> tuple[pa.Table, pa.Table]:

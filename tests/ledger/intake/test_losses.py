@@ -255,9 +255,12 @@ SUBTOTALS = {
     "in the key": "A,Acme,1,x\nB,Acme,2,x\nAcme Total,,3,\nC,Birch,5,x\n",
     "with an underscore": "A,Acme,1,x\nB,Acme,2,x\nAcme_Total,,3,\nC,Birch,5,x\n",
     "with no label": "A,Acme,1,x\nB,Acme,2,x\n,Acme,3,\nC,Birch,5,x\n",
+    "with no label, in a list with no details": "A,Acme,1,\nB,Acme,2,\n,Acme,3,\nC,Birch,5,\n",
+    "with no label, of a group of one": "A,Acme,1,x\nB,Birch,2,x\n,Birch,2,\nC,Cedar,5,x\n",
     "with only an amount": "A,Acme,1.40,x\nB,Acme,2.40,x\n,,4,\n",
     "with no key": "A,Acme,1,x\nB,Acme,2,x\n,Acme Total,3,\nC,Birch,5,x\n",
     "with a key of its own": "A,Acme,1,x\nB,Acme,2,x\nT1,Acme Total,3,\nC,Birch,5,x\n",
+    "with a key and details": "A,Acme,1,x\nB,Acme,2,x\nT1,Acme Total,3,x\nC,Birch,5,x\n",
     "of a later group of one": "A,Acme,1,x\nB,Birch,2,x\nT1,Total for BIRCH,2,\nC,Cedar,5,x\n",
     "as the last row": "A,Acme,1,x\nB,Birch,2,x\nT1,Birch - total,2,\n",
     "above its group": "A,Acme,1,x\nB,Acme,9,x\nT1,Birch Total,7,\nC,Birch,5,x\nD,Birch,2,x\n",
@@ -286,6 +289,11 @@ def test_an_award_that_only_seems_a_subtotal_is_asked_about_until_it_is_accepted
 def test_a_row_with_its_own_key_and_details_is_no_subtotal(desk):
     rows = "A,Acme,5,Security\nB,Total Security,5,Security\nC,Total Quality Logistics,10,\nD,Leica,3,Station\n"
     assert desk.append(f"{HEAD}{rows}E,Leica,3,Total Station\nF,Bo,6,Subtotal\n".encode()) == (6, 0, 0)
+
+
+def test_a_row_with_no_key_is_no_subtotal_of_other_suppliers_or_of_one_row_like_it(desk_for):
+    desk = desk_for(swap=("[files]", 'releases = "snapshot"\nkeys.repeated = "keep"\n[files]'))
+    assert desk.append(f"{HEAD}A,Acme,1,\nB,Acme,2,\n,Birch,3,\nC,Cedar,5,\n,Cedar,5,\n".encode()) == (5, 0, 0)
 
 
 def test_a_subtotal_is_noticed_in_a_later_chunk(desk, monkeypatch):
