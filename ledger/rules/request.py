@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ledger.errors import Call, Refused, WrongUsage
+from ledger.errors import WHY, Call, Refused, WrongUsage
 from ledger.model.events import Accepted, Action
 
 # A waiver is an option that lets a release in despite a fault. Its reason covers one change, and is then spent.
@@ -39,6 +39,10 @@ class Request:
 
     def waiving(self, reasons: Mapping[str, Any]) -> "Request":
         return replace(self, **reasons)
+
+    def as_revision(self, action: Action) -> "Request":
+        """For a remedy that loads one release, with the same options, by a revision."""
+        return replace(self, action=action, reason=self.reason or WHY, made_by=None)
 
     def call(self, ledger: str, releases: Sequence[str] = ()) -> Call:
         """This request as a call that can be made again."""

@@ -161,8 +161,7 @@ class GitHubSync:
         else:
             cause, action = "older", "backfill"
             problem = f"{offer.edition} has appeared late: it is older than the newest edition, and not pinned."
-        revision = replace(context.request, action=action, reason=WHY, made_by=None)
-        remedy = self._trust.pinning("If you trust it", [offer.folder], revision)
+        remedy = self._trust.pinning("If you trust it", [offer.folder], context.request.as_revision(action))
         context.leave(offer.edition, cause, Refused(problem, remedy))
 
     def _is_forgone(self, offer: Offer) -> bool:

@@ -20,21 +20,23 @@ from ledger.rules.schemas import probable_renames
 class Waiver(NamedTuple):
     keyword: str
     advice: str
+    other_copy: str = ""  # what to try first, unless the file is a version in git, which has no other copy
 
 
 WAIVABLE = {  # by the cause of a fault
     "schema": Waiver("accept_schema", "If the change is real, record it"),
     "spelling": Waiver(
         "accept_schema",
-        "Load this file as it was downloaded, or `replace` the other edition with its download. "
         "If the source has changed, record it",
+        "Load this file as it was downloaded, or `replace` the other edition with its download",
     ),
-    "lost-values": Waiver("accept_schema", "Fetch it again. If the source has really dropped these values, record it"),
-    "last-line": Waiver("accept_truncated", "Download it again. If it is known to be whole"),
+    "lost-values": Waiver(
+        "accept_schema", "If the source has really dropped these values, record it", "Fetch it again"
+    ),
+    "last-line": Waiver("accept_truncated", "If it is known to be whole", "Download it again"),
     "unexplained-labels": Waiver("accept_gap", "Load the missing editions first, or carry on without them"),
     "truncated": Waiver(
-        "accept_truncated",
-        "Download it again, and see that nothing limits its rows. If it is known to be whole",
+        "accept_truncated", "If it is known to be whole", "Download it again, and see that nothing limits its rows"
     ),
     "turnover": Waiver(
         "accept_truncated",
@@ -45,7 +47,7 @@ WAIVABLE = {  # by the cause of a fault
         "To take them as the same awards, set `normalise = true` in the feed's `[keys]`, with `correct_feed`. "
         "If they are other awards, record it",
     ),
-    "doubtful-row": Waiver("accept_schema", "Remove what is no award from the file. If these are awards, record it"),
+    "doubtful-row": Waiver("accept_schema", "If these are awards, record it", "Remove what is no award from the file"),
     "misdated": Waiver("accept_older", "If the source has really gone back to older records"),
 }
 _MISPLACED: dict[str, tuple[Action, str]] = {
@@ -93,7 +95,7 @@ class Advisor:
         if cause == "misdated":
             return [*self._redating(str(fault.examples[0]["newest_modification"])), self._waiving(cause)]
         if cause in WAIVABLE:
-            return [self._waiving(cause)]
+            return [*(self._giving_up() if self.request.git else ()), self._waiving(cause)]
         if cause in _MISPLACED:
             return [self._revising(*_MISPLACED[cause])]
         if cause == "behind-future":
@@ -118,12 +120,12 @@ class Advisor:
 
     def backfilling(self) -> "Advisor":
         """For a release that later ones will have overtaken when the advice is read."""
-        request = self.request
-        edition = self.delivery.edition if request.git else request.edition
-        return replace(
-            self,
-            request=replace(request, action="backfill", reason=request.reason or WHY, edition=edition, made_by=None),
-        )
+        return replace(self, request=self._as_revision("backfill"))
+
+    def _as_revision(self, action: Action) -> Request:
+        """A path in git stands for all its versions, so the edition must choose one."""
+        request = self.request.as_revision(action)
+        return replace(request, edition=self.delivery.edition) if request.git else request
 
     def _giving_up(self) -> list[Remedy]:
         """Withdrawing the release from quarantine, if it is still there."""
@@ -132,10 +134,17 @@ class Advisor:
             return []
         options = {"quarantined": edition in self.state.releases, "reason": WHY}
         withdraw = Call("withdraw", self.ledger, [edition], options)
-        return [Remedy("Load a sound copy, or carry on without this release", [withdraw])]
+        advice = (
+            "To carry on without this version"
+            if self.request.git
+            else "Load a sound copy, or carry on without this release"
+        )
+        return [Remedy(advice, [withdraw])]
 
     def _waiving(self, cause: str) -> Remedy:
-        waiver, advice = WAIVABLE[cause]
+        waiver, advice, other_copy = WAIVABLE[cause]
+        if other_copy and not self.request.git:
+            advice = f"{other_copy}. {advice}"
         if covered := self.request.spent.get(waiver):
             advice = (
                 f"The reason for `{waiver}=` covers the change in {covered.release.edition}, "
@@ -163,15 +172,11 @@ class Advisor:
         free = [each for each in days if each < edition and each not in state.releases]
         if is_loaded or not free or self.request.git:
             return self._giving_up()
-        request = replace(
-            self.request, action="backfill", reason=self.request.reason or WHY, edition=free[0], made_by=None
-        )
+        request = replace(self.request.as_revision("backfill"), edition=free[0])
         return [Remedy("Load it under the date of its download, which is about this", [self._call(request)])]
 
     def _revising(self, action: Action, advice: str) -> Remedy:
-        request = replace(self.request, action=action, reason=self.request.reason or WHY, made_by=None)
-        if request.git:
-            request = replace(request, edition=self.delivery.edition)
+        request = self._as_revision(action)
         if self.delivery.trust != "first-sight":
             return Remedy(advice, [self._call(request)])
         return pinning(f"{advice}, if you trust it", self.ledger, self.state.feed, self.delivery.locations, request)

@@ -117,5 +117,4 @@ def _unzipping(archive: File) -> Iterator[ZipFile]:
                 raise
             stream.seek(0)
             what = _STARTS.get(stream.read(512).lstrip()[:1], "is not a zip")
-            message = f"{archive} cannot be unzipped: it {what} ({error}). Download it again."
-            raise Faulty(Fault("wrong-file", message)) from None
+            raise Faulty(Fault("wrong-file", f"{archive} cannot be unzipped: it {what} ({error}).")) from None

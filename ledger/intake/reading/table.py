@@ -29,11 +29,11 @@ _SIGNATURES = {  # the first that fits counts
     rb"PAR1": f"Parquet. {_UNREAD}",
     rb"%PDF": f"a PDF. {_UNREAD}",
     rb"SQLite format 3": f"a SQLite database. {_UNREAD}",
-    GZIP: "gzip that is damaged, cut short or packed twice. Download it again",
+    GZIP: "gzip that is damaged, cut short or packed twice",
     rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf": "compressed, but not with zip or gzip. Unpack it first",
     rb"version https://git-lfs": "a Git LFS pointer, and not the file that it stands for. Load that from a checkout",
     rb"(?is)(<[?!].*?)?<(!doctype html|html|head|body|title|h1|p|div|center|br)\b": (
-        "an HTML page: probably a server's error page. Download it again"
+        "an HTML page: probably a server's error page"
     ),
     rb"<": f"XML. {_UNREAD}",
     rb"\{": "neither CSV nor valid JSON",
@@ -70,7 +70,7 @@ class Header:
             if re.match(signature, start):
                 return kind
         if not self.names:
-            return "empty. Download it again"
+            return "empty"
         return "not UTF-8 text: it has zero bytes. Save it as CSV, in UTF-8" if b"\0" in start[:1024] else None
 
 

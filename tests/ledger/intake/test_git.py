@@ -142,6 +142,15 @@ def test_a_wrong_repository_or_path_is_named(ledger, repository):
         ledger.append(repository.path, git=repository.folder / "absent")
 
 
+def test_a_version_that_does_not_fit_can_be_given_up(ledger, repository):
+    for day, text in enumerate([listing(1), "id,amount,vendor\nC,3,Cedar\n", listing(2)], start=1):
+        repository.commit(f"2026-01-0{day}", text)
+    [remedy] = [line for line in append(ledger, repository.folder, expect=1).splitlines() if " withdraw " in line]
+    run(*shlex.split(remedy)[1:])
+    append(ledger, repository.folder)
+    assert totals(ledger) == [("01", 1), ("03", 2)]
+
+
 @pytest.mark.parametrize("through", ["git", "folder"])
 def test_a_bad_file_fails_one_run_and_holds_up_no_other(ledger, repository, tmp_path, through):
     def add(day, text):
@@ -157,6 +166,7 @@ def test_a_bad_file_fails_one_run_and_holds_up_no_other(ledger, repository, tmp_
     assert run("append", ledger.url, *source, "--dry-run", expect=1).err.count("is quarantined") == 7
     refusals = run("append", ledger.url, *source, expect=1).err
     assert refusals.count("is quarantined") == 7
+    assert ("Download it again" in refusals) == (through == "folder")
     checkpoint = ledger.state().checkpoint
     run("append", ledger.url, *source)
     assert (totals(ledger), ledger.state().checkpoint) == ([("01", 1), ("08", 2)], checkpoint)
