@@ -18,7 +18,7 @@ from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.git import GitFile
 from ledger.intake.finding.locations import Location
 from ledger.intake.finding.pins import Pin, Truster, add_pins, pin_of, pins_path
-from ledger.intake.finding.versions import committed
+from ledger.intake.finding.versions import committed_versions
 from ledger.locating import locate
 from ledger.log.entry import Entry
 from ledger.log.history import History
@@ -365,7 +365,7 @@ class Ledger:
             raise WrongUsage("With `git=`, give the path of one file in the repository, and no `pins=`.")
         else:
             with GitFile(request.git, releases[0]) as file:
-                yield committed(file, self.state(), request, self.core.observer.warning)
+                yield committed_versions(file, self.state(), request, self.core.observer.warning)
 
     def _find(self, releases: Sequence[Url], request: Request) -> Sequence[Delivery]:
         state, observer = self.state(), self.core.observer

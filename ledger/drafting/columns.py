@@ -16,13 +16,15 @@ from ledger.errors import Refused, WrongUsage, listed
 from ledger.intake.reading.chunk import Chunk
 from ledger.model import limits
 from ledger.model.columns import casefold
-from ledger.model.content_hash import joined_rows
+from ledger.model.content_hash import content_hashes, recipe_for
+from ledger.model.feeds.feed import NEWEST_HASH_RECIPE, Feed, Roles
 from ledger.model.feeds.measures import MEASURES
 from ledger.model.formats import AMOUNT, matches
 
 _KEPT_BYTES = 64 * limits.MIB  # of rows, from the whole series. Values are judged by these
 _KEY_COLUMNS = 12  # that are tried as the key
 _FIRST_OF_A_PAIR = 3  # of those, the ones that are also tried with each of the others
+_NEW_FEED = Feed(columns=Roles(award_id=())).with_default_recipe(NEWEST_HASH_RECIPE)
 
 
 class Columns:
@@ -65,7 +67,7 @@ class Columns:
 
     def _read(self, sample: Sample, given: Sequence[str], kept_bytes: int) -> None:
         """Nothing is counted until the whole file has been read, since it may prove faulty."""
-        keys, tables, digests, filled = self.keys, [], [], Counter[str]()
+        keys, tables, hashes, filled = self.keys, [], [], Counter[str]()
         kept: list[Chunk] = []
         for chunk in sample.chunks(self.aliases):
             if not len(chunk.table):
@@ -75,14 +77,14 @@ class Columns:
                 kept = [chunk.filter(pa.array(np.arange(len(chunk.table)) < rows))]
                 keys = keys or self._possible_keys(chunk, given)
             tables.append(pa.table({name: chunk.column(name) for key in keys for name in key.columns}))
-            digests += _row_digests(chunk)
+            hashes.append(_content_hashes(chunk))
             filled.update({name: len(chunk.table) - chunk.column(name).null_count for name in chunk.names})
         if kept:
             self.keys = keys
             self._kept += kept
             self._filled += filled
-            self.rows += len(digests)
-            self._test_keys(pa.concat_tables(tables), digests)
+            self.rows += sum(map(len, hashes))
+            self._test_keys(pa.concat_tables(tables), pa.concat_arrays(hashes))
 
     def _possible_keys(self, chunk: Chunk, given: Sequence[str]) -> list[Key]:
         """A key must be in every file, so the first shows all that are worth trying."""
@@ -112,9 +114,8 @@ class Columns:
         self.given_key = keys.get(wanted)
         return list(keys.values())
 
-    def _test_keys(self, table: pa.Table, digests: Sequence[int]) -> None:
-        is_first = np.zeros(len(table), bool)
-        is_first[np.unique(digests, return_index=True)[1]] = True
+    def _test_keys(self, table: pa.Table, hashes: pa.Array) -> None:
+        is_first = np.asarray(pc.index_in(hashes, hashes)) == np.arange(len(hashes))
         parts = {
             name: pc.utf8_trim_whitespace(table[name].combine_chunks().fill_null("")) for name in table.column_names
         }
@@ -197,14 +198,10 @@ def _renamed(samples: Sequence[Sample]) -> dict[str, str]:
     return aliases
 
 
-def _row_digests(chunk: Chunk) -> list[int]:
+def _content_hashes(chunk: Chunk) -> pa.Array:
     """Equal for rows that a load would count once."""
-    content = [
-        chunk.column(name)
-        for name in chunk.table.column_names
-        if ROLES["award_id"].rank(name) or not BOOKKEEPING.rank(name)
-    ]
-    return [hash(b"".join(row.split())) for row in joined_rows(content or chunk.table.columns).to_pylist()]
+    content = [name for name in chunk.table.column_names if ROLES["award_id"].rank(name) or not BOOKKEEPING.rank(name)]
+    return content_hashes(chunk.table, recipe_for(content or chunk.table.column_names, _NEW_FEED), _NEW_FEED)
 
 
 def _placeholders(keys: pa.Array) -> list[str]:

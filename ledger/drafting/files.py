@@ -43,16 +43,16 @@ def draft_files(location: Location, award_file: str | None, key: Sequence[str]) 
     series = max(most_files, key=lambda files: Sample(files[-1].name, files[-1], key).likeness)
     rivals = [files[-1].name for files in kinds.values() if files is not series]
     names = [file.name for file in series]
-    readings = _readings(names)
-    if len(readings) == 1:
-        series = sorted(series, key=lambda file: _edition(file.name, readings[0][file.name]) or "")
-    return [Sample(file.name, file, key) for file in series], list(_findings(names, readings, rivals))
+    choices = _date_patterns(names)
+    if len(choices) == 1:
+        series = sorted(series, key=lambda file: _edition(file.name, choices[0][file.name]) or "")
+    return [Sample(file.name, file, key) for file in series], list(_findings(names, choices, rivals))
 
 
 def draft_versions(file: GitFile, key: Sequence[str]) -> tuple[list[Sample], list[Finding]]:
     """A file's committed versions, oldest first. Their editions are their commits' times, so they need no pattern."""
     tables: list[File] = []
-    for commit in file.line().versions:
+    for commit in file.ancestry().versions:
         with suppress(Faulty):  # a broken zip
             tables += islice(_tables(Version(file, commit)), 1)
     if not tables:
@@ -60,14 +60,14 @@ def draft_versions(file: GitFile, key: Sequence[str]) -> tuple[list[Sample], lis
     return [Sample(each.name, each, key) for each in tables], [Finding("editions", "found", "time", "Of each commit.")]
 
 
-def _readings(names: Sequence[str]) -> list[dict[str, str]]:
+def _date_patterns(names: Sequence[str]) -> list[dict[str, str]]:
     """Each way to read a date in all the names, as the pattern of each name. `01-02-2026` has two."""
     year_first = {name: name_pattern(name) for name in names}
     year_last = [{name: _year_last_pattern(name, order) for name in names} for order in _ORDERS]
     found = []
-    for reading in [year_first] if any(year_first.values()) else year_last:
-        patterns = {name: pattern for name, pattern in reading.items() if pattern and _edition(name, pattern)}
-        if len(patterns) == len(reading):
+    for choice in [year_first] if any(year_first.values()) else year_last:
+        patterns = {name: pattern for name, pattern in choice.items() if pattern and _edition(name, pattern)}
+        if len(patterns) == len(choice):
             found.append(patterns)
     return found
 
@@ -83,15 +83,15 @@ def _kind(name: str) -> str:
     return _NUMBER.sub("0", stem_of(pattern)) + ("json" if suffix_of(name) in JSON else "") if pattern else name
 
 
-def _findings(names: Sequence[str], readings: Sequence[dict[str, str]], rivals: Sequence[str]) -> Iterator[Finding]:
+def _findings(names: Sequence[str], choices: Sequence[dict[str, str]], rivals: Sequence[str]) -> Iterator[Finding]:
     name = names[-1]
-    patterns = list(readings[0].values()) if readings else []
+    patterns = list(choices[0].values()) if choices else []
     doubts = [f"Passed over {quoted_list(rivals)}. To choose another, name it as the award file."] if rivals else []
     yield Finding("editions", "found", "time" if patterns and "{hh}" in patterns[0] else "date")
-    if len(readings) != 1:
-        if readings:
-            example = readings[0][name]
-            note = f"The month or the day may come first. Uncomment this, or write {quoted(readings[1][name])}."
+    if len(choices) != 1:
+        if choices:
+            example = choices[0][name]
+            note = f"The month or the day may come first. Uncomment this, or write {quoted(choices[1][name])}."
         else:
             example = "awards_{YYYY}-{MM}-{DD}.csv"
             note = f"No date was found in {quoted(name)}. Write the pattern, or tell each `append` the edition."

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 
 from ledger.drafting import vocabulary as words
 from ledger.drafting.findings import Finding, quoted, quoted_list
-from ledger.drafting.releases import Manifested, Node, declared_files, joined, key_path, named_steps, nodes, value_at
+from ledger.drafting.releases import Manifested, Node, declared_files, key_path, named_steps, nodes, value_at
 from ledger.drafting.vocabulary import Rank, label_of
 from ledger.errors import Refused
 from ledger.intake.finding.manifest import Document, digest_in
 from ledger.model import limits
 from ledger.model.columns import tidy
 from ledger.model.editions import EXAMPLE, EditionKind, edition_at, parse_moment
-from ledger.model.feeds.feed import KeyPath
+from ledger.model.feeds.feed import KeyPath, path_of
 from ledger.storage.store import sha256
 
 Test = Callable[[Any, Manifested], bool]  # whether a value is right for a setting, in one release
@@ -240,7 +240,7 @@ def _columns_path(schema: Document, header: tuple[str, ...]) -> KeyPath | None:
         each_item = [*named_steps(schema, node.steps), "*"]
         first = node.value[0] if isinstance(node.value, list) else None
         candidates = [[*each_item, key] for key in first] if isinstance(first, dict) else [each_item]
-        for path in map(joined, candidates):
+        for path in map(path_of, candidates):
             names = value_at(schema, path)
             is_texts = isinstance(names, list) and all(isinstance(name, str) for name in names)
             if is_texts and tuple(map(tidy, names)) == header:

@@ -15,7 +15,7 @@ from ledger.intake.finding.locations import Location
 from ledger.intake.finding.manifest import Document, digest_in, leads_outside
 from ledger.intake.finding.pins import is_alias
 from ledger.model import limits
-from ledger.model.feeds.feed import KeyPath
+from ledger.model.feeds.feed import KeyPath, path_of
 from ledger.model.feeds.patterns import CSV, is_table
 
 Steps = tuple[str | int, ...]
@@ -146,7 +146,7 @@ def _inside(node: Node) -> Iterator[Node]:
 
 
 def key_path(document: Document, steps: Steps, file: str | None = None) -> KeyPath:
-    return joined(named_steps(document, steps, file))
+    return path_of(named_steps(document, steps, file))
 
 
 def named_steps(document: Document, steps: Steps, file: str | None = None) -> list[str]:
@@ -157,11 +157,6 @@ def named_steps(document: Document, steps: Steps, file: str | None = None) -> li
         path.append("{name}" if name == file else name)
         node = node[step]
     return path
-
-
-def joined(steps: Sequence[str]) -> KeyPath:
-    """With dots, unless that would be ambiguous."""
-    return tuple(steps) if any("." in step or not step for step in steps) else ".".join(steps)
 
 
 def _item_name(items: list[Any], index: int, file: str | None) -> str:

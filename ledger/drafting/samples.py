@@ -16,8 +16,8 @@ from ledger.intake.finding.spool import Spool
 from ledger.intake.reading.chunk import Chunk
 from ledger.intake.reading.csv_header import Row
 from ledger.intake.reading.csv_table import CsvTable
-from ledger.intake.reading.json_table import JsonHeader, records_setting
-from ledger.model.feeds.feed import Feed, FileLayout, Roles
+from ledger.intake.reading.json_table import JsonHeader
+from ledger.model.feeds.feed import Feed, FileLayout, Roles, path_of
 from ledger.model.feeds.measures import MEASURES
 from ledger.storage.scratch import scratch_folder
 
@@ -49,7 +49,7 @@ class Sample:
             header = file.header(self._feed)
             if isinstance(header, JsonHeader) and header.likely_records:
                 self.other_lists = [".".join(steps) for steps in header.lists if steps != header.likely_records]
-                files = replace(self._feed.files, records=records_setting(header.likely_records))
+                files = replace(self._feed.files, records=path_of(header.likely_records))
                 self._feed = replace(self._feed, files=files)
                 header = file.header(self._feed)
             self.header = header.names

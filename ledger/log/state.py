@@ -137,6 +137,10 @@ class State:
     def in_quarantine(self) -> list[Quarantine]:
         return [each for each in self.quarantines if each.resolved_by is None]
 
+    @property
+    def quarantined_editions(self) -> set[str]:
+        return {each.event.edition for each in self.in_quarantine}
+
     def quarantines_of(self, release_id: str) -> list[Quarantine]:
         return [each for each in self.quarantines if each.event.release_id == release_id]
 

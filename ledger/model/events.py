@@ -1,7 +1,9 @@
 """What the log records. These structs are the storage format: see `docs/format.md`."""
 
+import hashlib
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
@@ -28,6 +30,13 @@ class Stored(Record, frozen=True, kw_only=True):
     key: Annotated[str, Meta(pattern=r"^[a-z]+/[0-9a-f]{64}\.[a-z]+$")]
     bytes: int
     sha256: Digest
+
+    @classmethod
+    def of(cls, path: Path, folder: str, **fields: int) -> Self:
+        """What a local file will be in a folder of the store."""
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return cls(key=f"{folder}/{digest}{path.suffix}", bytes=path.stat().st_size, sha256=digest, **fields)
 
 
 class Segment(Stored, frozen=True, kw_only=True):
@@ -171,6 +180,10 @@ class Accepted(Decisions, frozen=True, kw_only=True, tag="accepted"):
     recipe: Recipe | None = None  # format 1 has one, with its first release, for all that have none of their own
 
     @property
+    def releases(self) -> list[Release]:
+        return [self.release]
+
+    @property
     def decisions(self) -> Decisions:
         return Decisions(**{name: getattr(self, name) for name in Decisions.__struct_fields__})
 
@@ -245,9 +258,7 @@ Event = Created | Accepted | Revised | Quarantined | Dismissed | GapClosed | Ret
 def objects_of(event: Record) -> list[Stored]:
     """Every object that an event, or a release, names."""
     match event:
-        case Accepted():
-            return objects_of(event.release)
-        case Revised():
+        case Accepted() | Revised():
             return [stored for release in event.releases for stored in objects_of(release)]
         case Quarantined(files=files):
             return [file.raw for file in files if file.raw]

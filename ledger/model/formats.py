@@ -141,10 +141,6 @@ def plain_amounts(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
     return pc.if_else(matches(plain, AMOUNT), plain, None)
 
 
-def count_unparsed(text: pa.Array) -> int:
-    return int(matches(text, AMOUNT).false_count)
-
-
 def parse_dates(text: pa.Array, rewrites: Rewrites = ()) -> pa.Array:
     """Days, with NULL for whatever is blank or unparsed."""
     plain = _by_distinct(text, lambda values: rewritten(values, rewrites)) if rewrites else text

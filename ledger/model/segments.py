@@ -1,6 +1,5 @@
 """The layout of a segment: our four columns, then the source's, as text and sorted by award."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -43,18 +42,12 @@ def write_segment(path: Path, source: pa.Table, facts: Sequence[pa.Array | str],
         write_page_checksum=True,
         store_schema=False,
     )
-    return describe_segment(path, "events", len(source))
+    return Segment.of(path, "events", rows=len(source))
 
 
 def _repeats(values: pa.Array) -> bool:
     """A dictionary of values that nearly all differ costs time and bytes."""
     return len(values[:500].unique()) < 490
-
-
-def describe_segment(path: Path, folder: str, rows: int) -> Segment:
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    return Segment(key=f"{folder}/{digest}.parquet", bytes=path.stat().st_size, sha256=digest, rows=rows)
 
 
 def read_segment(path: Path, columns: Sequence[str] | None = None) -> pa.Table:

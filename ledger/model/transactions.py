@@ -7,8 +7,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ledger.model.events import Segment, Stored
-from ledger.model.formats import count_unparsed
-from ledger.model.segments import describe_segment
+from ledger.model.formats import AMOUNT, matches
 
 FOLDER = "transactions"  # not `events`, where a glob must meet award rows only
 
@@ -45,8 +44,8 @@ class Staging:
             write_page_checksum=True,
             store_schema=False,
         )
-        self.segments.append(describe_segment(path, FOLDER, len(rows)))
+        self.segments.append(Segment.of(path, FOLDER, rows=len(rows)))
         self.paths[self.segments[-1]] = path
         self._award_ids.append(pc.unique(rows["award_id"]))
         self.transactions += len(rows) - rows["transaction_id"].null_count
-        self.unparsed_amounts += count_unparsed(rows["amount"].combine_chunks())
+        self.unparsed_amounts += matches(rows["amount"].combine_chunks(), AMOUNT).false_count

@@ -213,7 +213,7 @@ def _cut_last_line(state: State, release: Release, awards: Lookups) -> Fault | N
 
 def _last_with_line_end(state: State, releases: Sequence[Release], awards: Lookups) -> Release | None:
     """None if the operator has since accepted a file with none, as the source may have stopped writing it."""
-    waived = {load.event.release.edition for load in state.loads.values() if load.event.truncation_reason}
+    waived = {load.release.edition for load in state.loads.values() if load.event.truncation_reason}
     for release in reversed(releases):
         if awards.has_line_end(release):
             return release

@@ -12,19 +12,19 @@ _NEVER_IN_ROWS = (
     *("supplier_ids", "measures."),
     *(f"columns.{role}" for role in Roles.__struct_fields__ if role not in ("award_id", "content_hash", "change_type")),
 )
-_IN_SOME_ROWS = (  # `reads_otherwise` and `respelt_columns` tell in which
+_IN_SOME_ROWS = (  # `needs_rereading` and `respelt_columns` tell in which
     *("aliases.", "files.pattern", "releases"),
     *("values.bookkeeping", "values.amounts", "values.amount_format", "values.date_only"),
 )
 
 
-def reads_otherwise(release: Release, old: Feed, new: Feed) -> bool:
+def needs_rereading(release: Release, old: Feed, new: Feed) -> bool:
     """True unless it is certain that only `respelt_columns` can differ. The release was read under `old`."""
     changed = [each for each in feed_changes(old, new) if not _is_among(each, _NEVER_IN_ROWS)]
     if not all(_is_among(each, _IN_SOME_ROWS) for each in changed):
         return True
-    compares_otherwise = "releases" in changed or old.bookkeeping_columns != new.bookkeeping_columns
-    if (release.repeated_rows or release.unmatched_rows) and (compares_otherwise or respelt_columns(release, old, new)):
+    comparison_changed = "releases" in changed or old.bookkeeping_columns != new.bookkeeping_columns
+    if (release.repeated_rows or release.unmatched_rows) and (comparison_changed or respelt_columns(release, old, new)):
         return True  # which rows are repeats, and the ids of unmatched ones, depend on how rows compare
     if "files.pattern" in changed and any(file.role == "zip" for file in release.files):
         return True

@@ -25,7 +25,7 @@ class Plan(NamedTuple):
 
 def withdraw(state: State, editions: Sequence[str], reason: str, *, quarantined: bool) -> Plan | Dismissed:
     """With `quarantined`, only what is in quarantine goes: an accepted release of the edition stays."""
-    held = {each.event.edition for each in state.in_quarantine}
+    held = state.quarantined_editions
     for edition in set(editions) - held - state.releases.keys() - state.set_aside:
         same_day = [each for each in state.releases if each[:10] == edition[:10]]
         hint = f" That day has: {listed(same_day)}." if same_day else ""
@@ -76,10 +76,10 @@ def undo(state: State, before: State, after: State, reason: str, ledger: str) ->
     """Take back the one revision that led from `before` to `after`, and keep all that came later."""
     revision, undone = after.revisions[-1]
     event = Revised(action="restore", reason=reason, undoes=revision.checkpoint)
-    standing = _standing_revisions(state, revision.checkpoint)
-    if revision not in standing:
+    in_force = _revisions_in_force(state, revision.checkpoint)
+    if revision not in in_force:
         return Plan(event, state.feed, _loads(state))
-    _require_untouched(state, revision, standing[1:], ledger)
+    _require_untouched(state, revision, in_force[1:], ledger)
     feed = _feed_without(state.feed, before.feed, after.feed)
 
     wanted = {edition: load for edition, load in _loads(state).items() if edition not in revision.editions}
@@ -141,18 +141,18 @@ def _require_named_columns(old: Feed, new: Feed, releases: Iterable[Release]) ->
         raise Refused(f"The feed names {listed(missing)}, which no edition has.")
 
 
-def _standing_revisions(state: State, checkpoint: int) -> list[Revision]:
+def _revisions_in_force(state: State, checkpoint: int) -> list[Revision]:
     """The revisions from a checkpoint on. One that was undone is left out, and so is the one that undid it."""
     undone: set[int] = set()
-    standing = []
+    in_force = []
     for revision, event in reversed(state.revisions):
         if revision.checkpoint < checkpoint or revision.checkpoint in undone:
             continue
         if event.undoes is not None and event.undoes >= checkpoint:
             undone.add(event.undoes)
         else:
-            standing.append(revision)
-    return standing[::-1]
+            in_force.append(revision)
+    return in_force[::-1]
 
 
 def _require_untouched(state: State, revision: Revision, later: Sequence[Revision], ledger: str) -> None:

@@ -52,7 +52,7 @@ def probable_renames(state: State, edition: str, header: Sequence[str]) -> dict[
     before = next((other.header for other in neighbours(state, edition)), ())
     lost = [name for name in before if casefold(name) not in map(casefold, header)]
     gained = [name for name in header if casefold(name) not in map(casefold, before)]
-    roles = set(map(casefold, state.feed.named_columns.values()))
+    roles = state.feed.role_columns
     if roles.isdisjoint(map(casefold, lost)):
         return {}
 
@@ -75,7 +75,7 @@ def neighbours(state: State, edition: str) -> list[Release]:
     start, end = bisect_left(editions, edition), bisect_right(editions, edition)
     nearest = editions[start:end] + editions[:start][-1:] + editions[end : end + 1]
     found = [state.releases[each] for each in nearest]
-    return found or [load.event.release for load in state.loads.values()][-1:]
+    return found or [load.release for load in state.loads.values()][-1:]
 
 
 def _between(old: Release, new: Release, feed: Feed) -> str | None:
@@ -87,7 +87,7 @@ def _between(old: Release, new: Release, feed: Feed) -> str | None:
         differences.append(f"its schema version is {new.schema_version}, not {old.schema_version}")
     was, now, exact = old.header, new.header, bool(feed.manifest)
     if old.form == new.form == "json":  # its keys come and go with their values
-        roles = set(map(casefold, feed.named_columns.values()))
+        roles = feed.role_columns
         was, now = (tuple(name for name in names if casefold(name) in roles) for names in (was, now))
         exact = False
     if header := header_difference(was, now, exact=exact):

@@ -14,12 +14,6 @@ _PARALLEL = 8
 _ATTEMPTS = 3
 
 
-def describe(path: Path, folder: str, suffix: str) -> Stored:
-    """The name that a local file will have in the store."""
-    digest = file_sha256(path)
-    return Stored(key=f"{folder}/{digest}{suffix}", bytes=path.stat().st_size, sha256=digest)
-
-
 class Objects:
     def __init__(self, store: Store, cache: Cache, observer: Observer) -> None:
         self._store = store

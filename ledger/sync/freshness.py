@@ -12,6 +12,7 @@ from ledger.writing.remedies import withdrawing_future
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
+
 _UNITS = {"d": "days", "h": "hours", "m": "minutes"}
 
 
@@ -59,7 +60,7 @@ def freshness(ledger: "Ledger", *, max_age: timedelta) -> Freshness:
     newest, age = state.newest, None
     if newest and not is_future(newest, now()):
         age = max(now() - parse_moment(cutoff(newest)), timedelta())
-    quarantined = {each.event.edition for each in state.in_quarantine if each.event.edition > (newest or "")}
+    quarantined = [edition for edition in state.quarantined_editions if edition > (newest or "")]
     return Freshness(newest, age, max_age, ledger.url, sorted(quarantined))
 
 

@@ -32,9 +32,6 @@ class KeptLocation(Location):
     def child(self, name: str) -> Location:
         return KeptLocation(self._source.child(name), self._files, self._objects)
 
-    def _children(self) -> None:
-        return None
-
     def _open(self) -> IO[bytes]:
         kept = {file.name: file for file in self._files if file.raw}
         try:

@@ -11,7 +11,7 @@ import msgspec
 import pyarrow as pa
 
 from ledger.errors import Quarantined, Remedy, Unavailable, counted, listed
-from ledger.index.fingerprints import NEVER, Fingerprints
+from ledger.index.fingerprints import NEVER, key_fingerprints
 from ledger.intake.finding import discovery
 from ledger.intake.finding.delivery import Delivery
 from ledger.intake.finding.locations import Location
@@ -185,10 +185,9 @@ class UsaSpendingSync:
         keys = sorted(awards)
         if not keys:
             return []
-        texts = pa.array(keys)
         with writing(self._context.ledger) as index:
             feed, history = self._context.state.feed, self._context.state.in_order()
-            places = index.last_seen(feed, history, history[-1], Fingerprints.of(texts, texts).keys).places
+            places = index.last_seen(feed, history, history[-1], key_fingerprints(pa.array(keys))).places
         return [key for key, place in zip(keys, places, strict=True) if NEVER < place < self._releases_before]
 
     def _owe(self, days: list[str], problem: str) -> None:
@@ -254,7 +253,7 @@ class UsaSpendingSync:
     def _unless_loaded(self, file: Location) -> Location | None:
         """The state says which jobs are known, so a rerun loads none twice."""
         context, state, name = self._context, self._context.state, file.name
-        accepted = [load.event.release for load in state.loads.values() if load.event.release.files[0].name == name]
+        accepted = [load.release for load in state.loads.values() if load.release.files[0].name == name]
         quarantined = [each.event for each in state.quarantines if each.event.files[0].name == name]
         if any(release.edition in state.releases for release in accepted):
             return file if self._must_record else None

@@ -35,16 +35,6 @@ class NoAwards(Location):
     def name(self) -> str:
         return "no-awards-counted.csv"
 
-    @property
-    def parent(self) -> Location:
-        return self
-
-    def child(self, name: str) -> Location:
-        return self
-
-    def _children(self) -> None:
-        return None
-
     def _open(self) -> IO[bytes]:
         text = StringIO()
         csv.writer(text).writerow(self._header)

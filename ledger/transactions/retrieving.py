@@ -35,6 +35,7 @@ from ledger.writing.writer import writing
 
 if TYPE_CHECKING:
     from ledger.api import Ledger
+
 BATCH = 25  # awards to a commit, so that a failure late in a long run keeps what came before
 _EXAMPLE = f"`retrieved_at={EXAMPLE['time']}`"
 _CLOCK_SKEW = timedelta(minutes=5)

@@ -178,9 +178,7 @@ class _Verifier:
             event = state.event_of(entry)
             state.apply(entry)
             key, objects = entry_key(entry.number), self._core.objects
-            named = (
-                [event.release] if isinstance(event, Accepted) else event.releases if isinstance(event, Revised) else []
-            )
+            named = event.releases if isinstance(event, Accepted | Revised) else []
             for release in (state.releases[each.edition] for each in named):  # with its recipe, in format 1 too
                 if (digest := sha256(msgspec.json.encode(release))) not in checked:
                     checked.add(digest)

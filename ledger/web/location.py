@@ -56,18 +56,15 @@ class WebLocation(Location):
         self._copy.seek(0)
         yield self._copy
 
-    def blocks(self, size: int = 2**20) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[bytes]:
         with self.open() as file, file:
             self._copy = None
-            while block := file.read(size):
+            while block := file.read(limits.MIB):
                 yield block
 
     def read(self, limit: int) -> bytes:
         with self._failing(), self._open(limit) as file:
             return file.read()
-
-    def _children(self) -> None:
-        return None
 
     def _open(self, limit: int = limits.FILE_BYTES) -> IO[bytes]:
         size, file = self._sizes.get(self.name), TemporaryFile()  # noqa: SIM115

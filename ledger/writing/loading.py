@@ -164,7 +164,7 @@ class Loader:
         return Result("unchanged", f"{message} Nothing changed.", edition)
 
     def _accepted(self, but: str | None = None) -> list[Accepted]:
-        return [load.event for load in self._log.state.loads.values() if load.event.release.edition != but]
+        return [load.event for load in self._log.state.loads.values() if load.release.edition != but]
 
     def _passes_over(self, fault: Fault) -> bool:
         # `sync` keeps its own queue, and a revision is whole or not at all.

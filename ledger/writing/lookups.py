@@ -24,7 +24,7 @@ from ledger.model.feeds.feed import Feed
 from ledger.model.keys import are_unmatched, keys_of, normalised_keys
 from ledger.model.roles import are_known, role_kinds
 from ledger.model.segments import read_segment, stored_names
-from ledger.rules.rereading import reads_otherwise
+from ledger.rules.rereading import needs_rereading
 from ledger.storage.objects import Objects
 from ledger.storage.scratch import needing_room, scratch_folder
 
@@ -176,7 +176,7 @@ class StagedLookups:
 
     def is_touched_by(self, revision: RevisedEdition) -> np.ndarray:
         _, before, after = revision
-        if before and reads_otherwise(before, self._feed_of(before), self._feed):
+        if before and needs_rereading(before, self._feed_of(before), self._feed):
             return np.ones(len(self._keys), bool)
         if before and after:
             columns = columns_to_compare(self._feed, before, after)

@@ -46,7 +46,7 @@ def revision_headline(before: State, event: Revised | Dismissed) -> tuple[str | 
 
 
 def _withdrawal(before: State, editions: Sequence[str]) -> str:
-    held = {each.event.edition for each in before.in_quarantine}
+    held = before.quarantined_editions
     groups = {
         ".": [each for each in editions if each not in held],
         ": both its accepted release and what was in quarantine.": sorted(held & {*editions} & before.releases.keys()),

@@ -130,7 +130,7 @@ class Advisor:
     def _giving_up(self) -> list[Remedy]:
         """Withdrawing the release from quarantine, if it is still there."""
         edition = self.delivery.edition
-        if not any(each.event.edition == edition for each in self.state.in_quarantine):
+        if edition not in self.state.quarantined_editions:
             return []
         options = {"quarantined": edition in self.state.releases, "reason": WHY}
         withdraw = Call("withdraw", self.ledger, [edition], options)

@@ -14,7 +14,7 @@ from ledger.model.content_hash import normalised
 from ledger.model.events import Fault, Faulty, Release
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import read_segment, stored_names
-from ledger.rules.rereading import reads_otherwise, respelt_columns
+from ledger.rules.rereading import needs_rereading, respelt_columns
 from ledger.writing.staging import staging_ahead
 
 
@@ -44,7 +44,7 @@ class Rereader:
         release = load.release
         if load.feed == feed:
             return False
-        if reads_otherwise(release, load.feed, feed):
+        if needs_rereading(release, load.feed, feed):
             return True
         names = {column: stored_names(release)[column] for column in respelt_columns(release, load.feed, feed)}
         for segment in release.segments if names else ():

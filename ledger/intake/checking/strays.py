@@ -147,7 +147,7 @@ class Strays:
 
     def _with_rows_above(self, chunk: Chunk) -> pa.Table:
         """The columns that can show a subtotal, by their folded names."""
-        named = set(map(casefold, self._feed.named_columns.values()))
+        named = self._feed.role_columns
         columns = [name for at, name in enumerate(chunk.names) if at < _FIRST_COLUMNS or name in named]
         rows = pa.table({name: chunk.column(name) for name in columns})
         if self._above is not None:

@@ -75,10 +75,6 @@ class StoredLocation(Location):
     def name(self) -> str:
         return self._name
 
-    @property
-    def parent(self) -> Location:
-        return self
-
     def child(self, name: str) -> Location:
         return StoredLocation(name, self._files, self._objects)
 

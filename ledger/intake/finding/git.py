@@ -34,7 +34,7 @@ _ENTRY = re.compile(rb"\n?(?:([0-9a-f]{40,}) (\d*)|:\d+ (\d+) ([0-9a-f]+) ([0-9a
 _LAST_SECOND = 253_402_300_799  # of the year 9999
 
 
-class Line(NamedTuple):
+class Ancestry(NamedTuple):
     """The commits from the oldest to HEAD, by first parents."""
 
     commits: list[str]
@@ -67,7 +67,7 @@ class GitFile:
     def __exit__(self, *error: object) -> None:
         self._stop_reader()
 
-    def line(self) -> Line:
+    def ancestry(self) -> Ancestry:
         with self._start(*_LOG, self.path, errors=subprocess.PIPE) as process:
             output, errors = process.communicate()
         if process.returncode:
@@ -96,7 +96,7 @@ class GitFile:
                 f"No commit of {self.repository} has the file {self.path!r}. Give its path from the top of the "
                 "repository. A folder, a link or a submodule is not read."
             )
-        return Line(commits, times[0], versions, deleted_by)
+        return Ancestry(commits, times[0], versions, deleted_by)
 
     def parent_of(self, commit: str) -> str | None:
         """The first that the commit states, even where a shallow clone lacks it."""
@@ -158,13 +158,6 @@ class Version(Location):
     @property
     def argument(self) -> str:
         return self.file.path
-
-    @property
-    def parent(self) -> Location:
-        return self
-
-    def child(self, name: str) -> Location:
-        return self
 
     def _open(self) -> IO[bytes]:
         data = self.file.read(self.commit.blob)

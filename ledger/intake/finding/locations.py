@@ -10,6 +10,7 @@ from ledger.errors import LedgerError, Refused, Unavailable
 from ledger.intake.reading.forms import delivered_header
 from ledger.intake.reading.table import Header
 from ledger.model.feeds.feed import Feed
+from ledger.model.limits import MIB
 from ledger.storage.urls import shown
 
 
@@ -23,9 +24,9 @@ class File(ABC):
     @abstractmethod
     def open(self) -> AbstractContextManager[IO[bytes]]: ...
 
-    def blocks(self, size: int = 2**20) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[bytes]:
         with self.open() as file:
-            while block := file.read(size):
+            while block := file.read(MIB):
                 yield block
 
     def header(self, feed: Feed) -> Header:
@@ -44,11 +45,12 @@ class Location(File):
         return str(self)
 
     @property
-    @abstractmethod
-    def parent(self) -> "Location": ...
+    def parent(self) -> "Location":
+        """A file that lies in no folder, such as a version in git, is its own parent and its own child."""
+        return self
 
-    @abstractmethod
-    def child(self, name: str) -> "Location": ...
+    def child(self, name: str) -> "Location":
+        return self
 
     def _children(self) -> list["Location"] | None:
         return None
@@ -73,9 +75,9 @@ class Location(File):
         with file:
             yield file
 
-    def blocks(self, size: int = 2**20) -> Iterator[bytes]:
+    def blocks(self) -> Iterator[bytes]:
         with self._failing():
-            yield from super().blocks(size)
+            yield from super().blocks()
 
     def read(self, limit: int) -> bytes:
         return b"".join(at_most(limit, self.blocks(), str(self)))

@@ -12,7 +12,7 @@ from ledger.errors import Refused, WrongUsage, clipped, listed
 from ledger.model.columns import tidy
 from ledger.model.editions import parse_edition, parse_moment
 from ledger.model.events import Fault, Faulty, Window
-from ledger.model.feeds.feed import LABELS, DeclaredFile, Expected, Feed, KeyPath
+from ledger.model.feeds.feed import LABELS, DeclaredFile, Expected, Feed, KeyPath, steps_of
 
 T = TypeVar("T")
 
@@ -37,10 +37,9 @@ class Document:
 
     def get(self, path: KeyPath, setting: str, name: str = "{name}", name_setting: str | None = None) -> Any:
         """The value at the path that `setting` gives. In a step, `{name}` stands for `name`, from `name_setting`."""
-        steps = path.split(".") if isinstance(path, str) else path
         blamed = [
             (step.replace("{name}", name), name_setting if name_setting and "{name}" in step else setting)
-            for step in steps
+            for step in steps_of(path)
         ]
         return self._follow(self.root, blamed, [])
 

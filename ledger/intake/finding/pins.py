@@ -138,7 +138,7 @@ class Truster:
 
 def _accepted_pins(state: State) -> Iterator[tuple[Pin, Trust]]:
     for load in state.loads.values():
-        release = load.event.release
+        release = load.release
         for file in release.files:
             if file.role == "manifest" and release.tag:
                 yield Pin(release.tag, file.bytes, file.sha256), release.trust

@@ -25,7 +25,6 @@ from ledger.model import limits
 from ledger.model.editions import now
 from ledger.model.events import Fault, Faulty, FileRole, SourceFile, Stored
 from ledger.model.feeds.feed import Feed
-from ledger.storage.objects import describe
 
 
 @dataclass(frozen=True)
@@ -126,7 +125,7 @@ class Spool:
                 packed = copy.path.with_suffix(".zst")
                 with copy.open() as source, pa.output_stream(packed, compression="zstd") as target:
                     shutil.copyfileobj(source, target, limits.MIB)
-                raw = describe(packed, "raw", ".zst")
+                raw = Stored.of(packed, "raw")
                 objects[raw] = packed
             files.append(replace(copy.file, raw=raw))
         return tuple(files), objects

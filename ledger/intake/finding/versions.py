@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ledger.errors import Refused, WrongUsage, counted, listed
 from ledger.intake.finding.delivery import Delivery
-from ledger.intake.finding.git import GitFile, Line, Version
+from ledger.intake.finding.git import Ancestry, GitFile, Version
 from ledger.intake.finding.names import Warn
 from ledger.log.state import State
 from ledger.model.editions import edition_at, now, parse_edition, parse_moment
@@ -25,20 +25,20 @@ class Logged(NamedTuple):
     commit: Commit
 
 
-def committed(file: GitFile, state: State, request: Request, warn: Warn) -> list[Delivery]:
+def committed_versions(file: GitFile, state: State, request: Request, warn: Warn) -> list[Delivery]:
     if state.feed.manifest or state.feed.editions != "time":
         raise WrongUsage(
             'With `git=` an edition is a commit\'s time, so the feed needs `editions = "time"` and no manifest. '
             "A feed that is drafted with `git=` has that."
         )
-    line, logged = file.line(), _logged(state)
+    ancestry, logged = file.ancestry(), _logged(state)
     last = next((logged[each.commit.id] for each in reversed(state.in_order()) if each.commit), None)
-    line = _continuing(file, line, logged, last, state, warn) if last else line
-    if line.deleted_by:
-        warn(f"Commit {line.deleted_by[:12]} deleted {file.path}. If it was renamed, give the new path next.")
-    editions = _editions(line, logged, last)
+    ancestry = _checked(file, ancestry, logged, last, state, warn) if last else ancestry
+    if ancestry.deleted_by:
+        warn(f"Commit {ancestry.deleted_by[:12]} deleted {file.path}. If it was renamed, give the new path next.")
+    editions = _editions(ancestry, logged, last)
     found = []
-    for commit in line.versions:
+    for commit in ancestry.versions:
         known = logged.get(commit.id)
         identity = known.release_id if known and known.commit.blob == commit.blob else None
         version = Version(file, commit)
@@ -71,33 +71,35 @@ def _chosen(found: list[Delivery], edition: str, file: GitFile) -> Delivery:
     raise Refused(f"No version of {file.path} has the edition {edition}. The newest have: {editions}.")
 
 
-def _continuing(file: GitFile, line: Line, logged: dict[str, Logged], last: Logged, state: State, warn: Warn) -> Line:
+def _checked(
+    file: GitFile, ancestry: Ancestry, logged: dict[str, Logged], last: Logged, state: State, warn: Warn
+) -> Ancestry:
     """Refuse commits that do not go on from the last one loaded. A shallow clone may have moved past that one."""
-    oldest = line.commits[0]
-    shown = [logged[commit] for commit in line.commits if commit in logged]
+    oldest = ancestry.commits[0]
+    shown = [logged[commit] for commit in ancestry.commits if commit in logged]
     parent = None if oldest in logged else file.parent_of(oldest)  # only a shallow clone's oldest commit has one
     first_known = logged.get(parent or "") or next(iter(shown), None)
-    if last.commit.id not in line.commits:
+    if last.commit.id not in ancestry.commits:
         if first_known.edition < last.edition if first_known else parent is None:
-            raise _rewritten(file, line, last, state)
-        if not first_known and line.since < last.commit.time:
+            raise _rewritten(file, ancestry, last, state)
+        if not first_known and ancestry.since < last.commit.time:
             raise Refused(
                 f"The shallow clone {file.repository} lacks commit {last.commit.id[:12]}, which gave {last.edition}, "
                 "and starts earlier. It is behind, or its history was rewritten. Fetch more of it."
             )
-    if parent is None or line.versions[0].id != oldest:
-        return line
+    if parent is None or ancestry.versions[0].id != oldest:
+        return ancestry
     # Git shows a shallow clone's oldest commit as adding the file, even if it left the file alone.
     before = [each for each in logged.values() if not shown or each.edition < shown[0].edition]
-    if before and max(before, key=lambda each: each.edition).commit.blob == line.versions[0].blob:
-        return line._replace(versions=line.versions[1:])
+    if before and max(before, key=lambda each: each.edition).commit.blob == ancestry.versions[0].blob:
+        return ancestry._replace(versions=ancestry.versions[1:])
     if not first_known:
         warn(f"This shallow clone does not reach back to {last.edition}, so versions since then may be missing.")
-    return line
+    return ancestry
 
 
-def _rewritten(file: GitFile, line: Line, last: Logged, state: State) -> Refused:
-    commits = set(line.commits)
+def _rewritten(file: GitFile, ancestry: Ancestry, last: Logged, state: State) -> Refused:
+    commits = set(ancestry.commits)
     kept = max((each.edition for each in state.in_order() if each.commit and each.commit.id in commits), default="")
     lost = [each.edition for each in state.in_order() if each.commit and each.edition > kept]
     return Refused(
@@ -107,20 +109,20 @@ def _rewritten(file: GitFile, line: Line, last: Logged, state: State) -> Refused
     )
 
 
-def _editions(line: Line, logged: dict[str, Logged], last: Logged | None) -> dict[str, str]:
+def _editions(ancestry: Ancestry, logged: dict[str, Logged], last: Logged | None) -> dict[str, str]:
     """Each commit's time, moved by as few seconds as keep the versions in order."""
-    versions = {commit.id: commit for commit in line.versions}
-    in_order = [commit for commit in line.commits if commit in versions or commit in logged]
+    versions = {commit.id: commit for commit in ancestry.versions}
+    in_order = [commit for commit in ancestry.commits if commit in versions or commit in logged]
     taken = {parse_moment(each.edition) for each in logged.values()}
     moments: dict[str, datetime] = {}
-    previous = parse_moment(last.edition) if last and last.commit.id not in line.commits else None
+    previous = parse_moment(last.edition) if last and last.commit.id not in ancestry.commits else None
     for commit in in_order:
         if commit in logged:
             moment = parse_moment(logged[commit].edition)
         else:
             moment = versions[commit].time
             if is_future(moment.isoformat(), now()):  # a wrong clock must not carry all later versions with it
-                moment = previous or min(now(), *(each.time - _SECOND for each in line.versions))
+                moment = previous or min(now(), *(each.time - _SECOND for each in ancestry.versions))
             moment = max(moment, previous + _SECOND) if previous else moment
             while moment in taken:
                 moment += _SECOND

@@ -67,7 +67,7 @@ class CsvTable(Table):
         if row.end == self.bytes and not header.start.endswith((b"\n", b"\r")) and not self._feed.manifest:
             problem = "ends in its header, with no line end, so it was probably cut short"
             raise Faulty(Fault("cut-short", f"{self.name} {problem}."))
-        if header.number and not any(map(header.has, self._feed.named_columns.values())):
+        if header.number and not header.has_any_role:
             problem = f"has no header: its first row holds values, such as {clipped(header.number)!r}"
             raise Faulty(Fault("header", f"{self.name} {problem}. Add a first line that names the columns."))
         return header.faults_of_layout(self.name)

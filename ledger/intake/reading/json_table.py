@@ -18,7 +18,7 @@ from ledger.intake.reading.table import Header, Table
 from ledger.model import limits
 from ledger.model.columns import casefold
 from ledger.model.events import Fault, Faulty
-from ledger.model.feeds.feed import Feed
+from ledger.model.feeds.feed import Feed, path_of, steps_of
 
 Record = dict[str, Any]
 Steps = tuple[str, ...]
@@ -68,8 +68,7 @@ class JsonHeader(Header):
         return super().other_kind
 
     def _records(self, documents: list[Any], is_lines: bool) -> Iterator[Record]:
-        path = self.feed.files.records or ()
-        steps = tuple(path.split(".")) if isinstance(path, str) else path
+        steps = steps_of(self.feed.files.records or ())
         for document in documents:
             if isinstance(document, list):
                 items = document
@@ -94,7 +93,7 @@ class JsonHeader(Header):
         self.likely_records = max(keyed or lists, key=lambda steps: len(lists[steps]), default=())
         self.lists = list(lists)
         if keyed:
-            setting = json.dumps(records_setting(self.likely_records))
+            setting = json.dumps(path_of(self.likely_records))
             renamed = ", or in `[aliases]` if the source has renamed it" if self.feed.files.records else ""
             problem = f"has its records under {setting}. Give the feed that as `files.records`{renamed}"
             raise _Unreadable("records", problem)
@@ -144,10 +143,6 @@ class JsonTable(Table):
             table = pa.table(columns, names=header.cells)
             rows = np.arange(len(records)) + start + 1
             yield Chunk(self.name, table, rows, self.bytes * len(records) // count, form="json")
-
-
-def records_setting(steps: Steps) -> str | Steps:
-    return steps if any("." in step for step in steps) else ".".join(steps)
 
 
 def _documents(data: bytes) -> list[Any]:

@@ -58,6 +58,10 @@ class Header:
         return casefold(column) in self._folded
 
     @property
+    def has_any_role(self) -> bool:
+        return not self._folded.isdisjoint(self.feed.role_columns)
+
+    @property
     def other_kind(self) -> str | None:
         """What the file is, if it is plainly not the feed's."""
         for column, kind in self.feed.files.wrong_files.items():
@@ -88,9 +92,9 @@ class Table(ABC):
     def _chunks(self) -> Iterator[Chunk]:
         """The rows, with a column of text for each of the header's names. An empty value is NULL."""
 
+    @abstractmethod
     def _faults_of_layout(self) -> Iterable[Fault]:
         """What this form finds wrong with the header. It raises `Faulty` if the names cannot be trusted."""
-        return ()
 
     @property
     def is_spaced(self) -> bool:
@@ -121,7 +125,7 @@ class Table(ABC):
     def _is_message(self) -> bool:
         """Whether the file is a line or so of plain text, with none of the feed's columns."""
         header = self.header
-        if header.form != "csv" or any(map(header.has, header.feed.named_columns.values())):
+        if header.form != "csv" or header.has_any_role:
             return False
         return not header.has_rows or (len(header.names) == 1 and " " in header.names[0])
 

@@ -5,7 +5,7 @@ setting from a later release nor a stricter check can close a ledger.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -29,6 +29,15 @@ FIELD_GROUPS = (
 )  # fmt: skip
 
 KeyPath = str | tuple[str, ...]  # "a.b.c", or a list where a key has a dot in it
+
+
+def steps_of(path: KeyPath) -> tuple[str, ...]:
+    return tuple(path.split(".")) if isinstance(path, str) else path
+
+
+def path_of(steps: Sequence[str]) -> KeyPath:
+    """With dots, unless that would be ambiguous."""
+    return tuple(steps) if any("." in step or not step for step in steps) else ".".join(steps)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -329,6 +338,11 @@ class Feed(Settings, frozen=True, kw_only=True):
             roles |= {"rekeying.old_suffix": self.rekeying.old_suffix, "rekeying.new_suffix": self.rekeying.new_suffix}
         measures = {f"measures.{name}": column for name, column in self.further_measures.items()}
         return roles | measures | {f"supplier_ids ({each.scheme})": each.column for each in self.supplier_ids}
+
+    @property
+    def role_columns(self) -> frozenset[str]:
+        """The folded names of `named_columns`."""
+        return frozenset(map(casefold, self.named_columns.values()))
 
     @property
     def required_columns(self) -> dict[str, str]:
