@@ -22,7 +22,7 @@ from ledger.model.events import Fault, Faulty, Recipe, Release, Segment, SourceF
 from ledger.model.feeds.feed import Feed
 from ledger.model.segments import segment_renames, write_segment
 from ledger.observer import Observer
-from ledger.rules.labels import Observed
+from ledger.rules.lookups import Observed
 from ledger.rules.schemas import header_difference
 from ledger.storage.scratch import needing_room, scratch_folder
 from ledger.storage.store import sha256

@@ -14,7 +14,8 @@ from ledger.model.events import Accepted, Fault, Faulty, Gap, GapClosed, Release
 from ledger.model.limits import SEARCH_PAGE
 from ledger.observer import REPLAYED
 from ledger.rules.coverage import lost_values, unread_dates
-from ledger.rules.labels import Lookups, classify
+from ledger.rules.labels import classify
+from ledger.rules.lookups import Lookups
 from ledger.rules.request import Request
 from ledger.rules.schemas import lost_roles, neighbours, schema_difference
 from ledger.rules.spellings import spelling_difference

@@ -8,7 +8,7 @@ from ledger.log.state import State
 from ledger.model.columns import casefold
 from ledger.model.events import Fault, Faulty, Release
 from ledger.model.feeds.feed import Feed
-from ledger.rules.labels import Lookups
+from ledger.rules.lookups import Lookups
 from ledger.rules.spellings import LOCAL_DATE
 
 _LOST_VALUES = 20  # a source does blank a few

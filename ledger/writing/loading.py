@@ -61,7 +61,7 @@ class Loader:
         self._index = index
         self._request = request
         self._is_batch = False  # whether several releases were given
-        self._last_edition = ""  # among them
+        self._last_edition = ""  # of the releases that were given
         self._bad_files: list[Quarantined] = []  # the refusals after which the load went on
 
     @property
@@ -108,7 +108,7 @@ class Loader:
 
     def _prepare(self, candidate: Candidate) -> None:
         state = self._log.state
-        # Only a guess at what is needed, since the state moves on meanwhile.
+        # Earlier releases commit meanwhile, so `_attempt` checks this again.
         if candidate.release_id(state.feed) not in state.loads:
             candidate.staged(state.feed)
 
@@ -183,7 +183,7 @@ class Loader:
         is_given_up = earlier is not None and earlier.resolved_by is not None and identity not in state.loads
         verdict = "was given up, and still fails" if is_given_up else "is quarantined"
         message = f"{edition} {verdict}. {fault.message}"
-        # Neither may hold up the rest of its folder for good.
+        # A release that was given up, or a known bad file, must not stop the rest of its folder on every run.
         if (is_given_up and self._is_batch) or (earlier and self._passes_over(fault)):
             return Result("unchanged", f"{message} Nothing changed.", edition)
         if self._passes_over(fault) and edition < self._last_edition:

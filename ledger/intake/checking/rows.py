@@ -20,7 +20,7 @@ from ledger.model import limits
 from ledger.model.events import Example, Fault, Faulty
 from ledger.model.feeds.feed import Feed
 from ledger.model.keys import are_unmatched, award_keys, has_placeholder, unmatched_id
-from ledger.rules.labels import OpenRow
+from ledger.rules.lookups import OpenRow
 
 Progress = Callable[[int, int], None]  # bytes read, of all
 
