@@ -23,7 +23,7 @@ from tests.support.paths import FROZEN, SCRIPTS
 from tests.support.releases import PLAIN, award, manifested, plain_file
 from tests.support.transactions import action, download
 
-RELEASED = 2  # the newest format that a release has written. Freeze a ledger of the next before releasing it.
+RELEASED = 3  # the newest format that a release has written. Freeze a ledger of the next before releasing it.
 READER = SCRIPTS / "read_ledger.py"
 LEDGERS = sorted(str(path.parent.relative_to(FROZEN)) for path in FROZEN.glob("format-*/*/log"))
 WHY = "a test"
@@ -109,8 +109,8 @@ def test_a_frozen_ledger_takes_each_kind_of_commit_and_keeps_its_answers_at_ever
 def test_a_reader_with_none_of_our_code_agrees(name):
     assert not re.search(r"^(from|import) (ledger|projections)", READER.read_text(), re.M)
     for checkpoint, answer in enumerate(answers(name)):
-        expected = {key: answer["summary"][key] for key in ("editions", "awards", "obligated_latest")}
-        assert read_without_our_code(FROZEN / name, checkpoint) == expected
+        found = read_without_our_code(FROZEN / name, checkpoint)
+        assert found == {key: answer["summary"][key] for key in ("editions", "awards", "obligated_latest", *found)}
 
 
 @pytest.mark.parametrize(
