@@ -1,12 +1,14 @@
 """A ledger stored by a release opens, whole, in every later one. Nothing under tests/frozen is ever changed."""
 
 import hashlib
+import io
 import json
 import re
 import runpy
 import shutil
 import subprocess
 import sys
+import tarfile
 from typing import get_args
 
 import pytest
@@ -17,9 +19,9 @@ from ledger.api import Ledger
 from ledger.log.entry import FORMAT
 from ledger.model.events import Created, Event
 from ledger.transactions.retrieving import load_transactions
-from tests.support.command import query, run
+from tests.support.command import files_in, query, run
 from tests.support.effort import slow_except
-from tests.support.paths import FROZEN, SCRIPTS
+from tests.support.paths import FROZEN, ROOT, SCRIPTS
 from tests.support.releases import PLAIN, award, manifested, plain_file
 from tests.support.transactions import action, download
 
@@ -103,6 +105,24 @@ def test_a_frozen_ledger_takes_each_kind_of_commit_and_keeps_its_answers_at_ever
     assert read_without_our_code(folder).items() <= run("summary", folder, "--json").json.items()
     for answer in frozen:
         assert_gives(folder, answer)
+
+
+def test_the_release_of_format_2_refuses_format_3_by_its_version(tmp_path):
+    source = subprocess.run(["git", "-C", ROOT, "archive", "0ec0985", "ledger", "projections"], capture_output=True)
+    if source.returncode:
+        pytest.skip("this checkout lacks the commit of 0.2.0")
+    with tarfile.open(fileobj=io.BytesIO(source.stdout)) as archive:
+        archive.extractall(tmp_path / "old", filter="data")
+    old = [sys.executable, "-c", "from projections.cli.main import main; main()"]  # imports from the working folder
+    file = plain_file(tmp_path, "2026-04-01", [award("A")])
+    for name, first_entry in {"revised": 0, "continued": 10}.items():
+        ledger = shutil.copytree(FROZEN / "format-3" / name, tmp_path / name)
+        result = subprocess.run([*old, "append", ledger, file], cwd=tmp_path / "old", capture_output=True, text=True)
+        assert result.returncode == 1
+        assert (
+            f"{first_entry:020}.json is in ledger format 3, and this award-ledger reads up to format 2" in result.stderr
+        )
+        assert files_in(ledger) == files_in(FROZEN / "format-3" / name)
 
 
 @pytest.mark.parametrize("name", LEDGERS)
