@@ -21,6 +21,7 @@ from projections.scanning import sql
 FIRST_EDITION = "2015-01-01"  # so that ten years of editions are all in the past
 AWARD_FILE = "us-federal-contract-awards.csv"
 WIDE_FILE = "Contracts_PrimeAwardSummaries_2026-01-01_H00M00S00_1.csv"
+LIST_COLUMNS = 297
 
 _MACROS = """
     CREATE MACRO pick(seed, salt, n) AS (hash(seed::BIGINT * 1000 + salt) % n)::BIGINT;
@@ -35,12 +36,12 @@ _MACROS = """
 """
 
 
-def daily(folder: Path, editions: int, rows: int, *, whole: bool = False) -> list[Path]:
-    """Pinned releases of the `webtruffle` feed. With `whole`, each lists the same awards."""
+def daily(folder: Path, editions: int, rows: int) -> list[Path]:
+    """Pinned releases of the `webtruffle` feed."""
     releases = [folder / day_after(FIRST_EDITION, day) for day in range(editions)]
     if (folder / "pins.toml").exists():
         return releases
-    feed, connection, chosen = load_feed("webtruffle"), _connect(), _choose(releases, rows, whole)
+    feed, connection, chosen = load_feed("webtruffle"), _connect(), _choose(releases, rows)
     header = [*_columns(feed), *feed.values.bookkeeping, "content_hash", "change_type"]
     # Small editions share a query, since planning one takes longer than running it.
     while batch := dict(islice(chosen, max(1, 20_000 // rows))):
@@ -68,30 +69,18 @@ def wide(folder: Path, rows: int) -> Path:
 
 
 def wide_lists(folder: Path, editions: int, rows: int) -> list[Path]:
-    """Daily downloads of the same awards, each of which is modified every twelfth day."""
+    """Daily downloads of the same awards, with a few more columns. Each award is modified every hundredth day."""
+    folder.mkdir(parents=True, exist_ok=True)
+    feed = load_feed("usaspending")
+    header = _columns(feed)
+    header += [f"column_{number}" for number in range(len(header), LIST_COLUMNS)]
     files = [folder / WIDE_FILE.replace("2026-01-01", day_after(FIRST_EDITION, day)) for day in range(editions)]
-    if not files[-1].exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        feed, connection = load_feed("usaspending"), _connect()
-        awards = f"SELECT day, n, (day + n) // 12 AS v FROM range({editions}) days(day), range({rows}) numbers(n)"
-        connection.execute(f"CREATE TABLE lists AS SELECT day, {_values(feed, _columns(feed))} FROM ({awards})")
-        for day, file in enumerate(files):
-            _write_csv(connection, f"SELECT * EXCLUDE (day) FROM lists WHERE day = {day}", file)
+    for day, file in enumerate(files):
+        if not file.exists():
+            awards = f"SELECT range AS n, ({day} + range) // 100 - range // 100 AS v FROM range({rows})"
+            _write_csv(_connect(), f"SELECT {_values(feed, header)} FROM ({awards})", folder / "part")
+            (folder / "part").rename(file)
     return files
-
-
-def long_rows(folder: Path, rows: int) -> list[Path]:
-    """A feed file, and two editions in which every award has another text of 4 KiB."""
-    feed, files = folder / "feed.toml", [folder / f"{day_after(FIRST_EDITION, day)}.csv" for day in range(2)]
-    if not feed.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        for day, file in enumerate(files):
-            text = f"list_reduce([sha256('{day} ' || range || ' ' || n) FOR n IN range(64)], lambda a, b: a || b)"
-            _write_csv(
-                _connect(), f"SELECT 'A' || range AS id, {day} AS amount, {text} AS text FROM range({rows})", file
-            )
-        feed.write_text('files.pattern = "{YYYY}-{MM}-{DD}.csv"\ncolumns = { award_id = "id", obligated = "amount" }\n')
-    return [feed, *files]
 
 
 def reissue(release: Path, folder: Path) -> Path:
@@ -106,13 +95,13 @@ def reissue(release: Path, folder: Path) -> Path:
     return target
 
 
-def _choose(releases: list[Path], rows: int, whole: bool) -> Iterator[tuple[Path, pa.Table]]:
-    """Each edition repeats 17% of the one before it, or all of it, and modifies older awards in 8% of its rows."""
+def _choose(releases: list[Path], rows: int) -> Iterator[tuple[Path, pa.Table]]:
+    """Each edition repeats 17% of the one before it, and modifies older awards in 8% of its rows."""
     rng, versions = np.random.default_rng(0), np.zeros(len(releases) * rows, np.int64)
     numbers, known = np.empty(0, np.int64), 0
     for release in releases:
         modified = rng.choice(known, rows * 8 // 100 if known else 0, replace=False)
-        repeated = numbers if whole else rng.choice(numbers, len(numbers) * 17 // 100, replace=False)
+        repeated = rng.choice(numbers, len(numbers) * 17 // 100, replace=False)
         again = np.union1d(repeated, modified).astype(np.int64)
         versions[modified] += 1
         numbers = rng.permutation(np.concatenate([again, known + np.arange(rows - len(again))]))

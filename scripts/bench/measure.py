@@ -6,9 +6,12 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+PEAKS: list[tuple[int, str]] = []  # the peak memory of each command of ours so far, with its verb
 
 
 @dataclass(frozen=True)
@@ -47,23 +50,31 @@ sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
-def ours(*arguments: object) -> Run:
+def ours(verb: str, *arguments: object) -> Run:
     """The whole command, start-up included."""
-    return python("-c", "from projections.cli.main import main; main()", *arguments)
+    run = python("-c", "from projections.cli.main import main; main()", verb, *arguments)
+    PEAKS.append((run.peak_bytes, verb))
+    return run
 
 
 def peer(work: str, folder: Path, *files: Path) -> Run:
     return python("-m", "scripts.bench.peers", work, folder, *files)
 
 
-def empty(folder: Path) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    return folder
+def warm(files: Iterable[Path]) -> None:
+    """Whoever runs first should not be the one to fill the page cache."""
+    for file in files:
+        file.read_bytes()
+
+
+def remove(*folders: Path) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def linked_copy(source: Path, target: Path) -> Path:
     """Safe for a ledger, which never writes into a file."""
-    return shutil.copytree(source, empty(target), copy_function=os.link)
+    return shutil.copytree(source, target, copy_function=os.link)
 
 
 def size_of(folder: Path) -> int:
@@ -89,10 +100,6 @@ def mean(runs: list[Run]) -> Run:
 def together(runs: list[Run]) -> Run:
     """One after the other."""
     return Run(sum(run.seconds for run in runs), max(run.peak_bytes for run in runs), "")
-
-
-def times(run: Run, other: Run, name: str) -> str:
-    return f"{run.seconds / other.seconds:.2f}x {name}"
 
 
 def require_same(*answers: dict[str, Any]) -> None:

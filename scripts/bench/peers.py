@@ -13,7 +13,22 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 TOTAL = "count(*), sum(try_cast(total_obligated_amount_usd AS DECIMAL(38, 2)))"
-LATEST = "FROM read_parquet($files) QUALIFY row_number() OVER (PARTITION BY award_id ORDER BY edition DESC) = 1"
+# It compares 64 bits of each row's hash, as the ledger does, which is quicker than comparing the text.
+EACH_EDITION = """
+    WITH observations AS (
+        SELECT award_id, edition::DATE AS edition, hash(content_hash) AS state,
+            coalesce(try_cast(total_obligated_amount_usd AS DECIMAL(18, 2)), 0) AS amount
+        FROM read_parquet($files)
+    ), steps AS (
+        SELECT edition, state, lag(state) OVER award AS state_before, amount - lag(amount, 1, 0) OVER award AS change
+        FROM observations WINDOW award AS (PARTITION BY award_id ORDER BY edition)
+    )
+    SELECT edition::VARCHAR AS edition,
+        count(*) FILTER (state_before IS NULL) AS new,
+        count(*) FILTER (state_before <> state) AS updated,
+        (sum(sum(change)) OVER (ORDER BY steps.edition))::VARCHAR AS total
+    FROM steps GROUP BY steps.edition ORDER BY steps.edition
+"""
 
 
 def parse(file: Path, data: bytes, threads: bool = True) -> pa.Table:
@@ -55,9 +70,10 @@ def plain_parquet(folder: Path, files: Sequence[Path]) -> None:
         list(pool.map(store, files))
 
 
-def duckdb_tables(folder: Path, files: Sequence[Path], checkpoint_threshold: str = "16MiB") -> None:
+def duckdb_tables(folder: Path, files: Sequence[Path]) -> None:
     """A history table, and a latest table kept by delete and insert: one transaction a release, and no index."""
-    with duckdb.connect(folder / "awards.duckdb", config={"checkpoint_threshold": checkpoint_threshold}) as connection:
+    # By default DuckDB would checkpoint after each of these releases, and take twice as long.
+    with duckdb.connect(folder / "awards.duckdb", config={"checkpoint_threshold": "1GB"}) as connection:
         for file in files:
             connection.register("incoming", parse(file, file.read_bytes()))
             connection.execute("""
@@ -69,11 +85,6 @@ def duckdb_tables(folder: Path, files: Sequence[Path], checkpoint_threshold: str
                 INSERT INTO latest FROM incoming;
                 COMMIT;
             """)
-
-
-def duckdb_tuned(folder: Path, files: Sequence[Path]) -> None:
-    """By default DuckDB checkpoints after each of these releases. A bulk load need not."""
-    duckdb_tables(folder, files, "1GB")
 
 
 def delta_merge(folder: Path, files: Sequence[Path]) -> None:
@@ -94,7 +105,7 @@ def duckdb_start(folder: Path, files: Sequence[Path]) -> None:
 
 
 def duckdb_day(folder: Path, files: Sequence[Path]) -> None:
-    duckdb_tuned(folder, files)
+    duckdb_tables(folder, files)
     answer(folder, files)
 
 
@@ -133,23 +144,30 @@ def answer(folder: Path, files: Sequence[Path]) -> None:
     if (folder / "awards.duckdb").exists():
         connection.execute(f"ATTACH '{folder}/awards.duckdb' AS stored (READ_ONLY)")
         connection.execute(f"SELECT {TOTAL} FROM stored.latest")
-    elif (folder / "latest").exists():
+    else:
         from deltalake import DeltaTable
 
         connection.execute(
             f"SELECT {TOTAL} FROM read_parquet($files)", {"files": DeltaTable(folder / "latest").file_uris()}
         )
-    else:
-        connection.execute(f"SELECT {TOTAL} FROM ({LATEST})", {"files": f"{folder}/*.parquet"})
-    ((awards, total),) = connection.fetchall()
+    _print_total(connection)
+
+
+def each_edition(folder: Path, files: Sequence[Path]) -> None:
+    """Each edition's new and updated counts and its total, from plain Parquet. Its memory is not limited."""
+    figures = _connect(folder).sql(EACH_EDITION, params={"files": f"{folder}/*.parquet"})
+    print(json.dumps(figures.to_arrow_table().to_pylist()))
+
+
+def current_versions(folder: Path, files: Sequence[Path]) -> None:
+    """The latest total, from a target with one publication of `award_versions`."""
+    select = "SELECT count(*), sum(obligated) FROM read_parquet($files) WHERE valid_to IS NULL"
+    _print_total(_connect(folder).execute(select, {"files": f"{folder}/publications/*/award_versions-*/*.parquet"}))
+
+
+def _print_total(result: duckdb.DuckDBPyConnection) -> None:
+    ((awards, total),) = result.fetchall()
     print(json.dumps({"awards": awards, "obligated_latest": str(total)}))
-
-
-def window_copy(folder: Path, files: Sequence[Path]) -> None:
-    """The latest row of each award, with all columns, written to Parquet. Its memory is not limited."""
-    _connect(folder).execute(
-        f"COPY ({LATEST}) TO '{files[0]}' (FORMAT parquet, COMPRESSION zstd)", {"files": f"{folder}/*.parquet"}
-    )
 
 
 def _connect(folder: Path) -> duckdb.DuckDBPyConnection:
@@ -163,15 +181,14 @@ if __name__ == "__main__":
         floor,
         plain_parquet,
         duckdb_tables,
-        duckdb_tuned,
         delta_merge,
         duckdb_start,
         duckdb_day,
         delta_start,
         delta_day,
         answer,
-        window_copy,
+        each_edition,
+        current_versions,
     ]
     work = {each.__name__: each for each in works}
-    Path(sys.argv[2]).mkdir(exist_ok=True)
     work[sys.argv[1]](Path(sys.argv[2]), [Path(each) for each in sys.argv[3:]])

@@ -6,7 +6,7 @@ import random
 import subprocess
 from pathlib import Path
 
-from scripts.bench.measure import empty, ours, program, python, report, size_of, together
+from scripts.bench.measure import ours, program, python, report, size_of, together
 from scripts.bench.workbench import Workbench
 
 FILE = "list.csv"
@@ -30,11 +30,10 @@ def git(bench: Workbench) -> None:
 
 
 def _compare(bench: Workbench, commits: int, rows: int) -> None:
-    repository = write_repository(empty(bench.folder / "repository"), commits, rows)
-    feed, ledger, theirs = bench.folder / "list.toml", empty(bench.folder / "list"), empty(bench.folder / "git-history")
+    repository = write_repository(bench.new_folder(), commits, rows)
+    folder, theirs = bench.new_folder(), bench.new_folder()
+    feed, ledger = folder / "list.toml", folder / "ledger"
     feed.write_text(FEED)
-    theirs.mkdir()
-    empty(bench.cache)
     ours("init", ledger, "--feed", feed)
     load = ours("append", ledger, FILE, "--git", repository)
     changes = ours("query", ledger, "SELECT count(*) AS changes FROM field_changes", "--json")
@@ -75,7 +74,6 @@ def write_repository(folder: Path, commits: int, rows: int) -> Path:
         }
         for number in range(rows)
     ]
-    folder.mkdir()
     _git(folder, "init", "--initial-branch=main")
     for day in range(commits):
         for award in rng.sample(awards, max(1, rows // 100)):

@@ -1,82 +1,114 @@
 """The folder that the benchmark's parts share: its releases, and the ledgers made from them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import tempfile
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from scripts.bench import generate
-from scripts.bench.measure import Run, empty, linked_copy, median, ours, peer, report
+from scripts.bench.measure import Run, linked_copy, ours, peer, report, warm
 
 EXTRA = 10  # editions kept back, to be appended one by one
+DAYS = 4  # that a mean is taken over, so that it has days on which derived files merge
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A ledger that nothing has been published from. Whatever may write to it takes a copy."""
+
+    ledger: Path
+    load: Run
+
+
+@dataclass(frozen=True)
+class Published:
+    """A ledger after its first `summary` and changelog, with the cache that they left. Writers take a copy."""
+
+    ledger: Path
+    cache: Path
+    summary: Run
+    changelog: Run
 
 
 class Workbench:
+    """Generated inputs stay in `folder` for the next run. `shared` lasts for this run, and `scratch` for one part."""
+
     def __init__(self, folder: Path, editions: int, rows: int, releases: Path | None) -> None:
         self.folder = folder
+        self.shared = folder / "shared"
+        self.scratch = folder / "scratch"
         self.year = editions
         self.month = editions // 10
         self.rows = rows
-        self.cache = folder / "cache"
-        os.environ["AWARD_LEDGER_CACHE"] = str(self.cache)
         self._given = releases
-        self._daily = folder / f"daily-{editions}-{rows}"
+        self._loaded: dict[int, Loaded] = {}
+        self._published: dict[int, Published] = {}
 
     @cached_property
     def releases(self) -> list[Path]:
         """Made when a part first wants them."""
         if self._given:
             return sorted(path for path in self._given.iterdir() if path.is_dir())
-        return generate.daily(self._daily, self.year + EXTRA, self.rows)
+        return generate.daily(self.folder / f"daily-{self.year}-{self.rows}", self.year + EXTRA, self.rows)
 
     @property
     def pins(self) -> tuple[str, Path]:
         return "--pins", self.releases[0].parent / "pins.toml"
 
-    @contextmanager
-    def tidying(self) -> Iterator[None]:
-        """Afterwards, delete what was made in here, unless other parts use it too."""
-        shared = [self._daily.name, "cache", "plain_parquet", f"ledger-{self.month}", f"ledger-{self.year}"]
-        kept = set(self.folder.iterdir()) | {self.folder / name for name in shared}
-        try:
-            yield
-        finally:
-            for path in set(self.folder.iterdir()) - kept:
-                if path.is_dir():
-                    empty(path)
-                else:
-                    path.unlink()
-
     def files(self, editions: int) -> list[Path]:
         return [release / generate.AWARD_FILE for release in self.releases[:editions]]
 
-    def ledger(self, editions: int) -> Path:
-        """For reading only. Whatever may write, if only parts, gets a `copy`."""
-        if not (self.folder / f"ledger-{editions}").exists():
-            self.load(editions)
-        return self.folder / f"ledger-{editions}"
+    def loaded(self, editions: int) -> Loaded:
+        if editions not in self._loaded:
+            ledger = _new_folder(self.shared) / "ledger"
+            ours("init", ledger, "--feed", "webtruffle")
+            warm(self.files(editions))
+            load = ours("append", ledger, *self.releases[:editions], *self.pins)
+            self._loaded[editions] = Loaded(ledger, report(f"Load {editions:,}: award-ledger", load, ledger))
+        return self._loaded[editions]
 
-    def copy(self, editions: int) -> Path:
-        return linked_copy(self.ledger(editions), self.folder / "copy")
+    def published(self, editions: int) -> Published:
+        if editions not in self._published:
+            folder = _new_folder(self.shared)
+            ledger = linked_copy(self.loaded(editions).ledger, folder / "ledger")
+            use_cache(folder / "cache")
+            summary = report(f"After {editions:,}: `summary`, from nothing", ours("summary", ledger))
+            changelog = report(f"After {editions:,}: the first changelog, after that", publish_changelog(ledger))
+            self._published[editions] = Published(ledger, folder / "cache", summary, changelog)
+        return self._published[editions]
 
-    def load(self, editions: int) -> Run:
-        ledger = empty(self.folder / f"ledger-{editions}")
-        ours("init", ledger, "--feed", "webtruffle")
-        return ours("append", ledger, *self.releases[:editions], *self.pins)
+    @cached_property
+    def plain_parquet(self) -> Path:
+        folder = _new_folder(self.shared)
+        warm(self.files(self.year))
+        run = peer("plain_parquet", folder, *self.files(self.year))
+        report(f"Load {self.year}: plain Parquet, unchecked", run, folder)
+        return folder
 
-    def peer_load(self, name: str, work: str, editions: int) -> Run:
-        files = self.files(editions)
-        for file in files:  # whoever runs first should not be the one to warm the page cache
-            file.read_bytes()
-        return report(name, peer(work, empty(self.folder / work), *files), self.folder / work)
+    def copy(self, ledger: Path) -> Path:
+        return linked_copy(ledger, self.new_folder() / "ledger")
 
-    def window_query(self) -> Run:
-        """One total from plain Parquet files, as a script of one's own would get it."""
-        if not (self.folder / "plain_parquet").exists():
-            peer("plain_parquet", self.folder / "plain_parquet", *self.files(self.year))
-        return median([peer("answer", self.folder / "plain_parquet") for _ in range(3)])
+    def new_folder(self) -> Path:
+        return _new_folder(self.scratch)
 
-    def cold(self, verb: str, ledger: Path, *arguments: object) -> Run:
-        empty(self.cache)
-        return report(f"`{verb}`, from nothing", ours(verb, ledger, *arguments))
+    def use_empty_cache(self) -> None:
+        use_cache(self.new_folder())
+
+    def append(self, ledger: Path | str, number: int) -> Run:
+        warm([self.releases[number] / generate.AWARD_FILE])
+        return ours("append", ledger, self.releases[number], *self.pins)
+
+
+def publish_changelog(ledger: Path | str) -> Run:
+    """As the daily job of docs/operations.md has it. This also stores the parts and the row files."""
+    return ours("publish", ledger, "--view", "changelog")
+
+
+def use_cache(folder: Path) -> None:
+    os.environ["AWARD_LEDGER_CACHE"] = str(folder)
+
+
+def _new_folder(parent: Path) -> Path:
+    parent.mkdir(exist_ok=True)
+    return Path(tempfile.mkdtemp(dir=parent))
