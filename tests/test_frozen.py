@@ -85,7 +85,9 @@ def test_every_released_format_has_a_frozen_ledger():
     assert FORMAT in (RELEASED, RELEASED + 1)
 
 
-@pytest.mark.parametrize("name", LEDGERS)
+@pytest.mark.parametrize(
+    "name", slow_except(LEDGERS, "format-1/plain", "format-1/manifested", "format-2/lists", "format-3/committed")
+)
 def test_a_frozen_ledger_verifies_and_gives_its_last_answers(name):
     run("verify", FROZEN / name, "--deep", "--head", answers(name)[-1]["summary"]["head"])
     assert len(run("log", FROZEN / name, "--json").json) == len(answers(name))
