@@ -41,6 +41,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # so that no collection walks all the imported libraries again
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -96,12 +97,15 @@ def _loopback_only(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def cache(tmp_path_factory, monkeypatch):
-    """Each test starts cold, and with no filesystem that remembers another test's endpoint."""
+def cache(request, tmp_path_factory, monkeypatch):
+    """A test starts cold unless it is marked `warm`, and with no filesystem that remembers another test's endpoint."""
     S3FileSystem.clear_instance_cache()
-    with tempfile.TemporaryDirectory(dir=tmp_path_factory.getbasetemp(), ignore_cleanup_errors=True) as folder:
-        monkeypatch.setenv("AWARD_LEDGER_CACHE", folder)
-        yield Path(folder)
+    base, marks = tmp_path_factory.getbasetemp(), {mark.name for mark in request.node.iter_markers()}
+    is_warm = "warm" in marks and not marks & {"cold", "ceph"}
+    with tempfile.TemporaryDirectory(dir=base, ignore_cleanup_errors=True) as own:
+        folder = base / f"cache-{request.module.__name__}" if is_warm else Path(own)
+        monkeypatch.setenv("AWARD_LEDGER_CACHE", str(folder))
+        yield folder
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,8 @@ from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
 from tests.support.releases import PLAIN, award
 
+pytestmark = pytest.mark.warm
+
 A, B = "CONT_AWD_A", "CONT_AWD_B"
 BOLT = {"supplier": "uei:B7", "name": "Bolt & Sons 100%", "agency": "Army"}
 
@@ -234,6 +236,7 @@ def test_an_award_that_differs_by_a_column_that_came_back_is_found(tmp_path):
     assert awards.found(march(1), "--supplier", "acme") == {"A": []}
 
 
+@pytest.mark.cold
 def test_a_days_diff_opens_no_earlier_segment_once_its_fields_are_kept(tmp_path):
     awards = Awards(tmp_path).load(1, full(A), full(B)).load(2, full(B, "5")).store((B, "F", march(2)))
     earlier = [*(awards.url / "events").iterdir()]

@@ -9,6 +9,8 @@ from projections import Views
 from tests.support.awards import WHY, Awards, full, march
 from tests.support.command import run
 
+pytestmark = pytest.mark.warm
+
 OWN_NAMES = """
 aliases = {{ "Ref" = "Deal" }}
 supplier_ids = [{{ scheme = "name", column = "Payee" }}]

@@ -16,6 +16,8 @@ from tests.support.published import small_ledger
 from tests.support.releases import Publisher, award, to_csv
 from tests.support.transactions import action, download
 
+pytestmark = pytest.mark.warm
+
 ENTRY = "00000000000000000001.json"
 COMMANDS = {
     "query": lambda ledger, folder: ["query", ledger, "SELECT 1", "--output", f"{folder}/{ENTRY}"],

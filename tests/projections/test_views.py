@@ -18,6 +18,8 @@ from projections.cli.main import build
 from tests.support.command import files_in
 from tests.support.releases import PLAIN, award, plain_file
 
+pytestmark = pytest.mark.warm
+
 MARKUP = "<b>S2</b> $1 and $2"
 DAYS = {
     "2026-09-01": [award("A", "10.00"), award("B", "20.00", MARKUP)],

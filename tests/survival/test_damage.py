@@ -14,8 +14,6 @@ from ledger.index.readings import stored_readings
 from ledger.index.runs import RUNS, Run
 from ledger.log.entry import decode, encode, entry_key
 from ledger.storage.derived import stem_of
-from ledger.storage.local import LocalStore
-from ledger.storage.opening import open_store
 from ledger.storage.store import sha256
 from projections.verifying import verify
 from projections.views import Views
@@ -23,7 +21,7 @@ from tests.support.command import all_views, files_in, parts_in, run, sealed_aga
 from tests.support.effort import EFFORT, SEED, slow, slow_except
 from tests.support.faults import flipped
 from tests.support.releases import Publisher, award
-from tests.support.scenario import Scenario, copy_store
+from tests.support.scenario import Scenario
 
 DAMAGE = {
     "missing": lambda path, other, rng: path.unlink(),
@@ -134,7 +132,7 @@ def test_another_ledgers_snapshot_is_not_believed(scenario, folder, tmp_path):
 
 @pytest.mark.parametrize("damage", slow_except(DAMAGE, "truncated"))
 def test_a_damaged_cache_costs_only_time(scenario, s3, cache, damage):
-    copy_store(LocalStore(scenario.ledger), open_store(s3.url))
+    s3.upload(scenario.ledger, "")
     scenario.write("backfill", Ledger(s3.url))
     right, rng = all_views(s3.url), random.Random(SEED)
     cached = sorted(path for path in cache.rglob("*") if path.is_file())

@@ -6,14 +6,13 @@ import pytest
 
 from ledger.api import Ledger
 from ledger.errors import OutcomeUnknown
-from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
 from tests.support.command import run
 from tests.support.effort import slow
 from tests.support.faults import flipped
 from tests.support.releases import MANIFESTED
 from tests.support.s3 import error
-from tests.support.scenario import Scenario, copy_store
+from tests.support.scenario import Scenario
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +28,8 @@ def _no_backoff(monkeypatch):
 
 @pytest.fixture
 def ledger(s3, scenario):
-    return Ledger(copy_store(LocalStore(scenario.ledger), open_store(s3.url)))
+    s3.upload(scenario.ledger, "")
+    return Ledger(s3.url)
 
 
 def on_puts(s3, folder, *faults):

@@ -115,7 +115,7 @@ def command(*arguments, before=""):
 @pytest.mark.parametrize("folder", [slow("events/"), "log/"])
 @pytest.mark.parametrize("stop", [signal.SIGINT, slow(signal.SIGKILL)])
 def test_a_process_stopped_in_mid_write_is_finished_by_a_rerun(scenario, s3, tmp_path, monkeypatch, stop, folder):
-    copy_store(LocalStore(scenario.ledger), open_store(s3.url))
+    s3.upload(scenario.ledger, "")
     (tmp_path / "scratch").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path / "scratch"))
 

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.command import files_in, run
 
+pytestmark = pytest.mark.warm
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -14,6 +14,8 @@ from projections import Views
 from tests.support.command import all_views, assert_figures, files_in, query, run
 from tests.support.releases import PLAIN, award, plain_file
 
+pytestmark = pytest.mark.warm
+
 FORMULAS = ["=1+1", "+cmd", "-2+3", "@SUM(A1)", "\t=1", " =1"]
 
 

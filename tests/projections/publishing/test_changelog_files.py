@@ -22,6 +22,8 @@ from tests.support.faults import FAULTS, Died, FaultyStore, flipped
 from tests.support.published import by_text, hooked, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 
+pytestmark = pytest.mark.warm
+
 ONLY = ("--view", "changelog")
 
 

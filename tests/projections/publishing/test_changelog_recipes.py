@@ -21,6 +21,8 @@ from tests.support.published import Reader, by_text
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget
 
+pytestmark = pytest.mark.warm
+
 AGENCY = "awarding_agency_name"
 DBT_PROFILE = """
 awards:

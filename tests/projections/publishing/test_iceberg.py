@@ -25,6 +25,8 @@ from tests.support.published import by_text, own_view, public_rows, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.s3 import error
 
+pytestmark = pytest.mark.warm
+
 RETRIES = "commit.retry.num-retries"
 
 

@@ -28,6 +28,8 @@ from tests.support.published import Reader, by_text, hooked, own_view, public_ro
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.transactions import action, download
 
+pytestmark = pytest.mark.warm
+
 REPORT_OF_EACH_ENGINE = """
 for table in (in_pandas, in_polars.select("obligated").collect(), in_arrow.to_table(["obligated"]), in_duckdb):
     print("found", *connection.sql('SELECT count(*), sum(obligated) FROM "table"').fetchall()[0])
@@ -381,6 +383,7 @@ def test_a_publication_of_the_edition_that_was_then_the_newest_outlives_pruning(
     assert run("verify", ledger / "published", "--json").json["unreferenced"] == []
 
 
+@pytest.mark.cold
 def test_a_full_cache_is_named_and_a_full_target_is_not_blamed_on_it(ledger, cache, monkeypatch):
     def full(*_, **__):
         raise OSError(errno.ENOSPC, "No space left on device")

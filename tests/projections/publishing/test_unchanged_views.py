@@ -12,6 +12,8 @@ from tests.support.command import run
 from tests.support.published import Reader, own_view, public_rows, small_ledger
 from tests.support.releases import award, plain_file
 
+pytestmark = pytest.mark.warm
+
 NAMES = ["latest_observed", "suppliers"]
 
 

@@ -12,6 +12,8 @@ from tests.support.effort import slow
 from tests.support.releases import NASA, PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget, fake_snowflake
 
+pytestmark = pytest.mark.warm
+
 ONE, TWO, THREE = "2026-09-01", "2026-09-02", "2026-09-03"
 WHY = {"reason": "a test"}
 SMALLER = WHY | {"accept_truncated": "a test"}

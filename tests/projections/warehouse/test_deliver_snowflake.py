@@ -15,6 +15,8 @@ from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import fake_snowflake
 
+pytestmark = pytest.mark.warm
+
 ONE, TWO, THREE = "2026-09-01", "2026-09-02", "2026-09-03"
 SECRET = "hunter2"
 
