@@ -14,8 +14,10 @@ import boto3
 import pytest
 from botocore.loaders import JSONFileLoader
 from s3fs import S3FileSystem
+from typer.main import get_command
 
 from ledger import Ledger
+from projections.cli.main import build
 from tests.corpus.article import write_article
 from tests.corpus.edge import write_edge
 from tests.support.ceph import ceph_gateway
@@ -46,7 +48,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True, scope="session")
 def _quick():
-    """No test waits for the disk, and botocore parses its description of S3 once, not for each client."""
+    """No test waits for the disk. Typer reads the commands once, and botocore its description of S3."""
     parsed = functools.cache(JSONFileLoader().load_file)
 
     def load_file(path):
@@ -62,6 +64,8 @@ def _quick():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: None)  # test_surroundings.py checks when it is called
         patch.setattr(JSONFileLoader, "load_file", staticmethod(load_file))
+        patch.setattr("projections.cli.main.build", functools.cache(build))
+        patch.setattr("typer.main.get_command", functools.cache(get_command))
         yield
 
 

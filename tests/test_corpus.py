@@ -123,6 +123,7 @@ def test_replays_in_the_order_1_2_2_1_keep_the_newer_balance(url, edge):
     assert_figures(url, {"editions": 2, "checkpoint": 2})
 
 
+@pytest.mark.slow
 def test_with_everything_derived_deleted_every_view_is_the_same(good, edge, cache):
     before = [all_views(good, checkpoint=checkpoint) for checkpoint in (3, 5)]
     shutil.rmtree(cache)

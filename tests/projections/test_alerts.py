@@ -39,6 +39,7 @@ def test_the_file_moves_only_when_the_alert_was_handed_on(awards):
     assert sent() == ["A", "B"]
 
 
+@pytest.mark.slow
 def test_after_a_restore_it_stops_until_it_is_started_from_the_backups_last_checkpoint(awards):
     shutil.copytree(awards.url, "backup")
     alert(awards.load(2, full("A", "4")), "--from", "checkpoint:1")

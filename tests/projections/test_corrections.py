@@ -17,6 +17,7 @@ from ledger.errors import Quarantined, Refused, WrongUsage
 from projections import Views
 from tests.support.changelog import filled, netted
 from tests.support.command import all_views, assert_figures, files_in, query, run
+from tests.support.effort import slow
 from tests.support.paths import FROZEN
 from tests.support.published import by_text, public_rows
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
@@ -72,7 +73,7 @@ def ledger():
 
 
 @pytest.mark.parametrize("is_accepted_first", [False, True])
-@pytest.mark.parametrize("role", ["Total Obligations", "Award Amount"])
+@pytest.mark.parametrize("role", [slow("Total Obligations"), "Award Amount"])
 def test_renamed_amount(is_accepted_first, role):
     roles = {"obligated": "Total Obligations", "supplier_id": "vendor"}
     ledger = Ledger.init("ledger", feed(columns=roles, releases="snapshot"))
@@ -121,10 +122,10 @@ def test_key_column_dropped():
     ("data", "wrong", "right"),
     [
         (b"id,amount,supplier,note\nA,$5,S,x\n", {}, {"values": {"amount_format": "$1,234.56"}}),
-        (b"id,amount,supplier,note\nA,5,S,7\n", {}, {"columns": {"outlay": "note"}}),
-        (b"id,amount,supplier,note\nA,5,S,x\n", {}, {"columns": {"content_hash": "note"}}),
-        (b"id,amount,supplier,note\nA,5,S,x\n", {"values": {"bookkeeping": ["note"]}}, {}),
-        (b"id,amount,supplier,note\nA,5,S,x y\n", {"values": {"hash_recipe": 1}}, {"values": {"hash_recipe": 2}}),
+        slow(b"id,amount,supplier,note\nA,5,S,7\n", {}, {"columns": {"outlay": "note"}}),
+        slow(b"id,amount,supplier,note\nA,5,S,x\n", {}, {"columns": {"content_hash": "note"}}),
+        slow(b"id,amount,supplier,note\nA,5,S,x\n", {"values": {"bookkeeping": ["note"]}}, {}),
+        slow(b"id,amount,supplier,note\nA,5,S,x y\n", {"values": {"hash_recipe": 1}}, {"values": {"hash_recipe": 2}}),
         (b"id,amount,supplier,note\nA,5,S,x\nIssued,1,T,y\n", {}, {"files": {"footer": ["Issued"]}}),
     ],
     ids=["format", "role", "publisher's hash", "bookkeeping", "recipe", "footer"],
@@ -224,6 +225,7 @@ def test_an_edition_that_was_withdrawn_under_the_old_key_comes_back_under_the_ne
     assert query(ledger.url, "SELECT award_id FROM memberships") == [{"award_id": "N"}] * 3
 
 
+@pytest.mark.slow
 def test_the_changelog_a_warehouse_and_iceberg_follow(tmp_path):
     ledger, warehouse = Ledger.init("ledger", PLAIN), DuckDbTarget(tmp_path / "warehouse.duckdb")
     first = file(1, [award("A", "1", note="N"), award("B", "2", note="M")])
@@ -343,7 +345,7 @@ def test_giving_up_a_quarantined_edition_is_undone_and_done_again(ledger):
         ledger.restore(undo=5, **WHY)
 
 
-@pytest.mark.parametrize("verb", ["replace", "backfill", "withdraw", "restore", "feed correct"])
+@pytest.mark.parametrize("verb", ["replace", slow("backfill"), slow("withdraw"), slow("restore"), "feed correct"])
 def test_a_dry_run_ends_with_the_command_that_commits_it_unless_the_ledger_has_moved(ledger, verb):
     ledger.withdraw(day(2), **WHY)
     arguments = {

@@ -11,6 +11,7 @@ from ledger.model.feeds.measures import name_problems
 from projections import Views
 from tests.support.awards import FEED, WHY, Awards, full, march
 from tests.support.command import run
+from tests.support.effort import slow
 from tests.support.releases import PLAIN, award
 
 pytestmark = pytest.mark.warm
@@ -45,11 +46,11 @@ def test_a_diff_shows_whose_award_it_is_and_its_signals(lists):
     ("options", "expected"),
     [
         (["--signal", "left"], {"away", "gone"}),
-        (["--signal", "Returned,added"], {"away", "new"}),
-        (["--signal", "any"], {"away", "cut", "gone", "new", "sold"}),
+        slow(["--signal", "Returned,added"], {"away", "new"}),
+        slow(["--signal", "any"], {"away", "cut", "gone", "new", "sold"}),
         (["--supplier", "bolt &  SONS"], {"gone", "sold"}),
-        (["--supplier", "b7"], {"gone", "sold"}),
-        (["--supplier", "%"], {"gone", "sold"}),
+        slow(["--supplier", "b7"], {"gone", "sold"}),
+        slow(["--supplier", "%"], {"gone", "sold"}),
         (["--award", "still"], set()),
         (["--agency", "ARM", "--signal", "left"], {"gone"}),
         (["--award", "away", "--award", "pcut", "--award", "still"], {"away", "cut"}),
@@ -137,6 +138,7 @@ def test_the_real_downloads_have_danahers_awards(samples, tmp_path):
     assert (found["awards"], found["obligated_net_change"]) == (58, "294089362.31")
 
 
+@pytest.mark.slow
 def test_unmatched_rows_are_found_by_their_key_and_neither_leave_nor_return(tmp_path):
     awards = Awards(tmp_path, feed=FEED.format(releases="snapshot") + '[keys]\nrepeated = "keep"')
     awards.load(1, full("K", "100")).load(2, full("K", "60"), full("K", "5"), full("T", "1"), full("T", "2"))
@@ -190,6 +192,7 @@ def test_a_filter_that_could_never_match_is_refused_with_the_way_on(tmp_path):
         assert f"feed correct {awards.url} --feed feed.toml" in awards.diff("1d", *options, expect=1).err
 
 
+@pytest.mark.slow
 def test_an_agency_is_found_by_its_code_once_the_feed_names_that_column(tmp_path):
     feed = FEED.format(releases="window").replace('agency = "agency"', 'agency = "agency_name"')
     awards = Awards(tmp_path, feed=feed)
@@ -247,6 +250,7 @@ def test_a_days_diff_opens_no_earlier_segment_once_its_fields_are_kept(tmp_path)
     assert awards.found("1d") == awards.found("checkpoint:3") == {A: ["cut", "ended_earlier"]}
 
 
+@pytest.mark.slow
 def test_checkpoints_tell_each_signal_once_through_revisions_and_terminations(tmp_path):
     awards = Awards(tmp_path).load(1, full(A), full(B))
 

@@ -8,6 +8,7 @@ from ledger.errors import Refused
 from projections import Views
 from tests.support.awards import WHY, Awards, full, march
 from tests.support.command import run
+from tests.support.effort import slow
 
 pytestmark = pytest.mark.warm
 
@@ -72,8 +73,8 @@ def test_a_filter_that_fits_nothing_in_the_ledger_is_an_error(lists, tmp_path, k
     [
         ["--award", "a1", "--award", "gone", "--award", "p gone", "--award", "oops"],
         ["--supplier", "bol", "--supplier", "b7", "--supplier", "old name", "--supplier", "mistake"],
-        ["--agency", "army", "--supplier", "acme"],
-        ["--supplier", "latecomer", "--checkpoint", 1],
+        slow(["--agency", "army", "--supplier", "acme"]),
+        slow(["--supplier", "latecomer", "--checkpoint", 1]),
     ],
 )
 def test_no_news_of_what_the_ledger_ever_held_is_no_error(lists, options):
@@ -118,10 +119,10 @@ def test_a_lists_daily_check_opens_no_old_segment_even_on_a_new_machine(tmp_path
     ("key", "text", "expected"),
     [
         ('"Deal"', "Deal,Name\nA-1,\n,Birch\n", {"A-1", "B-2"}),
-        ('"Deal"', "DEAL\nA-1\n", {"A-1"}),
-        ('"Deal"', "Ref;Amount\nA-1;5\n", {"A-1"}),
-        ('"Deal"', "Order,payee\nOA1,\n,Cedar\n", {"A-1", "C-3"}),
-        ('"Deal"', "Contract No.,Name\nA-1,\n,Birch\n", {"A-1", "B-2"}),
+        slow('"Deal"', "DEAL\nA-1\n", {"A-1"}),
+        slow('"Deal"', "Ref;Amount\nA-1;5\n", {"A-1"}),
+        slow('"Deal"', "Order,payee\nOA1,\n,Cedar\n", {"A-1", "C-3"}),
+        slow('"Deal"', "Contract No.,Name\nA-1,\n,Birch\n", {"A-1", "B-2"}),
         ('["Deal", "Lot"]', "Lot,Name,Deal\nx|y,,B-2\n,Acme\n", {"A-1|1", r"B-2|x\|y"}),
     ],
 )

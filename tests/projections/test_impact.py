@@ -91,6 +91,7 @@ def test_a_feed_correction_moves_totals_and_touches_no_file(ledger, tmp_path):
     assert ([*map(counts, found.editions)], moves(found)) == ([(3, 3, 1, 1, 1)], {day(1): 14})
 
 
+@pytest.mark.slow
 def test_a_long_backfill_is_told_briefly_and_undone_by_the_printed_command(ledger, tmp_path):
     for number in range(3, 13):
         plain_file(tmp_path / "late", day(number), [award(f"L{number}")])

@@ -58,6 +58,7 @@ def test_alerts_over_any_split_of_the_checkpoints_add_up_to_the_models(tmp_path,
         assert not retracted or start >= 8
 
 
+@pytest.mark.slow
 def test_an_award_is_listed_with_the_change_that_lasted_though_the_ends_differ_otherwise(tmp_path):
     awards = Awards(tmp_path, "snapshot")
     for day in (1, 2):

@@ -12,6 +12,7 @@ from ledger.errors import Refused, WrongUsage
 from projections import Views
 from projections.projector import Projector
 from tests.support.command import files_in, parts_in, query, run
+from tests.support.effort import slow
 from tests.support.published import small_ledger
 
 ENDLESS = "SELECT sum(hash(range)) FROM range(1_000_000_000_000)"
@@ -146,7 +147,9 @@ def test_a_view_that_is_only_mentioned_is_not_built(ledger, cache):
     assert parts_in(cache) == {}
 
 
-@pytest.mark.parametrize("text", ["SHOW ALL TABLES", "FROM information_schema.tables", "FROM duckdb_views()"])
+@pytest.mark.parametrize(
+    "text", ["SHOW ALL TABLES", slow("FROM information_schema.tables"), slow("FROM duckdb_views()")]
+)
 def test_a_listing_has_every_view(ledger, text):
     assert "supplier_history" in run("query", ledger, text, "--format", "csv").out
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ledger import Ledger
 from projections import Views
 from tests.support.command import run
+from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 
 DAYS = ("2026-03-01", "2026-03-03", "2026-03-05")
@@ -58,7 +59,7 @@ def test_summary_says_when_and_why_and_how_to_read_the_first_figure(ledger, mend
 
 
 @pytest.mark.parametrize(
-    "command", [["suppliers"], ["award", DAYS[0]], ["query", "FROM releases"], ["diff", "--from", DAYS[0]]]
+    "command", [slow(["suppliers"]), slow(["award", DAYS[0]]), ["query", "FROM releases"], ["diff", "--from", DAYS[0]]]
 )
 def test_other_commands_say_it_on_standard_error(ledger, mend, command):
     mend(DAYS[1], "5.00", "a typo")

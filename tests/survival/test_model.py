@@ -97,13 +97,17 @@ class ViewMachine(Machine):
 
 
 @pytest.mark.parametrize(
-    ("feed", "first"),
-    [("manifested", None), ("plain", "snapshot"), slow("manifested", "snapshot"), slow("plain", None)],
+    ("feed", "first", "examples", "steps"),
+    [
+        ("manifested", None, 2, 8),
+        ("plain", "snapshot", 2, 8),
+        *(slow(feed, first, 3, 12) for feed in ("manifested", "plain") for first in (None, "snapshot")),
+    ],
 )
-def test_every_view_matches_the_model_however_it_was_built(feed, first):
+def test_every_view_matches_the_model_however_it_was_built(feed, first, examples, steps):
     releases = ("snapshot", None) if first else (None, "snapshot")
     machine = type("ViewMachine", (ViewMachine,), {"FEEDS": (feed,), "RELEASES": releases})
-    explore(machine, len(feed) + releases.index(None), examples=3, steps=12)
+    explore(machine, len(feed) + releases.index(None), examples, steps)
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from ledger.model import events
 from ledger.model.events import Accepted, Revised
 from ledger.storage.local import LocalStore
 from projections.views import Views
-from tests.support.effort import EFFORT, SEED
+from tests.support.effort import EFFORT, SEED, slow
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 from tests.support.scenario import outline, with_key
 
@@ -60,6 +60,7 @@ def test_eight_processes_with_one_release_make_one_entry(url, tmp_path, round):
     assert ledger.verify(deep=True).ok
 
 
+@pytest.mark.parametrize("url", ["disk", slow("s3"), pytest.param("ceph", marks=pytest.mark.ceph)], indirect=True)
 @pytest.mark.parametrize("round", range(EFFORT))
 def test_eight_different_writes_equal_a_serial_order_and_a_reader_sees_whole_releases(url, tmp_path, round):
     first = [release(tmp_path / "first", day, "1") for day in (1, 3, 4)]

@@ -11,6 +11,7 @@ from ledger.drafting.draft import draft_feed
 from ledger.errors import WrongUsage
 from ledger.model.feeds.toml import load_feed
 from tests.support.command import assert_figures, run
+from tests.support.effort import slow
 from tests.support.loopback import Server
 from tests.support.releases import plain_file, to_csv
 from tests.support.transactions import action, download
@@ -104,7 +105,7 @@ def from_rows(tmp_path, *rows, **options):
     return findings(plain_file(tmp_path, "2026-03-01", [*rows]), **options)
 
 
-@pytest.mark.parametrize("drafted_from", ["", "2026-03-02"])
+@pytest.mark.parametrize("drafted_from", ["", slow("2026-03-02")])
 @pytest.mark.parametrize(
     "layout",
     [files_as_a_mapping, files_as_a_list_with_other_tables, nested_keys_and_a_schema, flat_keys_and_no_file_name],

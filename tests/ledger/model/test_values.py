@@ -14,6 +14,7 @@ import pytest
 from projections.views import Views
 from tests.support.awards import Awards, full
 from tests.support.command import query, run
+from tests.support.effort import slow
 from tests.support.releases import award, plain_file
 
 READER = Path(__file__).parents[3] / "scripts" / "read_ledger.py"
@@ -22,10 +23,10 @@ READER = Path(__file__).parents[3] / "scripts" / "read_ledger.py"
 @pytest.mark.parametrize(
     ("amount_format", "zeros", "others"),
     [
-        ("", [" $-   ", "£ -"], {"12.50": "12.50"}),
+        slow("", [" $-   ", "£ -"], {"12.50": "12.50"}),
         ("$1,234.56", [" $-   ", "$-", "$ \N{EN DASH}"], {" $1,200.50 ": "1200.50", "$5.00-": "-5", "$-7": "-7"}),
-        ("1.234,56 €", [" -   € "], {"\N{MINUS SIGN}1.200,50 €": "-1200.50"}),
-        ("USD 1234.5600", ["USD -"], {"USD 2.5000": "2.50"}),
+        slow("1.234,56 €", [" -   € "], {"\N{MINUS SIGN}1.200,50 €": "-1200.50"}),
+        slow("USD 1234.5600", ["USD -"], {"USD 2.5000": "2.50"}),
     ],
 )
 def test_an_accounting_zero_is_zero_and_a_bare_dash_is_unparsed(desk_for, amount_format, zeros, others):

@@ -114,7 +114,7 @@ def moved(**point):
         return views.moved_awards().award_ids
 
 
-@pytest.mark.parametrize("is_resumed", [False, True])
+@pytest.mark.parametrize("is_resumed", [slow(False), True])
 def test_the_awards_that_moved_are_those_of_the_whole_last_sync(site, corrected, is_resumed):
     site.load_data(("other", day(11), "2.00", "A"), ("more", day(50), "1.00", "A"), days=39)
     if is_resumed:

@@ -249,7 +249,7 @@ def test_yesterdays_manifest_under_todays_tag_is_refused(github, publish, publis
     assert "not that of its tag" in cron(expect=1).err
 
 
-@pytest.mark.parametrize("has_digests", [True, False])
+@pytest.mark.parametrize("has_digests", [True, slow(False)])
 @pytest.mark.parametrize("options", [slow(()), ("--pins", "pins.toml")])
 def test_a_reissue_is_never_pinned_and_fails_until_replaced(github, publish, publisher, obey, has_digests, options):
     github.has_digests = has_digests
@@ -376,7 +376,7 @@ def test_a_missing_edition_that_turns_up_frees_the_quarantined_one(github, stora
     assert editions() == [1, 2, 3]
 
 
-@pytest.mark.parametrize("late", [1, 3])
+@pytest.mark.parametrize("late", [slow(1), 3])
 @pytest.mark.parametrize("verbs", [("pin", "backfill"), ("withdraw",)])
 def test_an_edition_that_appears_late_fails_until_it_is_settled(github, publish, publisher, obey, late, verbs):
     for number in (2, 4):

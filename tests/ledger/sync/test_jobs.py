@@ -6,6 +6,7 @@ from ledger import Ledger
 from ledger.model.editions import day_after
 from tests.support.command import files_in, query, run
 from tests.support.downloads import BLOCKED, Action, Downloads
+from tests.support.effort import slow
 from tests.support.loopback import skipping_waits, status
 
 
@@ -133,7 +134,7 @@ def test_a_correction_on_a_day_with_no_award_is_fetched_once(site, acme):
     assert (again.out.startswith("Nothing new."), again.err) == (True, "")
 
 
-@pytest.mark.parametrize("agencies", [["DOE"], ["DOE", "NASA"]])
+@pytest.mark.parametrize("agencies", [slow(["DOE"]), ["DOE", "NASA"]])
 def test_a_renamed_agency_stops_the_sync_until_the_feed_has_its_new_name(site, tmp_path, monkeypatch, agencies):
     def feed(*names):
         entries = ", ".join(f'{{ name = "{name}" }}' for name in names)

@@ -119,7 +119,7 @@ def quarter(site):
     cron("--since", day(1))
 
 
-@pytest.mark.parametrize("runs", [slow(range(89, 100)), [99], [91, 97, 99]])
+@pytest.mark.parametrize("runs", [slow(range(89, 100)), slow([99]), [91, 97, 99]])
 def test_records_published_90_days_late_arrive_by_default(site, quarter, runs):
     site.hold_back(("DOD-slow", day(2), "6.00", "D"), days=93)
     site.hold_back(("DOD-early", day(3), "7.00", "D"), days=87)
@@ -241,7 +241,7 @@ def test_a_window_past_the_cap_is_split_by_day_and_then_by_type(site):
     assert_mirrors(site)
 
 
-@pytest.mark.parametrize("crash_at", range(1, 4))
+@pytest.mark.parametrize("crash_at", [slow(1), 2, slow(3)])
 @pytest.mark.parametrize("days_later", [0, 9])
 def test_no_day_is_skipped_after_a_crash_between_parts(site, crash_at, days_later):
     site.load_data(*awards(1, "AABCCD"), *awards(2, "AABCCD"), days=2)

@@ -9,6 +9,7 @@ from ledger import Ledger
 from ledger.errors import Quarantined, Refused
 from ledger.observer import Observer
 from tests.support.command import assert_figures, files_in, load, run
+from tests.support.effort import slow
 from tests.support.loopback import Server
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file, to_csv
 
@@ -112,8 +113,8 @@ def test_a_stored_future_opens_and_is_never_fresh(ledger, tmp_path, monkeypatch)
 # Revisions
 
 
-@pytest.mark.parametrize("away", ["withdraw", "replace"])
-@pytest.mark.parametrize("back", ["restore", "load"])
+@pytest.mark.parametrize("away", ["withdraw", slow("replace")])
+@pytest.mark.parametrize("back", ["restore", slow("load")])
 def test_a_revision_that_is_undone_explains_no_label(tmp_path, away, back):
     publisher, ledger = Publisher(tmp_path / "in"), Ledger.init(tmp_path / "ledger", MANIFESTED).url
     load("append", ledger, first := publisher.publish("2026-03-01", award("A")))
@@ -143,7 +144,7 @@ def test_losing_more_than_half_of_an_editions_awards_needs_a_reason(ledger, tmp_
     assert ledger.entries()[-1].event.decisions["2026-03-01"].truncation_reason == (lost and "they were mistakes")
 
 
-@pytest.mark.parametrize("is_withdrawn", [False, True])
+@pytest.mark.parametrize("is_withdrawn", [False, slow(True)])
 def test_backfilling_a_folder_does_not_undo_a_correction(ledger, tmp_path, is_withdrawn):
     files = [plain_file(tmp_path / "in", f"2026-03-0{day}", [award(f"A{day}")]) for day in (1, 2, 3)]
     ledger.append(files[1])

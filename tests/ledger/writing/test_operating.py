@@ -9,6 +9,7 @@ import pytest
 from ledger.api import Ledger
 from ledger.model.feeds.toml import load_feed
 from tests.support.command import all_views, assert_figures, files_in, load, query, run
+from tests.support.effort import slow
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 
 WHY = ("--reason", "a test")
@@ -80,7 +81,7 @@ def test_a_late_release_is_backfilled_with_the_printed_command(ledger, publisher
     assert "Backfilled 2026-03-01" in follow(load("append", ledger, early, expect=1)).out
 
 
-@pytest.mark.parametrize("is_pinned", [True, False])
+@pytest.mark.parametrize("is_pinned", [True, slow(False)])
 def test_a_reissue_is_replaced_with_the_printed_commands_and_can_be_undone(ledger, publisher, tmp_path, is_pinned):
     original = publisher.publish("2026-03-01", award("A", "1"))
     reissue = Publisher(tmp_path / "again").publish("2026-03-01", award("A", "2"))
@@ -221,6 +222,7 @@ def test_restore_undoes_skipping_an_edition(ledger, publisher):
     assert_figures(ledger, {"editions": 3})
 
 
+@pytest.mark.slow
 def test_a_backfill_closes_one_gap_however_often_it_is_run(ledger, publisher):
     days = {day: publisher.publish(f"2026-03-0{day}", award(f"A{day}")) for day in range(1, 6)}
     for day in (1, 3, 5):

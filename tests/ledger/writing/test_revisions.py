@@ -25,22 +25,17 @@ def answers(edge):
     return json.loads((edge / "expected.json").read_text())
 
 
-def latest(ledger, checkpoint):
-    return query(ledger, "FROM latest_observed ORDER BY award_id", "--checkpoint", checkpoint)
-
-
-@pytest.mark.parametrize("every_view", [False, slow(True)])
-def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge, answers, tmp_path, every_view):
+@pytest.mark.slow
+def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge, answers, tmp_path):
     good, corrected = edge / "good", edge / "corrected" / "2026-09-02"
     past, loaded = {}, [good / day for day in ("2026-09-01", "2026-09-03", "2026-09-04", "2026-09-06")]
 
     def check(name, version):
-        for edition, figures in list(reversed(answers[name].items()))[: None if every_view else 2]:
+        for edition, figures in reversed(answers[name].items()):
             assert_figures(ledger, figures | {"history_version": version}, "--edition", edition)
         last = Ledger(ledger).state().checkpoint
-        is_thorough = every_view or version == 7  # the quick case reads the whole past once, at the end
-        for checkpoint in range(4 if is_thorough else last, last + 1):
-            views = all_views(ledger, checkpoint=checkpoint) if every_view else latest(ledger, checkpoint)
+        for checkpoint in range(4, last + 1):
+            views = all_views(ledger, checkpoint=checkpoint)
             assert past.setdefault(checkpoint, views) == views
         files = files_in(ledger)
         for release in loaded:
@@ -50,8 +45,7 @@ def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge,
         assert "labelled updated but is unchanged" in load("append", copy, edge / "bad" / "wrong-label", expect=1).err
         load("append", copy, edge / "bad" / "known-award-labelled-new", "--accept-gap", "a test", expect=1)
         load("append", copy, edge / "next")
-        if is_thorough:
-            run("verify", copy, "--deep")
+        run("verify", copy, "--deep")
         return {key: data for key, data in files.items() if not key.startswith("index/")}
 
     load("append", ledger, loaded[0])
@@ -84,7 +78,7 @@ def test_each_revision_gives_its_answers_and_leaves_the_past_alone(ledger, edge,
     assert_figures(ledger, answers["good"]["2026-09-02"], "--history-version", 2, "--edition", "2026-09-02")
 
 
-@pytest.mark.parametrize("backfilled", [None, "2026-09-01", "2026-09-02"])
+@pytest.mark.parametrize("backfilled", [slow(None), slow("2026-09-01"), "2026-09-02"])
 def test_one_decision_starts_a_ledger_in_mid_stream(ledger, edge, backfilled):
     assert "--accept-gap WHY" in load("append", ledger, edge / "good" / "2026-09-04", expect=1).err
     load("append", ledger, edge / "good" / "2026-09-04", "--accept-gap", "we start here")
@@ -96,6 +90,7 @@ def test_one_decision_starts_a_ledger_in_mid_stream(ledger, edge, backfilled):
     assert_figures(ledger, {"editions": 3 + bool(backfilled), "edition": "2026-09-07"})
 
 
+@pytest.mark.slow
 def test_a_dry_run_prints_the_real_impact_and_writes_nothing(ledger, edge, answers):
     load("append", ledger, edge / "good")
     files = files_in(ledger)

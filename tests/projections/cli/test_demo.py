@@ -41,6 +41,7 @@ def test_every_suggested_command_runs_and_writes_nothing(demo):
     assert files_in(folder) == files
 
 
+@pytest.mark.slow
 def test_a_rerun_is_harmless_even_after_a_revision(demo, tmp_path):
     original, out = demo
     folder = shutil.copytree(original, tmp_path / original.name)

@@ -71,12 +71,12 @@ def test_a_day_on_s3_with_no_cache_reads_only_its_own_segment(published, s3):
     assert len(s3.requests) <= 120
 
 
-@pytest.mark.parametrize("damage", slow_except([None, *DAMAGE], None, "swapped"))
+@pytest.mark.parametrize("damage", slow_except(DAMAGE, "swapped"))
 def test_a_damaged_row_file_costs_only_time(published, right, tmp_path, damage):
     ledger = shutil.copytree(published, tmp_path / "ledger")
     files, rng = sorted((ledger / "index" / "rows").iterdir()), random.Random(SEED)
     assert len(files) == DAYS
-    damaged = files[1:] if damage else []
+    damaged = files[1:]
     for path in damaged:
         DAMAGE[damage](path, files[0], rng)
     named = {problem.key for problem in Views(ledger).verify().problems}

@@ -77,7 +77,7 @@ def test_each_signal_is_given_and_a_blank_or_unparsed_value_is_blanked(tmp_path)
     assert found == {key: [key] for key in later} | {key: ["blanked"] for key in unsure}
 
 
-@pytest.mark.parametrize("releases", ["window", "snapshot"])
+@pytest.mark.parametrize("releases", [slow("window"), "snapshot"])
 def test_a_signal_compares_with_the_last_value_that_was_known(tmp_path, releases):
     awards = Awards(tmp_path, releases).load(1, full("A", "100000"), full("same"), full("B"))
     unknown = {"end": "TBD", "ceiling": "", "supplier": "", "modified": ""}
@@ -179,6 +179,7 @@ def test_changes_match_the_model_and_alerts_add_up_to_them(tmp_path, releases):
             assert told.terminated_on == max(filter(None, (row["terminated_on"] for row in own.values())))
 
 
+@pytest.mark.slow
 def test_a_ledger_made_without_the_roles_gains_its_signals_by_correcting_its_feed(tmp_path):
     feed = FEED.format(releases="window")
     awards = Awards(tmp_path, feed=feed.replace('end_date = "end"\n', "").replace('agency = "agency"\n', ""))
@@ -231,6 +232,7 @@ def test_white_space_is_no_change_and_shows_only_as_an_unhashed_one(tmp_path):
     assert query(awards.url, "SELECT award_id, after FROM unhashed_changes") == [{"award_id": "A", "after": "a\nb"}]
 
 
+@pytest.mark.slow
 def test_an_award_whose_key_turns_unmatched_has_not_left_and_is_compared_with_its_last_own_row(tmp_path):
     awards = Awards(tmp_path, feed=FEED.format(releases="snapshot") + '[keys]\nrepeated = "keep"\n')
     awards.load(1, full("A", "100"), full("B")).load(2, full("A", "70"), full("A", "20"), full("B"))

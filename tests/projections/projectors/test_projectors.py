@@ -12,6 +12,7 @@ from projections.projector import Projector
 from projections.projectors.registry import BUILT_IN
 from projections.views import Views
 from tests.support.command import parts_in, query, run
+from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.scenario import Scenario
 
@@ -100,7 +101,7 @@ MOVES = Projector(
 )
 
 
-@pytest.mark.parametrize("releases", ["window", "snapshot"])
+@pytest.mark.parametrize("releases", [slow("window"), "snapshot"])
 def test_an_incremental_projector_goes_on_through_appends_and_revisions(tmp_path, cache, releases):
     (tmp_path / "feed.toml").write_text(f'releases = "{releases}"\n{PLAIN.read_text()}')
     ledger, rng = Ledger.init(tmp_path / "ledger", tmp_path / "feed.toml"), random.Random(0)

@@ -18,6 +18,7 @@ from projections.publishing.publish import publish
 from projections.views import Views
 from tests.support.changelog import filled, published_rows, published_tables
 from tests.support.command import files_in, run
+from tests.support.effort import slow, slow_except
 from tests.support.faults import FAULTS, Died, FaultyStore, flipped
 from tests.support.published import by_text, hooked, small_ledger
 from tests.support.releases import PLAIN, award, plain_file
@@ -93,7 +94,7 @@ def test_it_stands_beside_the_pointers_and_is_never_pruned(ledger):
     run("verify", target)
 
 
-@pytest.mark.parametrize("options", [(), ("--view", "suppliers"), ("--edition", "2026-01-04")])
+@pytest.mark.parametrize("options", [(), slow(("--view", "suppliers")), slow(("--edition", "2026-01-04"))])
 def test_whatever_moves_the_pointer_brings_the_changelog_along(ledger, options):
     target = ledger / "published"
     run("publish", ledger, *ONLY, "--checkpoint", 1)
@@ -165,7 +166,7 @@ def test_a_day_on_a_new_machine_reads_one_segment_and_one_receipt(s3, tmp_path, 
 
 
 @pytest.mark.usefixtures("_no_parts")
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", slow_except(FAULTS, "fails after", "process dies"))
 def test_whichever_call_fails_readers_have_whole_files_in_order(original, tmp_path, sweep, fault):
     add(original, tmp_path / "start", checkpoint=2)
     right = expected(original)
@@ -222,6 +223,7 @@ def test_racing_publishers_add_each_file_once(original, url, moment):
     assert verify_receipts(url).ok
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_no_parts")
 def test_a_fork_of_the_log_is_refused_even_in_a_race_for_another_checkpoint(ledger, tmp_path):
     fork, target = shutil.copytree(ledger, tmp_path / "fork"), tmp_path / "target"

@@ -17,6 +17,7 @@ from projections.views import Views
 from tests.support.changelog import content, filled, netted, published_rows
 from tests.support.command import run
 from tests.support.docs import blocks, page
+from tests.support.effort import slow
 from tests.support.published import Reader, by_text
 from tests.support.releases import PLAIN, award, plain_file
 from tests.support.warehouses import DuckDbTarget
@@ -106,7 +107,7 @@ def consume(target):
         names["connection"].close()
 
 
-@pytest.mark.parametrize("checkpoint", [2, 4, 5])
+@pytest.mark.parametrize("checkpoint", [slow(2), 4, slow(5)])
 def test_the_script_stops_at_another_history_until_its_tables_are_dropped(
     ledger, restored, tmp_path, monkeypatch, checkpoint
 ):
@@ -121,13 +122,14 @@ def test_the_script_stops_at_another_history_until_its_tables_are_dropped(
     assert consume(tmp_path / "new") == after
 
 
+@pytest.mark.slow
 def test_the_script_goes_on_in_another_place_that_has_all_it_applied(ledger, restored, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert published(ledger, tmp_path / "old", 2) == consume(tmp_path / "old")
     assert published(restored, tmp_path / "new", 5) == consume(tmp_path / "new")
 
 
-@pytest.mark.parametrize("lost", [1, 3])
+@pytest.mark.parametrize("lost", [slow(1), 3])
 def test_the_script_stops_at_a_missing_file_until_the_target_is_repaired(ledger, tmp_path, monkeypatch, lost):
     monkeypatch.chdir(tmp_path)
     target = tmp_path / "target"
@@ -139,6 +141,7 @@ def test_the_script_stops_at_a_missing_file_until_the_target_is_repaired(ledger,
     assert published(ledger, target, 4) == consume(target)
 
 
+@pytest.mark.slow
 def test_after_a_restore_each_output_is_refused_until_its_documented_step(ledger, restored, tmp_path):
     old, new, warehouse = tmp_path / "old", tmp_path / "new", tmp_path / "awards.duckdb"
     settings = {"uri": f"sqlite:///{tmp_path}/catalog.db", "warehouse": f"file://{tmp_path}/iceberg"}

@@ -230,7 +230,7 @@ def test_a_first_publication_that_fails_leaves_no_table_or_one_that_the_next_fil
     assert_equals_view(catalog, ledger)
 
 
-@pytest.mark.parametrize("catalog", ["sqlite", "glue", slow("rest")], indirect=True)
+@pytest.mark.parametrize("catalog", [slow("sqlite"), "glue", slow("rest")], indirect=True)
 def test_other_writers_of_a_table_keep_their_retries(ledger, catalog):
     for checkpoint in (1, 3):
         publish(ledger, catalog, checkpoint=checkpoint)
@@ -253,7 +253,11 @@ def test_a_commit_whose_reply_is_lost_is_not_repeated(ledger, sqlite, monkeypatc
 
 @pytest.mark.parametrize(
     ("status", "code", "kind"),
-    [(411, "MissingContentLength", Refused), slow(400, "EntityTooLarge", Refused), (403, "AccessDenied", Unavailable)],
+    [
+        (411, "MissingContentLength", Refused),
+        slow(400, "EntityTooLarge", Refused),
+        slow(403, "AccessDenied", Unavailable),
+    ],
 )
 def test_a_failed_upload_is_told_in_the_stores_words(ledger, s3, tmp_path, status, code, kind):
     s3.intercept = lambda request: error(status, code) if request.method == "PUT" else s3.forward(request)
@@ -267,6 +271,7 @@ def test_a_failed_upload_is_told_in_the_stores_words(ledger, s3, tmp_path, statu
     assert "AWS_REQUEST_CHECKSUM_CALCULATION" not in os.environ
 
 
+@pytest.mark.slow
 def test_a_column_follows_the_view_when_a_measure_takes_its_name_or_gives_it_back(ledger, sqlite, tmp_path):
     run("append", ledger, plain_file(tmp_path / "in", "2026-01-04", [award("E", Fee="2.50")]), "--accept-schema", "x")
     (tmp_path / "feed.toml").write_text(f'{PLAIN.read_text()}[measures]\nfee = "Fee"\n')
@@ -332,6 +337,7 @@ def test_the_changelog_is_only_appended_to(ledger, sqlite, tmp_path):
     assert len([*sqlite.load_table("awards.changelog").scan().plan_files()]) == 3
 
 
+@pytest.mark.slow
 def test_a_view_is_appended_to_while_it_only_grows(ledger, sqlite, tmp_path):
     names = ["memberships", "releases", "running_totals", "latest_observed", "transactions"]
 

@@ -157,7 +157,7 @@ def test_a_served_view_whose_projector_is_gone_holds_the_pointer_back_until_it_i
     assert served(ledger / "published") == {"latest_observed", "suppliers", "releases"}
 
 
-@pytest.mark.parametrize("moment", ["receipt-", "pointers/"])
+@pytest.mark.parametrize("moment", [slow("receipt-"), "pointers/"])
 def test_a_view_that_a_rival_adds_at_an_earlier_checkpoint_is_brought_along(ledger, moment):
     target, rivals = ledger / "published", [["suppliers"]]
 
@@ -249,7 +249,7 @@ def test_a_rerun_that_splits_files_differently_doubles_no_row(tmp_path):
     assert pq.read_metadata(part).row_group(0).column(0).statistics.has_min_max
 
 
-@pytest.mark.parametrize("moment", ["part-", "receipt-", "pointers/"])
+@pytest.mark.parametrize("moment", [slow("part-"), "receipt-", slow("pointers/")])
 def test_of_two_racing_publishers_each_view_is_kept_once(url, tmp_path, moment):
     small_ledger(url, tmp_path / "in")
     target, rivals = f"{url}/published", [["latest_observed", "releases"]]
@@ -269,6 +269,7 @@ def test_of_two_racing_publishers_each_view_is_kept_once(url, tmp_path, moment):
     assert run("verify", target, "--json").json["unreferenced"] == []
 
 
+@pytest.mark.slow
 def test_a_publisher_that_is_overtaken_in_the_middle_of_a_file_still_adds_its_views(ledger, monkeypatch):
     link, rivals = os.link, [["latest_observed"]]
 
@@ -373,6 +374,7 @@ def test_a_publication_that_was_cut_at_an_edition_outlives_pruning_but_one_that_
     run("verify", target)
 
 
+@pytest.mark.slow
 def test_a_publication_of_the_edition_that_was_then_the_newest_outlives_pruning(ledger):
     asked = run("publish", ledger, "--checkpoint", 1, "--edition", "2026-01-01", "--json").json
     routine = run("publish", ledger, "--checkpoint", 2, "--edition", "2026-01-02", "--keep", 5, "--json").json
@@ -446,6 +448,7 @@ def test_an_emptied_receipt_is_damage_even_where_no_pointer_leads_to_it(ledger):
     assert "is not a valid receipt" in run(*earlier, expect=1).err
 
 
+@pytest.mark.slow
 def test_pruning_spares_what_a_pointer_names_although_its_receipt_is_lost(ledger, tmp_path):
     target = ledger / "published"
     run("publish", ledger, "--view", "latest_observed")
@@ -461,7 +464,7 @@ def test_a_pointer_that_was_edited_fails_verification(ledger):
     assert "does not match publications/" in run("verify", ledger / "published", expect=1).out
 
 
-@pytest.mark.parametrize("stray", ["pointers/latest.json", "{view}/.part-00000.parquet"])
+@pytest.mark.parametrize("stray", ["pointers/latest.json", slow("{view}/.part-00000.parquet")])
 def test_a_stray_file_that_would_mislead_readers_fails_verification(ledger, stray):
     stray = stray.format(view=run("publish", ledger, "--json").json["views"]["latest_observed"]["folder"])
     (ledger / "published" / stray).write_text("theirs")
@@ -475,7 +478,7 @@ def test_verify_shows_the_head_that_readers_follow(ledger):
     assert run("verify", ledger / "published", "--json").json["head"] == followed
 
 
-@pytest.mark.parametrize("damaged", ["part-00000.parquet", "review_rows.csv"])
+@pytest.mark.parametrize("damaged", ["part-00000.parquet", slow("review_rows.csv")])
 def test_a_pack_and_a_target_in_one_folder_are_both_verified(ledger, tmp_path, damaged):
     folder = tmp_path / "both"
     run("export", ledger, folder)

@@ -12,6 +12,7 @@ from projections.report.log import redacted
 from projections.scanning.scan import Scan
 from tests.support.awards import FEED, Awards, full, march
 from tests.support.command import files_in, query, run
+from tests.support.effort import slow
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 from tests.support.reports import MARKUP, feed_of, loaded, page_of, text_of
 from tests.support.transactions import action, download
@@ -47,6 +48,7 @@ def test_a_report_of_one_kind_counts_no_award_that_came_and_went(tmp_path):
     assert "Raised overall (1) -$1 Left the list (1) -$7 Awards are counted by where each began and ended, but" in text
 
 
+@pytest.mark.slow
 def test_a_cut_is_not_set_off_against_a_first_sighting_or_a_blank(tmp_path):
     days = [award("A", "100000")], [award("A", "TBD"), award("B", "900")], [award("A", "1000"), award("B", "400")]
     text = text_of(page_of(loaded(tmp_path, *days), tmp_path))
@@ -126,8 +128,8 @@ def eventful(folder, releases, other, amount, count):
     ("releases", "filters"),
     [
         ("snapshot", ["--agency navy --from checkpoint:5", "--watch watch.txt --signal raised"]),
-        ("", ["--supplier acme", "--award A --from 99d"]),
-        pytest.param("window", ["--agency navy --from checkpoint:5"], marks=pytest.mark.slow),
+        slow("", ["--supplier acme", "--award A --from 99d"]),
+        slow("window", ["--agency navy --from checkpoint:5"]),
     ],
 )
 def test_a_filtered_report_is_the_same_whatever_the_other_awards_are(tmp_path, monkeypatch, releases, filters):
@@ -169,6 +171,7 @@ def test_a_period_across_a_revision_has_the_true_net_change(tmp_path):
     assert "First seen (1) +$7 Corrections -$5" in text
 
 
+@pytest.mark.slow
 def test_a_period_may_start_before_a_measure_was_added(tmp_path):
     ledger = loaded(tmp_path, [award("A", "7")])
     run("feed", "correct", ledger.url, "--feed", feed_of(tmp_path, more='[measures]\nloan = "amount"'), "--reason", "x")
@@ -244,7 +247,7 @@ def test_a_further_measure_is_shown_and_a_missing_one_is_not(tmp_path):
     assert not re.search("Paid so far|Ceiling|Current value|(?i:agency)|Left|Came back", text)
 
 
-@pytest.mark.parametrize("name", ["moved", "net"])
+@pytest.mark.parametrize("name", ["moved", slow("net")])
 def test_a_measure_may_have_a_name_that_the_ranking_uses_too(tmp_path, name):
     feed = feed_of(tmp_path, more=f"[measures]\n{name} = 'other'")
     ledger = loaded(tmp_path, [award("A", "10", other="1")], [award("A", "17", other="900")], feed=feed)
@@ -261,7 +264,7 @@ def test_an_accepted_truncation_is_on_the_first_screen(tmp_path):
     )
 
 
-@pytest.mark.parametrize(("limit", "value"), [("MOST_CHANGES", 6), ("MOST_CHARACTERS", 70)])
+@pytest.mark.parametrize(("limit", "value"), [("MOST_CHANGES", 6), slow("MOST_CHARACTERS", 70)])
 def test_a_full_list_says_so_and_keeps_the_largest_of_each_kind(tmp_path, monkeypatch, limit, value):
     monkeypatch.setattr(listing, limit, value)
     monkeypatch.setattr(listing, "MOST_OF_A_KIND", (2,))

@@ -71,6 +71,7 @@ def test_deliveries_1_2_2_1_leave_the_table_at_2(target, ledger):
     assert [each["point"]["edition"] for each in target.receipts()] == [ONE, TWO]
 
 
+@pytest.mark.slow
 @on_either
 def test_a_later_edition_is_newer_even_from_an_earlier_checkpoint(target, ledger, release):
     ledger.append(release(THREE, award("E")))
@@ -181,6 +182,7 @@ EDITS = {
 }
 
 
+@pytest.mark.slow
 def test_a_replay_finds_each_edit_by_hand_and_a_repair_undoes_it(target, ledger):
     target.deliver(ledger.url)
     for edit, message in EDITS.items():
@@ -256,7 +258,7 @@ def add_measures(ledger, folder, measures):
 
 
 @pytest.mark.parametrize(
-    ("measure", "column", "options"), [("order", "order", ["--repair"]), ("fee", "measure_fee", [])]
+    ("measure", "column", "options"), [slow("order", "order", ["--repair"]), ("fee", "measure_fee", [])]
 )
 def test_a_measure_that_a_feed_correction_adds_gets_a_column(target, tmp_path, release, measure, column, options):
     ledger = Ledger.init(tmp_path / "ledger", PLAIN)
@@ -278,7 +280,7 @@ def test_a_measure_that_a_feed_correction_adds_gets_a_column(target, tmp_path, r
     assert (target.column(column), target.column("fee")) == ({"A": None, "B": None}, {"A": "2.50", "B": "4.00"})
 
 
-@pytest.mark.parametrize("measure", ["paid", "note"])
+@pytest.mark.parametrize("measure", [slow("paid"), "note"])
 def test_a_measure_that_is_taken_back_before_it_was_delivered_stops_nothing(target, tmp_path, release, measure):
     ledger = Ledger.init(tmp_path / "ledger", PLAIN)
     ledger.append(release(ONE, award("A", note="TBD")))
@@ -296,7 +298,6 @@ def test_a_row_that_lost_its_batch_id_is_still_updated(target, ledger):
     target.assert_equals(ledger)
 
 
-@always_on_both
 def test_a_repair_sends_only_what_was_damaged(target, ledger):
     target.deliver(ledger.url)
     assert target.deliver(ledger.url, "--repair")["status"] == "replayed"
@@ -315,6 +316,7 @@ def test_tables_and_columns_that_are_not_ours_are_left_alone(target, ledger):
     assert "no delivery made: remark" in target.deliver(ledger.url, "--repair", expect=1)
 
 
+@pytest.mark.slow
 def test_a_failure_at_any_write_leaves_the_last_batch_whole(target, ledger, release):
     target.deliver(ledger.url)
     ledger.replace(release(TWO, award("A", "2", extra="x"), award("E", extra="y")), accept_schema="a test", **SMALLER)

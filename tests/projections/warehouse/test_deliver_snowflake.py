@@ -103,7 +103,7 @@ def test_the_session_is_set_up_whatever_the_connections_file_says(account, ledge
 @pytest.mark.parametrize(
     ("verb", "mishap", "message"),
     [
-        ("PUT", "SELECT 'SKIPPED' AS \"status\"", "answered PUT with ['SKIPPED']"),
+        slow("PUT", "SELECT 'SKIPPED' AS \"status\"", "answered PUT with ['SKIPPED']"),
         slow("COPY", "SELECT 'Copy executed with 0 files processed.' AS \"status\"", "answered COPY with"),
         slow("COPY", "DELETE FROM {0} WHERE award_id = 'A'; {1}", "2 rows were sent"),
         slow("COPY", "INSERT INTO {0} SELECT * FROM {0}; {1}", "repeat keys, such as A, C"),
@@ -131,7 +131,7 @@ def test_a_load_that_goes_wrong_without_an_error_delivers_nothing(account, ledge
         slow(TWO, TWO, "BEGIN", "replayed", [ONE, TWO]),
         slow(TWO, THREE, "BEGIN", "older", [ONE, THREE]),
         (THREE, TWO, "BEGIN", "applied", [ONE, TWO, THREE]),
-        (ONE, TWO, "SELECT LEFT(MD5", "older", [ONE, TWO]),
+        slow(ONE, TWO, "SELECT LEFT(MD5", "older", [ONE, TWO]),
     ],
 )
 def test_a_loader_that_is_overtaken_decides_again(account, ledger, ours, theirs, moment, status, editions):
