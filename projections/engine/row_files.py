@@ -3,7 +3,7 @@
 A day's updates need their earlier rows, which lie in nearly every old segment. With row files, that costs the same
 however long the history is. They are derived, and live only in the ledger.
 
-    offsets of the blocks, then each block: its seal, and its rows' joined text in Zstandard
+    offsets of the blocks, then each block: its seal, and its text in Zstandard, a column at a time
 
 A file is read by range, so each block has a seal of its own, which covers the segment's digest and the block's number.
 """
@@ -29,13 +29,13 @@ FOLDER = "index/rows"
 _BLOCK_ROWS = 64
 _LEAST_HISTORY_BYTES = 2**26  # below this, reading every segment is quick enough
 _SEAL_BYTES = 16
-_FIELD_END, _ROW_END, _NULL = b"\xff", b"\xfe", b"\xfd"  # never part of UTF-8
+_COLUMN_END, _VALUE_END, _NULL = b"\xff", b"\xfe", b"\xfd"  # never part of UTF-8
 
 Row = dict[str, bytes | None]  # by the column's name in the segment
 
 
 def are_worthwhile(history: History) -> bool:
-    """They add a third to a ledger's size. In a whole list, an earlier row is nearly always in the release before."""
+    """They add half to a ledger's size. In a whole list, an earlier row is nearly always in the release before."""
     return not history.feed.is_snapshot and sum(each.bytes for each in history.segments) >= _LEAST_HISTORY_BYTES
 
 
@@ -60,10 +60,9 @@ def read_rows(store: Store, release: Release, segment: Segment, numbers: Sequenc
     """Some of a segment's rows, by their numbers in it. Raises `Damaged` if the file is missing or a seal fails."""
     wanted = sorted({number // _BLOCK_ROWS for number in numbers})
     texts = _read_blocks(segment, wanted, partial(store.read_range, key_of(segment)))
-    blocks = {number: text.split(_ROW_END) for number, text in zip(wanted, texts, strict=True)}
-    rows = (blocks[number // _BLOCK_ROWS][number % _BLOCK_ROWS].split(_FIELD_END) for number in numbers)
-    names = _columns(release)
-    return [{name: None if text == _NULL else text for name, text in zip(names, row, strict=True)} for row in rows]
+    blocks, names = dict(zip(wanted, texts, strict=True)), _columns(release)
+    rows = (_row(blocks[number // _BLOCK_ROWS], number % _BLOCK_ROWS) for number in numbers)
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
 def check(release: Release, segment: Segment, data: bytes, path: Path | None) -> None:
@@ -76,9 +75,16 @@ def check(release: Release, segment: Segment, data: bytes, path: Path | None) ->
 def _texts(release: Release, segment: Segment, path: Path) -> list[bytes]:
     """The text of each block."""
     table = read_segment(path, _columns(release))
-    fields = [table[name].cast(pa.binary()) for name in _columns(release)]
-    rows = pc.binary_join_element_wise(*fields, _FIELD_END, null_handling="replace", null_replacement=_NULL)
-    return [_ROW_END.join(rows.slice(start, _BLOCK_ROWS).to_pylist()) for start in range(0, segment.rows, _BLOCK_ROWS)]
+    starts = pa.array([*range(0, segment.rows, _BLOCK_ROWS), segment.rows], pa.int32())
+    columns = (table[name].combine_chunks().cast(pa.binary()).fill_null(_NULL) for name in _columns(release))
+    joined = (pc.binary_join(pa.ListArray.from_arrays(starts, column), _VALUE_END) for column in columns)
+    texts: list[bytes] = pc.binary_join_element_wise(*joined, _COLUMN_END).to_pylist()
+    return texts
+
+
+def _row(block: bytes, number: int) -> list[bytes | None]:
+    values = (column.split(_VALUE_END, number + 1)[number] for column in block.split(_COLUMN_END))
+    return [None if value == _NULL else value for value in values]
 
 
 def _read_blocks(segment: Segment, numbers: Iterable[int], read_range: Callable[[int, int], bytes]) -> list[bytes]:

@@ -1,6 +1,5 @@
 """Fetching scattered rows of source text from the segments, in bounded memory."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -77,9 +76,9 @@ class _Reader:
         return is_dense
 
     def read(self, positions: np.ndarray) -> pa.Table:
-        """In no set order. A segment is read only for the rows that its row file does not give."""
+        """The rows at some ascending positions, in any order. A segment is read only if its row file will not do."""
         found = self._from_row_files(positions)
-        rest = np.setdiff1d(positions, found["_position"].to_numpy())
+        rest = np.setdiff1d(positions, found["_position"].to_numpy(), assume_unique=True)
         return pa.concat_tables([found, self._from_segments(rest)])
 
     def _from_row_files(self, positions: np.ndarray) -> pa.Table:
@@ -101,12 +100,12 @@ class _Reader:
                 for position, row in zip(own, rows, strict=True)
             ]
 
-        by_segment: dict[int, list[int]] = defaultdict(list)
-        if self._has_row_files:
-            for number, position in zip(self._owners(positions).tolist(), positions.tolist(), strict=True):
-                by_segment[number].append(position)
-        placed = ((self._segments[number], own) for number, own in by_segment.items())
-        few = [(each, own) for each, own in placed if row_files.are_few(len(own), each.segment)]
+        numbers, firsts, counts = np.unique(self._owners(positions), return_index=True, return_counts=True)
+        few = [
+            (self._segments[number], positions[first : first + count].tolist())
+            for number, first, count in zip(numbers, firsts, counts, strict=True)
+            if self._has_row_files and row_files.are_few(count, self._segments[number].segment)
+        ]
         found = in_parallel(read, few, _PARALLEL, ledger.observer, "Reading earlier rows")
         schema = pa.schema({"_position": pa.int64()} | dict.fromkeys(["award_id", *self._columns], pa.string()))
         return pa.Table.from_pylist([row for rows in found for row in rows], schema)
