@@ -21,8 +21,8 @@ from ledger.model.feeds.feed import Feed
 from projections.engine.database import Database
 from projections.engine.wide_rows import Pairs, paired_rows
 from projections.scanning.fields import content_fields
-from projections.scanning.refs import LINKS
-from projections.scanning.scan import DIGEST, ROW_BITS, Scan
+from projections.scanning.refs import LINKS, ROW_DIGESTS
+from projections.scanning.scan import ROW_BITS, Scan
 
 VERSION = 1
 
@@ -77,14 +77,11 @@ def pairs_that_may_differ(scan: Scan, releases: range) -> str:
     pairs = f"FROM {scan.table(LINKS, releases)} AS link WHERE label <> 'left'"
     if not scan.feed.is_snapshot:
         return pairs
-    columns = {f"column_{number}": name for number, name in enumerate(content_fields(scan))}
-    rows = scan.texts(scan.segments(range(max(releases.start - 1, 0), releases.stop)), columns)
-    text = f"concat({', chr(0), '.join([*columns, 'NULL'])})"
+    digests = scan.table(ROW_DIGESTS, range(max(releases.start - 1, 0), releases.stop))
     return f"""
-        WITH digests AS MATERIALIZED (SELECT _position, {DIGEST.format(text)} AS digest FROM {rows})
         SELECT link._previous, link._position FROM ({pairs}) AS link
-        JOIN digests AS new ON new._position = link._position
-        LEFT JOIN digests AS old ON old._position = link._previous
+        JOIN {digests} AS new ON new._position = link._position
+        LEFT JOIN {digests} AS old ON old._position = link._previous
         WHERE label = 'updated' OR old.digest IS DISTINCT FROM new.digest
     """
 

@@ -6,8 +6,9 @@
 from functools import partial
 
 from projections.projector import Projector
-from projections.scanning.fields import field_group
-from projections.scanning.scan import release_of
+from projections.scanning.fields import content_fields, field_group
+from projections.scanning.refs import ROW_DIGESTS
+from projections.scanning.scan import DIGEST, release_of
 from projections.scanning.steps import Steps
 
 
@@ -23,5 +24,14 @@ def _changes(label: str, steps: Steps, _: str) -> str:
     """
 
 
+def _digests(steps: Steps) -> str:
+    """Of each row's exact text, which the content hash is not."""
+    columns = {f"column_{number}": name for number, name in enumerate(content_fields(steps.scan))}
+    text = f"concat({', chr(0), '.join([*columns, 'NULL'])})"
+    rows = steps.scan.texts(steps.scan.segments(steps.releases), columns)
+    return f"SELECT edition, _position, {DIGEST.format(text)} AS digest FROM {rows}"
+
+
+DIGESTS = Projector(ROW_DIGESTS, 1, step=_digests)
 FIELD_CHANGES = Projector("field_changes", 1, present=partial(_changes, "updated"), only_grows=True)
 UNHASHED_CHANGES = Projector("unhashed_changes", 2, present=partial(_changes, "unchanged"), only_grows=True)

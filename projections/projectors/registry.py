@@ -12,7 +12,7 @@ from projections.projector import Projector
 from projections.projectors.awards import CONTENT_STATES, LATEST_OBSERVED, MEMBERSHIPS
 from projections.projectors.changelog.rows import CHANGELOG
 from projections.projectors.changes import CHANGES, COMPARED
-from projections.projectors.field_changes import FIELD_CHANGES, UNHASHED_CHANGES
+from projections.projectors.field_changes import DIGESTS, FIELD_CHANGES, UNHASHED_CHANGES
 from projections.projectors.names import NAMES
 from projections.projectors.releases import KEYS, RELEASES
 from projections.projectors.running_totals import AWARDS_HELD, RUNNING_TOTALS
@@ -37,7 +37,8 @@ BUILT_IN: tuple[Projector | ComputedView, ...] = (
     UNHASHED_CHANGES,
     TRANSACTIONS,
 )
-HELPERS = (AWARDS_HELD, COMPARED, KEYS, NAMES, SIGHTINGS)  # they have no view, as the underscore in their names says
+# These have no view, as the underscore in their names says.
+HELPERS = (AWARDS_HELD, COMPARED, DIGESTS, KEYS, NAMES, SIGHTINGS)
 ENTRY_POINTS = "award_ledger.projectors"
 
 

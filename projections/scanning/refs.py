@@ -17,7 +17,9 @@ LINKS = "_links"
 LAST_SEEN = "_last_seen"
 DIFFERENCES = "_differences"
 
-UNMATCHED_KEYS = "_unmatched_keys"  # a projector's, which the steps read
+# Projectors' tables that the steps or the engine read.
+UNMATCHED_KEYS = "_unmatched_keys"
+ROW_DIGESTS = "_row_digests"
 
 
 @dataclass(frozen=True)
