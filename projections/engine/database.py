@@ -29,7 +29,7 @@ _MEMORY = "800MB"  # past this DuckDB spills to the cache folder
 # Version 2 has the encodings that make sorted keys and positions small. Large dictionaries take a fifth of the time.
 _PARQUET = (
     "FORMAT parquet, PARQUET_VERSION V2, COMPRESSION zstd, COMPRESSION_LEVEL 1, WRITE_BLOOM_FILTER false, "
-    "DICTIONARY_SIZE_LIMIT 512"
+    "DICTIONARY_SIZE_LIMIT 4096"
 )
 
 

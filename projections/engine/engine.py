@@ -20,9 +20,17 @@ from ledger.model.columns import casefold
 from ledger.storage.derived import DerivedFiles
 from projections.engine import differences, fold
 from projections.engine.database import Database, Parameters, failing
-from projections.engine.parts import PARTS, Prefixes
+from projections.engine.parts import PARTS, Prefixes, batches_in
 from projections.engine.querying import run_query
-from projections.engine.tables import AppendedTable, DifferencesTable, LastSeenTable, MergedTable, Table, WholeTable
+from projections.engine.tables import (
+    AppendedTable,
+    DifferencesTable,
+    LastSeenTable,
+    LinksTable,
+    MergedTable,
+    Table,
+    WholeTable,
+)
 from projections.projector import Projector, WholeScan
 from projections.scanning import sql
 from projections.scanning.refs import DIFFERENCES, LAST_SEEN, LINKS, Ref, TableRef, ViewRef
@@ -202,8 +210,9 @@ class Engine(Database):
         links = self.resolve(scan.table(LINKS, earlier))
         with self.in_any_order(), self.temporary_tables():
             folded = fold.fold(self, scan, releases, scan.narrow(releases), last_seen, links)
-            self.table(scan, LINKS).add(releases, partial(self.write_parquet, folded.links))
-            self.table(scan, LAST_SEEN).add(releases, partial(self.write_parquet, folded.last_seen))
+            for batch in batches_in(scan.history.releases, releases):
+                self.table(scan, LINKS).add(batch, partial(self.write_parquet, folded.links(batch)))
+                self.table(scan, LAST_SEEN).add(batch, partial(self.write_parquet, folded.last_seen(batch)))
 
     def _compare(self, scan: Scan, releases: range) -> None:
         pairs = self.resolve(differences.pairs_that_may_differ(scan, releases))
@@ -235,7 +244,7 @@ class Engine(Database):
         A projector's SQL for no release shows the settings that it reads, the tables that it reads, and its own code.
         """
         if name == LINKS:
-            return AppendedTable, fold.definition(scan), fold.no_links(scan.feed)
+            return LinksTable, fold.definition(scan), fold.no_links(scan.feed)
         if name == LAST_SEEN:
             return LastSeenTable, fold.definition(scan), fold.no_last_seen(scan.feed)
         if name == DIFFERENCES:

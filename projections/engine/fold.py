@@ -6,7 +6,7 @@
 each award that left. An award's first membership needs none, and most are such. `Steps` joins links to the segments.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ledger.model.feeds.feed import Feed
 from projections.engine.database import Database
@@ -16,9 +16,9 @@ from projections.scanning.fields import comparing_settings
 from projections.scanning.scan import DIGEST, Scan, carried, first_position, release_of
 from projections.scanning.steps import last_of_each
 
-_VERSION = 3
+_VERSION = 4
 
-# `_first` and `_state` may be NULL where they are the `_position`, and `_state_digest` where it is `_digest`.
+# `_first` and `_state` are NULL where they are the `_position`, and `_state_digest` where it is `_digest`.
 _LAST_SEEN_COLUMNS = {
     "award_id": "VARCHAR",
     "_position": "BIGINT",
@@ -26,7 +26,7 @@ _LAST_SEEN_COLUMNS = {
     "_first": "BIGINT",  # the award's first membership, which also serves as its integer key
     "_state": "BIGINT",  # the first membership in this content state
     "_state_digest": "UBIGINT",  # and its digest
-    "_was_updated": "BOOLEAN",  # ever; NULL for an award that was seen once
+    "_was_updated": "BOOLEAN",  # ever
 }
 _LINK_COLUMNS = {
     "edition": "VARCHAR",
@@ -45,13 +45,6 @@ _LINK_COLUMNS = {
 }
 
 
-class FoldResult(NamedTuple):
-    """SQL for what some releases add to the fold's two tables. It reads working tables."""
-
-    links: str
-    last_seen: str
-
-
 def definition(scan: Scan) -> object:
     """All that decides the fold's rows, besides the releases. SQL for no release shows the settings that it reads."""
     return _VERSION, scan.narrow(()), scan.feed.is_snapshot, comparing_settings(scan.feed)
@@ -65,7 +58,7 @@ def no_links(feed: Feed) -> str:
     return sql.no_rows(_link_columns(feed))
 
 
-def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: str, links: str) -> FoldResult:
+def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: str, links: str) -> "Folded":
     """`seen` has the memberships of the releases. `last_seen` and `links` are the fold's tables before them."""
     feed = scan.feed
     observed = database.create_table(f"FROM {no_last_seen(feed)}")
@@ -85,7 +78,7 @@ def fold(database: Database, scan: Scan, releases: range, seen: str, last_seen: 
         """)
     states = database.create_table(_states(chains, links))
     database.drop_table(chains)
-    return FoldResult(_links(scan, releases, observed, states), _last_seen(releases, observed, states))
+    return Folded(scan, observed, states)
 
 
 def _followed(feed: Feed, releases: range, seen: str, last_seen: str) -> str:
@@ -137,57 +130,72 @@ def _states(chains: str, earlier_links: str) -> str:
     """
 
 
-def _links(scan: Scan, releases: range, observed: str, states: str) -> str:
-    names = carried(scan.feed)
-    is_alike = " AND ".join(f"new_seen.{name} IS NOT DISTINCT FROM old_seen.{name}" for name in map(sql.name, names))
-    before = (f"CASE WHEN NOT _is_alike THEN old_seen.{sql.name(name)} END AS {name}_before" for name in names)
-    rows = f"""
-        SELECT {release_of("new._position")} AS _release, new._position,
-               CASE WHEN new.is_update THEN 'updated' ELSE 'unchanged' END AS label,
-               new._previous, new._first, new._state, new.is_update AND NOT old._was_updated AS is_first_update,
-               NULL::VARCHAR AS award_id,
-               CASE WHEN new.is_update OR new._digest <> old._digest THEN old._digest END AS _digest_before,
-               CASE WHEN new.is_update THEN old._state END AS _state_before,
-               CASE WHEN new.is_update THEN nullif(old._state_digest, old._digest) END AS _state_digest_before,
-               {is_alike} AS _is_alike, {", ".join(before)}
-        FROM {states} AS new
-        JOIN {states} AS old ON old._position = new._previous
-        JOIN {observed} AS new_seen ON new_seen._position = new._position
-        JOIN {observed} AS old_seen ON old_seen._position = new._previous
-    """
-    if scan.feed.is_snapshot:
-        rows += f" UNION ALL BY NAME {_leavers(scan.feed, releases, observed, states)}"
-    editions = sql.texts(scan.history.releases[number].edition for number in releases)
-    return f"""
-        SELECT {sql.names(_link_columns(scan.feed))}
-        FROM (SELECT *, ({editions})[_release - {releases.start} + 1] AS edition FROM ({rows}))
-    """
+@dataclass(frozen=True)
+class Folded:
+    """SQL for what any stretch of the folded releases adds to the fold's two tables. It reads working tables."""
+
+    scan: Scan
+    observed: str
+    states: str
+
+    def links(self, releases: range) -> str:
+        rows = self._followers(releases)
+        if self.scan.feed.is_snapshot:
+            rows += f" UNION ALL BY NAME {self._leavers(releases)}"
+        editions = sql.texts(self.scan.history.releases[number].edition for number in releases)
+        return f"""
+            SELECT {sql.names(_link_columns(self.scan.feed))}
+            FROM (SELECT *, ({editions})[_release - {releases.start} + 1] AS edition FROM ({rows}))
+        """
+
+    def last_seen(self, releases: range) -> str:
+        """The releases' memberships that nothing in them follows."""
+        return f"""
+            SELECT seen.* REPLACE (
+                nullif(chain._first, seen._position) AS _first, nullif(chain._state, seen._position) AS _state,
+                nullif(chain._state_digest, seen._digest) AS _state_digest,
+                coalesce(chain._was_updated, false) AS _was_updated
+            )
+            FROM {self.observed} AS seen LEFT JOIN {self.states} AS chain ON chain._position = seen._position
+            WHERE {_is_in("seen._position", releases)} AND ({_is_in("chain._next", releases)}) IS NOT true
+        """
+
+    def _followers(self, releases: range) -> str:
+        names = carried(self.scan.feed)
+        is_alike = (f"new_seen.{name} IS NOT DISTINCT FROM old_seen.{name}" for name in map(sql.name, names))
+        before = (f"CASE WHEN NOT _is_alike THEN old_seen.{sql.name(name)} END AS {name}_before" for name in names)
+        return f"""
+            SELECT {release_of("new._position")} AS _release, new._position,
+                   CASE WHEN new.is_update THEN 'updated' ELSE 'unchanged' END AS label,
+                   new._previous, new._first, new._state, new.is_update AND NOT old._was_updated AS is_first_update,
+                   NULL::VARCHAR AS award_id,
+                   CASE WHEN new.is_update OR new._digest <> old._digest THEN old._digest END AS _digest_before,
+                   CASE WHEN new.is_update THEN old._state END AS _state_before,
+                   CASE WHEN new.is_update THEN nullif(old._state_digest, old._digest) END AS _state_digest_before,
+                   {" AND ".join(is_alike)} AS _is_alike, {", ".join(before)}
+            FROM {self.states} AS new
+            JOIN {self.states} AS old ON old._position = new._previous
+            JOIN {self.observed} AS new_seen ON new_seen._position = new._position
+            JOIN {self.observed} AS old_seen ON old_seen._position = new._previous
+            WHERE {_is_in("new._position", releases)}
+        """
+
+    def _leavers(self, releases: range) -> str:
+        """An award leaves in the release after an observation, unless it is in that one too."""
+        following = f"{release_of('seen._position')} + 1"
+        before = ", ".join(f"seen.{sql.name(name)} AS {name}_before" for name in carried(self.scan.feed))
+        return f"""
+            SELECT {following} AS _release, 'left' AS label, seen._position AS _previous,
+                   coalesce(chain._first, seen._first, seen._position) AS _first, seen.award_id,
+                   seen._digest AS _digest_before, {before}
+            FROM {self.observed} AS seen LEFT JOIN {self.states} AS chain ON chain._position = seen._position
+            WHERE {following} BETWEEN {releases.start} AND {releases.stop - 1}
+              AND {release_of("chain._next")} IS DISTINCT FROM {following}
+        """
 
 
-def _leavers(feed: Feed, releases: range, observed: str, states: str) -> str:
-    """An award leaves in the release after an observation, unless it is in that one too."""
-    following = f"{release_of('seen._position')} + 1"
-    before = ", ".join(f"seen.{sql.name(name)} AS {name}_before" for name in carried(feed))
-    return f"""
-        SELECT {following} AS _release, 'left' AS label, seen._position AS _previous,
-               coalesce(chain._first, seen._first, seen._position) AS _first, seen.award_id,
-               seen._digest AS _digest_before, {before}
-        FROM {observed} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
-        WHERE {following} BETWEEN {releases.start} AND {releases.stop - 1}
-          AND {release_of("chain._next")} IS DISTINCT FROM {following}
-    """
-
-
-def _last_seen(releases: range, observed: str, states: str) -> str:
-    """The releases' memberships that nothing in them follows."""
-    return f"""
-        SELECT seen.* REPLACE (
-            chain._first AS _first, nullif(chain._state, seen._position) AS _state,
-            nullif(chain._state_digest, seen._digest) AS _state_digest, chain._was_updated AS _was_updated
-        )
-        FROM {observed} AS seen LEFT JOIN {states} AS chain ON chain._position = seen._position
-        WHERE seen._position >= {first_position(releases.start)} AND chain._next IS NULL
-    """
+def _is_in(position: str, releases: range) -> str:
+    return f"{position} BETWEEN {first_position(releases.start)} AND {first_position(releases.stop) - 1}"
 
 
 def _link_columns(feed: Feed) -> dict[str, str]:

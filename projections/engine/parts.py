@@ -1,7 +1,7 @@
 """Parts: the Parquet files of a derived table. Each holds the rows of some consecutive releases of one history."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -71,12 +71,33 @@ def batches_of(releases: Sequence[Release]) -> list[range]:
     """
     batches: list[tuple[range, int]] = []
     for number, release in enumerate(releases):
-        start, weight = number, release.rows + _RELEASE_WEIGHT
+        start, weight = number, _weight([release])
         while batches and _should_merge(batches[-1][1], weight):
             earlier, earlier_weight = batches.pop()
             start, weight = earlier.start, earlier_weight + weight
         batches.append((range(start, number + 1), weight))
     return [batch for batch, _ in batches]
+
+
+def batches_in(releases: Sequence[Release], numbers: range) -> list[range]:
+    """Some of the releases' numbers, cut where the batches of a history that ends with them do."""
+    cut = (range(max(batch.start, numbers.start), batch.stop) for batch in batches_of(releases[: numbers.stop]))
+    return [batch for batch in cut if batch]
+
+
+def joined(releases: Sequence[Release], ranges: Iterable[range]) -> list[range]:
+    """Ranges of the releases' numbers, with neighbours joined as far as they would fit one batch."""
+    found: list[range] = []
+    for each in ranges:
+        if found and found[-1].stop == each.start and _weight(releases[found[-1].start : each.stop]) <= _BATCH_WEIGHT:
+            found[-1] = range(found[-1].start, each.stop)
+        else:
+            found.append(each)
+    return found
+
+
+def _weight(releases: Iterable[Release]) -> int:
+    return sum(release.rows + _RELEASE_WEIGHT for release in releases)
 
 
 def _should_merge(earlier: int, later: int) -> bool:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ledger.model.events import Release
 from ledger.storage.derived import DerivedFiles
 from ledger.storage.store import sha256
-from projections.engine.parts import Part, Prefixes, batches_of, part_named
+from projections.engine.parts import Part, Prefixes, batches_in, batches_of, joined, part_named
 from projections.scanning import sql
 
 
@@ -102,20 +102,19 @@ class AppendedTable(Table):
 
     def missing(self, releases: range) -> list[range]:
         """A batch at a time, which bounds the memory."""
-        return [each for batch in self._batches_in(releases) for each in self._unbuilt(batch)]
+        return [each for batch in batches_in(self.history, releases) for each in self._unbuilt(batch)]
 
     def fragmented(self, releases: range) -> list[range]:
         whole = [batch for batch in batches_of(self.history[: releases.stop]) if batch.start >= releases.start]
         return [batch for batch in whole if len(self.slices(batch)) > 1]
 
     def slices(self, releases: range) -> list[Slice]:
-        return [each for batch in self._batches_in(releases) for each in self._walk(batch) if isinstance(each, Slice)]
-
-    def _batches_in(self, releases: range) -> list[range]:
-        cut = (
-            range(max(batch.start, releases.start), batch.stop) for batch in batches_of(self.history[: releases.stop])
-        )
-        return [batch for batch in cut if batch]
+        return [
+            each
+            for batch in batches_in(self.history, releases)
+            for each in self._walk(batch)
+            if isinstance(each, Slice)
+        ]
 
     def _unbuilt(self, releases: range) -> list[range]:
         return [each for each in self._walk(releases) if isinstance(each, range)]
@@ -152,6 +151,15 @@ class DifferencesTable(AppendedTable):
     def missing(self, releases: range) -> list[range]:
         """All at once, since each build reads every old segment."""
         return self._unbuilt(releases)
+
+
+class LinksTable(AppendedTable):
+    def missing(self, releases: range) -> list[range]:
+        """With any small batches that follow, since each fold reads the last observation of every award."""
+        if not super().missing(releases):
+            return []
+        to_the_end = joined(self.history, super().missing(range(releases.start, len(self.history))))
+        return [each for each in to_the_end if each.start < releases.stop]
 
 
 class LastSeenTable(AppendedTable):

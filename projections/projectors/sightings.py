@@ -37,7 +37,8 @@ def steps_of(engine: Engine, scan: Scan, award_ids: Sequence[str], **columns: st
     sightings = f"(FROM {scan.table(SIGHTINGS.name, scan.releases)} WHERE mark IN (SELECT {_MARK} FROM ({awards})))"
     seen = engine.create_table(f"FROM {scan.narrow(engine.distinct('_release', sightings), awards, columns)}")
     folded = fold.fold(engine, scan, scan.releases, seen, fold.no_last_seen(scan.feed), fold.no_links(scan.feed))
-    return _FetchedSteps(scan, scan.releases, awards, memberships=seen, own_links=engine.create_table(folded.links))
+    links = engine.create_table(folded.links(scan.releases))
+    return _FetchedSteps(scan, scan.releases, awards, memberships=seen, own_links=links)
 
 
 def _step(steps: Steps) -> str:
