@@ -38,6 +38,7 @@ def _step(steps: Steps) -> str:
             f"count({each}_unparsed_before) FILTER (replaces) AS {each}_went_unparsed",
         ]
     return f"""
+        SELECT * REPLACE (coalesce(suppliers, 0) AS suppliers)
         FROM (SELECT edition, {", ".join(figures)} FROM {steps.rows()} GROUP BY edition)
         LEFT JOIN ({_suppliers_gained(steps)}) USING (edition)
     """
@@ -45,16 +46,25 @@ def _step(steps: Steps) -> str:
 
 def _suppliers_gained(steps: Steps) -> str:
     """For each edition, the change in the number of suppliers. A supplier counts while it holds an award."""
+    held_before = steps.scan.table(AWARDS_HELD.name, range(steps.releases.start))
+    # Most suppliers hold more awards than they could lose here, and need not be followed from edition to edition.
+    staying = f"""
+        SELECT supplier_id FROM {held_before}
+        LEFT JOIN (SELECT supplier_id_before AS supplier_id, count(*) AS moved FROM {steps.links} GROUP BY ALL)
+            USING (supplier_id)
+        WHERE awards > coalesce(moved, 0)
+    """
     return f"""
         SELECT edition, (count(*) FILTER (held > 0) - count(*) FILTER (held - gained > 0)) AS suppliers
         FROM (
             SELECT edition, gained,
                    coalesce(before.awards, 0) + sum(gained) OVER (PARTITION BY supplier_id ORDER BY edition) AS held
             FROM (
-                SELECT edition, supplier_id, sum(sign) AS gained FROM {steps.signed()}
+                SELECT edition, supplier_id, sum(sign) AS gained
+                FROM {steps.signed()} ANTI JOIN ({staying}) USING (supplier_id)
                 WHERE supplier_id IS NOT NULL GROUP BY ALL
             )
-            LEFT JOIN {steps.scan.table(AWARDS_HELD.name, range(steps.releases.start))} AS before USING (supplier_id)
+            LEFT JOIN {held_before} AS before USING (supplier_id)
         )
         GROUP BY edition
     """

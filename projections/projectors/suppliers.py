@@ -41,7 +41,6 @@ def _suppliers_merge(steps: Steps, rows: str) -> str:
         for each in steps.feed.measures
     )
     last_seen = steps.scan.table(LAST_SEEN, range(steps.releases.stop))
-    bearers = f"SELECT award_id FROM {last_seen} SEMI JOIN outdated USING (supplier_id)"
     same_naming = " AND ".join(f"summed.{name} IS NOT DISTINCT FROM found.{name}" for name in _NAMING_COLUMNS)
     return f"""
         WITH summed AS MATERIALIZED (
@@ -54,7 +53,8 @@ def _suppliers_merge(steps: Steps, rows: str) -> str:
         ),
         found AS (
             SELECT {_NAMING}, max({_RANK}) AS newest
-            FROM {steps.last_seen(bearers)} SEMI JOIN outdated USING (supplier_id) GROUP BY ALL
+            FROM (FROM {last_seen} SEMI JOIN outdated USING (supplier_id)) AS seen
+            ANTI JOIN {steps.links_so_far} AS link ON link._previous = seen._position GROUP BY ALL
         )
         SELECT summed.* REPLACE (
             CASE WHEN summed.supplier_id IS NOT NULL THEN coalesce(found.newest, summed.newest) END AS newest

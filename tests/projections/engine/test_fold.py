@@ -16,7 +16,7 @@ from projections.timeline import timeline
 from projections.verifying import verify
 from projections.views import Views
 from tests.support.command import all_views, files_in, parts_in, run, sealed_again
-from tests.support.faults import FaultyStore
+from tests.support.faults import FaultyStore, flipped
 from tests.support.releases import PLAIN, award, plain_file
 
 DAYS, ROWS = 12, 600
@@ -231,3 +231,27 @@ def test_parts_made_day_by_day_equal_those_made_at_once(tmp_path):
         with Views(ledger) as views:
             views.store_parts()
     run("verify", ledger.url, "--deep")
+
+
+def test_damaged_digests_of_a_whole_list_cost_only_time(tmp_path):
+    feed = tmp_path / "feed.toml"
+    feed.write_text('releases = "snapshot"\n' + PLAIN.read_text())
+    ledger = Ledger.init(tmp_path / "ledger", feed)
+
+    def rewritten_on(day, note):
+        ledger.append(plain_file(tmp_path, edition(day), [award("A", note=note), award("B")]))
+        with Views(Ledger(ledger.url, cache=tmp_path / str(day))) as views:
+            rows = views.rows("""SELECT "after" FROM unhashed_changes ORDER BY edition""")
+            views.store_parts()
+        return [row["after"] for row in rows]
+
+    rewritten_on(0, "a b")
+    assert rewritten_on(1, "a  b") == ["a  b"]
+    assert rewritten_on(2, "a  b") == ["a  b"]
+    run("verify", ledger.url, "--deep")
+    stored = sorted((tmp_path / "ledger" / "index" / "parts").glob("_row_digests-*"))
+    assert sum(pq.read_metadata(path).num_rows for path in stored) == 6
+    for path in stored:
+        path.write_bytes(flipped(path.read_bytes(), 80))
+    assert {problem.key for problem in verify(ledger).problems} == {f"index/parts/{path.name}" for path in stored}
+    assert rewritten_on(3, "a b") == ["a  b", "a b"]
