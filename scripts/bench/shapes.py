@@ -1,8 +1,10 @@
 """Histories of other shapes than the daily feed's."""
 
+from pathlib import Path
+
 from ledger.model.feeds.toml import feed_text
 from scripts.bench import generate
-from scripts.bench.measure import mean, ours, report, warm
+from scripts.bench.measure import Run, mean, ours, report, warm
 from scripts.bench.targets import compare_times
 from scripts.bench.workbench import DAYS, Workbench, publish_changelog
 
@@ -15,12 +17,18 @@ def whole_list(bench: Workbench) -> None:
     feed.write_text(feed_text("usaspending").replace('releases = "window"', 'releases = "snapshot"'))
     warm(files)
     ours("init", ledger, "--feed", feed)
-    ours("append", ledger, *files[:2])
+
+    def append(file: Path) -> Run:
+        # A download with a round number of rows looks truncated, and each needs a reason of its own.
+        return ours("append", ledger, file, "--accept-truncated", file.name)
+
+    for file in files[:2]:
+        append(file)
     publish_changelog(ledger)
 
     shape, appends, changelogs = f"list of {rows:,} rows by {generate.LIST_COLUMNS} columns", [], []
     for file in files[2:]:
-        appends.append(report(f"A {shape}: `append`", ours("append", ledger, file)))
+        appends.append(report(f"A {shape}: `append`", append(file)))
         changelogs.append(report("... its changelog", publish_changelog(ledger)))
     updated = ours("summary", ledger, "--json").json["updated"] / (len(files) - 1) / rows
     work = f"A day's changelog on a {shape} with {updated:.1%} changed, against its append"
