@@ -175,10 +175,10 @@ def _with_editions(side: Steps, latest: str, measures: list[str]) -> str:
     lacking = [each for each in measures if each not in side.feed.measures]
     blanks = [f"NULL::{sql.MONEY} AS {sql.name(each)}, NULL::VARCHAR AS {each}_unparsed" for each in lacking]
     # A release's id would not do: the same files give other rows under another feed.
-    digests = [sql.literal(digest_of([release], None)) for release in side.scan.history.releases]
+    digests = sql.texts(digest_of([release], None) for release in side.scan.history.releases)
     return f"""(
         SELECT {", ".join(["latest.*", *blanks])}, seen.edition, first_seen.edition AS first_edition,
-               ([{", ".join(digests)}]::VARCHAR[])[seen._release + 1] AS _segments
+               ({digests})[seen._release + 1] AS _segments
         FROM ({latest}) AS latest
         JOIN {side.scan.editions} AS seen ON seen._release = {release_of("latest._position")}
         JOIN {side.scan.editions} AS first_seen ON first_seen._release = {release_of("latest._first")}

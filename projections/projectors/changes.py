@@ -14,11 +14,11 @@ from projections.projector import Projector
 from projections.projectors.signals import WATCHED, signals_of, supplier
 from projections.projectors.transactions import terminations
 from projections.scanning import sql
-from projections.scanning.scan import Scan, carried, is_unmatched_row, release_of
+from projections.scanning.scan import CARRIED_ROLES, Scan, carried, is_unmatched_row, release_of
 from projections.scanning.steps import Steps
 
 PARENT_ROLES = ("supplier_parent_name", "supplier_parent_uei")  # for filters, and not shown in the view
-_NAMING = ("piid", "url", *PARENT_ROLES)
+_UNCARRIED_ROLES = ("piid", "url", *PARENT_ROLES)
 _DESCRIBING = ("piid", "supplier_id", "supplier_name", "agency", "agency_id", "url", *PARENT_ROLES)
 
 
@@ -40,19 +40,19 @@ def changes(engine: Engine, steps: Steps, terminated: str | None = None) -> str:
 
 def described(steps: Steps) -> str:
     """The memberships, with the columns that say whose award it is under the names that they have in `changes`."""
-    values = ", ".join(f"{_role(steps.feed, role)} AS {role}" for role in (*_NAMING, "agency", "agency_id"))
+    values = ", ".join(f"{_role(steps.feed, role)} AS {role}" for role in (*_UNCARRIED_ROLES, "agency", "agency_id"))
     return f"(SELECT *, {values} FROM {steps.seen(**naming_columns(steps.feed))})"
 
 
 def naming_columns(feed: Feed) -> dict[str, str]:
     """The source columns that a change shows and the fold does not carry."""
-    return {f"source_{role}": column for role, column in feed.columns.filled().items() if role in _NAMING}
+    return {f"source_{role}": column for role, column in feed.columns.filled().items() if role in _UNCARRIED_ROLES}
 
 
 def _role(feed: Feed, role: str, suffix: str = "") -> str:
     """SQL for a role's value in step rows. It is NULL if the feed lacks the role."""
     column = feed.columns.filled().get(role)
-    text = f"{'source' if role in _NAMING else ''}_{role}{suffix}" if column else sql.literal(None)
+    text = f"{'source' if role in _UNCARRIED_ROLES else ''}_{role}{suffix}" if column else sql.literal(None)
     if role not in DATE_ROLES:
         return text
     if suffix and casefold(column or "") in feed.bookkeeping_columns:  # which is never compared
@@ -108,7 +108,7 @@ def _with_signals(steps: Steps, rows: str) -> str:
     feed = steps.feed
     roles = (
         f"{_role(feed, role, suffix)} AS {role}{suffix}"
-        for role in (*_NAMING, "agency", "agency_id", "end_date", "modified")
+        for role in (*_UNCARRIED_ROLES, *CARRIED_ROLES)
         for suffix in ("", "_before")
     )
     is_known_again = " OR ".join(f"{name} IS NOT NULL AND {name}_before IS NULL" for name in WATCHED)
