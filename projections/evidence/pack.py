@@ -123,7 +123,7 @@ def _stage(views: "Views", staging: Path, evidence: Evidence, review_limit: int)
     for name, select in tables(Steps(engine.scan, engine.scan.releases), review_limit).items():
         relation = engine.query(select)
         with engine.working(f"Writing {name}"):
-            outputs.append(_write_csv(staging / name, *formats.batches_of(relation)))
+            outputs.append(_write_csv(staging / name, *formats.record_batches(relation)))
     with engine.working("Writing latest_observed.csv"):
         outputs.append(_write_csv(staging / "latest_observed.csv", *by_award(engine, "latest_observed", staging)))
     as_written = msgspec.json.decode(msgspec.json.encode(figures))  # so that they compare with an earlier receipt's

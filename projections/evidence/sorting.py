@@ -22,7 +22,7 @@ def by_award(engine: Engine, view: str, scratch: Path) -> tuple[pa.Schema, Itera
     bucket_rows = BUCKET_CELLS // len(relation.columns)
     bounds = engine.distinct("award_id", f"({numbered}) WHERE number % {bucket_rows} = 0")
     buckets = [scratch / f"bucket-{number}.arrow" for number in range(len(bounds) + 1)]
-    schema, batches = formats.batches_of(relation)
+    schema, batches = formats.record_batches(relation)
     _partition(schema, batches, bounds, buckets)
     return schema, (batch for bucket in buckets for batch in _sorted(bucket))
 

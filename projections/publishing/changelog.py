@@ -3,6 +3,11 @@
 Each is created only if absent, and only once the one before it is there. So files appear in order, whoever adds them.
 """
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
+
+import pyarrow as pa
 import pyarrow.parquet as pq
 from msgspec.structs import replace
 
@@ -13,7 +18,9 @@ from projections.publishing import changelog_layout as layout
 from projections.publishing.changelog_layout import BLANK, ChangelogReceipt, Claim, is_sealed, seal_file
 from projections.publishing.choosing import require_in_log
 from projections.publishing.target import Target
-from projections.results.formats import batches_of
+from projections.results.formats import record_batches
+
+_DICTIONARY_BYTES = 2**15  # a column that overflows this is quicker to write without one, and smaller
 
 
 class ChangelogPublisher:
@@ -37,17 +44,25 @@ class ChangelogPublisher:
         if since >= history.checkpoint:
             return self._receipt
         task = "Publishing the changelog"
-        with self._engine.working(task):
+        # One file is written while the rows of the next are fetched.
+        with self._engine.working(task), ThreadPoolExecutor(1) as writer:
+            written = writer.submit(lambda: None)
             for checkpoint, select in Changelog(self._engine).by_checkpoint(since):
                 self._ledger.observer.progress(task, checkpoint - since - 1, history.checkpoint - since)
-                self._add(checkpoint, select)
+                schema, batches = record_batches(self._engine.sql(select))
+                fetched = list(islice(batches, 2))
+                written.result()
+                written = writer.submit(self._add, checkpoint, schema, chain(fetched, batches))
+                if len(fetched) > 1:  # there may be more, which another query would cut off
+                    written.result()
+            written.result()
         if self._receipt.checkpoint < history.checkpoint:  # the last ones had no rows, and need no second look
             self._record(replace(self._receipt, checkpoint=history.checkpoint, head=history.head))
         return self._receipt
 
-    def _add(self, checkpoint: int, select: str) -> None:
+    def _add(self, checkpoint: int, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         head, key, before = self._ledger.digest(checkpoint), layout.file_key(checkpoint), self._receipt
-        rows, data = self._parquet(select, head)
+        rows, data = self._parquet(schema, batches, head)
         if not rows:
             return
         self._claim(before.last_file, Claim(checkpoint=checkpoint, head=head))
@@ -66,11 +81,12 @@ class ChangelogPublisher:
             )
         )
 
-    def _parquet(self, select: str, head: str) -> tuple[int, bytes]:
+    def _parquet(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch], head: str) -> tuple[int, bytes]:
         """Not written by DuckDB, which would make a column required in the files that have no NULL in it."""
-        schema, batches = batches_of(self._engine.sql(select))
         with self._ledger.cache.scratch() as file:
-            with pq.ParquetWriter(file, schema, compression="zstd", store_schema=False) as writer:
+            with pq.ParquetWriter(
+                file, schema, compression="zstd", dictionary_pagesize_limit=_DICTIONARY_BYTES, store_schema=False
+            ) as writer:
                 for batch in batches:
                     writer.write_batch(batch)
                 writer.add_key_value_metadata({"seal": BLANK})

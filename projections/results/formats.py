@@ -47,7 +47,7 @@ def by_suffix(name: str | None) -> Format | None:
 
 def write(relation: duckdb.DuckDBPyRelation, format: Format, file: IO[bytes]) -> int:
     """Returns the number of rows."""
-    return write_batches(*batches_of(relation), format, file)
+    return write_batches(*record_batches(relation), format, file)
 
 
 def write_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], format: Format, file: IO[bytes]) -> int:
@@ -60,7 +60,7 @@ def write_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], format: 
     return rows
 
 
-def batches_of(
+def record_batches(
     relation: duckdb.DuckDBPyRelation, most: int = _BATCH_ROWS
 ) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
     """With distinct column names, and in batches whose size suits the width."""
@@ -75,7 +75,7 @@ def batches_of(
 
 
 def rows_of(relation: duckdb.DuckDBPyRelation) -> Iterator[tuple[object, ...]]:
-    _, batches = batches_of(relation, _ROWS_AT_ONCE)
+    _, batches = record_batches(relation, _ROWS_AT_ONCE)
     for batch in batches:
         yield from (tuple(row.values()) for row in _readable(batch).to_pylist())
 

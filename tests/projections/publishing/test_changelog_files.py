@@ -4,6 +4,7 @@ import shutil
 import tracemalloc
 from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -12,9 +13,10 @@ from ledger.errors import LedgerError, Refused
 from ledger.storage.local import LocalStore
 from ledger.storage.opening import open_store
 from projections.evidence.checking import verify_receipts
-from projections.publishing import changelog_layout
+from projections.publishing import changelog, changelog_layout
 from projections.publishing.changelog_layout import BLANK, is_sealed, seal_file
 from projections.publishing.publish import publish
+from projections.results.formats import record_batches
 from projections.views import Views
 from tests.support.changelog import filled, published_rows, published_tables
 from tests.support.command import files_in, run
@@ -129,6 +131,12 @@ def test_the_changelog_alone_says_which_views_it_leaves_behind(ledger):
 def test_wrong_usage_writes_nothing(ledger, options):
     assert "changelog" in run("publish", ledger, *options, expect=2).err
     assert not (ledger / "published").exists()
+
+
+def test_a_file_of_many_batches_is_whole(ledger, tmp_path, monkeypatch):
+    monkeypatch.setattr(changelog, "record_batches", partial(record_batches, most=1))
+    add(ledger, tmp_path / "target")
+    assert found_in(tmp_path / "target") == expected(ledger)
 
 
 def test_a_ledger_with_no_rows_has_no_file(tmp_path):
