@@ -99,6 +99,7 @@ def test_a_bad_release_is_refused_by_its_own_cause(good, edge, fault):
     assert Ledger(good).verify().unreferenced == []
 
 
+@pytest.mark.slow
 def test_no_view_shows_a_release_in_quarantine(good, edge):
     views = all_views(good)
     for fault in BAD:

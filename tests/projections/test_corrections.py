@@ -126,7 +126,7 @@ def test_key_column_dropped():
         slow(b"id,amount,supplier,note\nA,5,S,x\n", {}, {"columns": {"content_hash": "note"}}),
         slow(b"id,amount,supplier,note\nA,5,S,x\n", {"values": {"bookkeeping": ["note"]}}, {}),
         slow(b"id,amount,supplier,note\nA,5,S,x y\n", {"values": {"hash_recipe": 1}}, {"values": {"hash_recipe": 2}}),
-        (b"id,amount,supplier,note\nA,5,S,x\nIssued,1,T,y\n", {}, {"files": {"footer": ["Issued"]}}),
+        slow(b"id,amount,supplier,note\nA,5,S,x\nIssued,1,T,y\n", {}, {"files": {"footer": ["Issued"]}}),
     ],
     ids=["format", "role", "publisher's hash", "bookkeeping", "recipe", "footer"],
 )
@@ -345,7 +345,7 @@ def test_giving_up_a_quarantined_edition_is_undone_and_done_again(ledger):
         ledger.restore(undo=5, **WHY)
 
 
-@pytest.mark.parametrize("verb", ["replace", slow("backfill"), slow("withdraw"), slow("restore"), "feed correct"])
+@pytest.mark.parametrize("verb", ["replace", slow("backfill"), slow("withdraw"), slow("restore"), slow("feed correct")])
 def test_a_dry_run_ends_with_the_command_that_commits_it_unless_the_ledger_has_moved(ledger, verb):
     ledger.withdraw(day(2), **WHY)
     arguments = {

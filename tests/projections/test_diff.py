@@ -86,6 +86,7 @@ def test_groups_add_up_to_the_net_change(lists):
     assert re.search(r"uei:B7 +Bolt & Sons 100% +1 +-\$7.00 +-\$7.00", lists.diff(march(1), "--by", "supplier").out)
 
 
+@pytest.mark.slow
 def test_a_cut_across_a_blank_or_an_absence_shows_what_it_was_compared_with(tmp_path):
     awards = Awards(tmp_path, feed='amount_name = "claimed savings"' + FEED.format(releases="snapshot"))
     awards.load(1, full("tbd", "100000"), full("away", "1000000")).load(2, full("tbd", "TBD"))
@@ -233,12 +234,14 @@ def test_output_leaves_out_what_the_feed_does_not_have(tmp_path):
     assert "names no supplier" in run("suppliers", awards.url).out
 
 
+@pytest.mark.slow
 def test_an_award_that_differs_by_a_column_that_came_back_is_found(tmp_path):
     without = {name: value for name, value in full("A").items() if name != "note"}
     awards = Awards(tmp_path).load(1, full("A", note="one")).load(2, without).load(3, full("A", note="two"))
     assert awards.found(march(1), "--supplier", "acme") == {"A": []}
 
 
+@pytest.mark.slow
 @pytest.mark.cold
 def test_a_days_diff_opens_no_earlier_segment_once_its_fields_are_kept(tmp_path):
     awards = Awards(tmp_path).load(1, full(A), full(B)).load(2, full(B, "5")).store((B, "F", march(2)))

@@ -9,7 +9,6 @@ import pytest
 
 from projections import Views
 from tests.support.awards import FEED, Awards, full, march
-from tests.support.effort import slow
 
 RESERVED = ["order", "select", "group", "from", "table", "window", "end", "all", "null", "desc", "default", "case"]
 IN_OUR_SQL = ["files", "tag", "action", "trust", "day", "name", "text", "word", "phrase", "evidence", "step", "ended"]
@@ -83,7 +82,8 @@ def plain(tmp_path_factory):
     return results(tmp_path_factory.mktemp("plain"))
 
 
-@pytest.mark.parametrize("measures", [RESERVED[:2], slow(RESERVED[2:]), slow(IN_OUR_SQL)])
+@pytest.mark.slow
+@pytest.mark.parametrize("measures", [RESERVED, IN_OUR_SQL])
 def test_everything_reads_the_same_whatever_the_names(tmp_path, plain, measures):
     found = results(tmp_path, measures, SOURCE_COLUMNS)
     assert_agree(found, plain, measures)

@@ -102,6 +102,7 @@ def test_an_output_may_lie_beside_a_ledgers_objects_or_in_a_folder_of_the_same_n
     run("verify", ledger)
 
 
+@pytest.mark.slow
 def test_another_ledger_on_s3_is_kept_apart_too(ledger, s3, tmp_path, monkeypatch):
     small_ledger(s3.url, tmp_path / "in")
     for place in (s3.url, f"{s3.url}/log", f"{s3.url}/raw/more/"):

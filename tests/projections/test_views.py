@@ -16,6 +16,7 @@ from ledger.errors import Refused, WrongUsage
 from projections import Views
 from projections.cli.main import build
 from tests.support.command import files_in
+from tests.support.effort import slow
 from tests.support.releases import PLAIN, award, plain_file
 
 pytestmark = pytest.mark.warm
@@ -66,12 +67,12 @@ def test_every_command_has_a_method():
     ("at", "checkpoint"),
     [
         (date(2026, 9, 2), 3),
-        (datetime(2026, 9, 2, 17), 3),
-        (pd.Timestamp("2026-09-02"), 3),
+        slow(datetime(2026, 9, 2, 17), 3),
+        slow(pd.Timestamp("2026-09-02"), 3),
         ("2026-09-02", 3),
-        (np.datetime64("2026-09-02", "ns"), 3),
+        slow(np.datetime64("2026-09-02", "ns"), 3),
         (2, 2),
-        (np.int64(2), 2),
+        slow(np.int64(2), 2),
         ("checkpoint:2", 2),
     ],
 )

@@ -8,6 +8,7 @@ import pytest
 from ledger import Ledger
 from ledger.errors import Refused, WrongUsage
 from tests.support.command import files_in, query, run
+from tests.support.effort import slow
 from tests.support.repository import Repository
 
 FEED = 'releases = "snapshot"\neditions = "time"\ncolumns = { award_id = "id", obligated = "amount" }\n'
@@ -151,7 +152,7 @@ def test_a_version_that_does_not_fit_can_be_given_up(ledger, repository):
     assert totals(ledger) == [("01", 1), ("03", 2)]
 
 
-@pytest.mark.parametrize("through", ["git", "folder"])
+@pytest.mark.parametrize("through", ["git", slow("folder")])
 def test_a_bad_file_fails_one_run_and_holds_up_no_other(ledger, repository, tmp_path, through):
     def add(day, text):
         if through == "git":

@@ -17,6 +17,7 @@ from ledger.storage.opening import open_store
 from ledger.storage.store import sha256
 from ledger.storage.urls import shown
 from tests.support.command import all_views, files_in, run
+from tests.support.effort import slow
 from tests.support.releases import MANIFESTED, PLAIN, award, plain_file
 from tests.support.s3 import error
 from tests.support.scenario import Scenario
@@ -91,7 +92,7 @@ def test_an_object_larger_than_one_put_is_created_once_and_can_be_overwritten(st
     assert store.read("a/b") == second
 
 
-@pytest.mark.parametrize("fault", ["none", "an altered part", "a lost reply"])
+@pytest.mark.parametrize("fault", [slow("none"), slow("an altered part"), "a lost reply"])
 def test_a_raw_file_larger_than_one_put_is_stored_whole(s3, tmp_path, monkeypatch, fault):
     for name in ("ledger.storage.s3.ONE_PUT_BYTES", "ledger.storage.s3.PART_BYTES"):
         monkeypatch.setattr(name, 20_000)

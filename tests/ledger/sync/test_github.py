@@ -268,6 +268,7 @@ def test_a_reissue_is_never_pinned_and_fails_until_replaced(github, publish, pub
     cron(*options)
 
 
+@pytest.mark.slow
 def test_a_pinned_reissue_is_quarantined_and_downloaded_once(github, storage, publish, publisher, obey):
     publish(1)
     cron()

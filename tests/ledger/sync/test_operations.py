@@ -59,6 +59,7 @@ def test_the_policies_allow_what_writers_and_readers_do(s3, github):
     assert not denied(s3, READER)
 
 
+@pytest.mark.slow
 def test_a_copy_of_the_listed_folders_is_the_ledger(github):
     daily_jobs("ledger", github, days=2)
     for folder in re.search("for folder in (.*); do", PAGE)[1].split():

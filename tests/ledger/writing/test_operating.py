@@ -161,6 +161,7 @@ def corrected(tmp_path, feed, old, new):
     return "--feed", tmp_path / "feed.toml", *WHY
 
 
+@pytest.mark.slow
 def test_a_feed_correction_changes_later_reads_only(ledger, publisher, tmp_path):
     load("append", ledger, publisher.publish("2026-03-01", award("A", "1", note="7")))
     before = all_views(ledger)

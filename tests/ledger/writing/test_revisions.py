@@ -116,6 +116,7 @@ def test_a_dry_run_prints_the_real_impact_and_writes_nothing(ledger, edge, answe
     assert {key: across[key] for key in latest} == latest
 
 
+@pytest.mark.slow
 def test_diff_between_editions_shows_fields_and_totals(ledger, edge, answers):
     load("append", ledger, edge / "good")
     diff = run("diff", ledger, "--from", "2026-09-01", "--to", "2026-09-04", "--json").json
@@ -130,6 +131,7 @@ def test_diff_between_editions_shows_fields_and_totals(ledger, edge, answers):
     run("diff", ledger, "--from", "checkpoint:x", expect=2)
 
 
+@pytest.mark.slow
 def test_a_new_schema_needs_a_reason_and_views_hold_the_union(ledger, edge):
     load("append", ledger, edge / "good")
     assert "--accept-schema WHY" in load("append", ledger, edge / "bad" / "extra-column", expect=1).err

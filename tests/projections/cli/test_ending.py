@@ -54,6 +54,7 @@ def test_a_folder_that_is_given_again_takes_one_line_for_what_is_loaded(ledger, 
     assert len(run("append", ledger, tmp_path / "in", "--json").json["outcomes"]) == 3
 
 
+@pytest.mark.slow
 def test_a_diff_keeps_its_exit_code_when_nobody_reads_its_csv(ledger, tmp_path):
     run("append", ledger, tmp_path / "in")
     reader, writer = os.pipe()

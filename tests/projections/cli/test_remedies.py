@@ -9,7 +9,7 @@ import pytest
 from ledger import Ledger
 from ledger.writing import remedies
 from tests.support.command import run
-from tests.support.effort import slow
+from tests.support.effort import slow, slow_except
 from tests.support.releases import MANIFESTED, PLAIN, Publisher, award, plain_file
 
 LEDGER, FOLDER = "our ledger", Path("the folder")
@@ -104,7 +104,7 @@ def follow(refusal, depth=0):
 
 
 @pytest.mark.parametrize("verb", ["append", slow("backfill")])
-@pytest.mark.parametrize("situation", SITUATIONS)
+@pytest.mark.parametrize("situation", slow_except(SITUATIONS, "schema", "duplicate-award", "reissued", "unpinned"))
 def test_following_the_remedies_lets_the_whole_folder_load(verb, situation):
     job = [verb, LEDGER, FOLDER, *SITUATIONS[situation](), *(WHY if verb == "backfill" else ())]
     for _ in range(3):

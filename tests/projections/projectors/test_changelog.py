@@ -90,6 +90,7 @@ def test_columns_come_and_go_and_awards_leave_and_return(tmp_path):
     assert_nets_at_every_checkpoint(story.ledger)
 
 
+@pytest.mark.slow
 def test_every_kind_of_feed_correction_is_followed(tmp_path):
     story = Story(tmp_path)
     story.append(award("A", note="n", paid="3.00"), award("B", paid=""))

@@ -364,7 +364,8 @@ def test_a_table_whose_rows_someone_changed_is_written_whole(ledger, sqlite):
     assert_equals_view(sqlite, ledger, "changelog")
 
 
-@pytest.mark.parametrize(("loser", "winner"), [slow(4, 5), (5, 4)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("loser", "winner"), [(4, 5), (5, 4)])
 def test_racing_publishers_append_each_row_once(ledger, sqlite, tmp_path, monkeypatch, loser, winner):
     publish(ledger, sqlite, "changelog")
     for day, amount in ((4, "12.50"), (5, "1.00")):  # the first changes nothing

@@ -40,6 +40,7 @@ def test_the_causes_add_up_to_the_net_change(tmp_path):
     assert "These changes took off $200 " in told("left")
 
 
+@pytest.mark.slow
 def test_a_report_of_one_kind_counts_no_award_that_came_and_went(tmp_path):
     days = [award("A", "10"), award("GONE", "7")], [award("A", "9"), award("BRIEF", "500")], [award("A", "30")]
     ledger = loaded(tmp_path, *days, feed=feed_of(tmp_path, "snapshot"))
@@ -146,6 +147,7 @@ def test_a_filtered_report_is_the_same_whatever_the_other_awards_are(tmp_path, m
         assert words in text
 
 
+@pytest.mark.slow
 def test_the_signal_any_leaves_nothing_out(tmp_path):
     ledger = loaded(tmp_path, [award("A")], [award("A", "2")])
     assert page_of(ledger, tmp_path, "--signal", "any") == page_of(ledger, tmp_path)
