@@ -375,7 +375,7 @@ class Views:
 
     def _warn_of_repeated_awards(self, published: Sequence[str]) -> None:
         for name in published:
-            if name in ("memberships", "content_states", "award_versions"):
+            if name in ("memberships", "content_states"):
                 self.engine.ledger.observer.warning(
                     f"An award can have several rows in {name}. Tell its readers to take totals from latest_observed."
                 )
