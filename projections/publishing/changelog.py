@@ -5,6 +5,7 @@ Each is created only if absent, and only once the one before it is there. So fil
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -50,11 +51,13 @@ class ChangelogPublisher:
             for checkpoint, select in Changelog(self._engine).by_checkpoint(since):
                 self._ledger.observer.progress(task, checkpoint - since - 1, history.checkpoint - since)
                 schema, batches = record_batches(self._engine.sql(select))
-                fetched = list(islice(batches, 2))
-                written.result()
-                written = writer.submit(self._add, checkpoint, schema, chain(fetched, batches))
-                if len(fetched) > 1:  # there may be more, which another query would cut off
+                with closing(batches):  # DuckDB runs no other query while a result is open
+                    fetched = list(islice(batches, 2))
                     written.result()
+                    if len(fetched) > 1:  # there may be more, and only this thread uses DuckDB
+                        self._add(checkpoint, schema, chain(fetched, batches))
+                    else:
+                        written = writer.submit(self._add, checkpoint, schema, fetched)
             written.result()
         if self._receipt.checkpoint < history.checkpoint:  # the last ones had no rows, and need no second look
             self._record(replace(self._receipt, checkpoint=history.checkpoint, head=history.head))

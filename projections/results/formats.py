@@ -4,7 +4,7 @@ import mmap
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from decimal import Decimal
 from pathlib import Path
@@ -62,7 +62,7 @@ def write_batches(schema: pa.Schema, batches: Iterable[pa.RecordBatch], format: 
 
 def record_batches(
     relation: duckdb.DuckDBPyRelation, most: int = _BATCH_ROWS
-) -> tuple[pa.Schema, Iterator[pa.RecordBatch]]:
+) -> tuple[pa.Schema, Generator[pa.RecordBatch]]:
     """With distinct column names, and in batches whose size suits the width."""
     names: list[str] = []
     for name in relation.columns:

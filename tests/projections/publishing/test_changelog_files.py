@@ -139,6 +139,27 @@ def test_a_file_of_many_batches_is_whole(ledger, tmp_path, monkeypatch):
     assert found_in(tmp_path / "target") == expected(ledger)
 
 
+def test_a_write_that_fails_while_a_large_result_is_open_can_be_tried_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(changelog, "record_batches", partial(record_batches, most=1000))
+    ledger = Ledger.init(tmp_path / "ledger", PLAIN)
+    ledger.append(
+        plain_file(tmp_path, "2026-01-01", [award("A")]),
+        plain_file(tmp_path, "2026-01-02", [award(f"A{number}") for number in range(5000)]),
+    )
+
+    def refuse(key, write):
+        if key == file(1):
+            raise Refused("An injected fault.")
+        return write()
+
+    with Views(ledger) as views:
+        with pytest.raises(Refused) as failure:  # which keeps the traceback, as a notebook does
+            publish(views, to=hooked(LocalStore(tmp_path / "target"), refuse), names=["changelog"])
+        publish(views, to=tmp_path / "target", names=["changelog"])
+    assert "injected" in str(failure.value)
+    assert [len(table) for table in published_tables(tmp_path / "target").values()] == [1, 5000]
+
+
 def test_a_ledger_with_no_rows_has_no_file(tmp_path):
     add(Ledger.init(tmp_path / "ledger", PLAIN), tmp_path / "target")
     assert published_tables(tmp_path / "target") == {}
