@@ -39,6 +39,7 @@ _LIKELY_TOTAL = "probably a totals row or a subtotal, not an award"
 _SUBTOTAL = "a subtotal, not an award. Export the list without its subtotals, or remove those rows."
 _AWARD, _CERTAIN = -1, -2  # other values say how many rows beside it a row must add up, to be in doubt
 _TOO_MANY_FOR_CHANCE = 10  # no award equals the sum of so many amounts by chance
+_HALF_A_CENT = 0.005
 _FIRST_COLUMNS = 5  # a label is among these or in a role's column. Further on, "total" is a word like any other
 _ROWS_KEPT = 1000  # of one chunk, for a subtotal early in the next
 
@@ -165,12 +166,9 @@ class Strays:
             if not len(at):
                 return
             is_empty, lacks_details = self._details(rows, at, self._amount)
-            has_only_its_group = self._details(rows, at, *self._supplier_columns)[0] & self._repeats_supplier(rows, at)
-            rules = [
-                (is_empty & lacks_details, 0),
-                (has_only_its_group & lacks_details, 1),
-                (is_empty | lacks_details | has_only_its_group, 2),
-            ]
+            has_only_a_supplier = self._details(rows, at, *self._supplier_columns)[0]
+            is_group_total = has_only_a_supplier & (self._awards_added_up(rows)[at] >= np.where(lacks_details, 1, 2))
+            rules = [((is_empty & lacks_details) | is_group_total, 0), (is_empty | lacks_details, 2)]
             yield self._amount, _needed(rows, at, rules)
 
     def _by_label(self, rows: pa.Table, column: str) -> np.ndarray:
@@ -205,12 +203,18 @@ class Strays:
         ]
         return _needed(rows, at, rules)
 
-    def _repeats_supplier(self, rows: pa.Table, at: np.ndarray) -> np.ndarray:
-        """Whether some rows have the supplier of the row above or below."""
-        columns = self._supplier_columns.intersection(rows.column_names)
-        return _any(
-            is_true(pc.equal(rows[each].take(at), side[each])) for side in _beside(rows, at) for each in columns
-        )
+    def _awards_added_up(self, rows: pa.Table) -> np.ndarray:
+        """For a row that starts or ends its supplier's rows and has the sum of the rest, how many of them have keys."""
+        parsed = parse_amounts(rows[self._amount], self._feed.measure_rewrites)
+        amounts = np.asarray(parsed.cast(pa.float64()).fill_null(0))
+        is_award, counts = self._has_key(rows.column) & (amounts != 0), np.zeros(len(rows))
+        for column in self._supplier_columns.intersection(rows.column_names):
+            is_first = np.append(True, ~is_true(pc.equal(rows[column][1:], rows[column][:-1])))
+            group = np.cumsum(is_first)
+            rest = np.bincount(group, amounts)[group] - amounts
+            is_sum = (is_first | np.roll(is_first, -1)) & (amounts != 0) & (abs(rest - amounts) < _HALF_A_CENT)
+            counts = np.maximum(counts, is_sum * np.bincount(group, is_award)[group])
+        return counts
 
     def _details(self, rows: pa.Table, at: np.ndarray, *labels: str) -> tuple[np.ndarray, np.ndarray]:
         """Whether some rows have only a key, a label and amounts, and whether they say less than a neighbour."""

@@ -256,6 +256,7 @@ SUBTOTALS = {
     "with an underscore": "A,Acme,1,x\nB,Acme,2,x\nAcme_Total,,3,\nC,Birch,5,x\n",
     "with no label": "A,Acme,1,x\nB,Acme,2,x\n,Acme,3,\nC,Birch,5,x\n",
     "with no label, in a list with no details": "A,Acme,1,\nB,Acme,2,\n,Acme,3,\nC,Birch,5,\n",
+    "with no label, above its group": "A,Acme,1,\nB,Acme,9,\n,Birch,0.30,\nC,Birch,0.10,\nD,Birch,0.20,\n",
     "with no label, of a group of one": "A,Acme,1,x\nB,Birch,2,x\n,Birch,2,\nC,Cedar,5,x\n",
     "with only an amount": "A,Acme,1.40,x\nB,Acme,2.40,x\n,,4,\n",
     "with no key": "A,Acme,1,x\nB,Acme,2,x\n,Acme Total,3,\nC,Birch,5,x\n",
@@ -294,6 +295,15 @@ def test_a_row_with_its_own_key_and_details_is_no_subtotal(desk):
 def test_a_row_with_no_key_is_no_subtotal_of_other_suppliers_or_of_one_row_like_it(desk_for):
     desk = desk_for(swap=("[files]", 'releases = "snapshot"\nkeys.repeated = "keep"\n[files]'))
     assert desk.append(f"{HEAD}A,Acme,1,\nB,Acme,2,\n,Birch,3,\nC,Cedar,5,\n,Cedar,5,\n".encode()) == (5, 0, 0)
+
+
+def test_a_row_with_no_key_is_no_subtotal_unless_it_adds_up_all_its_suppliers_rows_and_no_others(desk_for):
+    desk = desk_for(swap=("[files]", 'releases = "snapshot"\nkeys.repeated = "keep"\n[files]'))
+    across_suppliers = "A,Acme,1,\nB,Birch,2,\n,Birch,3,\n"
+    of_a_part = "C,Cedar,9,\nD,Cedar,10,\nE,Cedar,20,\n,Cedar,30,\n"
+    of_nothing = "F,Dale,7,\nG,Dale,-7,\n,Dale,0,\n"
+    like_a_neighbour = "H,Elm,50,x\n,Fir,50,\n,Fir,50,\n"
+    assert desk.append((HEAD + across_suppliers + of_a_part + of_nothing + like_a_neighbour).encode()) == (13, 0, 0)
 
 
 def test_a_subtotal_is_noticed_in_a_later_chunk(desk, monkeypatch):
