@@ -243,7 +243,8 @@ class Scan:
     # What the feed's roles give
 
     def _amount(self, text: Text, measure: str) -> str:
-        return sql.amount(text(self.column_of(measure)), self.feed.measure_rewrites)
+        column = self.column_of(measure)
+        return sql.amount(text(column), self.feed.measure_rewrites) if column else f"NULL::{sql.MONEY}"
 
     def _supplier_id(self, text: Text) -> str:
         prefixed = [f"{sql.literal(each.scheme + ':')} || {_id_in(each, text)}" for each in self.feed.supplier_ids]
