@@ -61,6 +61,21 @@ def test_amounts_with_exponents_count_exactly_or_are_refused_with_the_setting(tm
     assert "'1.23456E3'" in run("append", tmp_path / "plain", file, "--edition", "2026-01-01", expect=1).err
 
 
+def test_the_advice_for_a_csv_amount_with_an_exponent_gets_it_counted(tmp_path):
+    ledger, feed, file = tmp_path / "ledger", tmp_path / "feed.toml", tmp_path / "list.csv"
+    file.write_text("id,amount\nA-1,1.25E+03\nB-2,7\n")
+    roles = 'columns = { award_id = "id", obligated = "amount" }\n'
+    feed.write_text(roles)
+    run("init", ledger, "--feed", feed)
+    advice = run("append", ledger, file, "--edition", "2026-01-01", expect=1).err
+    assert "`values.verbatim` and set `values.amount_format` to '1.23456E3'" in advice
+
+    feed.write_text(roles + 'values = { verbatim = ["amount"], amount_format = "1.23456E3" }')
+    run("feed", "correct", ledger, "--feed", feed, "--reason", "exponents")
+    run("append", ledger, file, "--edition", "2026-01-01")
+    assert_figures(ledger, {"obligated_latest": "1257.00"})
+
+
 def test_a_second_list_is_told_and_a_renamed_one_takes_an_alias(tmp_path):
     awards = [{"id": "A-1", "amount": 5}, {"id": "B-2", "amount": 7}]
     (tmp_path / "list-2026-01-01.json").write_text(json.dumps({"results": awards}))

@@ -16,6 +16,8 @@ _SERIAL_DATE = r"[1-9]\d{4}(\.\d+)?"
 EXPONENT = r"-?\d([.,]\d+)?[Ee]\+\d{2,3}"  # with its plus: `7E21` and `140E01` are real codes
 
 _DECLARE_AMOUNTS = "give the feed a `values.amount_format`, such as '$1,234.56'"
+_DECLARE_VERBATIM = "list the column in the feed's `values.verbatim`"
+_DECLARE_EXPONENTS = f"{_DECLARE_VERBATIM} and set `values.amount_format` to {SCIENTIFIC_FORMAT!r}"
 _DECLARE_DATES = "give the feed a `values.date_format`, such as '%m/%d/%Y'"
 
 _NUMBER = r"\d[\d,.]*"
@@ -52,7 +54,8 @@ def check_not_rewritten(chunk: Chunk, feed: Feed, faults: Faults) -> None:
             if column in dates or missing.true_count > 1:  # one is an odd amount, and unparsed
                 signs.append((missing, _problem("R's NA for a blank")))
         if chunk.form == "csv" and may_hold(values, r"\+"):  # JSON has exponents of its own
-            signs.append((matches(values, EXPONENT), _problem("a number in scientific notation")))
+            setting = _DECLARE_EXPONENTS if column in amounts else _DECLARE_VERBATIM
+            signs.append((matches(values, EXPONENT), _problem("a number in scientific notation", setting)))
         for faulty, problem in signs:
             faults.flag(chunk, column, faulty, "rewritten", problem)
 
@@ -84,7 +87,7 @@ def _checked_columns(chunk: Chunk, feed: Feed) -> Iterator[tuple[str, pa.Array]]
     return ((name, chunk.column(name)) for name in chunk.names if name not in verbatim)
 
 
-def _problem(sign: str, setting: str = "list the column in the feed's `values.verbatim`") -> str:
+def _problem(sign: str, setting: str = _DECLARE_VERBATIM) -> str:
     return (
         f"{sign}. A spreadsheet or R seems to have rewritten this file: load it as it was downloaded. "
         f"If the source writes it so, {setting}, with `correct_feed`."
