@@ -45,7 +45,7 @@ def are_few(rows: int, segment: Segment) -> bool:
 
 
 def key_of(segment: Segment) -> str:
-    return f"{FOLDER}/{segment.sha256}.rows-1"
+    return f"{FOLDER}/{segment.sha256}.rows-2"  # the number is that of the layout
 
 
 def encode(release: Release, segment: Segment, path: Path) -> bytes:
