@@ -191,7 +191,11 @@ class TwinMachine(Machine):
 
     def check_log(self, ledger):
         self.twin.correct_feed(self.now.feed, reason="a test")
-        assert all_views(self.twin, provenance=False) == all_views(ledger, provenance=False)
+        corrected, right = (all_views(each, provenance=False) for each in (self.twin, ledger))
+        # Under a wrong key a list can seem cut short. The reason given then is a decision, which a correction keeps.
+        for release in (*corrected["releases"], *right["releases"]):
+            del release["truncation_reason"]
+        assert corrected == right
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
         twin = Ledger(self.folder / "twin", cache=self.folder / "cache")
         with Views(twin) as views:
