@@ -193,8 +193,9 @@ class TwinMachine(Machine):
         self.twin.correct_feed(self.now.feed, reason="a test")
         corrected, right = (all_views(each, provenance=False) for each in (self.twin, ledger))
         # Under a wrong key a list can seem cut short. The reason given then is a decision, which a correction keeps.
-        for release in (*corrected["releases"], *right["releases"]):
-            del release["truncation_reason"]
+        for ours, theirs in zip(corrected["releases"], right["releases"], strict=True):
+            if theirs["truncation_reason"] is None:
+                ours["truncation_reason"] = None
         assert corrected == right
         shutil.rmtree(self.folder / "cache", ignore_errors=True)
         twin = Ledger(self.folder / "twin", cache=self.folder / "cache")
