@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import asdict
 
@@ -78,7 +79,8 @@ def story(
 
 
 def story_rows(entries: Sequence[StoryEntry]) -> Rows:
-    columns = {name: kind for name, kind in columns_of(StoryEntry).items() if name != "event"}
+    columns = {name: kind for name, kind in columns_of(StoryEntry).items() if name not in ("event", "digest")}
+    columns["digest"] = pa.string()  # last, since it is long and seldom read
     shown = "checkpoint", "time", "action", "edition", "reason"
     return Rows("The log, oldest first", map(asdict, entries), columns, shown)
 

@@ -101,3 +101,12 @@ def test_they_take_the_public_classes(tmp_path):
         assert deliver(views, tmp_path / "warehouse.duckdb").status == "applied"
     assert verify_receipts(tmp_path / "pack", ledger=ledger).ok
     assert verify(ledger).ok
+
+
+def test_results_keep_the_order_of_their_columns(tmp_path):
+    with Views(Ledger.init(tmp_path / "ledger", PLAIN)) as views:
+        assert list(views.log().df().columns) == [
+            *("checkpoint", "history_version", "time", "actor", "action", "edition"),
+            *("message", "reason", "notes", "resolved_by", "digest"),
+        ]
+        assert list(views.publish(view="changelog").df().columns) == ["view", "rows", "files", "bytes", "folder"]

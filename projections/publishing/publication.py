@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from ledger.log.history import History
-from projections.results.display import Tabular, columns_of, relation_of
+from projections.results.display import Tabular, relation_of
 from projections.summary import Point
 
 
@@ -46,4 +46,5 @@ class Publication(Tabular, Point, Struct, frozen=True, kw_only=True):
     def relation(self) -> duckdb.DuckDBPyRelation:
         """A row for each view."""
         rows = ({"view": name} | asdict(view) for name, view in self.views.items())
-        return relation_of(rows, {"view": pa.string()} | columns_of(PublishedView))
+        counts = dict.fromkeys(("rows", "files", "bytes"), pa.int64())
+        return relation_of(rows, {"view": pa.string(), **counts, "folder": pa.string()})
